@@ -1,0 +1,1 @@
+"""Halocline's services, the host that runs them, and the command line."""

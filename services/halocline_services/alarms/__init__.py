@@ -1,0 +1,1 @@
+"""Turns findings into a durable, ordered history of alarm events."""

@@ -1,0 +1,45 @@
+"""Options and groups that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Live maps and alarms for passive sonar and electromagnetic sensor feeds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+simulate = typer.Typer(
+    help="Publish a simulated scene, or write it with its ground truth.", no_args_is_help=True
+)
+app.add_typer(simulate, name="simulate")
+
+
+class ChannelKind(StrEnum):
+    beams = "beams"
+    hydrophones = "hydrophones"
+
+
+Config = Annotated[Path | None, typer.Option("--config", metavar="TOML", help="A settings file.")]
+BrokerUrl = Annotated[
+    str | None, typer.Option("--broker", metavar="URL", help="mqtt://host:port or mqtts://host:port.")
+]
+DataDir = Annotated[
+    Path | None, typer.Option("--data-dir", metavar="DIR", help="Where alarms and checkpoints are kept.")
+]
+HttpPort = Annotated[int | None, typer.Option("--http-port", help="The gateway's port (8000).")]
+Channels = Annotated[
+    ChannelKind | None,
+    typer.Option("--channels", help="What the channels are. By default, 24 or more are beams."),
+]
+ArrayFile = Annotated[
+    Path | None,
+    typer.Option("--array", metavar="CSV", help="Hydrophone positions: x_m, y_m, a row a channel."),
+]
+SoundSpeed = Annotated[
+    float | None, typer.Option("--sound-speed", metavar="M_S", help="For beamforming (1500).")
+]

@@ -1,0 +1,1 @@
+"""REST, WebSocket and the operator's console."""

@@ -1,0 +1,1 @@
+"""Runs stages: connection, queues, workers, checkpoints and shutdown."""

@@ -1,0 +1,90 @@
+"""The findings that one stage owes the alarm service."""
+
+import logging
+from collections.abc import Mapping
+
+from halocline.packing import State
+from halocline.wire.findings import Confirmation, Details, Finding, Findings
+from halocline.wire.topics import Source
+from halocline_services.stage import Checkpoint, Context, Input, Output, Tick
+
+log = logging.getLogger(__name__)
+
+MAX_UNCONFIRMED = 2000  # weeks of contacts on one sensor with the alarm service away
+REPEAT_S = 2.0
+
+
+class Ledger:
+    """Gives each finding a lasting key, and repeats those that ended until they are confirmed.
+
+    A stage calls `report` with all that it now finds, passes every input to `handle`, and keeps
+    `state()` in its own.
+    """
+
+    def __init__(self, context: Context, service: str) -> None:
+        self._context = context
+        self._service = service
+        self._current: dict[str, Finding] = {}
+        self._ended: dict[str, Finding] = {}
+        self._newest: Findings | None = None
+        self._keys_issued = 0
+        self._quiet_s = 0.0
+
+    def report(
+        self, time: float, source: Source, found: Mapping[str, Details], warming_up: str | None = None
+    ) -> list[Output]:
+        """`found` is keyed by any name that stays with a thing while it lasts; one that is absent has ended."""
+        changed = found.keys() != self._current.keys()
+        for name in [name for name in self._current if name not in found]:
+            self._end(self._current.pop(name), time)
+        for name, details in found.items():
+            known = self._current.get(name)
+            key, since = (known.key, known.since) if known else (self._new_key(), time)
+            self._current[name] = Finding(key=key, since=since, details=details)
+        self._newest = Findings(
+            sensor=self._context.sensor,
+            service=self._service,
+            time=time,
+            source=source,
+            findings=[],
+            warming_up=warming_up,
+        )
+        # Stored first, so that a restart can neither lose a finding nor give it a second key.
+        return [Checkpoint(), *self._publish()] if changed else self._publish()
+
+    def handle(self, message: Input) -> list[Output]:
+        if isinstance(message, Confirmation):
+            for key in message.ended:
+                self._ended.pop(key, None)
+        elif isinstance(message, Tick):
+            self._quiet_s += message.elapsed_s
+            if self._quiet_s >= REPEAT_S and (self._current or self._ended):
+                return self._publish()
+        return []
+
+    def state(self) -> State:
+        return {
+            "current": {name: finding.model_dump() for name, finding in self._current.items()},
+            "ended": [finding.model_dump() for finding in self._ended.values()],
+            "newest": self._newest.model_dump() if self._newest else None,
+        }
+
+    def restore(self, state: State) -> None:
+        self._current = {name: Finding.model_validate(saved) for name, saved in state["current"].items()}
+        self._ended = {saved["key"]: Finding.model_validate(saved) for saved in state["ended"]}
+        self._newest = Findings.model_validate(state["newest"]) if state["newest"] else None
+
+    def _publish(self) -> list[Output]:
+        self._quiet_s = 0.0
+        findings = [*self._ended.values(), *self._current.values()]
+        return [self._newest.model_copy(update={"findings": findings})] if self._newest else []
+
+    def _new_key(self) -> str:
+        self._keys_issued += 1
+        return f"{self._context.run_id}-{self._service}-{self._keys_issued}"
+
+    def _end(self, finding: Finding, time: float) -> None:
+        self._ended[finding.key] = finding.model_copy(update={"ended": time})
+        if len(self._ended) > MAX_UNCONFIRMED:
+            lost = self._ended.pop(next(iter(self._ended)))
+            log.error("the alarm service has been away too long; gave up on %s", lost.model_dump_json())

@@ -1,0 +1,86 @@
+"""Settings come from flags, `HALOCLINE_*` variables and one TOML file, in that order."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    FilePath,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+
+from halocline.errors import InputError, first_problem
+from halocline.wire.broker import DEFAULT_URL, Broker
+from halocline.wire.topics import check_sensor_id
+from halocline_services.settings.detection import DetectionSettings
+from halocline_services.settings.gateway import GatewaySettings
+from halocline_services.settings.ingest import IngestSettings
+from halocline_services.settings.maps import MapSettings
+
+
+class SensorSettings(IngestSettings, DetectionSettings, MapSettings):
+    """Set at the top level for all sensors, or in `[sensors.<id>]` for one."""
+
+
+class Settings(BaseSettings, SensorSettings, GatewaySettings):
+    model_config = SettingsConfigDict(env_prefix="HALOCLINE_", env_ignore_empty=True)
+
+    broker: str | None = None
+    mqtt_port: int = Field(1883, ge=1, le=65535)
+    mqtt_username: str | None = None
+    mqtt_password: SecretStr | None = None
+    mqtt_ca_file: FilePath | None = None
+    data_dir: Path = Path("halocline-data")
+    workers: PositiveInt | None = None
+    max_sensors: PositiveInt = 256
+    retention_days: PositiveFloat = 30.0
+    evidence_quota_mb: PositiveFloat = 1000.0
+    webhook: HttpUrl | None = None
+    log_format: str = Field("text", pattern="^(text|json)$")
+    sensors: dict[Annotated[str, AfterValidator(check_sensor_id)], SensorSettings] = {}
+
+    def for_sensor(self, sensor: str) -> SensorSettings:
+        values = {name: getattr(self, name) for name in SensorSettings.model_fields}
+        if own := self.sensors.get(sensor):
+            values |= {name: getattr(own, name) for name in own.model_fields_set}
+        return SensorSettings.model_construct(**values)
+
+    def mqtt(self) -> Broker:
+        return Broker.from_url(
+            self.broker or DEFAULT_URL.replace("1883", str(self.mqtt_port)),
+            username=self.mqtt_username,
+            password=self.mqtt_password.get_secret_value() if self.mqtt_password else None,
+            ca_file=self.mqtt_ca_file,
+        )
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """A flag that is None was not given. `HALOCLINE_CONFIG` names the file if `config` does not."""
+    name = config or os.environ.get("HALOCLINE_CONFIG")
+    try:
+        stored = tomllib.loads(Path(name).read_text(encoding="utf-8-sig")) if name else {}
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read the settings in {name}: {error}") from error
+    try:
+        given = EnvSettingsSource(Settings)() | {
+            key: value for key, value in flags.items() if value is not None
+        }
+        for table in stored.get("sensors", {}).values():
+            for key in given:
+                table.pop(key, None)
+        return Settings(**(stored | given))
+    except ValidationError as error:
+        raise InputError(f"bad setting {first_problem(error)}") from error
+    except (SettingsError, AttributeError) as error:
+        raise InputError(f"bad setting: {error}") from error
+
+
+__all__ = ["SensorSettings", "Settings", "load_settings"]

@@ -1,0 +1,82 @@
+"""What a per-sensor service is: a plain object that takes messages and returns messages.
+
+A stage does no I/O and reads no clock. Time comes from the data, or from the ticks that its host sends.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from halocline.packing import State
+from halocline.wire.feeds import Frame
+from halocline.wire.message import Message
+from halocline.wire.topics import SensorKind
+from halocline_services.settings import SensorSettings
+
+
+@dataclass(frozen=True)
+class Context:
+    sensor: str
+    settings: SensorSettings
+    run_id: str
+    """New each time a host creates the stage."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Something on a raw topic, or a frame read from a file."""
+
+    kind: SensorKind
+    payload: bytes | Frame
+    now: float
+    """Unix seconds by the host's clock, as it is handed to the stage. Offline, the frame's own time."""
+    waited_s: float = 0.0
+    """Spent in the host's queue."""
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Sent about once a second by a live host, in order with the arrivals; never offline."""
+
+    elapsed_s: float
+    """Since the previous tick, by a clock that never jumps and that stands still while the broker is away."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Slow work. A live host runs it on another thread, so it must share nothing that the stage changes."""
+
+    name: str
+    work: Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class JobDone:
+    name: str
+    result: Any = None
+    error: Exception | None = None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Asks the host to store the stage's state before it passes on the outputs that follow."""
+
+
+Input = Message | Arrival | Tick | JobDone
+Output = Message | Job | Checkpoint
+
+
+class Stage(Protocol):
+    def __init__(self, context: Context) -> None: ...
+
+    def handle(self, message: Input) -> Iterable[Output]:
+        """Never changes its input. Outputs are passed on as they are yielded, so yield before slow work."""
+
+    def state(self) -> State:
+        """What outlives a gap in the feed, since a restart is one: filters, maps, floors and tracks.
+
+        It is stored every few seconds, so it leaves out sample buffers and stays near 1 MB or less.
+        """
+
+    def restore(self, state: State) -> None:
+        """Called once, before any input. The arrays are read-only. Any exception sets the checkpoint aside."""

@@ -1,0 +1,1 @@
+"""Maps, detectors and messages for passive sonar and electromagnetic sensor feeds."""

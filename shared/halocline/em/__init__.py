@@ -1,0 +1,1 @@
+"""Electromagnetic snapshots, their forward model and the body locator."""

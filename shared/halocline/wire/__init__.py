@@ -1,0 +1,1 @@
+"""What travels over MQTT, and the connections that carry it."""

@@ -1,0 +1,74 @@
+"""The events on `halocline/alarms/<sensor>`. In Python an event is the plain dict that its JSON gives."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from halocline.wire.em_body import EmBody
+from halocline.wire.findings import Fault
+from halocline.wire.message import Message, Model
+from halocline.wire.sonar_contact import SonarContact
+from halocline.wire.topics import Source
+
+Event = dict[str, Any]
+EventName = Literal["raised", "updated", "stale", "cleared", "acknowledged", "shelved", "unshelved", "noted"]
+AlarmState = Literal["unacknowledged", "acknowledged", "shelved", "returned_unacknowledged", "normal"]
+
+
+class Note(Model):
+    time: str
+    text: str
+
+
+class EventHeader(Model):
+    """Every event carries the alarm's whole state, so the newest event of an id is that alarm."""
+
+    version: Literal[1] = 1
+    id: str
+    """The same for the life of one alarm."""
+    sequence: int
+    """Rises by one with every event, across restarts."""
+    sensor_sequence: int
+    """Rises by one with every event of this sensor."""
+    log_id: str
+    """Changes only if the history is wiped."""
+    event: EventName
+    sensor: str
+    source: Source
+    time: str
+    """ISO 8601 UTC, the data's time when this was decided."""
+    raised_time: str
+    state: AlarmState
+    """After ISA-18.2."""
+    active: bool
+    stale: bool
+    """No data has confirmed or denied it of late."""
+    acknowledged: bool
+    shelved_until: str | None
+    notes: list[Note]
+    reason: str | None
+    """Why it went stale or was cleared."""
+
+
+class SonarEvent(SonarContact, EventHeader):
+    """A target on a sonar feed."""
+
+
+class EmEvent(EmBody, EventHeader):
+    """A submerged body."""
+
+
+class FaultEvent(Fault, EventHeader):
+    """A sensor or a service that does not work."""
+
+
+AlarmEvent = Annotated[SonarEvent | EmEvent | FaultEvent, Field(discriminator="kind")]
+
+
+class ActiveAlarms(Message):
+    """One sensor's active alarms, each as its newest event."""
+
+    CHANNEL = "alarms"
+    RETAINED = True
+
+    alarms: list[Event]

@@ -1,0 +1,156 @@
+"""An MQTT connection that comes back by itself and keeps every queue bounded."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import aiomqtt
+
+from halocline.wire.broker import NO_DELAY, Broker
+from halocline.wire.message import Message
+
+log = logging.getLogger(__name__)
+
+RETRY_S = 0.25
+KEEPALIVE_S = 5
+OUTBOX_BYTES = 64 * 2**20
+_LOGIN_REFUSALS = {4, 5, 134, 135}  # bad user name or password, not authorised: MQTT 3.1.1 and 5
+
+
+class Packet(NamedTuple):
+    topic: str
+    payload: bytes
+    qos: int = 0
+    retain: bool = False
+
+    @classmethod
+    def of(cls, message: Message) -> "Packet":
+        return cls(message.topic, message.encode(), 0 if message.BULK else 1, message.RETAINED)
+
+
+class Connection:
+    """Run `run()` as a task. `receive` gets each packet at once, and must not block.
+
+    Sessions are clean, so nothing rests on what a broker remembers: what this connection has retained,
+    it retains again after each reconnection, and all else is dropped while it is down.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        subscriptions: Iterable[str] = (),
+        receive: Callable[[Packet], None] = lambda packet: None,
+        *,
+        qos: int = 0,
+    ) -> None:
+        self.broker = broker
+        self.problem: str | None = f"not yet connected to {broker}"
+        self.connected_at = 0.0
+        """On the monotonic clock."""
+        self.dropped = 0
+        self._subscriptions = [(topic, qos) for topic in subscriptions]
+        self._receive = receive
+        self._client: aiomqtt.Client | None = None
+        self._retained: dict[str, Packet] = {}
+        self._outbox: deque[Packet] = deque()
+        self._outbox_bytes = 0
+        self._outbox_filled = asyncio.Event()
+
+    @property
+    def connected(self) -> bool:
+        return self._client is not None
+
+    def send(self, packet: Packet) -> None:
+        """Queue a packet without waiting. An empty retained packet clears its topic."""
+        if packet.retain and packet.payload:
+            self._retained[packet.topic] = packet
+        elif packet.retain:
+            self._retained.pop(packet.topic, None)
+        if not self.connected or self._outbox_bytes > OUTBOX_BYTES:
+            self.dropped += 1
+            return
+        self._outbox.append(packet)
+        self._outbox_bytes += len(packet.payload)
+        self._outbox_filled.set()
+
+    async def deliver(self, packet: Packet) -> bool:
+        """Publish now, and say whether the broker acknowledged it."""
+        if self._client is None:
+            return False
+        try:
+            await self._client.publish(*packet)
+        except aiomqtt.MqttError:
+            return False
+        return True
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._session()
+            except* (aiomqtt.MqttError, OSError) as errors:
+                self._report(errors.exceptions[0])
+            await asyncio.sleep(RETRY_S)
+
+    async def _session(self) -> None:
+        # A reused client can report a refused connection as made, so each attempt gets a new one.
+        client = aiomqtt.Client(
+            self.broker.host,
+            self.broker.port,
+            username=self.broker.username,
+            password=self.broker.password,
+            tls_context=self.broker.tls_context(),
+            keepalive=KEEPALIVE_S,
+            timeout=KEEPALIVE_S,
+            socket_options=[NO_DELAY],
+            queue_type=self._direct_queue(),
+        )
+        async with client:
+            if self._subscriptions:
+                await client.subscribe(self._subscriptions)
+            self._client, self.problem, self.connected_at = client, None, time.monotonic()
+            log.debug("connected to %s", self.broker)
+            try:
+                for packet in list(self._retained.values()):
+                    self.send(packet)
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._drain_outbox(client))
+                    await anext(client.messages)  # nothing is ever queued; it raises when the link drops
+            finally:
+                self._client = None
+                self._outbox.clear()
+                self._outbox_bytes = 0
+
+    def _direct_queue(self) -> type[asyncio.Queue[Any]]:
+        """aiomqtt's own queue is unbounded or drops unseen, so packets go straight to their receiver."""
+        receive = self._receive
+
+        class Direct(asyncio.Queue[Any]):
+            def put_nowait(self, item: Any) -> None:
+                try:
+                    receive(Packet(item.topic.value, item.payload, item.qos, item.retain))
+                except Exception:
+                    log.exception("dropped a message on %r", item.topic.value[:120])
+
+        return Direct
+
+    async def _drain_outbox(self, client: aiomqtt.Client) -> None:
+        while True:
+            await self._outbox_filled.wait()
+            self._outbox_filled.clear()
+            while self._outbox:
+                packet = self._outbox.popleft()
+                self._outbox_bytes -= len(packet.payload)
+                await client.publish(*packet)
+
+    def _report(self, error: BaseException) -> None:
+        code = getattr(error, "rc", None)
+        if getattr(code, "value", code) in _LOGIN_REFUSALS and not self.connected:
+            problem = f"{self.broker} refused the login of {self.broker.username or 'an anonymous client'}"
+        else:
+            problem = f"no connection to {self.broker} ({error})"
+        if problem != self.problem:
+            log.warning(problem)
+        self.problem = problem

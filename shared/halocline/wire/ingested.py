@@ -1,0 +1,104 @@
+"""What ingest hands to the other services."""
+
+from halocline.em.snapshot import Snapshot
+from halocline.sonar.layout import Layout
+from halocline.wire.message import Array, Message, Picture
+from halocline.wire.topics import SensorKind, Source
+
+
+class SampleBlock(Message):
+    """One second of a sonar feed: round(sample_rate_hz) finite samples a channel, with no gap inside."""
+
+    BULK = True
+
+    index: int
+    """Rises by one while blocks join end to end. Any other step marks a gap, a restart or a new layout."""
+    time: float
+    """Unix seconds of the first sample."""
+    source: Source
+    sample_rate_hz: float
+    samples: Array
+    """float32, (channels, samples)."""
+    layout: Layout
+    heading_deg: float | None = None
+    dead_channels: tuple[int, ...] = ()
+    """Rows that hold nothing usable. They are zero."""
+
+    @property
+    def end_time(self) -> float:
+        return float(self.time + self.samples.shape[1] / self.sample_rate_hz)
+
+
+class Beams(SampleBlock):
+    """Unfiltered channels, for detection and evidence."""
+
+    CHANNEL = "beams"
+
+
+class FilteredBeams(SampleBlock):
+    """ICA-filtered channels, for the maps. None are sent until the sensor has a filter."""
+
+    CHANNEL = "filtered"
+
+    filter_version: int
+
+
+class Sounding(Message):
+    """An accepted EM snapshot: receivers and frequencies ascending, phases near +45°."""
+
+    CHANNEL = "sounding"
+    BULK = True
+
+    time: float
+    source: Source
+    snapshot: Snapshot
+
+
+class FilterInUse(Picture):
+    """The sensor's fixed ICA filter."""
+
+    CHANNEL = "filter"
+
+    version: int
+    """Rises each time a filter is given or learned."""
+    sample_rate_hz: float
+    taps: Array
+    """Symmetric, odd in length. A filter that found no lines to learn passes everything."""
+    lines_hz: list[float]
+    """The lines that it was trained on."""
+    learning: bool = False
+    """A new version is being learned."""
+
+
+class SensorStatus(Message):
+    """A feed's counters, once a second."""
+
+    CHANNEL = "status"
+    RETAINED = True
+
+    kind: SensorKind
+    source: Source
+    time: float | None
+    """Unix seconds, by the data's clock, of the newest accepted sample."""
+    frames_received: int
+    frames_lost: int
+    frames_rejected: int
+    frames_repeated: int
+    frames_reordered: int
+    restarts: int
+    clock_jumps: int
+    format_changes: int
+    last_rejection: str | None
+    lag_s: float
+    """How old the newest frame was when it was processed."""
+    idle_s: float
+    """Since the last accepted frame."""
+    silent: bool
+    """Frames are overdue, or the stream has ended."""
+    ended: bool
+    """The silence is on purpose: a replay, or a stream that marked its last frame."""
+    channels: int | None = None
+    """Beams, hydrophones or receivers."""
+    channel_kind: str | None = None
+    sample_rate_hz: float | None = None
+    """The rate at which the feed is analysed."""

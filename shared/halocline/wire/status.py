@@ -1,0 +1,38 @@
+"""Heartbeats."""
+
+from halocline.wire.message import Message
+from halocline.wire.topics import SYSTEM
+
+HEARTBEAT_S = 1.0
+
+
+class ServiceStatus(Message):
+    """Sent each second by the loop that does a service's work, so that a frozen service falls silent."""
+
+    CHANNEL = "services"
+    RETAINED = True
+
+    sensor: str = SYSTEM
+    service: str
+    shard: int = 0
+    shards: int = 1
+    time: float
+    """Unix seconds, by the service's own clock."""
+    problem: str | None = None
+    """Why the service runs but does not work."""
+    notices: list[str] = []
+    """Recent troubles that it got over, such as a corrupt checkpoint."""
+    lag_s: float = 0.0
+    """How long its newest input waited."""
+    cpu_s: float = 0.0
+    """Spent in its stages since it started."""
+    messages: int = 0
+    errors: int = 0
+    updates_skipped: int = 0
+    """Map updates that gave way under overload."""
+    frames_dropped: dict[str, int] = {}
+    """By sensor: input that a full queue turned away."""
+
+    @property
+    def channel(self) -> str:
+        return f"{self.CHANNEL}/{self.service}/{self.shard}"
