@@ -1,0 +1,130 @@
+"""The TM-mode response of rectangular bodies in a layered sea, at receivers on the surface.
+
+H_y solves −∇·(ρ∇H) + iωμH = 0 with H = 1 at the surface. With u = H − 1 and s = iωμ, finite elements make
+that (K + sM)u = −sM·1: one load for every frequency, so a few dozen rational Krylov vectors hold them all.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halocline.arrays import Complexes, Floats, Mask
+from halocline.em.layered import MU_0, layered_impedance
+from halocline.em.mesh import Mesh, build_mesh
+from halocline.em.scene import Body, Layer, require_apart, stack
+from halocline.em.snapshot import Snapshot
+from halocline.em.strips import ShiftedSolver, System
+from halocline.errors import InputError
+
+PAPER_RECEIVER_X_M = tuple(float(x_m) for x_m in range(-50, 51, 10))
+PAPER_FREQUENCY_HZ = tuple(np.logspace(0, 4, 101).tolist())
+
+# One mesh and two shifts serve this many decades; a wider range of frequencies is solved in bands.
+BAND_DECADES = 4.01
+MAX_CELLS = 10_000_000
+REFINEMENTS = (0.25, 4.0)
+
+
+def forward(
+    bodies: Sequence[Body],
+    sea_resistivity_ohm_m: float = 0.196,
+    *,
+    layers: Sequence[Layer] = (),
+    receiver_x_m: ArrayLike = PAPER_RECEIVER_X_M,
+    frequency_hz: ArrayLike = PAPER_FREQUENCY_HZ,
+    refinement: float = 1.0,
+) -> Snapshot:
+    """What the receivers read, within 0.1% and 0.03°. Receivers and frequencies may come in any order.
+
+    A body replaces the sea or layer that it lies in. Bodies may touch each other and the surface, but not
+    overlap. `refinement` above 1 gives a finer mesh, and below 1 a coarser and quicker one.
+
+    >>> conductor = Body(x_m=0, depth_m=20, width_m=5, height_m=8, resistivity_ohm_m=0.066)
+    >>> forward([conductor]).apparent_resistivity_ohm_m.shape
+    (11, 101)
+    """
+    bodies = list(bodies)
+    require_apart(bodies)
+    tops_m, layer_ohm_m = stack(sea_resistivity_ohm_m, layers)
+    x_m, frequencies = _axis("receiver_x_m", receiver_x_m), _axis("frequency_hz", frequency_hz)
+    if frequencies.min() <= 0:
+        raise InputError(f"frequency_hz must be above zero, not {frequencies.min():g}")
+    if x_m.size * frequencies.size > MAX_CELLS:
+        raise InputError(f"a snapshot holds at most {MAX_CELLS:,} receivers × frequencies")
+    if not REFINEMENTS[0] <= refinement <= REFINEMENTS[1]:
+        raise InputError(f"refinement must be from {REFINEMENTS[0]} to {REFINEMENTS[1]}, not {refinement}")
+
+    impedance = np.tile(layered_impedance(frequencies, sea_resistivity_ohm_m, layers), (len(x_m), 1))
+    for band in _bands(frequencies) if bodies else ():
+        band_hz = frequencies[band]
+        mesh = build_mesh(bodies, tops_m, layer_ohm_m, (band_hz.min(), band_hz.max()), refinement)
+        impedance[:, band] *= _anomaly(mesh, x_m, 2 * np.pi * MU_0 * band_hz, refinement)
+    resistivity = np.abs(impedance) ** 2 / (2 * np.pi * MU_0 * frequencies)
+    return Snapshot(x_m, frequencies, resistivity, np.angle(impedance, deg=True), np.zeros_like(x_m))
+
+
+def _axis(name: str, values: ArrayLike) -> Floats:
+    axis = np.array(values, dtype=float, ndmin=1)
+    if axis.ndim != 1 or not axis.size or not np.isfinite(axis).all():
+        raise InputError(f"{name} must be a list of one or more finite numbers")
+    return axis
+
+
+def _bands(frequency_hz: Floats) -> Iterator[Mask]:
+    decades = np.log10(frequency_hz) - np.log10(frequency_hz.min())
+    count = math.ceil(decades.max() / BAND_DECADES)
+    band = np.digitize(decades, np.linspace(0, decades.max(), count + 1)[1:-1])
+    return (band == index for index in np.unique(band))
+
+
+def _anomaly(mesh: Mesh, receiver_x_m: Floats, omega_mu: Floats, refinement: float) -> Complexes:
+    """Z at the receivers over Z at the mesh's far side, where the sea is layered: shared errors cancel."""
+    system = System(mesh)
+    basis = _krylov_basis(system, omega_mu.min(), omega_mu.max(), refinement)
+    flat = basis.reshape(len(basis), -1)
+    values, ritz = np.linalg.eigh([flat @ system.stiffness_times(field).ravel() for field in basis])
+    s = 1j * omega_mu
+    weights = -s * (ritz.T @ (flat @ system.mass.ravel()))[:, None] / (values[:, None] + s)
+
+    # J_x = −∂H/∂z is the reaction that holds H at 1. Its last column is the surface node's own mass.
+    top_mass, top_stiffness = mesh.slabs[0].matrices
+    surface_ohm_m = mesh.resistivity_ohm_m[:, 0]
+    lengths_m, resistances = np.zeros((2, len(system.mass)))
+    for strip, resistivity in zip(system.strips, surface_ohm_m, strict=True):
+        lengths_m[strip.nodes] += strip.mass
+        resistances[strip.nodes] += strip.mass * resistivity
+    reaction = (basis[:, :, : len(top_mass) - 1] @ top_stiffness[0, 1:]).T @ ritz
+    current = np.column_stack([reaction, top_mass[0] * lengths_m / resistances])
+
+    # E_x = ρ·J_x jumps at a contact that reaches the surface; a receiver right on it reads the mean.
+    borders_m = [line.start_m for line in mesh.strips[1:]]
+    left, right = (np.searchsorted(borders_m, receiver_x_m, side) for side in ("left", "right"))
+    electric = np.empty((len(receiver_x_m), current.shape[1]))
+    for index in np.unique(left):
+        held = left == index
+        electric[held] = mesh.strips[index].interpolate(
+            current[system.strips[index].nodes], receiver_x_m[held]
+        )
+    electric *= (surface_ohm_m[left] + surface_ohm_m[right])[:, None] / 2
+    spectra = np.vstack([weights, s])
+    anomaly: Complexes = (electric @ spectra) / (surface_ohm_m[0] * current[0] @ spectra)
+    return anomaly
+
+
+def _krylov_basis(system: System, lowest: float, highest: float, refinement: float) -> Floats:
+    """M-orthonormal fields that span u for ωμ from `lowest` to `highest`: (vectors, x nodes, depth nodes)."""
+    span = highest / lowest
+    solvers = [ShiftedSolver(system, lowest * span**share) for share in (0.25, 0.75)]
+    count = round((14 + 4 * math.log10(span)) * math.sqrt(refinement))
+    basis = np.empty((count, *system.mass.shape))
+    flat, mass = basis.reshape(count, -1), system.mass.ravel()
+    load = system.mass
+    for index in range(count):
+        field = solvers[index % 2].solve(load).ravel()
+        for _ in range(2):
+            field -= (flat[:index] @ (mass * field)) @ flat[:index]
+        flat[index] = field / math.sqrt(field @ (mass * field))
+        load = system.mass * basis[index]
+    return basis
