@@ -1,0 +1,143 @@
+"""Tables of numbers in CSV files, as spreadsheets save them and as people type them."""
+
+import csv
+import math
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.errors import InputError
+
+# A day of the paper's snapshots at one every ten seconds is about half of this.
+MAX_BYTES = 1 << 30
+MAX_TITLE_LINES = 100
+SEPARATORS = ",;\t| "
+EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "-", "--", "–", "—"}
+# 1,234 is a thousand or about one, depending on the language of the spreadsheet.
+EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d*)?") for mark in ".,"}
+TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f'’")
+
+
+def read_columns(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, may_be_empty: Collection[str] = ()
+) -> dict[str, Floats]:
+    """The named columns that the file has, in the order of its rows. Other columns are ignored.
+
+    Names match whatever their case and punctuation: "X (m)" is `x_m`. An empty cell is NaN in the columns
+    of `may_be_empty`, and an error elsewhere. An optional column with nothing in it counts as absent.
+    """
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is larger than {MAX_BYTES >> 30} GiB; split it")
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            line, separator, header = _find_header(file, required)
+            names = [*required, *(name for name in optional if name in header)]
+            lines, rows = _read_rows(file, line, separator, header, names)
+        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+        mark = _decimal_mark(columns, lines, separator)
+        return {
+            name: _numbers(name, cells, lines, mark, name in may_be_empty)
+            for name, cells in columns.items()
+            if name in required or any(cells)
+        }
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[str]]:
+    trimmed = (line.strip() for line in lines) if separator == " " else lines
+    return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", cell.lower().replace("ω", "ohm_").replace("°", "deg")).strip("_")
+
+
+def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The header's line number, its separator and its names."""
+    missing = list(required)
+    for line in range(1, MAX_TITLE_LINES + 1):
+        text = file.readline(csv.field_size_limit())
+        if "\0" in text:
+            raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
+        for separator in SEPARATORS:
+            header = [_column_name(cell) for cell in next(_split([text], separator), [])]
+            absent = [name for name in required if name not in header]
+            # A title may mention the columns among other words.
+            if not absent and (separator != " " or all("_" in name for name in header if name)):
+                return line, separator, header
+            missing = min(missing, absent or missing, key=len)
+    raise InputError(f"no column {', '.join(missing)}; a header line must name {', '.join(required)}")
+
+
+def _read_rows(
+    file: TextIO, header_line: int, separator: str, header: list[str], names: list[str]
+) -> tuple[list[int], list[list[str]]]:
+    for name in names:
+        if header.count(name) > 1:
+            raise InputError(f"line {header_line} has two columns named {name}")
+    places = [header.index(name) for name in names]
+    width = max(place for place, name in enumerate(header) if name) + 1
+    lines, rows = [], []
+    for line, row in enumerate(_split(file, separator), header_line + 1):
+        if len(row) != width:
+            if any(cell.strip() for cell in row[len(header) :]) and not row[0].startswith("#"):
+                raise InputError(
+                    f"line {line} has {len(row)} cells and the header {len(header)}; "
+                    "with decimal commas, separate the cells with semicolons"
+                )
+            row += [""] * (width - len(row))
+        cells = [row[place].strip() for place in places]
+        is_comment = row[0].startswith("#") and row[0].lower() not in EMPTY
+        is_header = cells[0][:1].isalpha() and _column_name(cells[0]) == names[0]
+        if any(cells) and not is_comment and not is_header:
+            lines.append(line)
+            rows.append(cells)
+    if not rows:
+        raise InputError("it has a header but no rows")
+    return lines, rows
+
+
+def _decimal_mark(columns: dict[str, tuple[str, ...]], lines: list[int], separator: str) -> str:
+    """Taken from the first number that can be read in one way only."""
+    doubt = None
+    for cells in columns.values():
+        for line, cell in zip(lines, cells, strict=True):
+            marks = re.findall(r"[.,]", cell)
+            if EITHER.fullmatch(cell):
+                if marks == [","] or separator == ";":
+                    doubt = doubt or (line, cell)
+            elif marks and marks.count(marks[-1]) == 1:
+                return str(marks[-1])
+    if doubt:
+        raise InputError(
+            f"line {doubt[0]}: {doubt[1]} may have a decimal mark or a thousands separator; "
+            "save the numbers without thousands separators, and with other than three decimals"
+        )
+    return "."
+
+
+def _numbers(name: str, cells: Sequence[str], lines: list[int], mark: str, may_be_empty: bool) -> Floats:
+    thousands = "," if mark == "." else "."
+    numbers = np.empty(len(cells))
+    for index, cell in enumerate(cells):
+        text = cell if cell.isascii() and "'" not in cell else cell.translate(TYPOGRAPHY)
+        if thousands in text and GROUPED[thousands].fullmatch(text):
+            text = text.replace(thousands, "")
+        try:
+            number = math.inf if thousands in text else float(text.replace(mark, "."))
+        except ValueError:
+            number = math.nan if text.lower() in EMPTY else math.inf
+        if math.isinf(number):
+            raise InputError(f"line {lines[index]}: {name} is {cell[:40]!r}, not a number such as 1{mark}5")
+        if math.isnan(number) and not may_be_empty:
+            raise InputError(f"line {lines[index]}: {name} is empty")
+        numbers[index] = number
+    return numbers
