@@ -68,7 +68,7 @@ def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[
         if "\0" in text:
             raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
         for separator in SEPARATORS:
-            header = [_column_name(cell) for cell in next(_split([text], separator), [])]
+            header = [_column_name(cell) for cell in next(_split([text.lstrip("#")], separator), [])]
             absent = [name for name in required if name not in header]
             # A title may mention the columns among other words.
             if not absent and (separator != " " or all("_" in name for name in header if name)):
