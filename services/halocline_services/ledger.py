@@ -33,7 +33,7 @@ class Ledger:
     def report(
         self, time: float, source: Source, found: Mapping[str, Details], warming_up: str | None = None
     ) -> list[Output]:
-        """`found` is keyed by any name that stays with a thing while it lasts; one that is absent has ended."""
+        """`found` is keyed by any name that stays with a thing while it lasts; one left out has ended."""
         changed = found.keys() != self._current.keys()
         for name in [name for name in self._current if name not in found]:
             self._end(self._current.pop(name), time)
@@ -59,7 +59,7 @@ class Ledger:
         elif isinstance(message, Tick):
             self._quiet_s += message.elapsed_s
             if self._quiet_s >= REPEAT_S and (self._current or self._ended):
-                return self._publish()
+                return self._publish(repeat=True)
         return []
 
     def state(self) -> State:
@@ -74,10 +74,12 @@ class Ledger:
         self._ended = {saved["key"]: Finding.model_validate(saved) for saved in state["ended"]}
         self._newest = Findings.model_validate(state["newest"]) if state["newest"] else None
 
-    def _publish(self) -> list[Output]:
+    def _publish(self, *, repeat: bool = False) -> list[Output]:
         self._quiet_s = 0.0
         findings = [*self._ended.values(), *self._current.values()]
-        return [self._newest.model_copy(update={"findings": findings})] if self._newest else []
+        return (
+            [self._newest.model_copy(update={"findings": findings, "repeat": repeat})] if self._newest else []
+        )
 
     def _new_key(self) -> str:
         self._keys_issued += 1

@@ -56,6 +56,14 @@ class JobDone:
     result: Any = None
     error: Exception | None = None
 
+    @classmethod
+    def of(cls, job: Job) -> "JobDone":
+        """Does the work."""
+        try:
+            return cls(job.name, job.work())
+        except Exception as error:
+            return cls(job.name, error=error)
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -79,4 +87,4 @@ class Stage(Protocol):
         """
 
     def restore(self, state: State) -> None:
-        """Called once, before any input. The arrays are read-only. Any exception sets the checkpoint aside."""
+        """Called before any input. The arrays are read-only. An exception sets the checkpoint aside."""

@@ -38,6 +38,8 @@ class EventHeader(Model):
     time: str
     """ISO 8601 UTC, the data's time when this was decided."""
     raised_time: str
+    logged_time: str
+    """When it was stored, by the alarm service's clock."""
     state: AlarmState
     """After ISA-18.2."""
     active: bool

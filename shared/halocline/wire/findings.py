@@ -46,6 +46,8 @@ class Findings(Message):
     findings: list[Finding]
     warming_up: str | None = None
     """Why an empty list does not yet mean all clear."""
+    repeat: bool = False
+    """Said again, with no new data behind it."""
 
     @property
     def channel(self) -> str:
@@ -73,3 +75,9 @@ class Confirmation(Message):
 
     ended: list[str] = []
     evidence: list[str] = []
+
+
+class Retirement(Message):
+    """An operator has taken the sensor out of service, so its stages and checkpoints may go."""
+
+    CHANNEL = "retirement"

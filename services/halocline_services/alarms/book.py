@@ -1,0 +1,186 @@
+"""The rules that turn findings and operators' actions into alarm events."""
+
+from collections import defaultdict, deque
+from itertools import pairwise
+
+from halocline.wire.alarm_events import Event, EventName, Note
+from halocline.wire.findings import Details, Finding, Findings
+from halocline_services.alarms.alarm import Alarm, iso
+from halocline_services.alarms.history import History
+
+UPDATE_EVERY_S = {"em_body": 1.0, "sonar_contact": 4.0, "sensor_fault": 5.0, "service_fault": 5.0}
+KEEP_ALIVE_S = 7.0  # with slow data too, an active alarm speaks at least every 10 s
+STALE_AFTER_S = 8.0
+STALE_AFTER_REPORTS = 3  # for feeds slower than that
+REFIND_WITHIN_S = 45.0  # the detector's longest sum, 30 s, with a margin
+MAX_NOTES = 20  # every event carries them all
+
+
+class NotAllowedError(Exception):
+    """The alarm's state rules the action out."""
+
+
+class AlarmBook:
+    """Changes gather until `commit`, which stores them and gives their events. `now` is in Unix seconds."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._reports_at: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=3))
+        self.reload()
+
+    def reload(self) -> None:
+        """Drops what is not stored. Findings are repeated until confirmed, so none is lost by it."""
+        self._history.rollback()
+        self._events: list[Event] = []
+        self._active: dict[str, dict[str, Alarm]] = defaultdict(dict)
+        for alarm in self._history.active_alarms():
+            self._active[alarm.sensor][alarm.id] = alarm
+
+    def commit(self) -> list[Event]:
+        self._history.commit()
+        events, self._events = self._events, []
+        return events
+
+    def active(self, sensor: str | None = None) -> list[Alarm]:
+        groups = [self._active[sensor]] if sensor else list(self._active.values())
+        return [alarm for group in groups for alarm in group.values()]
+
+    def take(self, report: Findings, now: float) -> list[str]:
+        """Returns the keys of the ended findings, to be confirmed after the commit."""
+        if not report.repeat:
+            self._reports_at[report.sensor, report.service].append(now)
+        followed = {
+            alarm.key: alarm for alarm in self.active(report.sensor) if alarm.service == report.service
+        }
+        matched = [(finding, followed.pop(finding.key, None)) for finding in report.findings]
+        unfound = list(followed.values())
+        for finding, alarm in matched:
+            alarm = alarm or self._alarm_for(finding, report, unfound, now)
+            if alarm is not None:
+                self._follow(alarm, finding, report, now)
+        if not (report.repeat or report.warming_up):
+            for alarm in unfound:
+                self._await_refinding(alarm, report.time, now)
+        return [finding.key for finding in report.findings if finding.ended is not None]
+
+    def tick(self, now: float, *, listening: bool = True) -> None:
+        """While the service is not `listening`, silence says nothing about an alarm."""
+        for alarm in self.active():
+            if alarm.shelved_until_at is not None and now >= alarm.shelved_until_at:
+                alarm.shelved_until_at = None
+                self._tell(alarm, "unshelved", now)
+            if alarm.stale or not listening:
+                continue
+            if abs(now - alarm.seen_at) > self._patience_s(alarm):
+                self._go_stale(alarm, f"no new data from {alarm.service}", now)
+            elif abs(now - alarm.told_at) >= KEEP_ALIVE_S:
+                self._tell(alarm, "updated", now)
+
+    def fall_silent(self, reason: str, now: float) -> None:
+        for alarm in self.active():
+            self._go_stale(alarm, reason, now)
+
+    def retire(self, sensor: str, now: float) -> None:
+        for alarm in self.active(sensor):
+            self._clear(alarm, "an operator retired the sensor", now)
+
+    def find(self, alarm_id: str) -> Alarm | None:
+        stored = self._history.alarm(alarm_id)
+        return self._active[stored.sensor].get(alarm_id, stored) if stored else None
+
+    def acknowledge(self, alarm: Alarm, now: float) -> None:
+        if not alarm.acknowledged:
+            alarm.acknowledged = True
+            self._tell(alarm, "acknowledged", now)
+
+    def shelve(self, alarm: Alarm, seconds: float, now: float) -> None:
+        if not alarm.active:
+            raise NotAllowedError("the alarm has cleared, so there is nothing to shelve")
+        alarm.shelved_until_at = now + seconds
+        self._tell(alarm, "shelved", now)
+
+    def unshelve(self, alarm: Alarm, now: float) -> None:
+        if alarm.shelved_until_at is not None:
+            alarm.shelved_until_at = None
+            self._tell(alarm, "unshelved", now)
+
+    def note(self, alarm: Alarm, text: str, now: float) -> None:
+        if len(alarm.notes) >= MAX_NOTES:
+            raise NotAllowedError(f"an alarm holds at most {MAX_NOTES} notes")
+        alarm.notes = [*alarm.notes, Note(time=iso(now), text=text)]
+        self._tell(alarm, "noted", now)
+
+    def _alarm_for(
+        self, finding: Finding, report: Findings, unfound: list[Alarm], now: float
+    ) -> Alarm | None:
+        """For a key that no active alarm follows: the alarm that it continues, a new one, or none."""
+        if self._history.id_of(finding.key) and (finding.ended is not None or report.repeat):
+            return None
+        nearest = min(unfound, key=lambda alarm: _separation(alarm.details, finding.details), default=None)
+        if nearest is not None and _separation(nearest.details, finding.details) <= 1:
+            unfound.remove(nearest)
+            nearest.key, nearest.details, nearest.seen_time = finding.key, finding.details, report.time
+            self._revive(nearest, now)
+            return nearest
+        alarm = Alarm(
+            id=self._history.new_id(report.sensor),
+            sensor=report.sensor,
+            service=report.service,
+            key=finding.key,
+            source=report.source,
+            details=finding.details,
+            raised_time=finding.since,
+            seen_time=finding.since,
+            seen_at=now,
+        )
+        self._active[alarm.sensor][alarm.id] = alarm
+        self._tell(alarm, "raised", now)
+        return alarm
+
+    def _follow(self, alarm: Alarm, finding: Finding, report: Findings, now: float) -> None:
+        alarm.unfound_since_time = None
+        if finding.ended is not None:
+            alarm.details, alarm.seen_time = finding.details, finding.ended
+            self._clear(alarm, None, now)
+        elif not report.repeat:
+            alarm.details, alarm.source = finding.details, report.source
+            alarm.seen_time, alarm.seen_at = report.time, now
+            if (
+                alarm.stale
+                or round(abs(report.time - alarm.told_time), 5) >= UPDATE_EVERY_S[alarm.details.kind]
+            ):
+                self._revive(alarm, now)
+
+    def _await_refinding(self, alarm: Alarm, time: float, now: float) -> None:
+        if alarm.unfound_since_time is None:
+            alarm.unfound_since_time = time
+        elif abs(time - alarm.unfound_since_time) >= REFIND_WITHIN_S:
+            alarm.seen_time = time
+            self._clear(alarm, f"{alarm.service} restarted and did not find it again", now)
+
+    def _patience_s(self, alarm: Alarm) -> float:
+        intervals = [
+            later - earlier for earlier, later in pairwise(self._reports_at[alarm.sensor, alarm.service])
+        ]
+        return max(STALE_AFTER_S, STALE_AFTER_REPORTS * min(intervals, default=0.0))
+
+    def _revive(self, alarm: Alarm, now: float) -> None:
+        alarm.stale, alarm.reason, alarm.seen_at = False, None, now
+        self._tell(alarm, "updated", now)
+
+    def _go_stale(self, alarm: Alarm, reason: str, now: float) -> None:
+        alarm.stale, alarm.reason = True, reason
+        self._tell(alarm, "stale", now)
+
+    def _clear(self, alarm: Alarm, reason: str | None, now: float) -> None:
+        alarm.active, alarm.stale, alarm.shelved_until_at, alarm.reason = False, False, None, reason
+        del self._active[alarm.sensor][alarm.id]
+        self._tell(alarm, "cleared", now)
+
+    def _tell(self, alarm: Alarm, name: EventName, now: float) -> None:
+        alarm.told_time, alarm.told_at = alarm.seen_time, now
+        self._events.append(self._history.append(alarm, name))
+
+
+def _separation(known: Details, found: Details) -> float:
+    return known.separation(found) if type(known) is type(found) else float("inf")  # type: ignore[arg-type]
