@@ -1,0 +1,90 @@
+"""Publishes frames at the pace of their own times."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+
+from halocline.errors import InputError
+from halocline.wire.broker import Broker
+from halocline.wire.feeds import Frame, SonarFrame
+from halocline.wire.publisher import Publisher
+
+# Longer waits are cut short, so that a gap in a recording is not taken for a silent sensor.
+LONGEST_GAP_S = 2.0
+# After a stall, no more than this much is sent in a rush.
+_CATCH_UP_S = 2.0
+_POLL_S = 0.1
+
+
+def play(
+    frames: Iterable[Frame],
+    sensor: str,
+    broker: Broker,
+    speed: float = 1.0,
+    stop: threading.Event | None = None,
+) -> None:
+    """Publish one feed until it ends, `stop` is set or, on the main thread, SIGINT or SIGTERM arrives.
+
+    It starts once the broker is there. If the broker goes away a replay pauses, so nothing is skipped,
+    while a simulation carries on as a sensor would.
+    """
+    play_together({sensor: frames}, broker, speed, stop)
+
+
+def play_together(
+    feeds: Mapping[str, Iterable[Frame]],
+    broker: Broker,
+    speed: float = 1.0,
+    stop: threading.Event | None = None,
+) -> None:
+    """`play` for several sensors at once."""
+    if not speed > 0:
+        raise InputError("the speed must be above 0")
+    stop = stop or threading.Event()
+    with ThreadPoolExecutor(len(feeds)) as pool, until_signalled():
+        try:
+            plays = [pool.submit(_play, frames, name, broker, speed, stop) for name, frames in feeds.items()]
+            for ended in wait(plays, return_when=FIRST_EXCEPTION).done:
+                ended.result()
+        except BaseException:
+            stop.set()
+            raise
+
+
+@contextmanager
+def until_signalled() -> Iterator[None]:
+    """SIGINT or SIGTERM leaves the block quietly."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _play(frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, stop: threading.Event) -> None:
+    with Publisher(sensor, broker) as publisher:
+        previous, due = None, 0.0
+        for frame in frames:
+            must_wait = previous is None or frame.source == "replay"
+            while (must_wait or publisher.connected) and not stop.is_set() and not publisher.flush(_POLL_S):
+                pass
+            now = time.monotonic()
+            due = max(due + _interval_s(previous, frame, speed), now - _CATCH_UP_S) if previous else now
+            if stop.wait(due - now):
+                return
+            publisher.send(frame)
+            previous = frame
+
+
+def _interval_s(previous: Frame, frame: Frame, speed: float) -> float:
+    interval_s = max(0.0, frame.time - previous.time) / speed
+    if isinstance(previous, SonarFrame):
+        return min(interval_s, previous.shape[0] / previous.sample_rate_hz / speed + LONGEST_GAP_S)
+    return min(interval_s, LONGEST_GAP_S) if frame.source == "replay" else interval_s

@@ -1,0 +1,77 @@
+"""A scene written to disk, with its ground truth beside it."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from halocline.errors import InputError
+from halocline_simulators.sonar.noise import BLOCK
+from halocline_simulators.sonar.scene import Scene
+from halocline_simulators.sonar.simulator import Simulator
+
+_WAV_BYTES = 2**32 - 2**16  # beyond this a WAV's header overflows, and RF64 takes over
+_FLAC_CHANNELS = 8
+
+
+def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
+    """The scene, and each target's place at every second that it sounds."""
+    seconds = np.arange(math.ceil(duration_s))
+    targets = []
+    for target in scene.targets:
+        time_s = seconds[target.present(seconds)]
+        targets.append(
+            {
+                "name": target.name,
+                "tonals_hz": [tonal.frequency_hz for tonal in target.tonals],
+                "time_s": time_s.tolist(),
+                "beam": None if scene.elements else scene.beam_of(target, time_s).round(3).tolist(),
+                "bearing_deg": scene.bearing_of(target, time_s).round(3).tolist(),
+            }
+        )
+    return {
+        "version": 1,
+        "seed": seed,
+        "duration_s": duration_s,
+        "scene": scene.model_dump(mode="json", exclude_none=True),
+        "targets": targets,
+    }
+
+
+def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> list[Path]:
+    """Writes WAV, FLAC or NPY, then NAME.truth.json and, for elements, NAME.array.csv. Returns their paths."""
+    simulator = Simulator(scene, seed)
+    total = max(1, round(duration_s * scene.sample_rate_hz))
+    written = [path, path.with_suffix(".truth.json")]
+    try:
+        _write_samples(path, simulator, total)
+        written[1].write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
+        if scene.elements:
+            written.append(path.with_suffix(".array.csv"))
+            np.savetxt(written[2], scene.elements.xy_m, "%.9g", ",", header="x_m,y_m", comments="")
+    except (OSError, soundfile.LibsndfileError) as error:
+        raise InputError(f"cannot write {path}: {error}") from error
+    return written
+
+
+def _write_samples(path: Path, simulator: Simulator, total: int) -> None:
+    channels, suffix = simulator.scene.channels, path.suffix.lower()
+    if suffix not in (".wav", ".npy") and (suffix != ".flac" or channels > _FLAC_CHANNELS):
+        raise InputError(f"{path} must be .wav or .npy, or .flac for at most {_FLAC_CHANNELS} channels")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    blocks = (simulator.read(min(BLOCK, total - first)) for first in range(0, total, BLOCK))
+    if suffix == ".npy":
+        with path.open("wb") as file:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (total, channels)}
+            np.lib.format.write_array_header_1_0(file, header)
+            file.writelines(block.tobytes() for block in blocks)
+        return
+    container = "FLAC" if suffix == ".flac" else "WAV" if 4 * total * channels < _WAV_BYTES else "RF64"
+    subtype = "PCM_24" if suffix == ".flac" else "FLOAT"
+    rate_hz = round(simulator.scene.sample_rate_hz)
+    with soundfile.SoundFile(path, "w", rate_hz, channels, subtype, format=container) as sound:
+        for block in blocks:
+            sound.write(block)
