@@ -4,17 +4,20 @@ import csv
 import math
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
 
-# A day of the paper's snapshots at one every ten seconds is about half of this.
+# Five hours of the paper's snapshots at one a second.
 MAX_BYTES = 1 << 30
 MAX_TITLE_LINES = 100
+CHUNK_ROWS = 50_000
 SEPARATORS = ",;\t| "
 EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "-", "--", "–", "—"}
 # 1,234 is a thousand or about one, depending on the language of the spreadsheet.
@@ -37,13 +40,23 @@ def read_columns(
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             line, separator, header = _find_header(file, required)
             names = [*required, *(name for name in optional if name in header)]
-            lines, rows = _read_rows(file, line, separator, header, names)
-        columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-        mark = _decimal_mark(columns, lines, separator)
+            rows = _rows(file, line, separator, header, names)
+            parts: dict[str, list[Floats]] = {name: [] for name in names}
+            mark = None
+            while chunk := list(islice(rows, CHUNK_ROWS)):
+                lines, *columns = zip(*chunk, strict=True)
+                mark = mark or _decimal_mark(columns, lines, separator)
+                for name, cells in zip(names, columns, strict=True):
+                    numbers = _numbers(name, cells, lines, mark or ".")
+                    empty = np.isnan(numbers)
+                    if empty.any() and name not in may_be_empty and (name in required or not empty.all()):
+                        raise InputError(f"line {lines[empty.argmax()]}: {name} is empty")
+                    parts[name].append(numbers)
+        if not parts[names[0]]:
+            raise InputError("it has a header but no rows")
+        table = {name: np.concatenate(numbers) for name, numbers in parts.items()}
         return {
-            name: _numbers(name, cells, lines, mark, name in may_be_empty)
-            for name, cells in columns.items()
-            if name in required or any(cells)
+            name: column for name, column in table.items() if name in required or not np.isnan(column).all()
         }
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
@@ -77,15 +90,15 @@ def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[
     raise InputError(f"no column {', '.join(missing)}; a header line must name {', '.join(required)}")
 
 
-def _read_rows(
+def _rows(
     file: TextIO, header_line: int, separator: str, header: list[str], names: list[str]
-) -> tuple[list[int], list[list[str]]]:
+) -> Iterator[tuple[Any, ...]]:
+    """Each row's line number, then its cells under `names`."""
     for name in names:
         if header.count(name) > 1:
             raise InputError(f"line {header_line} has two columns named {name}")
     places = [header.index(name) for name in names]
     width = max(place for place, name in enumerate(header) if name) + 1
-    lines, rows = [], []
     for line, row in enumerate(_split(file, separator), header_line + 1):
         if len(row) != width:
             if any(cell.strip() for cell in row[len(header) :]) and not row[0].startswith("#"):
@@ -98,17 +111,13 @@ def _read_rows(
         is_comment = row[0].startswith("#") and row[0].lower() not in EMPTY
         is_header = cells[0][:1].isalpha() and _column_name(cells[0]) == names[0]
         if any(cells) and not is_comment and not is_header:
-            lines.append(line)
-            rows.append(cells)
-    if not rows:
-        raise InputError("it has a header but no rows")
-    return lines, rows
+            yield line, *cells
 
 
-def _decimal_mark(columns: dict[str, tuple[str, ...]], lines: list[int], separator: str) -> str:
+def _decimal_mark(columns: Sequence[Sequence[str]], lines: Sequence[int], separator: str) -> str | None:
     """Taken from the first number that can be read in one way only."""
     doubt = None
-    for cells in columns.values():
+    for cells in columns:
         for line, cell in zip(lines, cells, strict=True):
             marks = re.findall(r"[.,]", cell)
             if EITHER.fullmatch(cell):
@@ -121,10 +130,15 @@ def _decimal_mark(columns: dict[str, tuple[str, ...]], lines: list[int], separat
             f"line {doubt[0]}: {doubt[1]} may have a decimal mark or a thousands separator; "
             "save the numbers without thousands separators, and with other than three decimals"
         )
-    return "."
+    return None
 
 
-def _numbers(name: str, cells: Sequence[str], lines: list[int], mark: str, may_be_empty: bool) -> Floats:
+def _numbers(name: str, cells: Sequence[str], lines: Sequence[int], mark: str) -> Floats:
+    if mark == ".":
+        with suppress(ValueError):
+            plain = np.array(cells, dtype=float)
+            if not np.isinf(plain).any():
+                return plain
     thousands = "," if mark == "." else "."
     numbers = np.empty(len(cells))
     for index, cell in enumerate(cells):
@@ -137,7 +151,5 @@ def _numbers(name: str, cells: Sequence[str], lines: list[int], mark: str, may_b
             number = math.nan if text.lower() in EMPTY else math.inf
         if math.isinf(number):
             raise InputError(f"line {lines[index]}: {name} is {cell[:40]!r}, not a number such as 1{mark}5")
-        if math.isnan(number) and not may_be_empty:
-            raise InputError(f"line {lines[index]}: {name} is empty")
         numbers[index] = number
     return numbers
