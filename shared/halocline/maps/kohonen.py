@@ -1,0 +1,135 @@
+"""How a self-organising map learns: from nothing, by either rule, and then from batch to batch."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.maps.grid import Grid
+from halocline.maps.matching import Match, Matcher
+from halocline.maps.principal import principal_axes
+
+# A neighbour's weight at this σ is e⁻⁵⁰: a narrower neighbourhood changes nothing.
+_NARROWEST_SIGMA = 0.1
+# Enough points to place the starting sheet.
+_STARTING_POINTS = 4096
+# The sequential rule's constants, from Haykin by way of the EM paper.
+_LEARNING_RATE = 0.1
+_TIME_CONSTANT_STEPS = 1000
+# After 16 time constants, all the steps that remain could not move a unit by 1e-5 of its distance.
+_USEFUL_STEPS = 16 * _TIME_CONSTANT_STEPS
+
+UPDATE_EPOCHS = 6
+# An update starts this much wider than it ends: a constant narrow σ lets the map twist.
+_UPDATE_WIDENING = 1.0
+# An update that fits this much worse than the last has met a new scene, or has folded.
+_QUANTISATION_JUMP = 1.15
+_TOPOGRAPHIC_JUMP = 0.03
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What an update is judged against."""
+
+    quantisation_error: float
+    """After the previous update."""
+    topographic_error: float
+    """When the map was last ordered from nothing."""
+
+
+@dataclass(frozen=True)
+class Kohonen:
+    """A grid and its schedule. Weights are (units, features); points may hold NaN."""
+
+    grid: Grid
+    epochs: int = 46
+    sigma_start: float | None = None
+    sigma_end: float = 1.0
+
+    def fit_batch(self, points: Floats) -> Floats:
+        sheet = self._principal_sheet(points)
+        sigmas = self._sigmas(self._widest_sigma, self.epochs)
+        return Matcher(points, sheet).batch_epochs(sheet, self.grid, sigmas)
+
+    def fit_sequential(self, points: Floats, rng: np.random.Generator) -> Floats:
+        """The paper's rule: w += η(n)·h(n)·(x − w), with η = 0.1·e^(−n/1000) and σ = σ₀^(1 − n/1000)."""
+        steps = np.arange(min(self.epochs * len(points), _USEFUL_STEPS)) / _TIME_CONSTANT_STEPS
+        sigmas = np.maximum(max(self._widest_sigma, 1.0) ** (1 - steps), self._narrowest_sigma)
+        weights = _filled(points[rng.integers(len(points), size=self.grid.size)], points).T.copy()
+        drawn = points[rng.integers(len(points), size=len(steps))]
+        sites = self.grid.positions @ np.array([1, 1j])
+        for point, rate, sigma in zip(drawn, _LEARNING_RATE * np.exp(-steps), sigmas, strict=True):
+            pull = point[:, None] - weights
+            pull[np.isnan(point)] = 0.0
+            lateral = np.abs(sites - sites[np.einsum("ij,ij->j", pull, pull).argmin()])
+            weights += pull * (rate * np.exp(lateral**2 * (-0.5 / sigma**2)))
+        return weights.T.copy()
+
+    def follow(self, weights: Floats, points: Floats, baseline: Baseline) -> tuple[Floats, Match, Baseline]:
+        """A few batch epochs from the map as it stands.
+
+        If that leaves a clearly worse map than before, one ordered from nothing competes with it, turned
+        to lie as the old one did.
+        """
+        matcher = Matcher(points, weights)
+        warm = matcher.batch_epochs(weights, self.grid, self._update_sigmas)
+        match = matcher.match(warm, self.grid)
+        if (
+            match.quantisation_error <= _QUANTISATION_JUMP * baseline.quantisation_error
+            and match.topographic_error <= baseline.topographic_error + _TOPOGRAPHIC_JUMP
+        ):
+            return warm, match, Baseline(match.quantisation_error, baseline.topographic_error)
+        cold = self.fit_batch(points)
+        cold = cold[max(self.grid.symmetries(), key=lambda order: _agreement(cold[order], weights))]
+        cold_match = self.match(cold, points)
+        if (
+            cold_match.quantisation_error < match.quantisation_error
+            or cold_match.topographic_error < match.topographic_error
+        ):
+            warm, match = cold, cold_match
+        return warm, match, Baseline(match.quantisation_error, match.topographic_error)
+
+    def match(self, weights: Floats, points: Floats) -> Match:
+        return Matcher(points, weights).match(weights, self.grid)
+
+    @property
+    def _widest_sigma(self) -> float:
+        return self.sigma_start or max(self.grid.rows, self.grid.columns) / 2
+
+    @property
+    def _narrowest_sigma(self) -> float:
+        return max(self.sigma_end, _NARROWEST_SIGMA)
+
+    @cached_property
+    def _update_sigmas(self) -> list[float]:
+        return self._sigmas(self._narrowest_sigma + _UPDATE_WIDENING, UPDATE_EPOCHS)
+
+    def _sigmas(self, widest: float, epochs: int) -> list[float]:
+        ratio = max(widest / self._narrowest_sigma, 1.0) ** (1 / max(epochs - 1, 1))
+        return [self._narrowest_sigma * ratio**left for left in reversed(range(epochs))]
+
+    def _principal_sheet(self, points: Floats) -> Floats:
+        """A flat grid across the two widest directions: ordered from the start."""
+        sample = _filled(points[:: math.ceil(len(points) / _STARTING_POINTS)], points)
+        middle = sample.mean(axis=0)
+        axes = principal_axes(sample - middle, 2)
+        sites = self.grid.positions - self.grid.positions.mean(axis=0)
+        sites = sites / np.maximum(sites.std(axis=0), 0.5)
+        if self.grid.columns >= self.grid.rows:
+            sites = sites[:, ::-1]
+        sheet: Floats = middle + (sites * ((sample - middle) @ axes).std(axis=0)) @ axes.T
+        return sheet
+
+
+def _filled(sample: Floats, points: Floats) -> Floats:
+    """`sample` in double precision, with the mean of `points` for what is missing."""
+    filled = sample.astype(float)
+    for feature in np.flatnonzero(np.isnan(filled).any(axis=0)):
+        filled[np.isnan(filled[:, feature]), feature] = np.nanmean(points[:, feature], dtype=float)
+    return filled
+
+
+def _agreement(weights: Floats, other: Floats) -> float:
+    return float(np.vdot(weights - weights.mean(axis=0), other - other.mean(axis=0)))

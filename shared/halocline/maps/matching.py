@@ -1,0 +1,106 @@
+"""The search for each point's nearest units, as one matrix product."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halocline.arrays import Floats, Integers
+from halocline.maps.grid import Grid
+
+# Scores are made this many at a time, so that they are still in the cache when they are searched.
+_SCORES_AT_ONCE = 2**18
+_POINTS_AT_ONCE = 1024
+
+
+@dataclass(frozen=True)
+class Match:
+    """How a map fits some points."""
+
+    units: Integers
+    """Each point's nearest."""
+    quantisation_error: float
+    """The mean distance to it."""
+    topographic_error: float
+    """The share of points whose two nearest units do not touch."""
+
+
+class Matcher:
+    """Points, laid out for many searches. Distances leave out the values that are NaN.
+
+    The nearest unit has the largest Σ m·(x·w − w²/2), where m is 1 for a value that is present. Points
+    are taken relative to the map's middle and size, so that single precision is enough for training.
+    """
+
+    def __init__(self, points: Floats, weights: Floats, dtype: type[np.floating[Any]] = np.float32) -> None:
+        self._features = features = points.shape[1]
+        self._origin = weights.mean(axis=0)[:, None]
+        self._scale = float(np.abs(weights.T - self._origin).max()) or 1.0
+        gaps = bool(np.isnan(points.min()))
+        self._terms = np.ones((2 * features if gaps else features + 1, len(points)), dtype)
+        for start in range(0, len(points), 4 * _POINTS_AT_ONCE):
+            part = slice(start, start + 4 * _POINTS_AT_ONCE)
+            values = np.subtract(points[part].T, self._origin, order="C")
+            if gaps:
+                missing = np.isnan(values)
+                values[missing] = 0.0
+                self._terms[features:, part] = ~missing
+            np.divide(values, self._scale, out=self._terms[:features, part], casting="same_kind")
+
+    def nearest(self, weights: Floats) -> Integers:
+        return self._nearest(self._relative(weights))
+
+    def two_nearest(self, weights: Floats) -> tuple[Integers, Integers]:
+        first, second = np.empty((2, self._terms.shape[1]), np.intp)
+        for part, scores in self._scores(self._relative(weights)):
+            scores.argmax(axis=1, out=first[part])
+            scores[np.arange(len(scores)), first[part]] = -np.inf
+            scores.argmax(axis=1, out=second[part])
+        return first, second
+
+    def match(self, weights: Floats, grid: Grid) -> Match:
+        first, second = self.two_nearest(weights)
+        relative = self._relative(weights)
+        total = 0.0
+        for start in range(0, len(first), 4 * _POINTS_AT_ONCE):
+            part = slice(start, start + 4 * _POINTS_AT_ONCE)
+            values, present = self._terms[: self._features, part], self._terms[self._features :, part]
+            residual = (values - relative.take(first[part], axis=1)) * present
+            total += np.sqrt(np.einsum("ij,ij->j", residual, residual)).sum()
+        apart = len(first) - np.count_nonzero(grid.adjacent(first, second))
+        return Match(first, float(total * self._scale / len(first)), float(apart / len(first)))
+
+    def batch_epochs(self, weights: Floats, grid: Grid, sigmas: list[float]) -> Floats:
+        """Kohonen's batch rule, w_i = Σ_p h(i, c_p)·x_p / Σ_p h(i, c_p), once for each width σ of h."""
+        relative = self._relative(weights)
+        totals = np.empty((len(self._terms), grid.size))
+        for sigma in sigmas:
+            winners = self._nearest(relative)
+            for total, term in zip(totals, self._terms, strict=True):
+                total[:] = np.bincount(winners, term, grid.size)
+            smoothed = grid.smooth(totals, sigma)
+            sums, counts = smoothed[: self._features], smoothed[self._features :]
+            np.divide(sums, counts, out=relative, where=counts > 0)
+        return np.ascontiguousarray((relative * self._scale + self._origin).T)
+
+    def _relative(self, weights: Floats) -> Floats:
+        relative: Floats = np.subtract(weights.T, self._origin, order="C") / self._scale
+        return relative
+
+    def _nearest(self, relative: Floats) -> Integers:
+        winners = np.empty(self._terms.shape[1], np.intp)
+        for part, scores in self._scores(relative):
+            scores.argmax(axis=1, out=winners[part])
+        return winners
+
+    def _scores(self, relative: Floats) -> Iterator[tuple[slice, Floats]]:
+        features, units = relative.shape
+        squares = -0.5 * relative**2
+        factors = np.empty((len(self._terms), units), self._terms.dtype)
+        factors[:features] = relative
+        factors[features:] = squares.sum(axis=0) if len(factors) == features + 1 else squares
+        step = max(_SCORES_AT_ONCE // units, 64)
+        for start in range(0, self._terms.shape[1], step):
+            part = slice(start, start + step)
+            yield part, self._terms[:, part].T @ factors
