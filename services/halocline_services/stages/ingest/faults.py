@@ -1,0 +1,83 @@
+"""Turns what is wrong from second to second into sensor faults that neither flicker nor linger."""
+
+import numpy as np
+
+from halocline.arrays import Mask
+from halocline.packing import State
+from halocline.sonar.channel_health import ChannelHealth, carry_same_sound
+from halocline.wire.findings import Fault
+from halocline.wire.ingested import Beams
+
+# Three bad seconds raise a fault and nine good ones clear it, so one bad second in three is a fault too.
+RAISED_AT, BAD_STEP, GOOD_STEP = 9, 3, -1
+SAME_SOUND_EVERY = 4  # seconds between looks, while nothing is suspected
+MAX_WASTED_S = 5.0
+NAMED_CHANNELS = 12
+
+_CAUSES = {
+    "dead_channels": "No signal on {channels}.",
+    "stuck_channels": "A constant value on {channels}.",
+    "clipping_channels": "Clipping on {channels}: lower the gain.",
+    "no_signal": "Frames arrive, but they hold only digital silence, constants or missing values.",
+    "identical_beams": (
+        "The beams all carry the same broadband sound, so they are probably hydrophones and targets will be "
+        'missed: give their positions with --array, or set channels to "hydrophones".'
+    ),
+    "broken_feed": (
+        "No whole second of sound arrives: frames are lost, or seq, time or the format keeps jumping."
+    ),
+}
+
+
+class Faults:
+    def __init__(self) -> None:
+        self._scores: dict[str, np.ndarray[tuple[int], np.dtype[np.int64]]] = {}
+        self._raised: dict[str, Mask] = {}
+
+    def judge_second(self, beams: Beams, health: ChannelHealth) -> None:
+        silent = bool(health.unusable.all())
+        self._judge("no_signal", silent)
+        self._judge("broken_feed", False)
+        if silent:
+            return
+        self._judge("dead_channels", health.blank | health.faint)
+        self._judge("stuck_channels", health.stuck)
+        self._judge("clipping_channels", health.clipping)
+        given_beams = beams.layout.kind == "beams" and beams.layout.element_xy_m is None
+        due = beams.index % SAME_SOUND_EVERY == 0 or np.any(self._scores.get("identical_beams", True))
+        self._judge("identical_beams", bool(given_beams and due and carry_same_sound(beams.samples)))
+
+    def judge_waste(self, wasted_s: float) -> bool:
+        """Whether so much sound has gone unused that the feed counts as broken."""
+        if wasted_s > MAX_WASTED_S:
+            self._judge("broken_feed", True)
+        return wasted_s > MAX_WASTED_S
+
+    def judge_snapshot(self, *, empty: bool) -> None:
+        self._judge("no_signal", empty)
+
+    def current(self) -> dict[str, Fault]:
+        return {name: _fault(name, raised) for name, raised in self._raised.items() if raised.any()}
+
+    def state(self) -> State:
+        return {"scores": dict(self._scores), "raised": dict(self._raised)}
+
+    def restore(self, state: State) -> None:
+        self._scores, self._raised = dict(state["scores"]), dict(state["raised"])
+
+    def _judge(self, name: str, bad: Mask | bool) -> None:
+        bad = np.atleast_1d(bad)
+        if name not in self._scores or self._scores[name].shape != bad.shape:
+            self._scores[name], self._raised[name] = np.zeros(len(bad), np.int64), np.zeros_like(bad)
+        if bad.any() or self._scores[name].any():
+            scores = np.clip(self._scores[name] + np.where(bad, BAD_STEP, GOOD_STEP), 0, RAISED_AT)
+            self._scores[name] = scores
+            self._raised[name] = (scores == RAISED_AT) | (self._raised[name] & (scores > 0))
+
+
+def _fault(name: str, raised: Mask) -> Fault:
+    channels = np.flatnonzero(raised).tolist() if name.endswith("_channels") else []
+    named = f"channel{'s' * (len(channels) > 1)} {', '.join(map(str, channels[:NAMED_CHANNELS]))}"
+    if len(channels) > NAMED_CHANNELS:
+        named += f" and {len(channels) - NAMED_CHANNELS} more"
+    return Fault(fault=name, cause=_CAUSES[name].format(channels=named), channels=channels)

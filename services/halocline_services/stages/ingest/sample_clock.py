@@ -1,0 +1,48 @@
+"""The time of a sonar feed's samples: counted from the samples, and steered by the frames' timestamps."""
+
+from halocline.wire.feeds import SonarFrame
+from halocline_services.stages.ingest.counters import Counters
+from halocline_services.stages.ingest.sequencer import STAMP_JITTER_S, Join
+
+EXACT_S = 2e-6  # stamps computed from a sample count agree to rounding; no clock reading does
+EXACT_RUN = 3
+EXACT_JUMP_S = 0.005  # with such stamps, even this little is a gap
+DEAD_BAND_S = 0.05
+CATCH_UP_S = 4.0  # the time constant for following stamps that run ahead of the samples
+HOLD_BACK = 0.01  # stamps that fall behind, as in a feed sent faster than real time, slow time by 1% at most
+
+
+class SampleClock:
+    def __init__(self, counters: Counters) -> None:
+        self._counters = counters
+        self._origin = 0.0
+        self._elapsed_s = 0.0
+        self._last_stamp = 0.0
+        self._last_duration_s = 0.0
+        self._exact_run = 0
+
+    def place(self, frame: SonarFrame, join: Join) -> tuple[float, bool]:
+        """The time of the frame's first sample, and whether that sample follows the last one directly."""
+        ahead_s = frame.time - self._origin - self._elapsed_s
+        step_s = frame.time - self._last_stamp
+        surprise_s = step_s - self._last_duration_s
+        if self._exact_run >= EXACT_RUN:
+            back, forward = surprise_s < -EXACT_JUMP_S, surprise_s > EXACT_JUMP_S
+        else:
+            back, forward = step_s < -STAMP_JITTER_S, min(surprise_s, ahead_s) > STAMP_JITTER_S
+        jumped = join is not Join.FIRST and (back or (forward and join is Join.NEXT))
+        self._counters.clock_jumps += jumped
+
+        if join is Join.FIRST or jumped or (join is Join.AFTER_LOSS and ahead_s > 0):
+            self._origin, self._elapsed_s = frame.time, 0.0
+        elif ahead_s > DEAD_BAND_S:
+            self._elapsed_s += ahead_s * min(1.0, frame.duration_s / CATCH_UP_S)
+        elif ahead_s < -DEAD_BAND_S:
+            self._elapsed_s += max(ahead_s, -HOLD_BACK * frame.duration_s)
+        if join is not Join.AFTER_LOSS:
+            self._exact_run = self._exact_run + 1 if join is Join.NEXT and abs(surprise_s) < EXACT_S else 0
+
+        time = self._origin + self._elapsed_s
+        self._elapsed_s += frame.duration_s
+        self._last_stamp, self._last_duration_s = frame.time, frame.duration_s
+        return time, join is Join.NEXT and not jumped

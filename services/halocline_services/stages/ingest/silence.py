@@ -1,0 +1,48 @@
+"""Decides when a feed is overdue, from the rhythm that it has shown."""
+
+from statistics import median_low
+
+from halocline.packing import State
+
+MIN_SILENCE_S = 5.0
+MISSED_FRAMES = 3
+UNKNOWN_INTERVAL_S = 200.0  # an EM feed that has sent one snapshot gets ten minutes for the second
+PAUSE_S = 1.5  # longer than a tick
+STEADY_S = 10.0  # flowing this long shows that earlier pauses were outages and no habit
+
+
+class SilenceWatch:
+    def __init__(self) -> None:
+        self.idle_s = 0.0
+        self._intervals_s: list[float] = []
+        self._pauses_s: list[float] = []
+        self._flowing_s = 0.0
+
+    def hear(self, interval_s: float | None) -> None:
+        """`interval_s` is the time between frames by the data's clock, where that is known."""
+        if interval_s is not None:
+            self._intervals_s = [*self._intervals_s[-4:], interval_s]
+        if self.idle_s > PAUSE_S:
+            self._pauses_s, self._flowing_s = [*self._pauses_s[-2:], self.idle_s], 0.0
+        else:
+            self._flowing_s += self.idle_s
+            if self._flowing_s > STEADY_S:
+                self._pauses_s = []
+        self.idle_s = 0.0
+
+    @property
+    def overdue(self) -> bool:
+        interval_s = median_low(self._intervals_s or [UNKNOWN_INTERVAL_S])
+        # A publisher that sends in bursts pauses again and again.
+        habit_s = min(self._pauses_s) if len(self._pauses_s) > 1 else 0.0
+        return self.idle_s > max(MIN_SILENCE_S, MISSED_FRAMES * max(interval_s, habit_s))
+
+    def state(self) -> State:
+        return {"idle_s": self.idle_s, "intervals_s": self._intervals_s, "pauses_s": self._pauses_s}
+
+    def restore(self, state: State) -> None:
+        self.idle_s, self._intervals_s, self._pauses_s = (
+            state["idle_s"],
+            state["intervals_s"],
+            state["pauses_s"],
+        )

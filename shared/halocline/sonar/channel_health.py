@@ -1,0 +1,100 @@
+"""What is wrong with the channels of a sonar feed, judged from about a second of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from halocline.arrays import Floats, Mask
+
+MAX_AMPLITUDE = 1e12  # above micropascals and 32-bit counts; a spectrum of more overflows single precision
+MAX_MENDED = 4  # lone bad samples in a second; patching more would splash a loud line across the band
+STRETCHES = 16  # no live channel holds one value for a sixteenth of a second
+MIN_STRETCH = 48  # samples
+FAINT_POWER = 1e-3  # 30 dB under the quietest quarter of the channels
+CLIPPED_SHARE = 0.002
+PROBES = 8
+SAME_SOUND = 0.3  # whitened correlation; independent noise gives 0.06, distant beams of 16 elements 0.15
+MAIN_LOBE_POWER = 4.0  # a source that fills the sidelobes stands more than 6 dB higher in its own beam
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelHealth:
+    """Each mask has one entry a channel."""
+
+    blank: Mask
+    """Zeros, or values that are not numbers."""
+    stuck: Mask
+    """Holds some other value."""
+    faint: Mask
+    """Far quieter than the rest, as when a cable is cut before the converter."""
+    clipping: Mask
+
+    @property
+    def unusable(self) -> Mask:
+        return self.blank | self.stuck
+
+
+def inspect_and_mend(samples: Floats) -> ChannelHealth:
+    """Changes `samples`, (channels, samples): lone bad values are interpolated and unusable rows zeroed."""
+    starts = np.linspace(
+        0, samples.shape[1], min(STRETCHES, samples.shape[1] // MIN_STRETCH), False, dtype=int
+    )
+    highs, lows = np.maximum.reduceat(samples, starts, axis=1), np.minimum.reduceat(samples, starts, axis=1)
+    for row in np.flatnonzero(~((highs < MAX_AMPLITUDE) & (lows > -MAX_AMPLITUDE)).all(axis=1)):
+        _mend(samples[row])
+        highs[row], lows[row] = (
+            extreme.reduceat(samples[row], starts) for extreme in (np.maximum, np.minimum)
+        )
+    flat = highs == lows
+    stuck = (flat & (highs != 0)).any(axis=1)
+    blank = flat.any(axis=1) & ~stuck
+    alive = ~(blank | stuck)
+    samples[~alive] = 0
+
+    power = np.square((highs - lows).mean(axis=1), dtype=float)
+    quiet_power = np.sort(power[alive])[(alive.sum() + 2) // 4] if alive.sum() > 1 else 0.0
+    clipping = np.zeros_like(alive)
+    for extremes in (highs, -lows):
+        # Only a channel that reaches the very same extreme again and again needs a closer look.
+        repeats = (extremes == extremes.max(axis=1, keepdims=True)).sum(axis=1)
+        for row in np.flatnonzero(alive & ~clipping & (repeats > len(starts) // 8)):
+            clipping[row] = _piles_up(samples[row] if extremes is highs else -samples[row])
+    return ChannelHealth(blank, stuck, alive & (power < FAINT_POWER * quiet_power), clipping)
+
+
+def carry_same_sound(beams: Floats) -> bool:
+    """Whether distant channels hold one broadband sound, at any delay, and none of them holds it best.
+
+    Every frequency counts alike, so common lines weigh next to nothing, and impulses are clipped.
+    """
+    # Differencing keeps the sea's loud low end, where real beams are wide, from deciding.
+    rough = np.diff(beams[:, :4097])
+    power = np.einsum("ij,ij->i", rough, rough)
+    alive = np.flatnonzero(power)
+    if len(alive) < PROBES / 2 or power.max() > MAIN_LOBE_POWER * np.median(power[alive]):
+        return False
+    probes = rough[alive[np.linspace(0, len(alive), min(PROBES, len(alive)), False, dtype=int)]]
+    limit = 3 * np.median(np.abs(probes[:, ::8]), axis=1, keepdims=True)
+    spectra = fft.rfft(np.clip(probes, -limit, limit) * np.hanning(probes.shape[1]).astype(np.float32))
+    spectra /= np.abs(spectra) + np.finfo(np.float32).tiny
+    # A step of three pairs channels that are neither neighbours nor mirror images.
+    likeness = np.abs(fft.irfft(spectra * np.roll(spectra, 3, axis=0).conj())).max(axis=1)
+    chance = 4 / np.sqrt(probes.shape[1])
+    return bool(np.sort(likeness)[len(likeness) // 4] > max(SAME_SOUND, 2 * chance))
+
+
+def _mend(channel: Floats) -> None:
+    good = np.abs(channel) < MAX_AMPLITUDE
+    bad = np.flatnonzero(~good)
+    if len(bad) > MAX_MENDED:
+        channel[:] = 0
+    else:
+        channel[bad] = np.interp(bad, np.flatnonzero(good), channel[good])
+
+
+def _piles_up(channel: Floats) -> bool:
+    """Coarse steps also repeat the highest value, but then the next one down is as common."""
+    at_top = channel == channel.max()
+    rest = channel[~at_top]
+    return bool(at_top.sum() > max(CLIPPED_SHARE * len(channel), 4 * (rest == rest.max()).sum()))

@@ -1,0 +1,158 @@
+"""The fixed single-channel ICA filter: learned once, then one FIR for every channel.
+
+Delay vectors x of length L are unmixed into sources s = Wx, the sources that hold lines are mixed back,
+and the diagonals are averaged. Tap k of the result is the sum of the k-th diagonal of A·W over L.
+It removes any tonal that it was not trained on, so it serves the maps and no alarm may depend on it.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from halocline.arrays import Floats, Integers, Mask
+
+EMBEDDING_S = 0.16  # passbands about 6 Hz wide
+MAX_EMBEDDING = 1024  # the eigenvectors cost L³
+MAX_TRAINING_CHANNELS = 8  # each one more dilutes the lines of the others
+MAX_SOURCES = 96  # two a line
+ICA_VECTORS = 3000
+FLOOR_BAND_HZ = 32  # several times a line's width, and narrow enough to follow the sea's colour
+FALSE_LINE_CHANCE = 1e-3  # that noise alone shows a line anywhere
+MIN_LINE_RATIO = 2.0  # over long training, the floor's own error is larger than the noise
+DYNAMIC_RANGE = 1e-10  # below this share of the strongest bin there is only rounding
+LINE_SHARE = 0.25  # of a source's power, within the passband of a line, makes it a signal
+
+
+@dataclass(frozen=True, eq=False)
+class IcaFilter:
+    sample_rate_hz: float
+    taps: Floats
+    """Symmetric and odd in length."""
+    lines_hz: tuple[float, ...]
+
+    @property
+    def delay_s(self) -> float:
+        return (len(self.taps) // 2) / self.sample_rate_hz
+
+
+class FilterTraining:
+    """Gathers what learning needs from any number of seconds: mean spectra, and one second of sound."""
+
+    def __init__(self, sample_rate_hz: float) -> None:
+        self.sample_rate_hz = sample_rate_hz
+        self.seconds = 0
+        self._length = round(sample_rate_hz)
+        self._window = (np.sin(np.pi * (np.arange(self._length) + 0.5) / self._length) ** 2).astype("f4")
+        self._power: Floats = np.zeros((1, 1))
+        self._counts: Integers = np.zeros(1, dtype=int)
+        self._sound: Floats = np.zeros((1, self._length), "f4")
+
+    def add(self, second: Floats) -> None:
+        """`second` is (channels, round(sample_rate_hz)). Seconds need not join; zero rows are left out."""
+        centred = second - second.mean(axis=1, keepdims=True)
+        power = np.square(np.abs(fft.rfft(centred * self._window)), dtype=float)
+        alive = power.any(axis=1)
+        self._power = self._power + power
+        self._counts = self._counts + alive
+        self._sound = np.where(alive[:, None], centred, self._sound)
+        self.seconds += 1
+
+    def learn(self) -> IcaFilter:
+        """With no lines to learn from, the filter passes everything."""
+        passing = IcaFilter(self.sample_rate_hz, np.ones(1), ())
+        usable = self._counts > self.seconds / 2
+        if not usable.any():
+            return passing
+        power, seconds = self._power[usable], int(self._counts[usable].min())
+        floor = _noise_floor(power)
+        ratio = power / floor
+        channels, lines = _channels_with_lines(ratio, seconds)
+        if not lines.any():
+            return passing
+        length = min(round(EMBEDDING_S * self.sample_rate_hz), MAX_EMBEDDING)
+        basis = _signal_subspace(ratio[channels], length, seconds * self._length, self._length)
+        if not basis.size:
+            return passing
+        white = fft.irfft(fft.rfft(self._sound[usable][channels]) / np.sqrt(floor[channels]), self._length)
+        mixing, unmixing = _separate(white / white.std(), basis)
+        signal = _hold_lines(unmixing, lines, self._length)
+        if not signal.any():
+            return passing
+        # Whitening commutes with the filter, so the same taps serve the unwhitened sound.
+        projection = mixing[:, signal] @ unmixing[signal]
+        taps = np.array([projection.trace(lag) for lag in range(1 - length, length)]) / length
+        taps = (taps + taps[::-1]) / 2
+        passed = lines & (np.abs(fft.rfft(taps, self._length)) > 0.25)
+        lines_hz = np.flatnonzero(passed) * self.sample_rate_hz / self._length
+        return IcaFilter(self.sample_rate_hz, taps, tuple(lines_hz.tolist()))
+
+
+def _noise_floor(power: Floats) -> Floats:
+    """Each channel's median over bands of frequency, joined by straight lines in log-log."""
+    bins = np.arange(power.shape[1])
+    # The sea's spectrum is steepest at the bottom, so the first bands are narrower.
+    edges = [0, 3, 9, 19, *range(FLOOR_BAND_HZ + 3, len(bins) - FLOOR_BAND_HZ // 2, FLOOR_BAND_HZ)]
+    bands = np.split(bins, edges[1:])
+    medians = np.array([np.median(power[:, band], axis=1) for band in bands]).T
+    medians = np.maximum(medians, DYNAMIC_RANGE * power.max(axis=1, keepdims=True))
+    centres = np.log1p([band.mean() for band in bands])
+    return np.exp([np.interp(np.log1p(bins), centres, row) for row in np.log(medians)])
+
+
+def _channels_with_lines(ratio: Floats, seconds: int) -> tuple[list[int], Mask]:
+    """The few channels that between them show the lines best, and the bins of those lines."""
+    from scipy.special import gammainccinv
+
+    # A mean of periodograms is gamma-distributed; the margin allows for the error of the floor.
+    threshold = 1.25 * gammainccinv(seconds, FALSE_LINE_CHANCE / ratio.size) / gammainccinv(seconds, 0.5)
+    peaks = np.zeros_like(ratio)
+    inner = ratio[:, 3:-2]
+    is_line = (inner > max(threshold, MIN_LINE_RATIO)) & (inner >= ratio[:, 2:-3]) & (inner > ratio[:, 4:-1])
+    peaks[:, 3:-2] = np.where(is_line, np.log(np.maximum(inner, 1)), 0)
+    channels: list[int] = []
+    lines = np.zeros(ratio.shape[1], dtype=bool)
+    while peaks.any() and len(channels) < MAX_TRAINING_CHANNELS:
+        channels.append(int(peaks.sum(axis=1).argmax()))
+        found = peaks[channels[-1]] > 0
+        lines |= found
+        peaks[:, np.convolve(found, np.ones(5), "same") > 0] = 0
+    return channels, lines
+
+
+def _signal_subspace(ratio: Floats, length: int, samples: int, fft_length: int) -> Floats:
+    """Eigenvectors of the whitened delay vectors' covariance that stand above the spread of noise."""
+    # A loud line is capped, or its skirts would fill the subspace.
+    spectrum = np.minimum(ratio, 100.0).mean(axis=0)
+    lags = np.arange(length)
+    covariance = fft.irfft(spectrum, fft_length)[np.abs(lags[:, None] - lags)]
+    values, vectors = np.linalg.eigh(covariance)
+    kept = values > np.median(values) * (1 + 5 * np.sqrt(length / (samples * len(ratio))))
+    return vectors[:, kept][:, -MAX_SOURCES:]
+
+
+def _separate(white: Floats, basis: Floats) -> tuple[Floats, Floats]:
+    """FastICA inside the subspace: the mixing matrix (L, sources) and the unmixing matrix (sources, L)."""
+    from sklearn.decomposition import FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
+    random = np.random.default_rng(0)
+    vectors = sliding_window_view(white, len(basis), axis=1)
+    chosen = vectors[tuple(random.integers(count, size=ICA_VECTORS) for count in vectors.shape[:2])]
+    # A trace of noise keeps the covariance invertible when the input has none.
+    reduced = chosen @ basis + 1e-3 * random.standard_normal((ICA_VECTORS, basis.shape[1]))
+    with warnings.catch_warnings():
+        # A line's sine and cosine can turn into each other for ever, which changes no tap.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        ica = FastICA(max_iter=20, whiten_solver="eigh", random_state=0).fit(reduced)
+    return basis @ ica.mixing_, ica.components_ @ basis.T
+
+
+def _hold_lines(unmixing: Floats, lines: Mask, fft_length: int) -> Mask:
+    response = np.abs(fft.rfft(unmixing, fft_length)) ** 2
+    reach = round(fft_length / unmixing.shape[1])
+    near_line = np.convolve(lines, np.ones(2 * reach + 1), "same") > 0
+    holding: Mask = response[:, near_line].sum(axis=1) > LINE_SHARE * response.sum(axis=1)
+    return holding
