@@ -42,7 +42,7 @@ def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
 
 
 def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> list[Path]:
-    """Writes WAV, FLAC or NPY, then NAME.truth.json and, for elements, NAME.array.csv. Returns their paths."""
+    """Writes and lists WAV, FLAC or NPY, then NAME.truth.json and, for elements, NAME.array.csv."""
     simulator = Simulator(scene, seed)
     total = max(1, round(duration_s * scene.sample_rate_hz))
     written = [path, path.with_suffix(".truth.json")]
