@@ -123,13 +123,19 @@ def _read_station(path: Path) -> _Station:
         known = (frequency_hz > 0) & (frequency_hz < EMPTY_FROM)
         if not known.any():
             raise ValueError("no frequencies")
-        place = float(edi.lat or 0), float(edi.lon or 0)
+        place = _signed(edi.lat, "LAT", text), _signed(edi.lon, "LONG?", text)
         return _Station(path, *place, frequency_hz[known], tensor[known], azimuth_deg[known])
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except Exception as error:  # mt_metadata has no error of its own for a damaged file.
         cause = " ".join(str(error).split())[:120]
         raise InputError(f"{path}: it is damaged, cut short or not an EDI file ({cause})") from error
+
+
+def _signed(degrees: float | None, key: str, text: str) -> float:
+    """mt_metadata loses the sign of -0:30:00, just south of the equator or west of Greenwich."""
+    written = re.search(rf'^\s*(?:REF)?{key}\s*=[\s"]*(-0+:)?', text, re.IGNORECASE | re.MULTILINE)
+    return -abs(degrees or 0.0) if written and written[1] else degrees or 0.0
 
 
 def _from_blocks(blocks: dict[str, Floats], units: str | None) -> tuple[Floats, Complexes, Floats]:

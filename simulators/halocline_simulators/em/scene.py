@@ -1,0 +1,102 @@
+"""What an EM scene holds. Build one in Python, or read it from TOML with `load_scene`."""
+
+import math
+from itertools import combinations
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from halocline.em import PAPER_FREQUENCY_HZ, PAPER_RECEIVER_X_M, Body, Layer
+from halocline.em.scene import MAX_BODIES, require_apart, stack
+from halocline.errors import InputError
+from halocline_simulators.scene_file import read_scene
+
+PAPER_SCENE = Path(__file__).with_name("paper.toml")
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class MovingBody(_Table):
+    """A body at time zero, and its steady velocity."""
+
+    name: str = ""
+    x_m: float
+    depth_m: float
+    width_m: PositiveFloat
+    height_m: PositiveFloat
+    resistivity_ohm_m: PositiveFloat
+    x_speed_m_s: float = 0.0
+    depth_speed_m_s: float = 0.0
+
+    def after(self, travel_s: float) -> Body:
+        x_m, depth_m = self.x_m + self.x_speed_m_s * travel_s, self.depth_m + self.depth_speed_m_s * travel_s
+        return Body(x_m, depth_m, self.width_m, self.height_m, self.resistivity_ohm_m)
+
+
+class Scene(_Table):
+    """The bodies travel for `duration_s`, turn round over `turn_s`, travel back, turn again, and so on."""
+
+    bodies: tuple[MovingBody, ...] = Field((), max_length=MAX_BODIES)
+    sea_resistivity_ohm_m: PositiveFloat = 0.196
+    layers: tuple[Layer, ...] = ()
+    receiver_x_m: tuple[float, ...] = Field(PAPER_RECEIVER_X_M, min_length=1)
+    frequency_hz: tuple[PositiveFloat, ...] = Field(PAPER_FREQUENCY_HZ, min_length=1)
+    interval_s: float = Field(1.0, ge=0.001)
+    duration_s: PositiveFloat = 160.0
+    turn_s: NonNegativeFloat = 0.0
+    noise: float = Field(0.001, ge=0, le=1)
+    """The standard deviation of each part of ln Z."""
+    gain_error: float = Field(0.0, ge=0, lt=1)
+    """Each receiver's |Z| is off by a fixed share, drawn evenly from within this."""
+    salinity_drift: float = Field(0.0, ge=0, lt=1)
+    """The sea's resistivity swings by this share, as a sine of `salinity_period_s`."""
+    salinity_period_s: PositiveFloat = 3600.0
+
+    def bodies_at(self, time_s: float) -> tuple[Body, ...]:
+        leg, into_s = divmod(time_s, self.duration_s + self.turn_s)
+        turning_s = max(into_s - self.duration_s, 0.0)
+        travel_s = into_s - (turning_s**2 / self.turn_s if turning_s else 0.0)
+        return tuple(body.after(self.duration_s - travel_s if leg % 2 else travel_s) for body in self.bodies)
+
+    def sea_resistivity_at(self, time_s: float) -> float:
+        swing = math.sin(2 * math.pi * time_s / self.salinity_period_s)
+        return self.sea_resistivity_ohm_m * (1 + self.salinity_drift * swing)
+
+    @model_validator(mode="after")
+    def _stays_possible(self) -> Self:
+        """A feed must not fail halfway. Gaps are piecewise linear in time, so a few moments decide."""
+        stack(self.sea_resistivity_ohm_m, self.layers)
+        first_s, last_s = -self.turn_s / 4, self.duration_s + self.turn_s / 4
+        pairs = combinations(self.bodies, 2)
+        closest_s = [moment_s for one, other in pairs for moment_s in _closest_moments_s(one, other)]
+        for travel_s in [0.0, first_s, last_s, *(s for s in closest_s if first_s < s < last_s)]:
+            try:
+                require_apart([body.after(travel_s) for body in self.bodies])
+            except InputError as error:
+                raise ValueError(f"after {travel_s:g} s of travel, {error}") from error
+        return self
+
+
+def _closest_moments_s(one: MovingBody, other: MovingBody) -> list[float]:
+    """The middle of the time in which two bodies overlap along every axis that they move apart on."""
+    spans_s = [
+        sorted(((-reach_m - offset_m) / speed_m_s, (reach_m - offset_m) / speed_m_s))
+        for offset_m, speed_m_s, reach_m in (
+            (one.x_m - other.x_m, one.x_speed_m_s - other.x_speed_m_s, (one.width_m + other.width_m) / 2),
+            (
+                one.depth_m - other.depth_m,
+                one.depth_speed_m_s - other.depth_speed_m_s,
+                (one.height_m + other.height_m) / 2,
+            ),
+        )
+        if speed_m_s
+    ]
+    return [(max(span[0] for span in spans_s) + min(span[1] for span in spans_s)) / 2] if spans_s else []
+
+
+def load_scene(path: Path | str | None = None) -> Scene:
+    """The paper's scene by default."""
+    return read_scene(Scene, Path(path or PAPER_SCENE))
