@@ -13,12 +13,20 @@ from halocline.arrays import Floats
 from halocline.em.elements import Line
 from halocline.em.mesh import Mesh
 
+# Beyond this ratio rounding spoils the smallest eigenvalues. Their square roots, which cost three times as
+# much to find, span half as many digits.
+WIDEST_SPECTRUM = 1e10
+
 
 def _modes(stiffness: Floats, mass: Floats) -> tuple[Floats, Floats]:
     """λ and V with K·V = M·V·λ and VᵀMV = 1, for a diagonal M."""
     scale = mass**-0.5
-    values, vectors = np.linalg.eigh(stiffness * scale * scale[:, None])
-    return np.maximum(values, 0), vectors * scale[:, None]
+    scaled = stiffness * scale * scale[:, None]
+    values, vectors = np.linalg.eigh(scaled)
+    if len(values) and values[0] < values[-1] / WIDEST_SPECTRUM:
+        vectors, roots, _ = np.linalg.svd(np.linalg.cholesky(scaled))
+        values = roots**2
+    return values, vectors * scale[:, None]
 
 
 def _column(slabs: list[Line], resistivity_ohm_m: Floats) -> tuple[Floats, Floats]:
