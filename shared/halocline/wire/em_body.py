@@ -26,6 +26,8 @@ class EmBody(Model):
 
 
 class TrackedBody(EmBody):
+    name: str = ""
+    """Stays with the body for as long as it is tracked."""
     x_depth_correlation: float
     track: Array
     """(n, 3): time, x_m and depth_m of its recent positions."""

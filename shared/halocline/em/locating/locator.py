@@ -1,0 +1,172 @@
+"""The locator: snapshots in, bodies with error bars out."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, replace
+from functools import partial
+
+import numpy as np
+
+from halocline.em.locating.belief import Belief, Track
+from halocline.em.locating.fitting import Fit
+from halocline.em.locating.interpreter import Interpreter
+from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
+from halocline.em.locating.noise import floored, measure_noise
+from halocline.em.locating.outcome import LocatedBody, Outcome, located
+from halocline.em.locating.reading import Grid, Reading
+from halocline.em.locating.refinement import Correction, refine
+from halocline.em.locating.tracking import doubted, judged, survivors
+from halocline.em.locating.verdict import misfit
+from halocline.em.snapshot import Snapshot
+from halocline.errors import InputError
+from halocline.packing import State
+
+STATE_VERSION = 1
+NOISE_ROUNDS, NOISE_FALL = 5, 0.85  # with few frequencies, signal passes for noise until a fit has removed it
+REFINE_EVERY = 60  # snapshots, where nothing moves
+LONGEST_GAP_S = 1e6  # by then nothing is left of a track, and longer gaps only cost precision
+
+Corrections = dict[str, Correction]
+
+
+class Locator:
+    """Finds bodies in one sensor's snapshots and follows them, knowing nothing of the sea beforehand."""
+
+    def __init__(self) -> None:
+        self._interpreter: Interpreter | None = None
+        self._belief = Belief.blank(0)
+        self._time_s: float | None = None
+        self._names_issued = 0
+        self._corrections: Corrections = {}
+        self._misfit_share = 0.0
+        self._fit: Fit | None = None
+        self._since_refinement = 0
+
+    def update(self, time_s: float, snapshot: Snapshot) -> Outcome:
+        """Snapshots may come at any interval, and may lack receivers, frequencies or cells."""
+        elapsed_s = 0.0 if self._time_s is None else min(abs(time_s - self._time_s), LONGEST_GAP_S)
+        self._time_s = time_s
+        self._belief = survivors(self._belief.later(elapsed_s))
+        previous, self._fit = self._fit, None
+        grid = Grid.holding(snapshot, self._interpreter.grid if self._interpreter else None)
+        values = grid.log_impedance(snapshot)
+        if refusal := reason_to_refuse(grid, values, snapshot.receiver_depth_m):
+            self._coast(elapsed_s)
+            return Outcome("refused", refusal, self.bodies(), np.full((*snapshot.phase_deg.shape, 2), np.nan))
+
+        interpreter = self._interpreter_for(grid)
+        model = previous.prediction.values if previous and previous.reading.grid is grid else 0.0
+        noise = measure_noise(values - model, grid.frequency_hz)
+        for _ in range(NOISE_ROUNDS):
+            reading = Reading(grid, values, floored(noise.deviation, values))
+            fit = interpreter.interpret(reading, self._belief, elapsed_s)
+            if len(grid.frequency_hz) > 2 * len(grid.node_hz):
+                break
+            noise = measure_noise(values - fit.prediction.values, grid.frequency_hz)
+            if np.median(floored(noise.deviation, values)) > NOISE_FALL * np.median(reading.noise):
+                break
+
+        if not reason_to_disbelieve(fit, misfit(fit), noise.level):
+            fit = self._named(interpreter.with_faint_bodies(self._named(fit, elapsed_s), time_s), None)
+        residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)] * [
+            2,
+            180 / np.pi,
+        ]
+        if disbelief := reason_to_disbelieve(fit, verdict := misfit(fit), noise.level):
+            self._coast(elapsed_s)
+            return Outcome("unexplained", disbelief, self.bodies(), residual, noise=noise.level)
+
+        self._fit, self._belief, self._misfit_share = fit, survivors(fit.posterior), verdict.share
+        self._since_refinement += 1
+        sea_ohm_m, water_depth_m, ratio = self._belief.water(self._belief.mean)
+        seabed_ohm_m = None if water_depth_m is None else ratio * sea_ohm_m
+        return Outcome(
+            "locating", None, self.bodies(), residual, sea_ohm_m, water_depth_m, seabed_ohm_m, noise.level
+        )
+
+    def bodies(self) -> list[LocatedBody]:
+        """As of the newest snapshot and the newest refinement."""
+        return [
+            self._corrections[body.name].applied(body) if body.name in self._corrections else body
+            for body in self._unrefined()
+        ]
+
+    def refinement(self) -> Callable[[], Corrections] | None:
+        """Slow work for any thread, if a body is new or has moved far. Give its result to `refined`."""
+        stale = [
+            body.name not in self._corrections
+            or self._corrections[body.name].moved(body) > 1 / 3
+            or self._since_refinement >= REFINE_EVERY
+            for body in self._unrefined()
+        ]
+        if self._fit is None or not any(stale):
+            return None
+        self._since_refinement = 0
+        return partial(refine, self._fit)
+
+    def refined(self, corrections: Corrections) -> None:
+        self._corrections = corrections
+
+    def state(self) -> State:
+        grid, belief = self._interpreter.grid if self._interpreter else None, self._belief
+        return {
+            "version": STATE_VERSION,
+            "grid": grid and [grid.receiver_x_m, grid.frequency_hz],
+            "belief": [belief.mean, belief.covariance, belief.seabed],
+            "tracks": [asdict(track) for track in belief.tracks],
+            "time_s": self._time_s,
+            "names_issued": self._names_issued,
+            "corrections": dict(self._corrections),
+        }
+
+    def restore(self, state: State) -> None:
+        if state["version"] != STATE_VERSION:
+            raise InputError(f"the locator's state has version {state['version']}, not {STATE_VERSION}")
+        self._interpreter = Interpreter(Grid(*state["grid"])) if state["grid"] else None
+        mean, covariance, seabed = state["belief"]
+        self._belief = Belief(mean, covariance, seabed, tuple(Track(**track) for track in state["tracks"]))
+        self._time_s, self._names_issued = state["time_s"], state["names_issued"]
+        self._corrections = {name: Correction(*saved) for name, saved in state["corrections"].items()}
+
+    def _unrefined(self) -> list[LocatedBody]:
+        tracks = enumerate(self._belief.tracks)
+        return [located(self._belief, body, self._misfit_share) for body, track in tracks if track.confirmed]
+
+    def _interpreter_for(self, grid: Grid) -> Interpreter:
+        known = self._interpreter
+        if known and known.grid is grid:
+            return known
+        if not (known and np.array_equal(known.grid.receiver_x_m, grid.receiver_x_m)):
+            self._belief = self._belief.on_line_of(len(grid.receiver_x_m))
+        self._interpreter = Interpreter(grid)
+        return self._interpreter
+
+    def _named(self, fit: Fit, elapsed_s: float | None) -> Fit:
+        """With a name for each new track, after weighing this snapshot's evidence unless that is done."""
+        tracks = list(fit.prior.tracks if elapsed_s is None else judged(fit, elapsed_s))
+        for body, track in enumerate(tracks):
+            if not track.name:
+                self._names_issued += 1
+                tracks[body] = replace(track, name=f"body-{self._names_issued}")
+        return fit.with_tracks(tuple(tracks))
+
+    def _coast(self, elapsed_s: float) -> None:
+        tracks = tuple(doubted(track, elapsed_s) for track in self._belief.tracks)
+        self._belief = survivors(replace(self._belief, tracks=tracks))
+        if self._interpreter:
+            self._interpreter.forget_pool()
+
+
+def locate(snapshots: Iterable[tuple[float, Snapshot]]) -> Iterator[Outcome]:
+    """One outcome for each (time in seconds, snapshot), refined at once, from that and the earlier ones.
+
+    >>> from halocline.em import Body, forward
+    >>> snapshot = forward([Body(x_m=12, depth_m=30, width_m=5, height_m=8, resistivity_ohm_m=0.066)])
+    >>> [(body.contrast, round(body.x_m), round(body.depth_m)) for body in next(locate([(0, snapshot)])).bodies]
+    [('conductive', 12, 30)]
+    """
+    locator = Locator()
+    for time_s, snapshot in snapshots:
+        outcome = locator.update(time_s, snapshot)
+        if work := locator.refinement():
+            locator.refined(work())
+        yield replace(outcome, bodies=locator.bodies())

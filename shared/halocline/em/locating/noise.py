@@ -1,0 +1,84 @@
+"""The noise of a snapshot, from how rough it is in frequency: whatever lies under the sea is smooth."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from halocline.arrays import Floats, Integers, Mask
+
+LEAST_NOISE = 2e-4  # the forward models agree to about this, so cleaner data is no more telling
+MODEL_ERROR = 1e-3  # of an anomaly's norm: the fast model's error, which the noise must be able to hide
+SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
+SPIKES_NEED_FREQUENCIES = 20  # with fewer, a spike cannot be told from a signal
+UNEVEN = 4.0  # deviations by which some group must stand out before each group gets its own level
+BANDS = 8
+EFFICIENCY = 0.35  # neighbouring differences overlap, so each is worth this much of a degree of freedom
+
+
+class Noise(NamedTuple):
+    deviation: Floats
+    """For each value, erring high by the estimate's own uncertainty. Infinite at a spike."""
+    level: float
+    """The typical deviation, as measured."""
+
+
+def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
+    """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""
+    roughness, present = _roughness(residual, frequency_hz)
+    level = max(float(np.median(roughness[present])) / 0.6745, 1e-12)
+    scale = np.full(residual.shape, max(level, LEAST_NOISE))
+    receiver, part, column = np.indices(residual.shape)
+    for group in (receiver, part, column * min(BANDS, len(frequency_hz)) // len(frequency_hz)):
+        scale *= _unevenness((roughness / scale)[present], group[present], group.max() + 1)[group]
+    calm = present & (roughness < SPIKE * np.maximum(scale, LEAST_NOISE))
+    scale *= np.sqrt(np.mean((roughness / scale)[calm] ** 2))
+    level = float(np.median(scale[present]))
+    scale *= 1 + 1 / np.sqrt(EFFICIENCY * calm.sum())
+    if len(frequency_hz) >= SPIKES_NEED_FREQUENCIES:
+        scale[present & ~calm] = np.inf
+    return Noise(scale, level)
+
+
+def floored(deviation: Floats, values: Floats) -> Floats:
+    """No less than the model's own error, which grows with how much the receivers differ."""
+    present = np.isfinite(values) & np.isfinite(deviation)
+    lateral = np.where(present, values, 0.0)
+    for axis in (0, 2):
+        mean = lateral.sum(axis, keepdims=True) / present.sum(axis, keepdims=True).clip(1)
+        lateral = (lateral - mean) * present
+    # A receiver gone wild must not deafen the rest, so each counts as far as its noise lets it.
+    typical = np.median(deviation[present])
+    lateral *= np.minimum(1, max(typical, LEAST_NOISE) / np.maximum(deviation, LEAST_NOISE))
+    return np.maximum(deviation, max(LEAST_NOISE, MODEL_ERROR * float(np.linalg.norm(lateral))))
+
+
+def _roughness(residual: Floats, frequency_hz: Floats) -> tuple[Floats, Mask]:
+    """|Divided difference| over each value and its nearest neighbours, scaled to the noise's deviation."""
+    present = np.isfinite(residual)
+    count = present.sum(axis=-1, keepdims=True)
+    order = min(4, int(np.median(count[count > 0])) // 3)
+    packed = np.argsort(~present, axis=-1, kind="stable")
+    positions = np.log(frequency_hz)[packed[:1, :1] if present.all() else packed]
+    positions = sliding_window_view(positions, order + 1, axis=-1)
+    weights = 1 / (positions[..., None] - positions[..., None, :] + np.eye(order + 1)).prod(axis=-1)
+    weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
+    windows = sliding_window_view(np.take_along_axis(residual, packed, -1), order + 1, axis=-1)
+    differences = np.abs(np.einsum("...i,...i->...", weights, windows))
+    own = np.clip(present.cumsum(axis=-1) - 1 - order // 2, 0, np.maximum(count - order - 1, 0))
+    present &= count > order
+    return np.where(present, np.take_along_axis(differences, own, -1), 0.0), present
+
+
+def _unevenness(roughness: Floats, group: Integers, groups: int) -> Floats:
+    """Each group's level over the usual one, or all ones if they differ no more than chance allows."""
+    count = np.bincount(group, minlength=groups)
+    ordered = np.append(roughness[np.lexsort((roughness, group))], 0.0)
+    median = ordered[np.cumsum(count) - count + count // 2]
+    clipped = np.minimum(roughness, SPIKE * median[group])
+    mean = np.bincount(group, clipped, groups).clip(1e-9) / count.clip(1)
+    ratio = np.where(count > 0, mean / np.median(mean[count > 0]), 1.0)
+    uncertainty = 1 / np.sqrt(2 * EFFICIENCY * count.clip(1))
+    if np.abs(np.log(ratio) / uncertainty).max() < UNEVEN:
+        return np.ones(groups)
+    return np.asarray(ratio * (1 + uncertainty))

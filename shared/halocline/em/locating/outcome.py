@@ -1,0 +1,79 @@
+"""What the locator makes of a snapshot."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief
+
+# The fast model's error in position, which no number of snapshots averages away.
+MODEL_ERROR_M, MODEL_ERROR_DEPTHS = 0.02, 0.001
+
+
+@dataclass(frozen=True)
+class LocatedBody:
+    name: str
+    """Stays with the body for as long as it is tracked."""
+    contrast: Literal["conductive", "resistive"]
+    x_m: float
+    depth_m: float
+    """Of the centre."""
+    x_sd_m: float
+    depth_sd_m: float
+    x_depth_correlation: float
+    x_speed_m_s: float | None
+    depth_speed_m_s: float | None
+    """Positive downwards. None until snapshots have told."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    state: Literal["locating", "unexplained", "refused"]
+    reason: str | None
+    """Why the model cannot explain the data, or why locating is refused."""
+    bodies: list[LocatedBody]
+    """Unless the state is `locating`, only those tracked before, carried on at their last velocity."""
+    residual: Floats
+    """(receivers, frequencies, 2): data minus model, in ln apparent resistivity and degrees of phase."""
+    sea_resistivity_ohm_m: float | None = None
+    water_depth_m: float | None = None
+    seabed_resistivity_ohm_m: float | None = None
+    noise: float | None = None
+    """Standard deviation on each part of ln Z."""
+
+
+def located(belief: Belief, body: int, misfit_share: float) -> LocatedBody:
+    """Weighs "it lies still" against "it moves", at even odds beforehand, since a still body is known better."""
+    slots = belief.slots(body)[[0, 1, SEEN, SEEN + 1]]
+    mean, covariance = belief.mean[slots], belief.covariance[np.ix_(slots, slots)]
+    speed, speed_covariance = mean[2:], covariance[2:, 2:]
+    # Savage and Dickey: the odds are the speed's density at zero now, over that before any data.
+    log_odds = -0.5 * (
+        speed @ np.linalg.solve(speed_covariance, speed)
+        + np.linalg.slogdet(speed_covariance / SPEED_SD_M_S**2)[1]
+    )
+    still = 0.5 * (1 + np.tanh(log_odds / 2))
+    regression = covariance[:, 2:] @ np.linalg.inv(speed_covariance)
+    shift = -regression @ speed
+    mean = mean + still * shift
+    spread = (
+        covariance - still * regression @ covariance[2:] + still * (1 - still) * np.outer(shift, shift)
+    )[:2, :2]
+    spread += np.eye(2) * (MODEL_ERROR_M**2 + mean[1] ** 2 * (MODEL_ERROR_DEPTHS**2 + misfit_share**2))
+    x_sd_m, depth_sd_m = np.sqrt(np.diag(spread)).tolist()
+    x_m, depth_m, x_speed_m_s, depth_speed_m_s = mean.tolist()
+    timed = np.trace(speed_covariance) < SPEED_SD_M_S**2 / 2
+    track = belief.tracks[body]
+    return LocatedBody(
+        name=track.name,
+        contrast="resistive" if track.sign > 0 else "conductive",
+        x_m=x_m,
+        depth_m=depth_m,
+        x_sd_m=x_sd_m,
+        depth_sd_m=depth_sd_m,
+        x_depth_correlation=float(spread[0, 1]) / (x_sd_m * depth_sd_m),
+        x_speed_m_s=x_speed_m_s if timed else None,
+        depth_speed_m_s=depth_speed_m_s if timed else None,
+    )

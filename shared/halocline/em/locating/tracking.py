@@ -1,0 +1,93 @@
+"""From one snapshot to the next: following bodies, and deciding which are the same, real and still there."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief, Track
+from halocline.em.locating.fitting import Fit, fit_reading
+from halocline.em.locating.reading import Reading
+from halocline.em.locating.verdict import lateral_evidence
+
+CHANGE_PRICE = 14.0  # in χ²: odds of a thousand to one against a turn or a recalibration at any one snapshot
+KICKS_M_S = (0.3, 3.0)
+STEPS = 10  # a fit that needs more has lost its bodies, and a search finds them sooner
+CONFIRMING_EVIDENCE = 16.0  # lateral χ²; a layer posing as a body gets there about once in 3,000 tries
+REFUTING_EVIDENCE = -40.0
+FATAL_DOUBT = 12.0  # ln of the odds that the body is gone
+DOUBT_PER_S, MOST_DOUBT_A_SNAPSHOT = 0.2, 4.0  # so a body that gives no sign either way is kept for a minute
+LOST_DEPTHS, LOST_M = (
+    0.6,
+    30.0,
+)  # a position is worthless once its error passes this share of its depth, plus this
+GATE_M = 15.0
+
+
+def follow(reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
+    """Fits the bodies already known, allowing a turn or a change of calibration where the data insists."""
+    fit = fit_reading(reading, belief, belief.mean, STEPS)
+    for _ in range(len(belief.tracks) + 1):
+        if fit.solution.cost - fit.afresh.cost < CHANGE_PRICE:
+            break
+        surprises = {prior: fit.solve(prior).surprise for prior in _changes(fit.prior, elapsed_s)}
+        likeliest = min(surprises, key=surprises.__getitem__)
+        if surprises[likeliest] + CHANGE_PRICE > fit.solution.surprise:
+            break
+        fit = fit_reading(reading, likeliest, fit.prediction.mean, STEPS)
+    return fit
+
+
+def _changes(belief: Belief, elapsed_s: float) -> Iterator[Belief]:
+    yield belief.uncalibrated()
+    for body in range(len(belief.tracks)):
+        yield belief.forgetting(belief.slots(body)[2:SEEN])
+        # A gentle turn shows only some snapshots after it began.
+        yield from (belief.kicked(body, speed, max(elapsed_s, 3 / speed)) for speed in KICKS_M_S)
+
+
+def judged(fit: Fit, elapsed_s: float) -> tuple[Track, ...]:
+    """The fit's tracks, with what this reading says for and against each."""
+    tracks = []
+    for body, track in enumerate(fit.prior.tracks):
+        if track.name:
+            support = (fit.leaving_out(body).solution.surprise - fit.solution.surprise) / 2
+            track = replace(track, doubt=max(0.0, doubted(track, elapsed_s).doubt - support))
+        tracks.append(track if track.confirmed else with_lateral_evidence(track, fit, body))
+    return tuple(tracks)
+
+
+def with_lateral_evidence(track: Track, fit: Fit, body: int) -> Track:
+    evidence = track.lateral_evidence + lateral_evidence(fit, body)
+    return replace(track, lateral_evidence=evidence, confirmed=evidence > CONFIRMING_EVIDENCE)
+
+
+def doubted(track: Track, elapsed_s: float) -> Track:
+    """A table with no times, or a feed whose clock stands still, counts a second for each snapshot."""
+    return replace(track, doubt=track.doubt + min(DOUBT_PER_S * (elapsed_s or 1.0), MOST_DOUBT_A_SNAPSHOT))
+
+
+def survivors(belief: Belief) -> Belief:
+    for body in reversed(range(len(belief.tracks))):
+        place, track = belief.slots(body)[:2], belief.tracks[body]
+        error_m = np.sqrt(belief.covariance[place, place].max())
+        if track.doubt > FATAL_DOUBT or error_m > LOST_M + LOST_DEPTHS * belief.mean[place[1]]:
+            belief = belief.without_body(body)
+    return belief
+
+
+def recognised(found: Belief, known: Belief, elapsed_s: float) -> tuple[Track, ...]:
+    """`found`'s tracks, where each new one that may be a known body gone astray takes that body's track."""
+    tracks = list(found.tracks)
+    pairs = []
+    for new, old in np.ndindex(len(found.tracks), len(known.tracks)):
+        here, there = found.slots(new)[:2], known.slots(old)[:2]
+        error_m = np.sqrt(found.covariance[here, here].sum() + known.covariance[there, there].sum())
+        distance_m = np.linalg.norm(found.mean[here] - known.mean[there])
+        if distance_m < GATE_M + 3 * error_m + SPEED_SD_M_S * elapsed_s:
+            pairs.append((distance_m, new, known.tracks[old]))
+    for _, new, track in sorted(pairs, key=lambda pair: pair[0]):
+        taken = track.name in {other.name for other in tracks}
+        if not tracks[new].name and not taken and tracks[new].sign == track.sign:
+            tracks[new] = track
+    return tuple(tracks)

@@ -1,0 +1,63 @@
+"""Whether a fit explains its reading, and whether a body in it is really a body."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.em.locating.belief import SEEN, WATER
+from halocline.em.locating.fitting import Fit
+
+DEVIATIONS = 5.5  # of each χ² test: chance fails one of them in about a million snapshots
+TOLERANCE = 0.06  # of the bodies' lateral signal: for shapes that are not rectangles, and close neighbours
+
+
+class Misfit(NamedTuple):
+    excess: float
+    """χ² beyond the most that noise could give; zero if there is none."""
+    share: float
+    """The root of that, over the norm of the bodies' lateral signal."""
+    receiver: int | None
+    """The one that holds most of it, if one does."""
+
+    @property
+    def tolerable(self) -> bool:
+        return self.share <= TOLERANCE
+
+
+def misfit(fit: Fit) -> Misfit:
+    """Tests the residual as a whole, what the receivers share of it, and each receiver's own."""
+    reading, residual = fit.reading, fit.afresh.residual
+    # Where the fit stopped against a limit, its last linear step promises more than any scene gives.
+    unreached = max(0.0, fit.cost - fit.solution.cost - 10)
+    by_receiver = (residual**2).sum(axis=(1, 2))
+    shared = (reading.shared(residual[..., None]) ** 2).sum()
+    excess = max(
+        by_receiver.sum() + unreached - _limit(reading.freedom.sum()),
+        shared - _limit(reading.freedom.max()),
+        (by_receiver - _limit(reading.freedom)).max(),
+    )
+    if excess <= 0:
+        return Misfit(0.0, 0.0, None)
+    signal = np.linalg.norm(reading.lateral(fit.anomalies.sum(axis=-1, keepdims=True)))
+    beyond = by_receiver - reading.freedom
+    culprit = int(beyond.argmax()) if beyond.max() > 0.5 * beyond.sum() else None
+    return Misfit(float(excess), float(np.sqrt(excess) / max(float(signal), 1e-9)), culprit)
+
+
+def lateral_evidence(fit: Fit, body: int) -> float:
+    """The fall in χ² due to the body that layers, receivers' errors and other bodies could not have given."""
+    others = np.delete(np.arange(fit.slopes.shape[-1]), WATER + SEEN * body + np.arange(SEEN))[WATER:]
+    spread = np.sqrt(np.diag(fit.prior.forgetful().covariance))[fit.prior.seen_slots()[others]]
+    residuals = np.stack([fit.residual + fit.anomalies[..., body], fit.residual], axis=-1)
+    columns = fit.reading.lateral(np.concatenate([residuals, fit.slopes[..., others] * spread], axis=-1))
+    columns = columns.reshape(-1, columns.shape[-1])
+    gram = columns.T @ columns
+    left = gram[:2, :2] - gram[:2, 2:] @ np.linalg.solve(gram[2:, 2:] + np.eye(len(others)), gram[2:, :2])
+    return float(left[0, 0] - left[1, 1])
+
+
+def _limit(freedom: Floats) -> Floats:
+    """Wilson and Hilferty's quantile of χ², widened for a noise level that is itself an estimate."""
+    spread = 1.5 * 2 / (9 * np.maximum(freedom, 1))
+    return np.asarray(np.maximum(freedom, 1) * (1 + DEVIATIONS * np.sqrt(spread)) ** 3)
