@@ -19,7 +19,7 @@ PROTOTYPES = 3
 
 
 def periodogram(segment: Floats) -> Floats:
-    """(beams, n) → (beams, n // 2 + 1) under a Hann window. White noise of variance v reads v in every bin."""
+    """(beams, n) → (beams, n // 2 + 1) under a Hann window. White noise of variance v reads v in each bin."""
     power: Floats = np.abs(fft.rfft(segment * _hann(segment.shape[-1])))
     power *= power
     return power

@@ -7,9 +7,9 @@ from halocline.wire.topics import Source
 
 class BeamDissimilarity(Model):
     points: Array
-    """(beams, prototypes): each beam's spectrum against each prototype's."""
+    """(beams, 3): 10·log(1 + d) in dB, for the RMS difference d from each prototype's levelled spectrum."""
     prototypes: list[int]
-    """Three beams found by mode seeking; fewer only if the feed has fewer live channels."""
+    """Three beams found by mode seeking. With fewer live channels, the last axes are 0."""
 
 
 class DissimilarityMap(BeamDissimilarity, Picture):
@@ -27,7 +27,7 @@ class DissimilarityMap(BeamDissimilarity, Picture):
 
 class View(Model):
     time: float
-    """Unix seconds, by the data's clock, at the end of the data shown. Pass it as `after` to get what follows."""
+    """Unix seconds, by the data's clock, at the end of the data shown. It is the next `after`."""
     source: Source
     record: str
     """Changes when the feed's format changes, its clock goes back or the service restarts: start afresh."""
@@ -50,7 +50,7 @@ class ContactTrack(Model):
 
 
 class BearingTime(Waterfall):
-    """Up to ten minutes, a column a beam: the stronger of tonal and broadband evidence, in σ of the background."""
+    """Up to ten minutes, a column a beam: how far it stands out, by its lines or its broadband level."""
 
     channel_kind: ChannelKind
     bearings_deg: list[float] | None

@@ -1,0 +1,61 @@
+"""Puts the routes, the WebSocket and the guard together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp
+
+from halocline_services.gateway.access import Guard, Tokens
+from halocline_services.gateway.metrics import PipelineMetrics
+from halocline_services.gateway.pipeline import Pipeline
+from halocline_services.gateway.resources import problems
+from halocline_services.gateway.routes import alarms, health, sensors, session, views
+from halocline_services.gateway.routes.pages import add_pages
+from halocline_services.gateway.subscriptions import MAX_REQUEST_BYTES, Subscriptions
+
+DESCRIPTION = """\
+Answers are JSON, or msgpack with `Accept: application/msgpack`.
+On `/ws`, send `{"subscribe": [PATH, …]}` with GET paths under `/api/`, and get `{"path", "data"}`.
+The MQTT topics are described in [/asyncapi.json](/asyncapi.json).
+"""
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Tokens are checked by the guard, of which the routes know nothing."""
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        document["security"] = [{"token": []}, {}]
+        return document
+
+
+def create_app(pipeline: Pipeline, tokens: Tokens) -> ASGIApp:
+    app = Api(
+        title="Halocline",
+        version=version("halocline"),
+        description=DESCRIPTION,
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        max_body_size=MAX_REQUEST_BYTES,
+        responses=problems(401, 403, 422),
+        exception_handlers={RequestValidationError: _name_the_problem},
+    )
+    subscriptions = Subscriptions(pipeline.changes)
+    app.state.pipeline, app.state.tokens = pipeline, tokens
+    app.state.metrics = PipelineMetrics(pipeline, subscriptions)
+    for router in (sensors.router, views.router, alarms.router, alarms.one, health.router, session.router):
+        app.include_router(router)
+    app.add_api_websocket_route("/ws", subscriptions.serve)
+    add_pages(app)
+    return Guard(app, tokens)
+
+
+async def _name_the_problem(request: Request, error: RequestValidationError) -> Response:
+    """FastAPI's own answer repeats the input, which may be a token."""
+    problem = error.errors()[0]
+    place = ".".join(str(part)[:64] for part in problem["loc"])
+    return JSONResponse({"detail": f"{place}: {problem['msg']}"}, 422)

@@ -1,0 +1,1 @@
+"""The REST paths, a module for each group."""

@@ -1,0 +1,116 @@
+"""What has been heard of each sensor, and what that says about it."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from halocline.packing import State, unpack
+from halocline.wire.alarm_events import ActiveAlarms, Event
+from halocline.wire.connection import Packet
+from halocline.wire.findings import Findings
+from halocline.wire.ingested import SensorStatus
+from halocline.wire.message import Model
+from halocline.wire.topics import SensorKind, Source
+from halocline_services.gateway.value import Value
+from halocline_services.health import SILENT_AFTER_S
+
+JUDGES: dict[SensorKind, str] = {"sonar": "detect", "em": "locate"}
+"""The service whose silence about a sensor means all clear."""
+SensorState = Literal["live", "warming_up", "silent", "ended", "stale", "never_heard"]
+
+
+class Sensor(Model):
+    id: str
+    kind: SensorKind | None = None
+    source: Source | None = None
+    state: SensorState
+    """Only `live` means that no alarm is all clear."""
+    reason: str | None
+    warming_up: str | None = None
+    time: float | None = None
+    """Unix seconds, by the data's clock, of the newest accepted sample."""
+    lag_s: float = 0.0
+    idle_s: float | None = None
+    frames_received: int = 0
+    frames_lost: int = 0
+    frames_rejected: int = 0
+    frames_repeated: int = 0
+    frames_reordered: int = 0
+    frames_dropped: int = 0
+    """Turned away by a full queue."""
+    restarts: int = 0
+    clock_jumps: int = 0
+    format_changes: int = 0
+    last_rejection: str | None = None
+    channels: int | None = None
+    channel_kind: str | None = None
+    sample_rate_hz: float | None = None
+
+
+class Heard:
+    """The newest message on a topic. Most are replaced before anybody asks, so it is decoded only then."""
+
+    def __init__(self, packet: Packet, now: float) -> None:
+        self._payload = packet.payload
+        # What the broker had retained may be of any age.
+        self._at = -math.inf if packet.retain else now
+
+    def is_recent(self, now: float) -> bool:
+        return now - self._at <= SILENT_AFTER_S
+
+    @cached_property
+    def fields(self) -> State:
+        return unpack(self._payload)
+
+    @cached_property
+    def picture(self) -> Value:
+        value = Value.from_packed(self._payload)
+        return Value.refusal(503, value.data["unavailable"]) if "unavailable" in value.data else value
+
+
+@dataclass
+class SensorNews:
+    id: str
+    channels: dict[str, Heard] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> SensorKind | None:
+        status = self.channels.get(SensorStatus.CHANNEL)
+        return status.fields["kind"] if status else None
+
+    @property
+    def alarms(self) -> list[Event]:
+        heard = self.channels.get(ActiveAlarms.CHANNEL)
+        return heard.fields["alarms"] if heard else []
+
+    def describe(self, now: float, failing_services: set[str], frames_dropped: int) -> Sensor:
+        heard = self.channels.get(SensorStatus.CHANNEL)
+        if heard is None or self.kind is None:
+            reason = "no frame has come: is its publisher running, and does the broker let it publish?"
+            if "ingest" in failing_services:
+                return Sensor(id=self.id, state="stale", reason="the ingest service is not working")
+            return Sensor(id=self.id, state="never_heard", reason=reason)
+        status, judge = heard.fields, JUDGES[self.kind]
+        findings = self.channels.get(f"{Findings.CHANNEL}/{judge}")
+        warming_up = (
+            findings.fields["warming_up"] if findings else f"the {judge} service has not yet reported"
+        )
+        state: SensorState
+        if not heard.is_recent(now):
+            state, cause = "stale", "ingest has stopped reporting on this feed"
+        elif status["ended"]:
+            state, cause = "ended", "the stream has ended"
+        elif status["silent"]:
+            state, cause = "silent", f"no frame has been accepted for {status['idle_s']:.0f} s"
+        elif judge in failing_services and not (findings and findings.is_recent(now)):
+            state, cause = "stale", f"the {judge} service is not working"
+        else:
+            state, cause = "warming_up" if warming_up else "live", warming_up
+        verdict = {
+            "state": state,
+            "reason": cause,
+            "warming_up": warming_up,
+            "frames_dropped": frames_dropped,
+        }
+        return Sensor.model_validate({"id": self.id, **status, **verdict})
