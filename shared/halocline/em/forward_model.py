@@ -1,7 +1,7 @@
 """The TM-mode response of rectangular bodies in a layered sea, at receivers on the surface.
 
 H_y solves −∇·(ρ∇H) + iωμH = 0 with H = 1 at the surface. With u = H − 1 and s = iωμ, finite elements make
-that (K + sM)u = −sM·1: one load for every frequency, so a few dozen rational Krylov vectors hold them all.
+that (K + sM)u = −sM·1: one load for every frequency, so a few dozen real solves serve them all.
 """
 
 import math
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from halocline.arrays import Complexes, Floats, Mask
 from halocline.em.layered import MU_0, layered_impedance
 from halocline.em.mesh import Mesh, build_mesh
+from halocline.em.rational import expand
 from halocline.em.scene import Body, Layer, require_apart, stack
 from halocline.em.snapshot import Snapshot
 from halocline.em.strips import ShiftedSolver, System
@@ -23,6 +24,8 @@ PAPER_FREQUENCY_HZ = tuple(np.logspace(0, 4, 101).tolist())
 
 # One mesh and two shifts serve this many decades; a wider range of frequencies is solved in bands.
 BAND_DECADES = 4.01
+# The worst case over all eigenvalues. Most of it is shared with the layered sea, and cancels.
+EXPANSION_ERROR = 1e-3
 MAX_CELLS = 10_000_000
 REFINEMENTS = (0.25, 4.0)
 
@@ -82,11 +85,8 @@ def _bands(frequency_hz: Floats) -> Iterator[Mask]:
 def _anomaly(mesh: Mesh, receiver_x_m: Floats, omega_mu: Floats, refinement: float) -> Complexes:
     """Z at the receivers over Z at the mesh's far side, where the sea is layered: shared errors cancel."""
     system = System(mesh)
-    basis = _krylov_basis(system, omega_mu.min(), omega_mu.max(), refinement)
-    flat = basis.reshape(len(basis), -1)
-    values, ritz = np.linalg.eigh([flat @ system.stiffness_times(field).ravel() for field in basis])
-    s = 1j * omega_mu
-    weights = -s * (ritz.T @ (flat @ system.mass.ravel()))[:, None] / (values[:, None] + s)
+    expansion = expand(omega_mu.min(), omega_mu.max(), EXPANSION_ERROR / refinement**4)
+    solvers = [ShiftedSolver(system, shift) for shift in expansion.shifts]
 
     # J_x = −∂H/∂z is the reaction that holds H at 1. Its last column is the surface node's own mass.
     top_mass, top_stiffness = mesh.slabs[0].matrices
@@ -95,8 +95,12 @@ def _anomaly(mesh: Mesh, receiver_x_m: Floats, omega_mu: Floats, refinement: flo
     for strip, resistivity in zip(system.strips, surface_ohm_m, strict=True):
         lengths_m[strip.nodes] += strip.mass
         resistances[strip.nodes] += strip.mass * resistivity
-    reaction = (basis[:, :, : len(top_mass) - 1] @ top_stiffness[0, 1:]).T @ ritz
-    current = np.column_stack([reaction, top_mass[0] * lengths_m / resistances])
+    load, reactions = system.mass.copy(), []
+    for turn, node in zip(expansion.turns, expansion.nodes, strict=True):
+        field = solvers[turn].solve(load)
+        reactions.append(field[:, : len(top_mass) - 1] @ top_stiffness[0, 1:])
+        load -= (node + expansion.shifts[turn]) * system.mass * field
+    current = np.column_stack([*reactions, top_mass[0] * lengths_m / resistances])
 
     # E_x = ρ·J_x jumps at a contact that reaches the surface; a receiver right on it reads the mean.
     borders_m = [line.start_m for line in mesh.strips[1:]]
@@ -108,23 +112,6 @@ def _anomaly(mesh: Mesh, receiver_x_m: Floats, omega_mu: Floats, refinement: flo
             current[system.strips[index].nodes], receiver_x_m[held]
         )
     electric *= (surface_ohm_m[left] + surface_ohm_m[right])[:, None] / 2
-    spectra = np.vstack([weights, s])
+    spectra = np.vstack([-expansion.weights(1j * omega_mu), np.ones(len(omega_mu))])
     anomaly: Complexes = (electric @ spectra) / (surface_ohm_m[0] * current[0] @ spectra)
     return anomaly
-
-
-def _krylov_basis(system: System, lowest: float, highest: float, refinement: float) -> Floats:
-    """M-orthonormal fields that span u for ωμ from `lowest` to `highest`: (vectors, x nodes, depth nodes)."""
-    span = highest / lowest
-    solvers = [ShiftedSolver(system, lowest * span**share) for share in (0.25, 0.75)]
-    count = round((14 + 4 * math.log10(span)) * math.sqrt(refinement))
-    basis = np.empty((count, *system.mass.shape))
-    flat, mass = basis.reshape(count, -1), system.mass.ravel()
-    load = system.mass
-    for index in range(count):
-        field = solvers[index % 2].solve(load).ravel()
-        for _ in range(2):
-            field -= (flat[:index] @ (mass * field)) @ flat[:index]
-        flat[index] = field / math.sqrt(field @ (mass * field))
-        load = system.mass * basis[index]
-    return basis

@@ -74,14 +74,6 @@ class System:
             self.strips.append(_Strip(nodes, inner, mass, stiffness, column, values, vectors, coupling))
         self.mass = np.outer(across_mass, self.depth_mass)
 
-    def stiffness_times(self, field: Floats) -> Floats:
-        product = np.zeros_like(field)
-        for strip in self.strips:
-            mass, stiffness = self.columns[strip.column]
-            part = field[strip.nodes]
-            product[strip.nodes] += (strip.stiffness @ part) * mass + (part @ stiffness) * strip.mass[:, None]
-        return product
-
 
 class ShiftedSolver:
     """(K + shift·M)⁻¹."""
