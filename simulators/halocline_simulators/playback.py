@@ -86,5 +86,5 @@ def _play(frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, st
 def _interval_s(previous: Frame, frame: Frame, speed: float) -> float:
     interval_s = max(0.0, frame.time - previous.time) / speed
     if isinstance(previous, SonarFrame):
-        return min(interval_s, previous.shape[0] / previous.sample_rate_hz / speed + LONGEST_GAP_S)
+        return min(interval_s, previous.duration_s / speed + LONGEST_GAP_S)
     return min(interval_s, LONGEST_GAP_S) if frame.source == "replay" else interval_s

@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
-from pydantic import ValidationError
 
 from halocline.em.snapshot import Snapshot
-from halocline.errors import InputError, first_problem
+from halocline.errors import InputError
 from halocline.wire import topics
 from halocline.wire.broker import DEFAULT_URL, NO_DELAY, Broker, LoginRefusedError
 from halocline.wire.feeds import EmFrame, Frame, SonarFrame
@@ -89,21 +88,16 @@ class Publisher:
         if unknown := fields.keys() - SonarFrame.model_fields.keys():
             raise InputError(f"a sonar frame has no key {min(unknown)!r}")
         if time is None and isinstance(self._last, SonarFrame):
-            time = self._last.time + self._last.shape[0] / self._last.sample_rate_hz
+            time = self._last.time + self._last.duration_s
         elif time is None:
             time = _now() - len(block) / sample_rate_hz
-        try:
-            header = self._header(time) | fields
-            self.send(SonarFrame.from_samples(block, sample_rate_hz=sample_rate_hz, **header))
-        except ValidationError as error:
-            raise InputError(first_problem(error)) from error
+        self.send(
+            SonarFrame.from_samples(block, sample_rate_hz=sample_rate_hz, **self._header(time) | fields)
+        )
 
     def send_snapshot(self, snapshot: Snapshot, *, time: float | None = None) -> None:
         """`time` is in Unix seconds, and now by default."""
-        try:
-            self.send(EmFrame.from_snapshot(snapshot, **self._header(_now() if time is None else time)))
-        except ValidationError as error:
-            raise InputError(first_problem(error)) from error
+        self.send(EmFrame.from_snapshot(snapshot, **self._header(_now() if time is None else time)))
 
     def send(self, frame: Frame) -> None:
         """Queue a frame that already has its `seq` and `time`."""

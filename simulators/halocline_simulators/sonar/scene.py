@@ -1,6 +1,5 @@
 """What a sonar scene holds. Build one in Python, or read it from TOML with `load_scene`."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,16 +13,15 @@ from pydantic import (
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
 from halocline.arrays import Floats
-from halocline.errors import InputError, first_problem
+from halocline.wire.feeds import MAX_CHANNELS
+from halocline_simulators.scene_file import read_scene
 
 PAPER_SCENE = Path(__file__).with_name("paper.toml")
-MAX_CHANNELS = 1024
 MAX_DELAY_SAMPLES = 2048
 """From an array's origin to its furthest element: the margin that `PlaneWave` keeps around a block."""
 
@@ -248,14 +246,7 @@ class Scene(Part):
 
 def load_scene(path: Path | str | None = None) -> Scene:
     """The paper's scene by default. Clips are found relative to the scene's file."""
-    path = Path(path or PAPER_SCENE)
-    try:
-        stored = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return Scene.model_validate(stored, context={"folder": path.parent})
-    except ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the scene in {path}: {error}") from error
+    return read_scene(Scene, Path(path or PAPER_SCENE))
 
 
 def _to_and_fro(distance: Floats, leg: float) -> Floats:

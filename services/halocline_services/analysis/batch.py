@@ -1,0 +1,75 @@
+"""Several feeds on several cores, with their events in one order whatever the timing."""
+
+import itertools
+import multiprocessing
+import os
+import tempfile
+from collections.abc import Callable, MutableSequence, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+import orjson
+
+from halocline.files.feed import Feed
+from halocline.wire.alarm_events import Event
+from halocline_services.analysis.one_feed import Analysis, Request
+from halocline_services.analysis.outcome import Outcome
+
+_PROCESSES = multiprocessing.get_context("spawn")  # the progress bar's thread rules out forking
+_shares_done: MutableSequence[float] = []
+
+
+class Batch:
+    def __init__(self, feeds: Sequence[Feed], request: Request) -> None:
+        self._feeds, self._request = feeds, request
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._workers = min(len(feeds), request.settings.workers or cores)
+        self._shares_done = cast(MutableSequence[float], _PROCESSES.RawArray("d", len(feeds)))
+
+    def share_done(self) -> float:
+        return sum(self._shares_done) / len(self._feeds)
+
+    def run(self, emit: Callable[[Event], object]) -> list[Outcome]:
+        """`emit` gets the events feed by feed, with one `sequence` through them all."""
+        sequence = itertools.count(1)
+
+        def renumber(event: Event) -> None:
+            emit(event | {"sequence": next(sequence)})
+
+        if self._workers > 1:
+            return self._run_in_parallel(renumber)
+        return [
+            Analysis(feed, self._request, renumber).run(partial(self._shares_done.__setitem__, index))
+            for index, feed in enumerate(self._feeds)
+        ]
+
+    def _run_in_parallel(self, emit: Callable[[Event], object]) -> list[Outcome]:
+        outcomes = []
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            ProcessPoolExecutor(self._workers, _PROCESSES, _share_progress, (self._shares_done,)) as pool,
+        ):
+            spools = [Path(folder, str(index)) for index in range(len(self._feeds))]
+            results = pool.map(partial(_analyse, self._request), itertools.count(), self._feeds, spools)
+            try:
+                for outcome, spool in zip(results, spools, strict=True):
+                    outcomes.append(outcome)
+                    with spool.open("rb") as lines:
+                        for line in lines:
+                            emit(orjson.loads(line))
+            finally:
+                pool.shutdown(cancel_futures=True)
+        return outcomes
+
+
+def _share_progress(shares_done: MutableSequence[float]) -> None:
+    global _shares_done
+    _shares_done = shares_done
+
+
+def _analyse(request: Request, index: int, feed: Feed, spool: Path) -> Outcome:
+    with spool.open("wb") as file:
+        analysis = Analysis(feed, request, lambda event: file.write(orjson.dumps(event) + b"\n"))
+        return analysis.run(partial(_shares_done.__setitem__, index))

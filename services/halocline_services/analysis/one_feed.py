@@ -1,0 +1,116 @@
+"""One feed through the stages."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from halocline.errors import InputError
+from halocline.files.feed import Feed
+from halocline.wire.alarm_events import Event
+from halocline.wire.em_body import BodiesMap
+from halocline.wire.feeds import SonarFrame
+from halocline.wire.findings import Findings
+from halocline.wire.ingested import Beams, SensorStatus
+from halocline.wire.message import Message
+from halocline.wire.sonar_contact import ContactsMap
+from halocline_services.analysis.em_tables import EmTables
+from halocline_services.analysis.outcome import Alarm, Outcome
+from halocline_services.offline import ALARMS_ONLY, Offline
+from halocline_services.settings import Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    out: Path | None = None
+    report: bool = False
+
+
+class Analysis:
+    def __init__(self, feed: Feed, request: Request, emit: Callable[[Event], object]) -> None:
+        self._feed, self._emit = feed, emit
+        self._tables = EmTables(request.out, feed.sensor) if request.out and feed.kind == "em" else None
+        services = (*ALARMS_ONLY, "som") if self._tables else ALARMS_ONLY
+        self._offline = Offline(feed.sensor, request.settings, services)
+        self._outcome = Outcome(feed.sensor, feed.kind)
+        self._alarms: dict[str, Alarm] = {}
+        self._frames, self._sound_s = 0, 0.0
+        self._not_ready = "it is shorter than one second" if feed.kind == "sonar" else "nothing was located"
+        self._unexplained: dict[float, str] = {}
+        self._band_hz: tuple[float, float] | None = None
+        self._beams_are_channels = True
+
+    def run(self, on_progress: Callable[[float], object]) -> Outcome:
+        start_time = None
+        try:
+            for frame in self._feed.frames():
+                start_time = frame.time if start_time is None else start_time
+                events, messages = self._offline.feed(frame)
+                self._frames += 1
+                self._sound_s += frame.duration_s if isinstance(frame, SonarFrame) else 0.0
+                self._take_events(events)
+                self._take_messages(messages)
+                if self._tables:
+                    self._tables.take(frame.time - start_time, messages)
+                on_progress(self._feed.progress)
+        except InputError as error:
+            self._outcome.error = str(error)
+        self._take_events(self._offline.finish())
+        return self._conclude()
+
+    def _take_events(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._alarms.setdefault(event["id"], Alarm(event, event, event)).take(event)
+            self._emit(event)
+
+    def _take_messages(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            if isinstance(message, Findings) and message.service != "ingest":
+                self._outcome.judged |= message.warming_up is None
+                self._not_ready = message.warming_up or self._not_ready
+            elif isinstance(message, ContactsMap):
+                self._band_hz = message.band_hz
+            elif isinstance(message, Beams):
+                self._beams_are_channels = message.layout.element_xy_m is None
+            elif isinstance(message, BodiesMap) and message.state != "locating":
+                self._unexplained[message.time] = message.reason or message.state
+            elif isinstance(message, BodiesMap):
+                self._unexplained.pop(message.time, None)
+
+    def _conclude(self) -> Outcome:
+        outcome, feed = self._outcome, self._feed
+        outcome.alarms = list(self._alarms.values())
+        outcome.rows = [
+            alarm.row(feed, beams_are_channels=self._beams_are_channels) for alarm in outcome.alarms
+        ]
+        outcome.warnings += feed.notes
+        if not self._frames:
+            outcome.error = outcome.error or "it holds no frame that can be read"
+            return outcome
+        status = SensorStatus.model_validate(self._offline.ask("ingest", "status").data)
+        outcome.description = self._describe(status)
+        rejected = f"{status.frames_rejected} of {self._frames} frames were rejected: {status.last_rejection}"
+        if status.frames_rejected >= self._frames:
+            outcome.error = rejected
+        elif status.frames_rejected:
+            outcome.warnings.append(rejected)
+        if status.frames_lost:
+            outcome.warnings.append(f"{status.frames_lost} frames are missing")
+        if self._unexplained:
+            reason = self._unexplained[max(self._unexplained)]
+            outcome.warnings.append(
+                f"no locating in {len(self._unexplained)} of {self._frames} snapshots: {reason}"
+            )
+            outcome.judged &= len(self._unexplained) < self._frames
+        elif not outcome.judged and not outcome.error:
+            outcome.warnings.append(f"too short to judge, so not all clear ({self._not_ready})")
+        return outcome
+
+    def _describe(self, status: SensorStatus) -> str:
+        if self._feed.kind == "em":
+            return f"{self._frames} snapshots of {status.channels} receivers"
+        length = f"{self._sound_s:.3g} s" if self._sound_s < 600 else timedelta(seconds=round(self._sound_s))
+        channels = f" of {status.channels} {status.channel_kind}" if status.channels else ""
+        band = f", searched from {self._band_hz[0]:g} to {self._band_hz[1]:g} Hz" if self._band_hz else ""
+        return f"{length}{channels}{band}"

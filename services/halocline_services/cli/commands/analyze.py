@@ -1,0 +1,71 @@
+"""`halocline analyze`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from halocline.errors import InputError
+from halocline_services.cli import reading
+from halocline_services.cli.options import ArrayFile, Channels, Config, SoundSpeed, app
+
+
+@app.command()
+def analyze(
+    files: reading.Files,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only alarm events, one a line.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="OUT.html", help="Write one page with alarms and pictures.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write alarms as CSV and Raven tables, and EM results.")
+    ] = None,
+    sensor: reading.Sensor = None,
+    channels: Channels = None,
+    array: ArrayFile = None,
+    sound_speed: SoundSpeed = None,
+    filter_file: Annotated[
+        Path | None,
+        typer.Option("--filter", metavar="JSON", help="From `fit-filter`, for the report's maps."),
+    ] = None,
+    join: reading.Join = None,
+    start: reading.Start = None,
+    timezone: reading.Timezone = "UTC",
+    sample_rate: reading.NpyRate = None,
+    component: reading.Component = reading.ComponentKind.tm,
+    config: Config = None,
+) -> None:
+    """Find the alarms in recordings, with no broker."""
+    import orjson
+
+    from halocline.files.opening import open_feeds
+    from halocline_services.analysis.batch import Batch
+    from halocline_services.analysis.one_feed import Request
+    from halocline_services.analysis.summary import summary_lines, write_alarm_tables
+    from halocline_services.settings import load_settings
+
+    settings = load_settings(
+        config, channels=channels, array=array, sound_speed_m_s=sound_speed, filter=filter_file
+    )
+    options = reading.read_options(
+        settings, start, timezone, sensor=sensor, join=join, npy_rate_hz=sample_rate, component=component
+    )
+    batch = Batch(open_feeds(files, options), Request(settings, out, report is not None))
+    try:
+        for folder in filter(None, (out, report and report.parent)):
+            folder.mkdir(parents=True, exist_ok=True)
+        with reading.progress_bar("Analysing", batch.share_done, shown=not (as_json and sys.stdout.isatty())):
+            outcomes = batch.run(lambda event: typer.echo(orjson.dumps(event)) if as_json else None)
+        for outcome in outcomes:
+            for line in () if as_json else summary_lines(outcome):
+                typer.echo(reading.printable(line))
+            reading.warn(f"{outcome.sensor}: {warning}" for warning in outcome.warnings)
+        if out:
+            write_alarm_tables(out, outcomes)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename or 'the results'}: {error.strerror}") from error
+    if errors := [f"{outcome.sensor}: {outcome.error}" for outcome in outcomes if outcome.error]:
+        raise InputError("; ".join(errors))

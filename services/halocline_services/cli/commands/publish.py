@@ -1,0 +1,65 @@
+"""`halocline publish`."""
+
+import sys
+import time
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from halocline.errors import InputError
+from halocline_services.cli import reading
+from halocline_services.cli.options import ArrayFile, BrokerUrl, Channels, Config, SoundSpeed, app
+
+# A file piped in would otherwise outrun the services, and frames are not resent.
+FASTEST = 10.0
+STALL_S = 1.0
+
+
+class Encoding(StrEnum):
+    int16 = "int16"
+    int24 = "int24"
+    int32 = "int32"
+    float32 = "float32"
+
+
+@app.command()
+def publish(
+    sample_rate: Annotated[float, typer.Option(metavar="HZ", min=1, help="Of the input.")],
+    channel_count: Annotated[int, typer.Option(metavar="N", min=1, help="Interleaved channels.")] = 1,
+    dtype: Annotated[Encoding, typer.Option(help="Little-endian.")] = Encoding.int16,
+    sensor: Annotated[str, typer.Option(metavar="ID", help="The feed's id.")] = "stdin",
+    channels: Channels = None,
+    array: ArrayFile = None,
+    sound_speed: SoundSpeed = None,
+    start: reading.Start = None,
+    broker: BrokerUrl = None,
+    config: Config = None,
+) -> None:
+    """Publish raw PCM from standard input as a live feed.
+
+    For example: arecord -t raw -f S16_LE -r 48000 | halocline publish --sample-rate 48000 --sensor pier
+    """
+    from halocline.files.pcm import read_pcm
+    from halocline.wire.publisher import Publisher
+    from halocline_services.settings import load_settings
+    from halocline_simulators.playback import until_signalled
+
+    settings = load_settings(
+        config, broker=broker, channels=channels, array=array, sound_speed_m_s=sound_speed
+    )
+    options = reading.read_options(settings, start, "UTC", sensor=sensor)
+    options.check_channels(channel_count, "--channel-count says")
+    if sys.stdin.isatty():
+        raise InputError("pipe raw PCM into this command; see `halocline publish --help`")
+    with Publisher(sensor, settings.mqtt()) as publisher, until_signalled():
+        start_time, due = options.start_time, 0.0
+        for block in read_pcm(sys.stdin.buffer, dtype, channel_count, sample_rate):
+            publisher.send_samples(block, sample_rate, time=start_time, **options.frame_fields)
+            start_time = None
+            if publisher.connected or not due:
+                publisher.flush(STALL_S if due else None)
+            time.sleep(max(0.0, due - time.monotonic()))
+            due = time.monotonic() + len(block) / sample_rate / FASTEST
+    if publisher.dropped:
+        reading.warn([f"{publisher.dropped} frames were dropped while {publisher.broker} was away"])

@@ -1,0 +1,105 @@
+"""One file of samples, read in blocks: whatever libsndfile reads, and NPY."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from halocline.errors import InputError
+
+SUFFIXES = {".wav", ".flac", ".mp3", ".npy", ".aif", ".aiff", ".w64", ".rf64", ".bwf", ".caf", ".ogg"}
+NPY_RATE_HZ = 4096.0
+_MOST_CHANNELS = 1024  # libsndfile's limit; an array with longer rows is (channels, samples)
+_CUT_OFF = re.compile(r"^ ?(?:data|SSND) : \d+ \(should be", re.MULTILINE)
+_HEADER_BYTES = 2**16  # no real header is longer
+
+Samples = NDArray[np.float32 | np.int16]
+
+
+class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks after each read, which puts a click into an MP3 and slows FLAC down."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class AudioFile:
+    path: Path
+    sample_rate_hz: float
+    channels: int
+    samples: int
+    dtype: str
+    note: str | None = None
+    """Something that a user should know of how it was read."""
+
+    def blocks(self, size: int) -> Iterator[Samples]:
+        """(size, channels) each, but for the last. Damage raises InputError where it begins."""
+        try:
+            if self.path.suffix.lower() == ".npy":
+                for first in range(0, self.samples, size):
+                    # A new map for each block, so that the pages already read leave this process.
+                    yield _map_npy(self.path)[first : first + size].astype(self.dtype, order="C")
+                return
+            with self.path.open("rb") as raw, _ForwardOnly(raw.fileno(), closefd=False) as file:
+                while len(block := file.read(size, self.dtype, always_2d=True)):
+                    yield block
+        except (OSError, soundfile.LibsndfileError) as error:
+            raise InputError(f"{self.path}: {_cause(error)}") from error
+
+
+def probe(path: Path, npy_rate_hz: float | None = None) -> AudioFile:
+    """Reads the header alone."""
+    try:
+        size = path.stat().st_size
+        if not size:
+            raise InputError(f"{path}: the file is empty")
+        found = _probe_npy(path, npy_rate_hz) if path.suffix.lower() == ".npy" else _probe_sound(path)
+    except (OSError, soundfile.LibsndfileError) as error:
+        raise InputError(f"{path}: {_cause(error)}") from error
+    if not found.samples and size > _HEADER_BYTES:
+        raise InputError(f"{path}: its header counts no samples; mend it with `sox --ignore-length`")
+    if not found.samples or not found.channels:
+        raise InputError(f"{path}: it has a header but no samples")
+    return found
+
+
+def _probe_sound(path: Path) -> AudioFile:
+    with path.open("rb") as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
+        note = None
+        if _CUT_OFF.search(file.extra_info):
+            note = f"{path} is cut off; the {file.frames / file.samplerate:.6g} s that it holds are read"
+        dtype = "int16" if file.subtype == "PCM_16" else "float32"
+        return AudioFile(path, float(file.samplerate), file.channels, file.frames, dtype, note)
+
+
+def _probe_npy(path: Path, rate_hz: float | None) -> AudioFile:
+    array = _map_npy(path)
+    note = None if rate_hz else f"NPY holds no sample rate: {NPY_RATE_HZ:g} Hz is assumed; see --sample-rate"
+    dtype = "int16" if array.dtype.name == "int16" else "float32"
+    return AudioFile(path, rate_hz or NPY_RATE_HZ, array.shape[1], len(array), dtype, note)
+
+
+def _map_npy(path: Path) -> NDArray[Any]:
+    try:
+        array: NDArray[Any] = np.lib.format.open_memmap(path, "r")
+    except ValueError as error:
+        raise InputError(f"{path}: not a whole NPY array of numbers ({error})") from error
+    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
+        raise InputError(
+            f"{path}: expected real numbers as (samples, channels), not {array.dtype}{array.shape}"
+        )
+    if array.ndim == 1:
+        return array[:, None]
+    return array.T if array.shape[1] > _MOST_CHANNELS else array
+
+
+def _cause(error: Any) -> str:
+    if isinstance(error, OSError):
+        return str(error.strerror)
+    return f"not readable as WAV, FLAC or MP3 ({error.error_string.rstrip('.')})"
