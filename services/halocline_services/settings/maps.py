@@ -6,5 +6,5 @@ from halocline_services.settings.section import Section
 
 
 class MapSettings(Section):
-    neuroscale: Literal["euclidean", "kl"] = "kl"
-    """The dissimilarity that the NeuroScale map preserves."""
+    neuroscale: Literal["euclidean", "kl"] = "euclidean"
+    """The dissimilarity that the NeuroScale map preserves. "kl" weighs samples by their uncertainty."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from halocline.arrays import Floats
+from halocline.errors import InputError
 from halocline.maps.dissimilarities import NAMED
 from halocline.maps.learner import Learned, Learner
 from halocline.maps.novelty import Novelty
@@ -20,6 +21,8 @@ WARM_UP_BLOCKS = 3
 # On sonar, more centres cost time and gain nothing.
 _CENTRES = 32
 _WINDOW_POINTS = 2048
+# A steady scene is followed well enough by a step every other second.
+_STEADY_INTERVAL = 2
 # Fewer channels than this are delayed until they make as many features.
 _DELAY_FEATURES = 32
 
@@ -29,7 +32,9 @@ class NeuroScaleStage:
         self._sensor = context.sensor
         self._dissimilarity = name = context.settings.neuroscale
         objective = "bregman" if name == "kl" else "stress"
-        self._learner = Learner(NAMED[name], objective, centres=_CENTRES, window=_WINDOW_POINTS)
+        self._learner = Learner(
+            NAMED[name], objective, centres=_CENTRES, window=_WINDOW_POINTS, steady_interval=_STEADY_INTERVAL
+        )
         self._restored = False
         self._begin([], 0)
 
@@ -44,7 +49,12 @@ class NeuroScaleStage:
     def handle(self, message: Input) -> Iterator[Output]:
         if isinstance(message, FilteredBeams):
             self._restored = False
-            yield from self._map(message)
+            try:
+                yield from self._map(message)
+            except InputError:
+                # The level has risen further than single precision can follow.
+                self._begin([], 0)
+                yield from self._map(message)
         elif isinstance(message, Tick) and self._restored and self._picture:
             self._restored = False
             yield self._picture
@@ -82,8 +92,8 @@ class NeuroScaleStage:
             yield self._draw(block, points, novelty, self._learned)
             self._learned = self._learner.update(self._learned, points)
             return
-        rng = np.random.default_rng(len(self._gathered))
-        self._gathered.append(points[rng.permutation(len(points))[: _WINDOW_POINTS // WARM_UP_BLOCKS]])
+        order = np.random.default_rng(len(self._gathered)).permutation(len(points))
+        self._gathered.append(points[np.sort(order[: _WINDOW_POINTS // WARM_UP_BLOCKS])])
         if len(self._gathered) < WARM_UP_BLOCKS:
             reason = f"learning the map: {len(self._gathered)} of {WARM_UP_BLOCKS} s of filtered data"
             yield Unavailable(sensor=self._sensor, picture=NeuroScaleMap.CHANNEL, unavailable=reason)
@@ -92,7 +102,7 @@ class NeuroScaleStage:
         yield self._draw(block, points, novelty, self._learned)
 
     def _points(self, block: FilteredBeams) -> Floats:
-        """(samples, features): each sample across the channels, with the few before it where these are few."""
+        """(samples, features): each sample across the channels; of hydrophones, with those before it."""
         delays = _delays(block)
         if delays == 1:
             return block.samples.T

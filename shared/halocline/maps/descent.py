@@ -3,7 +3,7 @@
 from collections import deque
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs
 
 from halocline.arrays import Floats
 from halocline.maps.objectives import Loss
@@ -11,41 +11,54 @@ from halocline.maps.objectives import Loss
 _REMEMBERED_STEPS = 8
 _HALVINGS = 12
 # For STRESS, a shadow-target step of this length is SMACOF's, which never climbs.
-SAFE_STEP = 0.5
+_SAFE_STEP = 0.5
 
 
 class Regression:
-    """Ridge regression on a design Φ whose columns have no mean: W = (ΦᵀΦ + Nλ)⁻¹ΦᵀT."""
+    """Ridge regression on a design Φ, (terms, points), whose rows have no mean: W = TΦᵀ(ΦΦᵀ + Nλ)⁻¹."""
 
     def __init__(self, design: Floats, ridge: Floats) -> None:
         self.design = design
-        gram = (design.T @ design).astype(float) / len(design)
+        gram = (design @ design.T).astype(float) / design.shape[1]
         # Single precision leaves an error in the Gram matrix, which the ridge has to outweigh.
-        gram[np.diag_indices_from(gram)] += ridge + 2e-6 * gram.trace()
-        self._factor = dpotrf(gram.T, overwrite_a=True)[0]
+        gram.flat[:: len(gram) + 1] += 1e-6 * gram.trace() + 1e-9
+        self._gram = gram
+        self._factor = dpotrf((gram + np.diag(ridge)).T, overwrite_a=True)[0]
 
-    def weights(self, targets: Floats) -> Floats:
-        return self.precondition(self.design.T @ targets / len(targets))
+    def shrunk_weights(self, targets: Floats) -> Floats:
+        return self.precondition(self.backward(targets) / targets.shape[1])
+
+    def closest_weights(self, targets: Floats) -> Floats:
+        """Without the ridge, which would shrink a map each time that it is carried over."""
+        solved: Floats = dposv(self._gram.T, self.backward(targets).T / targets.shape[1])[1]
+        return solved.T.astype(np.float32)
+
+    def forward(self, weights: Floats) -> Floats:
+        """WΦ. Row by row is quicker than one thin product."""
+        return (weights[:, None] @ self.design)[:, 0]
+
+    def backward(self, pull: Floats) -> Floats:
+        """From a gradient with respect to WΦ, the one with respect to W."""
+        return (self.design @ pull[..., None])[..., 0]
 
     def precondition(self, gradient: Floats) -> Floats:
-        solved: Floats = dpotrs(self._factor, gradient)[0].astype(np.float32)
+        solved: Floats = dpotrs(self._factor, gradient.T)[0].T.astype(np.float32)
         return solved
 
 
 def descend(loss: Loss, regression: Regression, weights: Floats, steps: int, least_gain: float) -> Floats:
-    """Lower the loss of Y = ΦW, until a step gains less than the share `least_gain` of it.
+    """Lower the loss of Y = WΦ, until a step gains less than the share `least_gain` of it.
 
-    The shadow-target step, W = Φ⁺(Y − η·∂E/∂Y), is gradient descent scaled by (ΦᵀΦ)⁻¹. Here that is the
+    The shadow-target step, W = (Y − η·∂E/∂Y)Φ⁺, is gradient descent scaled by (ΦΦᵀ)⁻¹. Here that is the
     first guess at the inverse Hessian, which L-BFGS then corrects.
     """
-    design = regression.design
-    images = design @ weights
+    images = regression.forward(weights)
     value, pull = loss(images)
-    gradient = design.T @ pull
+    gradient = regression.backward(pull)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_REMEMBERED_STEPS)
     for _ in range(steps):
         step = -_inverse_hessian_times(gradient, history, regression)
-        shift = design @ step
+        shift = regression.forward(step)
         for _ in range(_HALVINGS):
             lower, pull = loss(images + shift)
             if lower < value:
@@ -56,7 +69,7 @@ def descend(loss: Loss, regression: Regression, weights: Floats, steps: int, lea
         weights, images = weights + step, images + shift
         if value - lower < least_gain * value:
             break
-        change = design.T @ pull - gradient
+        change = regression.backward(pull) - gradient
         if (curvature := float(np.vdot(step, change))) > 0:
             history.append((step, change, curvature))
         value, gradient = lower, gradient + change
@@ -71,7 +84,7 @@ def _inverse_hessian_times(
     for step, change, curvature in reversed(history):
         shares.append(float(np.vdot(step, gradient)) / curvature)
         gradient = gradient - shares[-1] * change
-    direction = SAFE_STEP * regression.precondition(gradient)
+    direction = _SAFE_STEP * regression.precondition(gradient)
     for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
         direction += (share - float(np.vdot(change, direction)) / curvature) * step
     return direction

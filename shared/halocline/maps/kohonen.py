@@ -21,7 +21,7 @@ _TIME_CONSTANT_STEPS = 1000
 # After 16 time constants, all the steps that remain could not move a unit by 1e-5 of its distance.
 _USEFUL_STEPS = 16 * _TIME_CONSTANT_STEPS
 
-UPDATE_EPOCHS = 6
+_UPDATE_EPOCHS = 6
 # An update starts this much wider than it ends: a constant narrow σ lets the map twist.
 _UPDATE_WIDENING = 1.0
 # An update that fits this much worse than the last has met a new scene, or has folded.
@@ -104,7 +104,7 @@ class Kohonen:
 
     @cached_property
     def _update_sigmas(self) -> list[float]:
-        return self._sigmas(self._narrowest_sigma + _UPDATE_WIDENING, UPDATE_EPOCHS)
+        return self._sigmas(self._narrowest_sigma + _UPDATE_WIDENING, _UPDATE_EPOCHS)
 
     def _sigmas(self, widest: float, epochs: int) -> list[float]:
         ratio = max(widest / self._narrowest_sigma, 1.0) ** (1 / max(epochs - 1, 1))

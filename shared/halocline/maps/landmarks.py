@@ -15,7 +15,7 @@ _LEAST_EIGENVALUE_SHARE = 1e-4
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Classical scaling from a few of the objects. It keeps the negative axes of a table that is no metric."""
+    """Classical scaling from a few of the objects, with the negative axes of a table that is no metric."""
 
     columns: Integers
     axes: Floats

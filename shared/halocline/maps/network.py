@@ -9,9 +9,12 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.errors import InputError
 
-# Points are projected in padded batches of this size. They stay in the cache, and every point meets the
-# same arithmetic, so its position is the same to the last bit whatever comes with it.
+# Points are projected in padded batches of this size, which stay in the cache.
 _BATCH_POINTS = 256
+# BLAS orders a sum differently for different points of a batch. So distances to centres are taken on
+# lattices with these steps per radius, where single precision is exact out to four radii and order is moot.
+_POINT_STEPS = 2.0**14
+_CENTRE_STEPS = 2.0**5
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,16 @@ BASES = {
 }
 
 
+def normalise(points: Floats, origin: Floats, radius: float, out: Floats) -> None:
+    """z = (x − origin) / radius, in the points' own precision until it is stored."""
+    steps = points - origin
+    steps *= 1 / radius
+    out[:] = steps
+
+
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The network's hidden layer, on z = (x − origin) / radius."""
+    """The network's hidden layer, on the normalised points z."""
 
     basis: str
     origin: Floats
@@ -45,51 +55,52 @@ class Features:
     centres: Floats
     """(centres, features), as z."""
 
-    def normalise(self, points: Floats, out: Floats) -> None:
-        """Fill (points, features + 2) with z, 1 and ‖z‖²."""
-        normalised = points - self.origin
-        normalised = np.multiply(normalised, 1 / self.radius, out=normalised).astype(np.float32, copy=False)
-        out[:, :-2] = normalised
-        out[:, -2] = 1
-        out[:, -1] = np.einsum("ij,ij->i", normalised, normalised)
-
-    def radial(self, normalised: Floats) -> Floats:
-        """(points, centres), from what `normalise` made."""
-        values = normalised @ self._factors
-        BASES[self.basis].in_place(values)
-        return values
+    def radial(self, normalised: Floats, out: Floats) -> None:
+        """Fill (centres, points) with φ."""
+        terms = np.empty((len(normalised) + 2, normalised.shape[1]), np.float32)
+        lattice = np.rint(np.multiply(normalised, _POINT_STEPS, out=terms[:-2]), out=terms[:-2])
+        terms[-2] = np.rint(np.einsum("ij,ij->j", lattice, lattice) * (_CENTRE_STEPS / 2 / _POINT_STEPS))
+        terms[-1] = 1
+        BASES[self.basis].in_place(np.matmul(self._factors, terms, out=out))
 
     @cached_property
     def _factors(self) -> Floats:
+        """a + b·r² = a + b·(‖c‖² − 2c·z + ‖z‖²) as one product."""
         basis = BASES[self.basis]
-        norms = np.einsum("ij,ij->i", self.centres, self.centres)
-        # The slight excess keeps rounding from making r² negative at a distant centre.
-        excess = basis.slope * (1 + 1e-5)
-        rows = [-2 * basis.slope * self.centres.T, basis.offset + excess * norms, np.full_like(norms, excess)]
-        return np.vstack(rows, dtype=np.float32)
+        centres = np.rint(self.centres * _CENTRE_STEPS) / _CENTRE_STEPS
+        factors = np.empty((len(centres), centres.shape[1] + 2), np.float32)
+        factors[:, :-2] = centres * (-2 * basis.slope / _POINT_STEPS)
+        factors[:, -2] = 2 * basis.slope / (_CENTRE_STEPS * _POINT_STEPS)
+        factors[:, -1] = basis.offset + basis.slope * np.einsum("ij,ij->i", centres, centres)
+        return factors
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """y = unit · ([z, 1]·linear + φ·radial), in single precision about the data's own middle and size."""
+    """y = unit·(W·[z, φ] + constant), in single precision about the data's own middle and size."""
 
     features: Features
-    linear: Floats
-    radial: Floats
+    weights: Floats
+    """(components, features + centres)."""
+    constant: Floats
     unit: float
 
     def project(self, points: Floats) -> Floats:
-        """(points, components), float32 for float32 points."""
-        batches = -(-len(points) // _BATCH_POINTS)
-        images = np.empty((batches, _BATCH_POINTS, self.linear.shape[1]), np.float32)
-        normalised = np.zeros((_BATCH_POINTS, points.shape[1] + 2), np.float32)
+        """(points, components), of the points' own type."""
+        components, features = len(self.weights), points.shape[1]
+        images = np.empty((components, -(-len(points) // _BATCH_POINTS), 1, _BATCH_POINTS), np.float32)
+        hidden = np.zeros((self.weights.shape[1], _BATCH_POINTS), np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
-            for number, out in enumerate(images):
+            for number in range(images.shape[1]):
                 batch = points[number * _BATCH_POINTS :][:_BATCH_POINTS]
-                self.features.normalise(batch, normalised[: len(batch)])
-                np.matmul(self.features.radial(normalised), self.radial, out=out)
-                out += normalised[:, :-1] @ self.linear
-            scaled: Floats = images.reshape(-1, images.shape[2])[: len(points)] * points.dtype.type(self.unit)
+                normalise(
+                    batch, self.features.origin, self.features.radius, hidden[:features, : len(batch)].T
+                )
+                self.features.radial(hidden[:features], hidden[features:])
+                # A component at a time: quicker than one thin product, and alike for every point.
+                np.matmul(self.weights[:, None], hidden, out=images[:, number])
+            moved = images.reshape(components, -1)[:, : len(points)] + self.constant[:, None]
+            scaled: Floats = (moved * self.unit).T.astype(points.dtype, order="C")
         if not np.isfinite(scaled).all():
             raise InputError("the input holds NaN, infinity, or a value far too large for this map")
         return scaled

@@ -123,7 +123,7 @@ class NeuroScale(MapEstimator):
 
     @property
     def _n_features_out(self) -> int:
-        return self._learned.network.linear.shape[1]
+        return self._learned.network.weights.shape[0]
 
     def _measure(self) -> Euclidean:
         return Custom(self.dissimilarity) if callable(self.dissimilarity) else NAMED[self.dissimilarity]

@@ -8,7 +8,7 @@ from halocline.packing import State
 _AXES = 8
 # Each block replaces this share of the covariance: a memory of about ten blocks.
 _FORGETTING = 0.1
-# Every so many samples are enough for the covariance. Odd, so that a tone is seldom caught at one phase.
+# About this many are enough for the covariance. An odd stride seldom catches a tone at one phase.
 _COVARIANCE_SAMPLES = 1024
 # Energy is averaged over about 50 ms of a one-second block: a tone passes through zero twice a cycle.
 _FRAMES = 64

@@ -6,7 +6,7 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers
 from halocline.maps.dissimilarities import Targets
-from halocline.maps.pairs import squared_distances
+from halocline.maps.pairs import SOFTENING, squared_distances
 
 Objective = Callable[[Floats, Floats], tuple[float, Floats]]
 """From D and L, half of the sum E and half of ∂E/∂L."""
@@ -38,13 +38,13 @@ class Loss:
     """The objective over the pairs of some blocks, as a share of its value for a map shrunk to a point."""
 
     def __init__(self, objective: Objective, targets: Targets, blocks: Integers) -> None:
-        self._objective, self._targets, self._blocks = objective, targets, blocks
-        collapsed = squared_distances(np.zeros((*blocks.shape, 1), targets.values.dtype))
+        self._objective, self.targets, self._blocks = objective, targets, blocks
+        collapsed = np.full_like(targets.values, SOFTENING)
         self._collapsed = objective(targets.values, self._latent(collapsed))[0] or 1.0
 
     def __call__(self, images: Floats) -> tuple[float, Floats]:
-        """The loss at (points, components), and its gradient there."""
-        targets, members = self._targets, images.take(self._blocks, axis=0)
+        """The loss at (components, points), and its gradient there."""
+        targets, members = self.targets, images.T.take(self._blocks, axis=0)
         latent = self._latent(squared_distances(members, targets.signature))
         value, slopes = self._objective(targets.values, latent)
         # With c = 2·∂E/∂s for the squared distance s, the gradient at p is Σ_q (c_pq + c_qp)·(y_p − y_q).
@@ -56,15 +56,15 @@ class Loss:
         sums = slopes @ with_one
         sums += sums if targets.symmetric else slopes.mT @ with_one
         pulls = (sums[..., -1:] * members - sums[..., :-1]).reshape(self._blocks.size, -1)
-        gradient = np.column_stack([np.bincount(self._blocks.ravel(), pull, len(images)) for pull in pulls.T])
+        gradient = np.array([np.bincount(self._blocks.ravel(), pull, images.shape[1]) for pull in pulls.T])
         if targets.signature is not None:
-            gradient *= targets.signature
+            gradient *= targets.signature[:, None]
         return value / self._collapsed, (gradient / self._collapsed).astype(images.dtype)
 
     def _latent(self, squares: Floats) -> Floats:
-        if self._targets.linear is None:
+        if self.targets.linear is None:
             return np.sqrt(squares, out=squares)
-        offset, slope = self._targets.linear
+        offset, slope = self.targets.linear
         squares *= slope
         squares += offset
         return squares

@@ -4,7 +4,7 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers
 
-BLOCK_POINTS = 64
+_BLOCK_POINTS = 64
 # Squared distances are raised by this much, of the map's radius² and of each point's own. It outweighs
 # single precision's rounding, so they stay positive and their roots and logarithms stay smooth.
 SOFTENING = 2e-6
@@ -14,9 +14,9 @@ def draw_blocks(points: int, pairs: int, rng: np.random.Generator) -> Integers:
     """(blocks, members): every point at least once, and about `pairs` ordered pairs, or all that exist."""
     if points**2 <= pairs:
         return np.arange(points)[None]
-    blocks = -(-max(points * BLOCK_POINTS, pairs) // BLOCK_POINTS**2)
-    rounds = [rng.permutation(points) for _ in range(-(-blocks * BLOCK_POINTS // points))]
-    return np.concatenate(rounds)[: blocks * BLOCK_POINTS].reshape(blocks, BLOCK_POINTS)
+    blocks = -(-max(points * _BLOCK_POINTS, pairs) // _BLOCK_POINTS**2)
+    rounds = [rng.permutation(points) for _ in range(-(-blocks * _BLOCK_POINTS // points))]
+    return np.concatenate(rounds)[: blocks * _BLOCK_POINTS].reshape(blocks, _BLOCK_POINTS)
 
 
 def squared_distances(blocks: Floats, signature: Floats | None = None) -> Floats:
