@@ -1,0 +1,137 @@
+"""The detect service: unfiltered beams in, sonar contacts out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from halocline.errors import InputError
+from halocline.packing import State
+from halocline.sonar.bearings import Bearings
+from halocline.sonar.contacts import Contact
+from halocline.sonar.detector import WARM_UP_S, Detector
+from halocline.sonar.search_space import Exclusion
+from halocline.wire.findings import Details, Fault
+from halocline.wire.ingested import Beams
+from halocline.wire.sonar_contact import ContactsMap, HarmonicFamily, SonarContact
+from halocline_services.ledger import Ledger
+from halocline_services.settings.detection import ExclusionSettings
+from halocline_services.stage import Context, Input, Output
+
+
+class DetectStage:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._ledger = Ledger(context, "detect")
+        self._detector: Detector | None = None
+        self._saved: State | None = None
+        """A restored detector's state, until the first block says what to build."""
+        self._format: list[Any] = []
+        self._formats_seen = 0
+        self._index: int | None = None
+        self._end_time = 0.0
+
+    def handle(self, message: Input) -> Iterator[Output]:
+        yield from self._ledger.handle(message)
+        if not isinstance(message, Beams):
+            return
+        try:
+            detector = self._detector_for(message)
+        except InputError as error:
+            fault = Fault(fault="nothing_to_search", cause=f"No contact can be found: {error}.")
+            yield from self._ledger.report(message.end_time, message.source, {fault.fault: fault}, str(error))
+            return
+        if message.index - 1 != self._index:
+            detector.skip(max(message.time - self._end_time, 0))
+        self._index, self._end_time = message.index, message.end_time
+        bearings = Bearings(message.layout, message.heading_deg)
+        detector.space.exclude(
+            [_exclusion(part, message, bearings) for part in self._context.settings.exclusions]
+        )
+        band_hz = detector.space.band_hz
+        contacts = {
+            f"{self._formats_seen}-{contact.number}": _on_the_wire(contact, bearings, band_hz)
+            for contact in detector.push(message.samples)
+        }
+        found: dict[str, Details] = {**contacts}
+        warming_up = f"listening to the first {WARM_UP_S} s of sound" if detector.warming_up else None
+        yield from self._ledger.report(message.end_time, message.source, found, warming_up)
+        yield ContactsMap(
+            sensor=self._context.sensor,
+            time=message.end_time,
+            source=message.source,
+            band_hz=band_hz,
+            contacts=list(contacts.values()),
+        )
+
+    def state(self) -> State:
+        return {
+            "ledger": self._ledger.state(),
+            "detector": self._detector.state() if self._detector else self._saved,
+            "format": self._format,
+            "formats_seen": self._formats_seen,
+            "end_time": self._end_time,
+        }
+
+    def restore(self, state: State) -> None:
+        self._ledger.restore(state["ledger"])
+        self._saved, self._format = state["detector"], state["format"]
+        self._formats_seen, self._end_time = state["formats_seen"], state["end_time"]
+
+    def _detector_for(self, block: Beams) -> Detector:
+        """Tracks and levels mean nothing on other beams or other bins, so a new format starts afresh."""
+        settings, layout = self._context.settings, block.layout
+        format_ = [
+            block.sample_rate_hz,
+            layout.kind,
+            layout.channels,
+            layout.circular,
+            *(settings.band_hz or ()),
+        ]
+        if format_ != self._format:
+            self._format, self._detector, self._saved = format_, None, None
+            self._formats_seen += 1
+        if self._detector is None:
+            self._detector = Detector(
+                block.sample_rate_hz,
+                layout,
+                false_contacts_per_hour=settings.false_contacts_per_hour,
+                band_hz=settings.band_hz,
+            )
+            if self._saved:
+                self._detector.restore(self._saved)
+            self._saved = None
+        return self._detector
+
+
+def _exclusion(settings: ExclusionSettings, block: Beams, bearings: Bearings) -> Exclusion:
+    if settings.bearings_deg:
+        return Exclusion(settings.band_hz, bearings.sector(*settings.bearings_deg))
+    beams = np.arange(block.layout.channels)
+    first, last = settings.beams or (0, len(beams))
+    after, before = beams >= first - 0.5, beams <= last + 0.5
+    return Exclusion(settings.band_hz, after & before if first <= last else after | before)
+
+
+def _on_the_wire(contact: Contact, bearings: Bearings, band_hz: tuple[float, float]) -> SonarContact:
+    return SonarContact(
+        beam=round(contact.beam, 2),
+        beams=contact.beams,
+        bearing_deg=bearings.at(contact.beam),
+        mirror_bearing_deg=bearings.mirror_at(contact.beam),
+        beam_rate_per_s=_rounded(contact.beam_rate_per_s),
+        bearing_rate_deg_s=_rounded(bearings.rate_at(contact.beam, contact.beam_rate_per_s)),
+        tonals_hz=contact.tonals_hz,
+        harmonic_families=[
+            HarmonicFamily(fundamental_hz=round(fundamental_hz, 2), tonals_hz=members)
+            for fundamental_hz, members in contact.harmonic_families
+        ],
+        snr_db=round(contact.snr_db, 1),
+        shaft_rate_hz=_rounded(contact.shaft_rate_hz),
+        blade_rate_hz=_rounded(contact.blade_rate_hz),
+        band_hz=band_hz,
+    )
+
+
+def _rounded(value: float | None) -> float | None:
+    return None if value is None else round(value, 3)

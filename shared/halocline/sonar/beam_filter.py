@@ -1,0 +1,104 @@
+"""Follows a target across the beams: a Bayesian filter on a grid of beam and beam rate.
+
+It takes the evidence on every beam rather than one measured position, so it holds a target too weak to be
+placed in any one second, coasts through a fade, and needs no model of the beam pattern.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from halocline.arrays import Floats, Integers
+from halocline.sonar.search_space import SearchSpace
+
+STEPS_PER_BEAM = 4
+RATES = 0.06 * np.sinh(np.linspace(-4, 4, 41))  # beams a second: fine near 0, up to 1.6
+RATE_CHANGE = 0.06  # the chance, each second, of moving to each neighbouring rate
+TURN_CHANCE = 1e-3  # and of taking up any rate at all
+SMOOTHING_BEAMS = 0.6
+SHARPEST_NATS = 6.0  # one second's evidence may fall by this much in 1.5 beams; more would be false precision
+
+
+class BeamGrid:
+    """What all the filters of one array share."""
+
+    def __init__(self, space: SearchSpace) -> None:
+        self.space = space
+        count = space.beams * STEPS_PER_BEAM - (0 if space.circular else STEPS_PER_BEAM - 1)
+        self.places: Floats = np.arange(count) / STEPS_PER_BEAM
+
+    @cached_property
+    def smoothing(self) -> Floats:
+        """(places, beams). Beyond the edge of a sector it takes the evidence to be nil."""
+        offsets = np.array([self.space.offsets(np.arange(self.space.beams), place) for place in self.places])
+        kernel = np.exp(-0.5 * np.minimum(offsets / SMOOTHING_BEAMS, 8) ** 2)
+        sums = kernel.sum(axis=1)
+        middle = len(sums) // (2 * STEPS_PER_BEAM) * STEPS_PER_BEAM
+        return np.asarray(kernel / sums[middle + np.arange(len(sums)) % STEPS_PER_BEAM, None], np.float32)
+
+    @cached_property
+    def motion(self) -> tuple[Integers, Integers, Floats]:
+        """For each cell, the two that feed it one second later, and the share of the second."""
+        count = len(self.places)
+        source = np.arange(count) - RATES[:, None] * STEPS_PER_BEAM
+        below = np.floor(source).astype(np.intp)
+        rows = np.arange(len(RATES))[:, None] * count
+        first, second = (
+            rows + (index % count if self.space.circular else np.clip(index, 0, count - 1))
+            for index in (below, below + 1)
+        )
+        return first, second, (source - below)[:, :1].astype(np.float32)
+
+    @cached_property
+    def turning(self) -> Floats:
+        """(rates, rates): the chance of each change of rate in a second."""
+        turning = RATE_CHANGE * (np.eye(len(RATES), k=1) + np.eye(len(RATES), k=-1)) + TURN_CHANCE / len(
+            RATES
+        )
+        return np.asarray(turning + np.diag(1 - turning.sum(axis=0)), np.float32)
+
+
+class BeamFilter:
+    def __init__(self, grid: BeamGrid, chances: Floats) -> None:
+        self._grid = grid
+        self.chances = chances
+        self._summarise()
+
+    @classmethod
+    def starting_at(
+        cls, grid: BeamGrid, beam: float, beam_sd: float, rate: float, rate_sd: float
+    ) -> "BeamFilter":
+        over_places = np.exp(-0.5 * (grid.space.offsets(grid.places, beam) / beam_sd) ** 2)
+        # The grid is densest near 0, which is the right prior: most targets are far off and slow.
+        over_rates = np.exp(-0.5 * ((RATES - rate) / rate_sd) ** 2) + 0.02
+        return cls(grid, np.outer(over_rates, over_places).astype(np.float32))
+
+    def advance(self) -> None:
+        """By one second."""
+        first, second, share = self._grid.motion
+        moved = self.chances.take(first) * (1 - share) + self.chances.take(second) * share
+        self.chances = self._grid.turning @ moved
+        self._summarise()
+
+    def update(self, log_likelihood: Floats) -> None:
+        """`log_likelihood` is one value a beam, near 0 where there is only noise."""
+        grid = self._grid
+        evidence = grid.smoothing @ log_likelihood.astype(np.float32)
+        near = evidence[np.abs(grid.space.offsets(grid.places, self.beam)) <= 1.5]
+        highest = near.max()
+        evidence -= highest
+        evidence *= SHARPEST_NATS / max(highest - near.min(), SHARPEST_NATS)
+        self.chances *= np.exp(evidence.clip(-2 * SHARPEST_NATS, SHARPEST_NATS / 2))
+        self._summarise()
+
+    def _summarise(self) -> None:
+        grid = self._grid
+        self.chances *= 1 / self.chances.sum()
+        self.chances *= self.chances > 1e-12  # or denormal numbers slow everything down
+        over_places = self.chances.sum(axis=0)
+        likeliest = float(grid.places[over_places.argmax()])
+        offsets = grid.space.offsets(grid.places, likeliest)
+        shift = float(offsets @ over_places)
+        self.beam = (likeliest + shift) % grid.space.beams if grid.space.circular else likeliest + shift
+        self.beam_sd = float((offsets - shift) ** 2 @ over_places) ** 0.5
+        self.rate = float(RATES @ self.chances.sum(axis=1))

@@ -1,0 +1,76 @@
+"""The second look at a candidate line: coherent over stretches, and incoherent from one stretch to the next.
+
+One stretch of 30 s comes near the limit for a stable tone; shorter ones forgive wander. Under noise the
+summed power of M stretches is gamma distributed with shape M, which gives each test an exact probability.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from halocline.arrays import Complexes, Floats, Integers
+from halocline.sonar.history import CUT_BINS
+
+SEARCHED_BINS = 0.4  # on each side of a candidate, which lies on the nearest half bin
+_STEPS_PER_RESOLUTION = 3  # loses under 0.4 dB between two frequencies
+
+
+@dataclass(frozen=True)
+class LineTest:
+    window_s: int
+    stretch_s: int
+    share: float
+    """Of the false contacts that lines may cause."""
+
+    @property
+    def stretches(self) -> int:
+        return self.window_s // self.stretch_s
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """The frequencies that are tried, in bins from the candidate."""
+        steps = round(SEARCHED_BINS * _STEPS_PER_RESOLUTION * self.stretch_s)
+        return np.arange(-steps, steps + 1) / (_STEPS_PER_RESOLUTION * self.stretch_s)
+
+    @cached_property
+    def _tones(self) -> Complexes:
+        samples = self.stretch_s * CUT_BINS
+        tones = np.exp(-2j * np.pi * np.outer(np.arange(samples) / CUT_BINS, self.offsets)) / np.sqrt(samples)
+        return np.asarray(tones, np.complex64)
+
+    @cached_property
+    def log_trials(self) -> float:
+        """Independent tries per beam, bin and second, over this test's share. The window slides and the
+        frequencies overlap, so there are more of them than there are resolution cells."""
+        return float(np.log(2.5 * self.stretch_s * min(1, 6 / self.window_s) / self.share))
+
+    def power(self, signals: Complexes) -> Floats:
+        """(signals, offsets), from the newest `window_s` of each signal. Noise averages `stretches`."""
+        stretches = signals[:, -self.window_s * CUT_BINS :].reshape(-1, self.stretch_s * CUT_BINS)
+        power: Floats = np.abs(stretches @ self._tones) ** 2
+        return np.asarray(power.reshape(len(signals), self.stretches, -1).sum(axis=1))
+
+    def best(self, signals: Complexes) -> tuple[Floats, Integers]:
+        """Each signal's greatest surprise, and the index of the offset at which it lies."""
+        power = self.power(signals)
+        return self.surprise(power.max(axis=1)), power.argmax(axis=1)
+
+    def surprise(self, power: Floats) -> Floats:
+        """−ln of how often noise gets this far, per beam, bin and second."""
+        chance = special.gammaincc(self.stretches, np.asarray(power, float))
+        return np.asarray(-np.log(np.maximum(chance, 1e-300)) - self.log_trials)
+
+
+# Shorter windows come first, and win a tie: they say best where a target is now.
+SHORT_TESTS = (LineTest(4, 1, 0.03), LineTest(8, 8, 0.15), LineTest(8, 4, 0.07), LineTest(8, 1, 0.07))
+LONG_TESTS = (
+    LineTest(15, 15, 0.05),
+    LineTest(15, 3, 0.05),
+    LineTest(30, 30, 0.2),
+    LineTest(30, 10, 0.08),
+    LineTest(30, 5, 0.1),
+    LineTest(30, 2, 0.1),
+    LineTest(30, 1, 0.1),
+)

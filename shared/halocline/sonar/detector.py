@@ -1,0 +1,90 @@
+"""The sonar detector: one second of beams in, the current contacts out.
+
+>>> rng = np.random.default_rng(0)
+>>> beams = rng.normal(size=(16, 10 * 512)).astype(np.float32)
+>>> beams[5] += 0.5 * np.sin(2 * np.pi * 100.3 * np.arange(10 * 512) / 512)
+>>> detector = Detector(512, Layout("beams", 16))
+>>> for second in np.split(beams, 10, axis=1):
+...     contacts = detector.push(second)
+>>> [(round(contact.beam), round(contact.tonals_hz[0])) for contact in contacts]
+[(5, 100)]
+"""
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.errors import InputError
+from halocline.packing import State
+from halocline.sonar.broadband import BroadbandSearch
+from halocline.sonar.contacts import Contact, Tracker
+from halocline.sonar.layout import Layout
+from halocline.sonar.line_search import LineSearch
+from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.spectra import Whitener
+
+LINE_SHARE = 0.3
+BROADBAND_SHARE = 0.2
+"""Of the false contacts allowed. The rest is margin, so that the setting is a ceiling and not a mean."""
+SHORT_GAP_S = 10  # the sums carry on over a gap up to this long
+WARM_UP_S = 8  # the shorter of the two windows
+
+
+class Detector:
+    def __init__(
+        self,
+        sample_rate_hz: float,
+        layout: Layout,
+        *,
+        false_contacts_per_hour: float = 1.0,
+        band_hz: tuple[float, float] | None = None,
+    ) -> None:
+        self.space = SearchSpace(sample_rate_hz, layout, band_hz)
+        self._false_per_s = min(false_contacts_per_hour / 3600, 1)
+        self._tracker = Tracker(self.space)
+        self._start_listening()
+
+    @property
+    def warming_up(self) -> bool:
+        """Too little has been heard for an empty list to mean all clear."""
+        return self._heard_s < WARM_UP_S
+
+    def push(self, samples: Floats) -> list[Contact]:
+        """One second of finite (beams, samples). A beam that holds one value throughout is dead."""
+        if samples.shape != (self.space.beams, self.space.samples):
+            raise InputError(
+                f"expected one second of {self.space.beams} × {self.space.samples} samples, not {samples.shape}"
+            )
+        samples = np.ascontiguousarray(samples, np.float32)
+        second = self._whitener.push(samples)
+        if second is None:
+            self._heard_s = 0
+            return self._tracker.contacts()
+        self._heard_s += 1
+        broadband = self._broadband.push(second, self._tracker.occupied())
+        self._tracker.follow(second, samples, self._broadband)
+        lines = self._lines.push(second, self._tracker.known())
+        self._tracker.take([*lines, *broadband], self._broadband)
+        return self._tracker.contacts()
+
+    def skip(self, seconds: float) -> None:
+        """Marks a gap before the next second. Contacts coast over it."""
+        self._tracker.coast(round(seconds))
+        self._whitener.interrupt()
+        if seconds > SHORT_GAP_S:
+            levels = self._broadband.state()
+            self._start_listening()
+            self._broadband.restore(levels)
+
+    def state(self) -> State:
+        """What outlives a long gap: the usual levels and the tracks."""
+        return {"levels": self._broadband.state(), "tracker": self._tracker.state()}
+
+    def restore(self, state: State) -> None:
+        self._broadband.restore(state["levels"])
+        self._tracker.restore(state["tracker"])
+
+    def _start_listening(self) -> None:
+        self._heard_s = 0
+        self._whitener = Whitener(self.space)
+        self._lines = LineSearch(self.space, LINE_SHARE * self._false_per_s)
+        self._broadband = BroadbandSearch(self.space, BROADBAND_SHARE * self._false_per_s)

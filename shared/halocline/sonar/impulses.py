@@ -1,0 +1,46 @@
+"""Takes snapping shrimp and other clicks out of a frame."""
+
+import numpy as np
+from scipy import fft
+
+from halocline.arrays import Complexes, Floats
+
+CLICK_SIGMAS = 4.0  # Gaussian noise passes this once in 16,000 samples
+GAUSSIAN_SHARE = 6.3e-5
+BLANKED = np.arange(-2, 4)  # around each loud sample, since a click rings on below the threshold
+MAX_BLANKED_SHARE = 0.3  # more than this is a gust or the start of a sound, not clicks
+_MEDIAN_SIGMAS = 0.6745  # of a Gaussian's magnitude
+_SAMPLES_FOR_SIGMA = 512
+
+
+def remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> bool:
+    """Blanks clicks in place, in the rfft of windowed (channels, samples), and says if there were any.
+
+    Clicks are found after `whitening` (amplitude gains by bin), or low-frequency noise would hide them.
+    Bins where it is 0 are left as they are, so a strong line is neither taken for a click nor smeared.
+    """
+    samples = window.size
+    whitened = fft.irfft(spectrum * whitening, samples, overwrite_x=True)
+    magnitude = np.abs(whitened)
+    # Whitening leaks a little into the frame's ends, where the window leaves next to nothing.
+    magnitude *= 1 / np.maximum(window, 0.15)
+    some = np.sort(
+        magnitude[:, samples // 8 : -samples // 8 : max(1, samples * 3 // 4 // _SAMPLES_FOR_SIGMA)]
+    )
+    limit = CLICK_SIGMAS / _MEDIAN_SIGMAS * some[:, some.shape[1] // 2, None]
+    loud = np.flatnonzero(magnitude > limit)
+    rows, columns = np.divmod(loud, samples)
+    by_chance = 3 * GAUSSIAN_SHARE * magnitude.size + 3
+    if loud.size <= by_chance and not (magnitude.ravel()[loud] > 2 * limit[rows, 0]).any():
+        return False
+    blanked = np.zeros_like(whitened)
+    blanked[rows[:, None], np.clip(columns[:, None] + BLANKED, 0, samples - 1)] = 1
+    share = blanked @ window**2 / (window @ window)
+    blanked[share > MAX_BLANKED_SHARE] = 0
+    share[share > MAX_BLANKED_SHARE] = 0
+    blanked *= whitened
+    clicks = fft.rfft(blanked, overwrite_x=True)
+    clicks *= np.divide(1, whitening, out=np.zeros_like(whitening), where=whitening > 0)
+    spectrum -= clicks
+    spectrum *= 1 / np.sqrt(1 - share[:, None])
+    return True
