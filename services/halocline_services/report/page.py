@@ -1,0 +1,76 @@
+"""Packs the console's modules, plotly and the collected pictures into one HTML file."""
+
+import base64
+import gzip
+import html
+import json
+import posixpath
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+
+from halocline.errors import InputError
+from halocline.packing import State, pack
+from halocline_services.report.collector import FeedReport
+
+CONSOLE = Path(__file__).parents[1] / "gateway" / "console"
+_RELATIVE_IMPORT = re.compile(r'from "(\.[^"]+\.js)"')
+
+_PAGE = """<!doctype html>
+<html lang="en" class="report">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<link rel="icon" href="{icon}">
+<style>{style}</style>
+<script type="importmap">{import_map}</script>
+</head>
+<body>
+<noscript>This report draws its table and pictures with JavaScript.</noscript>
+<script type="application/gzip" id="stored" data-version="1">{stored}</script>
+<script src="{plotly}"></script>
+<script type="module">import "console/report.js";</script>
+</body>
+</html>
+"""
+
+
+def write_report(path: Path, feeds: Sequence[FeedReport], title: str) -> None:
+    alarms = sorted(
+        (alarm for feed in feeds for alarm in feed.alarms), key=lambda alarm: alarm["raised_time"]
+    )
+    updates: State = {
+        "/api/sensors": {"data": [feed.sensor for feed in feeds]},
+        "/api/alarms": {"data": alarms},
+    }
+    for feed in feeds:
+        updates |= feed.updates
+    page = _PAGE.format(
+        title=html.escape(title),
+        icon=_data_url("image/svg+xml", (CONSOLE / "icon.svg").read_bytes()),
+        style="".join(sheet.read_text("utf-8") for sheet in sorted(CONSOLE.glob("styles/*.css"))),
+        import_map=json.dumps({"imports": dict(map(_module, sorted(CONSOLE.rglob("*.js"))))}),
+        stored=base64.b64encode(gzip.compress(pack(updates), compresslevel=3, mtime=0)).decode(),
+        plotly=_data_url("text/javascript", (files("plotly") / "package_data/plotly.min.js").read_bytes()),
+    )
+    try:
+        path.write_text(page, "utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"cannot write the report {path}: {error.strerror}") from error
+
+
+def _module(file: Path) -> tuple[str, str]:
+    """A module at a data: URL has no folder, so its imports get the names that the import map knows."""
+    name = f"console/{file.relative_to(CONSOLE).as_posix()}"
+    folder = posixpath.dirname(name)
+    source = _RELATIVE_IMPORT.sub(
+        lambda match: f'from "{posixpath.normpath(posixpath.join(folder, match[1]))}"',
+        file.read_text("utf-8"),
+    )
+    return name, _data_url("text/javascript", source.encode())
+
+
+def _data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};charset=utf-8;base64,{base64.b64encode(content).decode()}"
