@@ -5,14 +5,7 @@ import numpy as np
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.dissimilarity import PROTOTYPES, choose_prototypes, dissimilarity_points
 from halocline.wire.views import BeamDissimilarity
-from halocline_services.stages.views.spectra import AVERAGE_S, RunningSpectra, middle
-
-
-def levelled(spectra: RunningSpectra) -> Floats:
-    """The live beams' spectra without the sea's colour and the beams' gains, which would swamp any target."""
-    relative: Floats = spectra.mean * (1 / spectra.typical)
-    relative *= (1 / spectra.gains)[:, None]
-    return relative if spectra.live.all() else relative[spectra.live]
+from halocline_services.stages.views.spectra import AVERAGE_S, middle
 
 
 class BeamPlot:

@@ -9,16 +9,21 @@ from halocline.arrays import Floats
 from halocline.packing import State
 from halocline.wire.views import ContactTrack
 from halocline_services.stages.views.ring import SecondsRing
-from halocline_services.stages.views.spectra import RunningSpectra, middle, to_levels
+from halocline_services.stages.views.spectra import (
+    BROAD_BAND_STARTS,
+    LOOKS,
+    RunningSpectra,
+    middle,
+    to_levels,
+)
 
 RECORD_S = 600
-RANGE_DB = (0.0, 20.0)
+RANGE_DB = (0.0, 25.0)
 # A level is 10·log(1 + (z / this)²) for a score of z σ: noise stays dark, and a loud target keeps its peak.
 KNEE_SIGMA = 3.0
-# Bins above this many σ count as lines. In noise, the root sum of squares of their excess is about 0.6 ± 0.4.
-LINE_SIGMA, NOISE_EXCESS, NOISE_EXCESS_SD = 3.0, 0.6, 0.4
+# Bins above this many σ count as lines. In noise, the root sum of squares of their excess is 0.6 ± 60%.
+LINE_SIGMA, NOISE_EXCESS, NOISE_EXCESS_SPREAD = 3.0, 0.6, 0.6
 FIRST_BIN = 2  # a constant offset leaks into the bins below
-BAND_STARTS = np.array([0, 1 / 16, 1 / 4, 1 / 2])  # as fractions of the spectrum
 CORRELATED_BINS = 2  # under a Hann window
 MAD_TO_SD = 1.4826
 # A lone hydrophone is held against its own last minutes, in which the sea wanders by about 1 dB.
@@ -29,15 +34,16 @@ class BearingTimeRecord:
     def __init__(self, beams: int) -> None:
         self.ring = SecondsRing(RECORD_S, (beams,), np.uint8)
         self._tracks: dict[str, tuple[list[float], list[float]]] = {}
-        self._past_level: Floats = np.zeros((beams, len(BAND_STARTS)), np.float32)
+        self._past_levels = np.zeros((beams, len(BROAD_BAND_STARTS)), np.float32)
         self._seconds_heard = np.zeros((beams, 1), np.float32)
 
     def add(self, spectra: RunningSpectra, end_time: float) -> None:
         row = self.ring.rows[self.ring.advance(end_time)]
         row[:] = 0
         if spectra.live.any():
-            score = np.maximum(self._tonal_score(spectra), self._broadband_score(spectra)).clip(0)
-            row[spectra.live] = to_levels(1 + (score / KNEE_SIGMA) ** 2, RANGE_DB)
+            broadband = _rise_over_others(spectra) if spectra.comparable else self._rise_over_past(spectra)
+            score = np.maximum(_line_score(spectra), broadband).clip(0)
+            row[spectra.live] = to_levels(np.log1p((score / KNEE_SIGMA) ** 2), RANGE_DB)
 
     def mark(self, time: float, beams: Mapping[str, float]) -> None:
         """Where each contact is at `time`."""
@@ -73,44 +79,40 @@ class BearingTimeRecord:
             self.ring.rows[self.ring.advance(time)] = row
         self._tracks = {key: (track[0].tolist(), track[1].tolist()) for key, track in state["tracks"].items()}
 
-    def _tonal_score(self, spectra: RunningSpectra) -> Floats:
-        """The lines of a beam count together, but not those that most beams share."""
-        # The cube root of a χ² variable is nearly normal (Wilson and Hilferty).
-        variance = 1 / (9 * spectra.looks)
-        threshold = 1 - variance + LINE_SIGMA * variance**0.5
-        whitened = spectra.mean * spectra.whitening
-        whitened[:, :FIRST_BIN] = 0
-        lines = np.flatnonzero(whitened > threshold**3 * spectra.shared_lines)
-        beams, bins = np.divmod(lines, whitened.shape[1])
-        excess = np.cbrt(whitened.ravel()[lines] / spectra.shared_lines[bins]) - threshold
-        total = np.sqrt(np.bincount(beams, excess**2, len(whitened)) / variance)[spectra.live]
-        background = max(float(middle(total)), NOISE_EXCESS) if spectra.comparable else NOISE_EXCESS
-        score: Floats = (total - background) / NOISE_EXCESS_SD
-        return score
-
-    def _broadband_score(self, spectra: RunningSpectra) -> Floats:
-        """The level against the other beams, or the spectrum's tilt, which no error of gain can hide."""
-        bins = spectra.mean.shape[1]
-        bands = np.searchsorted(BAND_STARTS * bins, np.arange(bins), side="right") - 1
-        members = (bands[:, None] == np.arange(len(BAND_STARTS))) * (np.arange(bins) >= FIRST_BIN)[:, None]
-        sizes = np.maximum(members.sum(axis=0, dtype=np.float32), 1)
-        levels = np.log((spectra.mean @ (members / spectra.typical[:, None]))[spectra.live] / sizes + 1e-30)
-        if not spectra.comparable:
-            return self._rise_over_past(levels + np.log(spectra.typical) @ members / sizes, spectra)
-        overall = levels @ (sizes / sizes.sum())
-        measures = np.vstack([overall, levels.T - overall])
-        measures -= middle(measures)[:, None]
-        # The spread across beams is itself noisy, and cannot truly be under that of steady noise.
-        least_sd = np.sqrt(CORRELATED_BINS / (spectra.looks * np.append(sizes.sum(), sizes)))
-        scores: Floats = measures / np.maximum(MAD_TO_SD * middle(np.abs(measures)), least_sd)[:, None]
-        best: Floats = scores.max(axis=0)
-        return best
-
-    def _rise_over_past(self, levels: Floats, spectra: RunningSpectra) -> Floats:
+    def _rise_over_past(self, spectra: RunningSpectra) -> Floats:
         live = spectra.live
         self._seconds_heard[live] += 1
-        self._past_level[live] += (levels - self._past_level[live]) / self._seconds_heard[live].clip(
-            max=PAST_S
-        )
-        rise: Floats = (levels - self._past_level[live]).max(axis=1) / SEA_WANDER
-        return rise
+        rise = spectra.broad_levels[live] - self._past_levels[live]
+        drift = rise / self._seconds_heard[live].clip(max=PAST_S)
+        self._past_levels[live] += drift
+        score: Floats = (rise - drift).max(axis=1) / SEA_WANDER
+        return score
+
+
+def _line_score(spectra: RunningSpectra) -> Floats:
+    """The lines of one beam count together."""
+    # The cube root of a χ² variable is nearly normal (Wilson and Hilferty).
+    variance = 1 / (9 * LOOKS)
+    threshold = 1 - variance + LINE_SIGMA * variance**0.5
+    is_line = spectra.levelled > threshold**3
+    is_line[:, :FIRST_BIN] = False
+    lines = np.flatnonzero(is_line)
+    excess = np.cbrt(spectra.levelled.ravel()[lines]) - threshold
+    squares = np.bincount(lines // is_line.shape[1], excess**2, len(is_line))
+    total = np.sqrt(squares / variance)[spectra.live]
+    background = max(float(middle(total)), NOISE_EXCESS) if spectra.comparable else NOISE_EXCESS
+    score: Floats = (total - background) / (NOISE_EXCESS_SPREAD * background)
+    return score
+
+
+def _rise_over_others(spectra: RunningSpectra) -> Floats:
+    """The level against the other beams, or the spectrum's tilt, which no error of gain can hide."""
+    levels, bins = spectra.broad_levels[spectra.live], spectra.broad_band_bins
+    overall = levels @ (bins / bins.sum())
+    measures = np.vstack([overall, levels.T - overall])
+    measures -= middle(measures)[:, None]
+    # The spread across beams is itself noisy, and cannot truly be under that of steady noise.
+    least_sd = np.sqrt(CORRELATED_BINS / (LOOKS * np.append(bins.sum(), bins)))
+    scores = measures / np.maximum(MAD_TO_SD * middle(np.abs(measures)), least_sd)[:, None]
+    best: Floats = scores.max(axis=0)
+    return best

@@ -13,10 +13,10 @@ from halocline_services.stages.views.record import LOFARGRAM_UNIT, FeedRecord
 from halocline_services.stages.views.sound import from_wav, to_wav
 from halocline_services.stages.views.spectra import (
     LOFARGRAM_RANGE_DB,
-    LOOKS_PER_SECOND,
-    band_floors,
+    TINY,
+    log_noise_floor,
+    over_background,
     to_levels,
-    whitening,
 )
 
 LEAD_S = 30.0
@@ -82,16 +82,14 @@ def evidence_lofargram(wav: bytes, beam: int, time: float, source: Source) -> Lo
     if whole > 1:
         power[1:] = (power[1:] + periodogram(sound[rate // 2 :][: (whole - 1) * rate].reshape(-1, rate))) / 2
     heard = np.flatnonzero(seconds.any(axis=1))
-    power = power[heard]
-    if heard.size:
-        floors = band_floors(power.mean(axis=0, keepdims=True), LOOKS_PER_SECOND * heard.size)
-        power *= whitening(floors, power.shape[1])
+    log_floor = log_noise_floor(power.mean(axis=0, keepdims=True))
+    over_floor = over_background(np.log(power[heard] + TINY), log_floor, joined=True)
     return Lofargram(
         time=time + whole,
         source=source,
         record="evidence",
         times=time + 1.0 + heard,
-        levels=to_levels(power, LOFARGRAM_RANGE_DB),
+        levels=to_levels(over_floor, LOFARGRAM_RANGE_DB),
         level_range=LOFARGRAM_RANGE_DB,
         level_unit=LOFARGRAM_UNIT,
         beam=beam,

@@ -8,10 +8,11 @@ from scipy import fft
 
 from halocline.arrays import Floats
 from halocline.sonar.demon import demon_spectrum
+from halocline.sonar.fir import StreamingFir
 from halocline.wire.ingested import Beams, FilterInUse
 from halocline.wire.views import Audio, BearingTime, Demon, DissimilarityMap, Lofargram, Spectrum
 from halocline_services.stages.views import bearing_time
-from halocline_services.stages.views.beam_plot import BeamPlot, levelled
+from halocline_services.stages.views.beam_plot import BeamPlot
 from halocline_services.stages.views.bearing_time import BearingTimeRecord
 from halocline_services.stages.views.ring import SecondsRing
 from halocline_services.stages.views.sound import SoundRing, to_int16, to_wav
@@ -20,7 +21,6 @@ from halocline_services.stages.views.spectra import (
     LOFARGRAM_RANGE_DB,
     TINY,
     RunningSpectra,
-    to_levels,
 )
 
 LOFARGRAM_S = 120
@@ -69,9 +69,8 @@ class FeedRecord:
         self.time, self._next_index = block.end_time, block.index + 1
         self._source, self._layout, self._heading_deg = block.source, block.layout, block.heading_deg
         live = self.sound.add(block.samples, self.time, joined=joined)
-        row = self._lofargrams.rows[self._lofargrams.advance(self.time)]
-        row[:] = to_levels(self._spectra.add(block.samples, live, joined=joined), LOFARGRAM_RANGE_DB)
-        row[~live] = 0
+        row = self._spectra.add(block.samples, live, joined=joined)
+        self._lofargrams.rows[self._lofargrams.advance(self.time)] = row
         self.bearings.add(self._spectra, self.time)
 
     def use_filter(self, in_use: FilterInUse) -> None:
@@ -85,7 +84,8 @@ class FeedRecord:
 
     def dissimilarity(self, sensor: str, alarm_beams: list[int]) -> DissimilarityMap:
         live = self._live_spectra().live
-        spectra = levelled(self._spectra)
+        # In plain spectra, the sea's colour and the beams' gains would swamp any target.
+        spectra = self._spectra.levelled[live]
         unfiltered, filtered = self._plot.draw(spectra, live), None
         if self._filter_gain is not None:
             spectra *= self._filter_gain / (np.sqrt(np.mean(self._filter_gain**2)) + TINY)
@@ -153,8 +153,9 @@ class FeedRecord:
     def audio(self, beam: int, after: float | None = None, filtered: bool = False) -> Audio:
         seconds, times = self.sound.unbroken(beam)
         wanted = 1 if after is None else int(np.sum(times > after))
-        sound = self._filtered(seconds.ravel()) if filtered else seconds.ravel()
-        samples, scale = to_int16(sound[len(sound) - wanted * self._samples_per_second :])
+        sound = seconds.ravel()
+        start = len(sound) - wanted * self._samples_per_second
+        samples, scale = to_int16(self._filtered(sound, start) if filtered else sound[start:])
         return Audio(
             **self._stamp(),
             beam=beam,
@@ -168,13 +169,12 @@ class FeedRecord:
         sound, _ = self.sound.clip(beam, -math.inf)
         return to_wav(self._filtered(sound) if filtered else sound, self.sample_rate_hz)
 
-    def _filtered(self, sound: Floats) -> Floats:
+    def _filtered(self, sound: Floats, start: int = 0) -> Floats:
         """Causal, so that one answer joins the next; it is late by half the filter's length."""
         if self._taps is None:
             raise NotYetError("the sensor has no filter yet")
-        length = fft.next_fast_len(len(sound) + len(self._taps), real=True)
-        filtered: Floats = fft.irfft(fft.rfft(sound, length) * fft.rfft(self._taps, length), length)
-        return filtered[: len(sound)]
+        lead_in = min(start, len(self._taps))
+        return StreamingFir(self._taps).process(sound[None, start - lead_in :])[0, lead_in:]
 
     def _live_spectra(self) -> RunningSpectra:
         if not self._spectra.live.any():
