@@ -1,0 +1,91 @@
+/** The running gateway: one WebSocket that reconnects by itself, and REST for commands. */
+
+import { decode } from "./msgpack.js";
+
+/** @import { Update } from "./api.js" */
+/** @typedef {(update: Update) => void} Listener */
+
+const SILENCE_MS = 5000; // /api/health speaks every second
+const RETRY_MS = 1500;
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ * @returns {Promise<any>} rejects with the gateway's own words
+ */
+export async function request(method, path, body) {
+  const response = await fetch(path, {
+    method,
+    headers: body && { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    signal: AbortSignal.timeout(2 * SILENCE_MS),
+  }).catch(() => {
+    throw new Error("The gateway does not answer.");
+  });
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.detail);
+  return answer;
+}
+
+export class LiveSource {
+  live = true;
+  /** @type {Map<string, {listeners: Set<Listener>, newest?: Update}>} */
+  #subscriptions = new Map();
+  /** @type {WebSocket | null} */
+  #socket = null;
+  #watchdog = 0;
+
+  /** @param {() => void} onLost called after each failure, before the next attempt */
+  connect(onLost) {
+    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/ws?format=msgpack`);
+    const giveUp = () => {
+      clearTimeout(this.#watchdog);
+      // A frozen gateway never completes the close, so nothing waits for it.
+      socket.onopen = socket.onmessage = socket.onclose = null;
+      socket.close();
+      onLost();
+      setTimeout(() => this.connect(onLost), RETRY_MS);
+    };
+    const expectMore = () => {
+      clearTimeout(this.#watchdog);
+      this.#watchdog = setTimeout(giveUp, SILENCE_MS);
+    };
+    socket.binaryType = "arraybuffer";
+    socket.onopen = () => this.#send({ subscribe: [...this.#subscriptions.keys()] });
+    socket.onclose = giveUp;
+    socket.onmessage = (event) => {
+      expectMore();
+      const update = decode(event.data);
+      const subscription = this.#subscriptions.get(update.path);
+      if (!subscription) return;
+      subscription.newest = update;
+      for (const listener of [...subscription.listeners]) listener(update);
+    };
+    this.#socket = socket;
+    expectMore();
+  }
+
+  /**
+   * A path's second listener starts from its newest message, so a waterfall can have only one.
+   * @param {string} path
+   * @param {Listener} listener
+   */
+  subscribe(path, listener) {
+    const subscription = this.#subscriptions.get(path) ?? { listeners: new Set() };
+    if (!subscription.listeners.size) this.#send({ subscribe: [path] });
+    this.#subscriptions.set(path, subscription);
+    subscription.listeners.add(listener);
+    if (subscription.newest) listener(subscription.newest);
+    return () => {
+      if (!subscription.listeners.delete(listener) || subscription.listeners.size) return;
+      this.#subscriptions.delete(path);
+      this.#send({ unsubscribe: [path] });
+    };
+  }
+
+  /** @param {object} message */
+  #send(message) {
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(message));
+  }
+}

@@ -1,0 +1,107 @@
+/** Builds elements. Strings always become text nodes, so nothing that a user wrote can be markup. */
+
+/** @typedef {Node | string | false | null | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]> | string} properties or just the class
+ * @param {...Child} children
+ */
+export function h(tag, properties = {}, ...children) {
+  const element = document.createElement(tag);
+  Object.assign(element, typeof properties === "string" ? { className: properties } : properties);
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flatMap((child) => child || []));
+}
+
+/**
+ * Like `fill`, but nodes that stand are kept, so a redraw under the pointer loses no click, focus or
+ * selected text. Of event handlers, only `onclick` is carried over.
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function patch(element, ...children) {
+  const wanted = children
+    .flatMap((child) => child || [])
+    .map((child) => (typeof child === "string" ? new Text(child) : child));
+  wanted.forEach((next, index) => {
+    const standing = element.childNodes[index];
+    if (!standing) element.append(next);
+    else if (standing.nodeName !== next.nodeName) standing.replaceWith(next);
+    else if (standing instanceof HTMLElement && next instanceof HTMLElement) patchElement(standing, next);
+    else if (standing.nodeValue !== next.nodeValue) standing.nodeValue = next.nodeValue;
+  });
+  while (element.childNodes.length > wanted.length) element.lastChild?.remove();
+}
+
+/**
+ * @param {HTMLElement} standing
+ * @param {HTMLElement} next
+ */
+function patchElement(standing, next) {
+  for (const name of standing.getAttributeNames())
+    if (!next.hasAttribute(name)) standing.removeAttribute(name);
+  for (const { name, value } of next.attributes) {
+    if (standing.getAttribute(name) !== value) standing.setAttribute(name, value);
+  }
+  standing.onclick = next.onclick;
+  patch(standing, ...next.childNodes);
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {Partial<HTMLButtonElement>} properties
+ */
+export function button(label, onclick, properties = {}) {
+  return h("button", { type: "button", onclick, ...properties }, label);
+}
+
+/**
+ * Buttons of which one is pressed.
+ * @param {string} label
+ * @param {Record<string, string>} options labels by value
+ * @param {string} chosen
+ * @param {(value: string) => void} choose
+ */
+export function choice(label, options, chosen, choose) {
+  const buttons = Object.entries(options).map(([value, text]) =>
+    button(text, () => choose(value), { ariaPressed: String(value === chosen) }),
+  );
+  return h("span", { className: "choice", role: "group", ariaLabel: label }, ...buttons);
+}
+
+/**
+ * @param {string[]} headings
+ * @param {HTMLTableRowElement[]} rows
+ */
+export function table(headings, rows) {
+  const head = h("tr", {}, ...headings.map((heading) => h("th", { scope: "col" }, heading)));
+  return h("table", {}, h("thead", {}, head), h("tbody", {}, ...rows));
+}
+
+/**
+ * @param {Partial<HTMLTableRowElement> | string} properties
+ * @param {...Child} cells
+ */
+export function row(properties, ...cells) {
+  return h("tr", properties, ...cells.map((cell) => h("td", {}, cell)));
+}
+
+/**
+ * A state in words, with a colour and a shape of its own.
+ * @param {import("./data/api.js").Tone} tone
+ * @param {string} text
+ */
+export function badge(tone, text) {
+  return h("span", `badge ${tone}`, text);
+}

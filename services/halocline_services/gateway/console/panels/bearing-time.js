@@ -1,0 +1,181 @@
+/** The bearing-time record: where sound has stood out, with the contacts' tracks. */
+
+import { choice, patch } from "../dom.js";
+import { bearing, clock, duration, fixed } from "../format.js";
+import { Axes } from "../plot/axes.js";
+import { INK } from "../plot/colours.js";
+import { wholeTicks } from "../plot/scale.js";
+import { Surface } from "../plot/surface.js";
+import { Waterfall } from "../plot/waterfall.js";
+import { alarmNumber } from "./alarm-text.js";
+import { Panel } from "./panel.js";
+
+/** @import { BearingTime, Contact, Track } from "../data/api.js" */
+
+const RECORD_S = 600;
+const SPANS_S = [60, 120, 300, RECORD_S];
+const SPAN_CHOICES = { "": "Auto", 120: "2", 300: "5", 600: "10 min" };
+const TRACK_BREAK_S = 15;
+
+/**
+ * @param {import("./panel.js").Scope} scope
+ * @param {string} [openView] where a click leads, for the small copy on the overview
+ */
+export function bearingTimePanel(scope, openView) {
+  const { app, sensor, signal } = scope;
+  const panel = new Panel(scope, "bearing-time", "Bearing-time record");
+  /** @type {Waterfall<BearingTime>} */
+  const waterfall = new Waterfall(RECORD_S, [0, 14]);
+  /** @type {Map<string, Track>} */
+  const tracks = new Map();
+  /** @type {Axes | undefined} */
+  let axes;
+  const surface = new Surface("Level against beam and time, with contact tracks", draw, signal);
+  panel.body.append(surface.canvas);
+
+  panel.follow(`/api/sensors/${sensor}/bearing-time`, (/** @type {BearingTime | null} */ record) => {
+    if (record?.record !== waterfall.newest?.record) tracks.clear();
+    waterfall.add(record);
+    if (record) {
+      extendTracks(tracks, record);
+      panel.caption(record.row_s ? `whole recording, ${duration(record.row_s)} a row` : "");
+    }
+    surface.redraw();
+  });
+  app.watch(() => {
+    const choose = (/** @type {string} */ span) => app.navigate({ span });
+    if (app.source.live)
+      patch(panel.controls, choice("Time span", SPAN_CHOICES, app.route.span ?? "", choose));
+    surface.redraw();
+  }, signal);
+  surface.onPick((point) => {
+    if (!axes || point.x < axes.left || point.x >= axes.right) return;
+    const [beam, time] = [axes.x.valueAt(point.x), axes.y.valueAt(point.y)];
+    const reach = Math.max(0.5, (0.6 * surface.rem) / axes.x.pixelsPerUnit);
+    const contact = app.contacts(sensor).find((one) => Math.abs(beamAt(trackOf(one), time) - beam) < reach);
+    if (contact && waterfall.newest?.channel_kind === "beams") app.selectAlarm(contact);
+    else app.selectBeam(sensor, Math.round(beam));
+    if (openView) app.navigate({ view: openView });
+  });
+
+  /**
+   * Live tracks are keyed by the detector and not by alarm, so the one that ends nearest is the contact's.
+   * @param {Contact} contact
+   */
+  function trackOf(contact) {
+    const apart = (/** @type {Track} */ track) =>
+      Math.abs(track.beams[track.beams.length - 1] - contact.beam);
+    const recent = (waterfall.newest?.time ?? 0) - TRACK_BREAK_S;
+    const current = [...tracks.values()].filter(
+      (track) => (track.times.at(-1) ?? 0) > recent && apart(track) < 2,
+    );
+    return tracks.get(contact.id) ?? current.sort((a, b) => apart(a) - apart(b))[0];
+  }
+
+  function spanS() {
+    if (!app.source.live) return waterfall.heldS;
+    const chosen = SPANS_S.find((span) => span === Number(app.route.span));
+    return chosen ?? SPANS_S.find((span) => span >= waterfall.heldS) ?? RECORD_S;
+  }
+
+  function draw() {
+    const record = waterfall.newest;
+    if (!record || !waterfall.rows.length) return;
+    const { bearings_deg: bearings, channel_kind: kind } = record;
+    const channel = kind === "beams" ? "Beam" : "Hydrophone";
+    const plot = new Axes(surface, {
+      x: {
+        title: bearings ? "Beam · bearing" : channel,
+        range: [-0.5, waterfall.columns - 0.5],
+        ticks: (range, most) => {
+          if (!bearings) return wholeTicks(range, most);
+          return wholeTicks(range, most / 1.5).map(({ value }) => ({
+            value,
+            label: `${value} · ${bearing(bearings[value])}`,
+          }));
+        },
+      },
+      y: waterfall.timeAxis(spanS()),
+      colour: waterfall.colourAxis(record.level_unit),
+      leftRem: 5.8,
+      topRem: 2.1,
+    });
+    axes = plot;
+    const chosen = app.selection(sensor);
+    plot.draw(() => {
+      waterfall.paint(plot, 1, kind === "beams");
+      const chosenTrack = chosen.contact && trackOf(chosen.contact);
+      const breakS = app.source.live ? TRACK_BREAK_S : Number.POSITIVE_INFINITY;
+      for (const track of tracks.values()) drawTrack(plot, track, breakS, track === chosenTrack);
+      if (!openView) plot.vertical(chosen.beam, `${INK.selected}90`, true);
+    });
+    for (const contact of app.contacts(sensor)) {
+      const track = trackOf(contact);
+      const top = plot.at(track?.beams.at(-1) ?? contact.beam, track?.times.at(-1) ?? record.time);
+      const y = app.source.live ? plot.top : Math.max(plot.top, top.y);
+      const colour = contact === chosen.contact && !openView ? INK.selected : INK.contact;
+      surface.marker({ x: top.x, y: y - 0.4 * surface.rem }, 0.38, colour, { sides: 3 });
+      surface.tag(alarmNumber(contact), { x: top.x, y: y - 1.15 * surface.rem }, colour, { solid: true });
+    }
+    plot.readout((x, time) => {
+      const beam = Math.round(x);
+      return `${channel} ${fixed(beam)}${bearings ? ` · ${bearing(bearings[beam])}` : ""} · ${clock(time)}`;
+    });
+  }
+
+  return panel.element;
+}
+
+/**
+ * @param {Map<string, Track>} tracks
+ * @param {BearingTime} record
+ */
+function extendTracks(tracks, record) {
+  for (const { key, times, beams } of record.tracks) {
+    const held = tracks.get(key) ?? { key, times: [], beams: [] };
+    const kept = held.times.findLastIndex((time) => time < times[0]) + 1;
+    if (times.length)
+      tracks.set(key, {
+        key,
+        times: [...held.times.slice(0, kept), ...times],
+        beams: [...held.beams.slice(0, kept), ...beams],
+      });
+  }
+  if (record.row_s) return;
+  for (const [key, track] of tracks) {
+    const first = track.times.findIndex((time) => time > record.time - RECORD_S);
+    if (first < 0) tracks.delete(key);
+    else for (const values of [track.times, track.beams]) values.splice(0, first);
+  }
+}
+
+/**
+ * NaN before the track began.
+ * @param {Track | undefined} track
+ * @param {number} time
+ */
+function beamAt(track, time) {
+  return track?.beams[track.times.findLastIndex((other) => other <= time)] ?? Number.NaN;
+}
+
+/**
+ * @param {Axes} axes
+ * @param {Track} track
+ * @param {number} breakS
+ * @param {boolean} chosen
+ */
+function drawTrack(axes, { times, beams }, breakS, chosen) {
+  /** @type {import("../plot/surface.js").Point[][]} */
+  const runs = [];
+  times.forEach((time, index) => {
+    // A ring's last beam is next to its first: a track across that seam is not drawn over the whole width.
+    const acrossSeam = Math.abs(beams[index] - beams[index - 1]) > axes.x.domain[1] / 2;
+    if (!index || acrossSeam || time - times[index - 1] > breakS) runs.push([]);
+    runs[runs.length - 1].push(axes.at(beams[index], time));
+  });
+  for (const run of runs) {
+    axes.surface.line(run, `${INK.well}b0`, { weight: chosen ? 4 : 3.2 });
+    axes.surface.line(run, INK.contact, { weight: chosen ? 2.2 : 1.4 });
+    axes.surface.marker(run[0], 0.2, INK.contact);
+  }
+}

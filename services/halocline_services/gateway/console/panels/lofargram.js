@@ -1,0 +1,187 @@
+/** One beam's spectrum against time, with a harmonic cursor. */
+
+import { button, h } from "../dom.js";
+import { clock, fixed, significant } from "../format.js";
+import { Axes } from "../plot/axes.js";
+import { INK } from "../plot/colours.js";
+import { Surface } from "../plot/surface.js";
+import { Waterfall } from "../plot/waterfall.js";
+import { alarmNumber } from "./alarm-text.js";
+import { listenControls } from "./listen.js";
+import { key, Panel } from "./panel.js";
+
+/** @import { Lofargram } from "../data/api.js" */
+/** @import { Range } from "../plot/scale.js" */
+
+const RECORD_S = 120;
+const NARROWEST_HZ = 20;
+const MOST_HARMONICS = 40;
+
+/** @returns {Waterfall<Lofargram>} */
+export const lofargramWaterfall = () => new Waterfall(RECORD_S, [2, 14]);
+
+/**
+ * @param {Surface} surface
+ * @param {Waterfall<Lofargram>} waterfall
+ * @param {{band?: Range, spanS?: number, tonalsHz?: number[], overlay?: (axes: Axes) => void}} options
+ */
+export function drawLofargram(surface, waterfall, { band, spanS = waterfall.heldS, tonalsHz = [], overlay }) {
+  if (!waterfall.newest || !waterfall.rows.length) return undefined;
+  const { bin_hz: binHz, level_unit: unit } = waterfall.newest;
+  const axes = new Axes(surface, {
+    x: { title: "Frequency (Hz)", range: band ?? wholeBand(waterfall) },
+    y: waterfall.timeAxis(spanS),
+    colour: waterfall.colourAxis(unit),
+    leftRem: 5.8,
+    topRem: overlay ? 2.1 : 1,
+  });
+  axes.draw(() => waterfall.paint(axes, binHz, false));
+  for (const x of tonalsHz.map((hz) => axes.x.at(hz))) {
+    if (axes.contains({ x, y: axes.top }))
+      surface.marker({ x, y: axes.top - 0.4 * surface.rem }, 0.34, INK.contact, { sides: 3 });
+  }
+  overlay?.(axes);
+  axes.readout((hz, time) => `${fixed(hz, 1)} Hz · ${clock(time)}`);
+  return axes;
+}
+
+/** @param {import("./panel.js").Scope} scope */
+export function lofargramPanel(scope) {
+  const { app, sensor, signal } = scope;
+  const panel = new Panel(scope, "lofargram", "Lofargram");
+  const waterfall = lofargramWaterfall();
+  /** @type {Axes | undefined} */
+  let axes;
+  const surface = new Surface("Level against frequency and time in the chosen beam", draw, signal);
+  surface.canvas.title = "Click to set the harmonic cursor; scroll to zoom; drag to pan";
+  const cursor = h("input", { type: "number", min: "1", step: "0.1", placeholder: "off" });
+  cursor.oninput = () => app.navigate({ sensor, cursor: cursor.value });
+  const zoomButtons = h(
+    "span",
+    "choice",
+    button("−", () => zoom(1 / 2), { ariaLabel: "Zoom out" }),
+    button("+", () => zoom(2), { ariaLabel: "Zoom in" }),
+  );
+  panel.body.append(
+    surface.canvas,
+    h(
+      "footer",
+      {},
+      h("label", {}, "Harmonic cursor", cursor, "Hz"),
+      zoomButtons,
+      app.source.live && listenControls(scope),
+    ),
+  );
+
+  panel.follow(
+    () => app.beamPath(sensor, "lofargram"),
+    (/** @type {Lofargram | null} */ rows) => {
+      waterfall.add(rows);
+      if (!rows && !app.source.live)
+        panel.withhold("A report keeps the lofargrams of its strongest contacts. Choose one.");
+      update();
+    },
+  );
+  app.watch(update, signal);
+  surface.onPick((point) => {
+    if (axes?.contains(point)) app.navigate({ sensor, cursor: nearestLine(axes, point.x).toFixed(1) });
+  });
+  surface.onZoom((factor, point) => zoom(factor, axes?.x.valueAt(point.x)));
+  surface.onDrag((dx) => {
+    const [low, high] = band();
+    if (axes) showBand(low - dx / axes.x.pixelsPerUnit, high - low);
+  });
+
+  function route() {
+    return app.route.sensor === sensor ? app.route : {};
+  }
+
+  /** @returns {Range} */
+  function band() {
+    const [low, high] = (route().band ?? "").split("-").map(Number);
+    return low >= 0 && high >= low + 1 && high <= wholeBand(waterfall)[1] + 1
+      ? [low, high]
+      : wholeBand(waterfall);
+  }
+
+  /**
+   * @param {number} low
+   * @param {number} width
+   */
+  function showBand(low, width) {
+    const top = wholeBand(waterfall)[1];
+    const start = Math.max(0, Math.min(low, top - width));
+    const wanted = width >= top ? "" : `${start.toFixed(1)}-${(start + width).toFixed(1)}`;
+    if (wanted !== (route().band ?? "")) app.navigate({ sensor, band: wanted });
+  }
+
+  /**
+   * @param {number} factor
+   * @param {number} [aboutHz]
+   */
+  function zoom(factor, aboutHz) {
+    const [low, high] = band();
+    const about = aboutHz ?? Math.min(high, Math.max(low, Number(route().cursor ?? 0)));
+    const width = Math.max(NARROWEST_HZ, (high - low) / factor);
+    showBand(about - ((about - low) * width) / (high - low), width);
+  }
+
+  /**
+   * A pixel spans several hertz, too coarse for a tenth harmonic, so a click near a known tonal takes it.
+   * @param {Axes} plot
+   * @param {number} x
+   */
+  function nearestLine(plot, x) {
+    const tonals = app.selection(sensor).contact?.tonals_hz ?? [];
+    return tonals.find((hz) => Math.abs(plot.x.at(hz) - x) < 0.3 * surface.rem) ?? plot.x.valueAt(x);
+  }
+
+  function update() {
+    const { beam, contact } = app.selection(sensor);
+    const channel = `${app.sensor(sensor)?.channel_kind === "hydrophones" ? "hydrophone" : "beam"} ${beam}`;
+    const subject = contact && !app.source.live ? `following contact ${alarmNumber(contact)}` : channel;
+    panel.caption(
+      h("strong", {}, subject),
+      contact && key("▼", INK.contact, `tonals of contact ${alarmNumber(contact)}`),
+    );
+    if (document.activeElement !== cursor) cursor.value = route().cursor ?? "";
+    surface.redraw();
+  }
+
+  function draw() {
+    axes = drawLofargram(surface, waterfall, {
+      band: band(),
+      spanS: app.source.live ? (waterfall.heldS > 60 ? RECORD_S : 60) : undefined,
+      tonalsHz: app.selection(sensor).contact?.tonals_hz,
+      overlay: (plot) => drawHarmonics(plot, Number(route().cursor)),
+    });
+  }
+
+  return panel.element;
+}
+
+/**
+ * @param {Waterfall<Lofargram>} waterfall
+ * @returns {Range}
+ */
+function wholeBand(waterfall) {
+  return [0, Math.max(1, waterfall.columns - 1) * (waterfall.newest?.bin_hz ?? 1)];
+}
+
+/**
+ * @param {Axes} axes
+ * @param {number} fundamentalHz
+ */
+function drawHarmonics(axes, fundamentalHz) {
+  const { surface } = axes;
+  let freeFrom = 0;
+  for (let harmonic = 1; fundamentalHz > 0 && harmonic <= MOST_HARMONICS; harmonic++) {
+    const x = axes.x.at(harmonic * fundamentalHz);
+    if (!axes.contains({ x, y: axes.top })) continue;
+    axes.vertical(harmonic * fundamentalHz, `${INK.selected}80`, true);
+    if (x < freeFrom) continue;
+    const label = harmonic === 1 ? `${significant(fundamentalHz, 5)} Hz` : `×${harmonic}`;
+    surface.text(label, x, axes.top - 1.3 * surface.rem, { colour: INK.selected });
+    freeFrom = x + (harmonic === 1 ? 3 : 2) * surface.rem;
+  }
+}

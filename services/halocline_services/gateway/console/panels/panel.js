@@ -1,0 +1,98 @@
+/** The frame round a picture: its title and controls, why there is no picture, and whether it is out of date. */
+
+import { h, patch } from "../dom.js";
+import { clock } from "../format.js";
+import { SENSOR_STATES } from "../verdict.js";
+
+/** @import { Picture, Update } from "../data/api.js" */
+/** @typedef {{app: import("../app.js").App, sensor: string, signal: AbortSignal}} Scope */
+
+const BEHIND_S = 20; // maps give way under load, but not for this long
+
+export class Panel {
+  body = h("div", "body");
+  controls = h("div", "controls");
+  #caption = h("span", "caption");
+  #notice = h("p", { className: "notice", hidden: true });
+  #frozen = h("p", { className: "frozen", hidden: true });
+  /** @type {number | null} */
+  #time = null;
+  #scope;
+
+  /**
+   * @param {Scope} scope
+   * @param {string} name
+   * @param {string} title
+   */
+  constructor(scope, name, title) {
+    this.#scope = scope;
+    const header = h("header", {}, h("h2", {}, title), this.#caption, this.controls);
+    const stage = h("div", "stage", this.body, this.#notice, this.#frozen);
+    this.element = h("section", { className: `panel ${name}`, ariaLabel: title }, header, stage);
+    scope.app.watch(() => this.#markAge(), scope.signal);
+  }
+
+  /** @param {...import("../dom.js").Child} children */
+  caption(...children) {
+    patch(this.#caption, ...children);
+  }
+
+  /**
+   * @param {string | null} reason shown in place of the picture
+   * @param {import("../data/api.js").Tone} tone
+   */
+  withhold(reason, tone = "idle") {
+    this.#notice.className = `notice ${tone}`;
+    this.#notice.hidden = reason === null;
+    this.#notice.textContent = reason;
+    this.element.classList.toggle("empty", reason !== null);
+  }
+
+  /**
+   * @template {Picture} Data
+   * @param {string | (() => string | null)} path
+   * @param {(picture: Data | null) => void} listener
+   * @param {{ages?: boolean}} options whether it is renewed as data arrives, and so can fall behind
+   */
+  follow(path, listener, { ages = true } = {}) {
+    const show = (/** @type {Update<Data>} */ { data, detail }) => {
+      this.#time = data && ages ? data.time : null;
+      this.withhold(data ? null : (detail ?? ""));
+      if (!data) this.caption();
+      this.#markAge();
+      listener(data);
+    };
+    this.#scope.app.follow(path, show, this.#scope.signal);
+  }
+
+  #markAge() {
+    const { app } = this.#scope;
+    const cause = this.#whyFrozen();
+    this.#frozen.hidden = cause === null;
+    this.element.classList.toggle("outdated", cause !== null);
+    if (this.#time === null) return;
+    if (cause) patch(this.#frozen, `${cause} · picture from ${clock(this.#time)}`);
+    if (!app.source.live) this.element.dataset.time = `${clock(this.#time)} UTC`;
+  }
+
+  #whyFrozen() {
+    const { app } = this.#scope;
+    const sensor = app.sensor(this.#scope.sensor);
+    if (this.#time === null || !app.source.live || !sensor) return null;
+    if (app.lostAt !== null) return "Connection lost";
+    if (sensor.state !== "live" && sensor.state !== "warming_up") return SENSOR_STATES[sensor.state][1];
+    return (sensor.time ?? 0) - this.#time > BEHIND_S ? "Not updating" : null;
+  }
+}
+
+/**
+ * One entry of a legend.
+ * @param {string} symbol
+ * @param {string} colour
+ * @param {string} label
+ */
+export function key(symbol, colour, label) {
+  const mark = h("b", {}, symbol);
+  mark.style.color = colour;
+  return h("span", "key", mark, label);
+}

@@ -1,0 +1,160 @@
+/** Rows of levels against time, newest at the top. */
+
+import { INK, LEVEL } from "./colours.js";
+import { timeTicks } from "./scale.js";
+
+/** @import { WaterfallRows } from "../data/api.js" */
+/** @import { Axes, Axis, ColourAxis } from "./axes.js" */
+/** @import { Range } from "./scale.js" */
+
+const DEAD = 0;
+const DEAD_PIXEL = 0xff2a2a5a;
+const NO_ROW = -1;
+
+/** @template {WaterfallRows} Rows */
+export class Waterfall {
+  /** @type {Rows | null} The newest message. */
+  newest = null;
+  /** @type {{time: number, levels: Uint8Array}[]} */
+  rows = [];
+  #keepS;
+  #shown;
+  #bitmap = new OffscreenCanvas(1, 1);
+  #bitmapOf = "";
+
+  /**
+   * @param {number} keepS
+   * @param {Range} shown the levels at the ends of the colour scale
+   */
+  constructor(keepS, shown) {
+    this.#keepS = keepS;
+    this.#shown = shown;
+  }
+
+  /** @param {Rows | null} message new rows, or all of them again after a reconnection */
+  add(message) {
+    if (message?.record !== this.newest?.record) this.rows = [];
+    this.newest = message;
+    this.#bitmapOf = "";
+    if (!message) return;
+    const { times, levels } = message;
+    const first = times.data[0] ?? Number.POSITIVE_INFINITY;
+    const oldest = message.row_s ? Number.NEGATIVE_INFINITY : message.time - this.#keepS;
+    const added = Array.from(times.data, (time, row) => ({
+      time,
+      levels: levels.data.subarray(row * levels.shape[1], (row + 1) * levels.shape[1]),
+    }));
+    this.rows = [...this.rows.filter(({ time }) => time < first && time > oldest), ...added];
+  }
+
+  get columns() {
+    return this.rows[0]?.levels.length ?? 0;
+  }
+
+  get #rowS() {
+    return this.newest?.row_s ?? 1;
+  }
+
+  /** From the start of the oldest row to the end of the newest. */
+  get heldS() {
+    return this.rows.length ? this.rows[this.rows.length - 1].time - this.rows[0].time + this.#rowS : 1;
+  }
+
+  /**
+   * @param {number} spanS
+   * @returns {Axis}
+   */
+  timeAxis(spanS) {
+    const end = this.rows[this.rows.length - 1].time;
+    return { title: "Time (UTC)", range: [end - spanS, end], ticks: timeTicks };
+  }
+
+  /**
+   * @param {string} title
+   * @returns {ColourAxis}
+   */
+  colourAxis(title) {
+    return { title, range: this.#shown, colours: LEVEL };
+  }
+
+  /**
+   * Where several cells share a pixel it takes the loudest, so that no thin line is lost.
+   * @param {Axes} axes
+   * @param {number} columnStep the x value of column 1
+   * @param {boolean} smooth
+   */
+  paint(axes, columnStep, smooth) {
+    const [start, end] = axes.y.domain;
+    const first = Math.max(0, Math.floor(axes.x.domain[0] / columnStep));
+    const last = Math.min(this.columns - 1, Math.ceil(axes.x.domain[1] / columnStep));
+    const width = Math.max(1, Math.min(last - first + 1, Math.floor(axes.width * devicePixelRatio)));
+    const height = Math.max(
+      1,
+      Math.min(Math.round((end - start) / this.#rowS), Math.floor(axes.height * devicePixelRatio)),
+    );
+    const wanted = [first, last, start, width, height].join();
+    if (wanted !== this.#bitmapOf) this.#render(this.#pool(first, last, axes.y.domain, width, height), width);
+    this.#bitmapOf = wanted;
+    const { context } = axes.surface;
+    hatch(axes);
+    context.imageSmoothingEnabled = smooth;
+    const left = axes.x.at((first - 0.5) * columnStep);
+    context.drawImage(this.#bitmap, left, axes.top, axes.x.at((last + 0.5) * columnStep) - left, axes.height);
+  }
+
+  /**
+   * @param {number} first
+   * @param {number} last
+   * @param {Range} times
+   * @param {number} width
+   * @param {number} height
+   */
+  #pool(first, last, [start, end], width, height) {
+    const pooled = new Int16Array(width * height).fill(NO_ROW);
+    const pixelsPerColumn = width / (last - first + 1);
+    for (const { time, levels } of this.rows) {
+      const y = Math.floor(((end - time + this.#rowS / 2) / (end - start)) * height);
+      if (y >= height) continue;
+      for (let column = first; column <= last; column++) {
+        const at = y * width + Math.floor((column - first + 0.5) * pixelsPerColumn);
+        if (levels[column] > pooled[at]) pooled[at] = levels[column];
+      }
+    }
+    return pooled;
+  }
+
+  /**
+   * @param {Int16Array} pooled
+   * @param {number} width
+   */
+  #render(pooled, width) {
+    const [low, high] = /** @type {Rows} */ (this.newest).level_range;
+    const [dark, bright] = this.#shown;
+    const palette = Uint32Array.from({ length: 256 }, (_, level) =>
+      level === DEAD
+        ? DEAD_PIXEL
+        : LEVEL.pixel((low + ((level - 1) / 254) * (high - low) - dark) / (bright - dark)),
+    );
+    const image = new ImageData(width, pooled.length / width);
+    const pixels = new Uint32Array(image.data.buffer);
+    for (let at = 0; at < pooled.length; at++) if (pooled[at] !== NO_ROW) pixels[at] = palette[pooled[at]];
+    if (this.#bitmap.width !== image.width) this.#bitmap.width = image.width;
+    if (this.#bitmap.height !== image.height) this.#bitmap.height = image.height;
+    this.#bitmap.getContext("2d")?.putImageData(image, 0, 0);
+  }
+}
+
+/**
+ * Shows through wherever there is no data, which must not look like a quiet sea.
+ * @param {Axes} axes
+ */
+export function hatch({ surface, left, right, top, bottom, height }) {
+  const { context, rem } = surface;
+  context.beginPath();
+  for (let x = left - height; x < right; x += 1.2 * rem) {
+    context.moveTo(x, bottom);
+    context.lineTo(x + height, top);
+  }
+  context.strokeStyle = INK.grid;
+  context.stroke();
+}

@@ -1,0 +1,146 @@
+/** The situation in a few words. "All clear" is said only when everything that watches is known to work. */
+
+import { clock, count, words } from "./format.js";
+
+/** @import { App } from "./app.js" */
+/** @import { Alarm, Sensor, Tone } from "./data/api.js" */
+/** @typedef {{tone: Tone, headline: string, detail: string}} Verdict */
+
+/** @type {Record<Sensor["state"], [Tone, string]>} */
+export const SENSOR_STATES = {
+  live: ["ok", "Live"],
+  warming_up: ["waiting", "Warming up"],
+  silent: ["fault", "Feed silent"],
+  stale: ["fault", "Stale"],
+  ended: ["idle", "Ended"],
+  never_heard: ["fault", "Never heard"],
+};
+
+/**
+ * @param {Alarm} alarm
+ * @returns {alarm is import("./data/api.js").Fault}
+ */
+export const isFault = (alarm) => alarm.kind === "sensor_fault" || alarm.kind === "service_fault";
+
+/** @param {Alarm} alarm */
+export const needsAttention = (alarm) => !alarm.acknowledged && !alarm.shelved_until;
+
+/**
+ * Such as "3 contacts · 1 body"; empty if there is neither.
+ * @param {Alarm[]} alarms
+ */
+export function tally(alarms) {
+  const contacts = alarms.filter(({ kind }) => kind === "sonar_contact").length;
+  const bodies = alarms.filter(({ kind }) => kind === "em_body").length;
+  return [contacts && count(contacts, "contact"), bodies && count(bodies, "body", "bodies")]
+    .filter(Boolean)
+    .join(" · ");
+}
+
+/**
+ * @param {App} app
+ * @param {Sensor} sensor
+ * @returns {[Tone, string]}
+ */
+export function sensorState(app, sensor) {
+  if (app.lostAt !== null) return ["fault", "Unknown"];
+  const faulty = app.alarms.some((alarm) => alarm.sensor === sensor.id && isFault(alarm));
+  return faulty && sensor.state === "live" ? ["fault", "Fault"] : SENSOR_STATES[sensor.state];
+}
+
+/**
+ * What is out there.
+ * @param {App} app
+ * @returns {Verdict}
+ */
+export function seaVerdict(app) {
+  const found = tally(app.alarms);
+  if (app.lostAt !== null) {
+    return verdict(
+      "fault",
+      "Connection lost",
+      `Nothing here has been updated since ${clock(app.lostAt)} UTC.`,
+    );
+  }
+  if (!app.source.live) {
+    const unjudged = (app.sensors ?? []).filter(({ state }) => state === "warming_up").map(({ id }) => id);
+    const detail = unjudged.length ? `Not judged: ${unjudged.join(", ")}` : "in this analysis";
+    if (found) return verdict("contact", found, detail);
+    return unjudged.length
+      ? verdict("waiting", "No result", detail)
+      : verdict("idle", "Nothing found", detail);
+  }
+  if (found) {
+    const targets = app.alarms.filter((alarm) => !isFault(alarm));
+    const parts = Object.entries({
+      unacknowledged: targets.filter(needsAttention),
+      shelved: targets.filter((alarm) => alarm.shelved_until),
+      stale: targets.filter((alarm) => alarm.stale),
+    }).flatMap(([state, alarms]) => (alarms.length ? `${alarms.length} ${state}` : []));
+    return verdict("contact", found, parts.join(" · ") || "all acknowledged");
+  }
+  const { tone } = systemVerdict(app);
+  if (tone === "ok") return verdict("ok", "All clear", "No contact and no body on any live sensor.");
+  return verdict(tone, tone === "fault" ? "Watch impaired" : "Not watching yet", "A target could go unseen.");
+}
+
+/**
+ * Whether the system can be believed.
+ * @param {App} app
+ * @returns {Verdict}
+ */
+export function systemVerdict(app) {
+  const { health, sensors } = app;
+  if (app.lostAt !== null) return verdict("fault", "Reconnecting…", "The gateway does not answer.");
+  if (!sensors || (app.source.live && !health)) return verdict("waiting", "Connecting…", "");
+  const faults = problems(app);
+  if (faults.length) {
+    return verdict(
+      "fault",
+      faults.length === 1 ? faults[0][0] : count(faults.length, "fault"),
+      faults.map(([what, why]) => (faults.length === 1 ? why : what)).join(" · "),
+    );
+  }
+  if (!health) return verdict("idle", "No faults", count(sensors.length, "feed"));
+  if (app.alarmsProblem) return verdict("waiting", "Alarms unknown", app.alarmsProblem);
+  const warming = sensors.filter(({ state }) => state === "warming_up");
+  if (warming.length) return verdict("waiting", "Warming up", warming.map(({ id }) => id).join(", "));
+  const live = sensors.filter(({ state }) => state === "live");
+  if (!live.length) return verdict("waiting", "No live feed", "Waiting for a sensor to publish.");
+  const lagS = Math.max(...live.map((sensor) => sensor.lag_s ?? 0));
+  return verdict("ok", "System healthy", `${count(live.length, "sensor")} live · lag ${lagS.toFixed(1)} s`);
+}
+
+/**
+ * What is wrong and why, each thing once.
+ * @param {App} app
+ * @returns {[string, string][]}
+ */
+function problems({ health, sensors, alarms }) {
+  if (health?.broker_problem) return [["Broker unreachable", health.broker_problem]];
+  /** @type {Map<string, [string, string]>} */
+  const found = new Map();
+  for (const { name, problem } of health?.services ?? []) {
+    if (problem) found.set(`service ${name}`, [`${name} is down`, `The service ${name} ${problem}`]);
+  }
+  const servicesFail = found.size > 0;
+  for (const { id, state, reason } of sensors ?? []) {
+    const [tone, label] = SENSOR_STATES[state];
+    if (tone === "fault") found.set(id, [`${id}: ${label.toLowerCase()}`, reason ?? ""]);
+  }
+  for (const alarm of alarms.filter(isFault)) {
+    if (found.has(alarm.sensor) || (alarm.kind === "service_fault" && servicesFail)) continue;
+    found.set(alarm.id, [`${alarm.sensor}: ${words(alarm.fault).toLowerCase()}`, alarm.cause]);
+  }
+  if (health && !health.healthy && !found.size) return [["System unhealthy", "See Health."]];
+  return [...found.values()];
+}
+
+/**
+ * @param {Tone} tone
+ * @param {string} headline
+ * @param {string} detail
+ */
+function verdict(tone, headline, detail) {
+  return { tone, headline, detail };
+}
