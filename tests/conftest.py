@@ -7,6 +7,8 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from tests.rig import MOSQUITTO, Rig  # noqa: E402
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 
@@ -18,3 +20,19 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the test recordings are absent; set HALOCLINE_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(params=["embedded", "mosquitto"])
+def rig(request, tmp_path):
+    """Runs the test on each broker."""
+    if request.param == "mosquitto" and MOSQUITTO is None:
+        pytest.skip("Mosquitto is not installed")
+    with Rig(tmp_path, request.param) as rig:
+        yield rig
+
+
+@pytest.fixture
+def embedded_rig(tmp_path):
+    """For tests to which the broker makes no difference."""
+    with Rig(tmp_path) as rig:
+        yield rig

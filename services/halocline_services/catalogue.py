@@ -33,7 +33,12 @@ STAGES = {
     "neuroscale": StageService(f"{_PACKAGE}.neuroscale:NeuroScaleStage", ("filtered",), gives_way=True),
     "som": StageService(f"{_PACKAGE}.som:SomStage", ("sounding",), gives_way=True),
 }
-SERVICES = (*STAGES, "alarms", "gateway")
+SINGLETONS = {
+    "alarms": "halocline_services.alarms.service:serve",
+    "gateway": "halocline_services.gateway.service:serve",
+}
+"""One of each covers every sensor and shard."""
+SERVICES = (*STAGES, *SINGLETONS)
 
 PRODUCERS = {
     "beams": "ingest",

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -12,11 +12,12 @@ from halocline.errors import InputError
 
 KEEP_FREE_BYTES = 256 * 2**20
 """Evidence and recordings give way below this, which holds days of one array's alarms."""
+RESERVE_BYTES = 16 * 2**20  # some hours of one array's alarms
 LOCK_WAIT_S = 2.0  # for a predecessor that is still exiting
 
 
 def make_room(files: list[Path], folder: Path, quota_bytes: float, incoming_bytes: int = 0) -> bool:
-    """Deletes from the front of `files` until quota and disk allow `incoming_bytes` more; False if none can."""
+    """Deletes from the front of `files` until quota and disk allow `incoming_bytes`; says if they do."""
     sizes = [file.stat().st_size for file in files]
     excess = incoming_bytes + max(sum(sizes) - quota_bytes, KEEP_FREE_BYTES - shutil.disk_usage(folder).free)
     for file, size in zip(files, sizes, strict=True):
@@ -25,6 +26,25 @@ def make_room(files: list[Path], folder: Path, quota_bytes: float, incoming_byte
         file.unlink()
         excess -= size
     return excess <= 0
+
+
+class Reserve:
+    """Space that is held back in a file, and handed to the alarm history if something else fills the disk."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._path = data_dir / "reserve"
+
+    def refill(self) -> None:
+        if not self._path.exists():
+            write_atomically(self._path, os.urandom(RESERVE_BYTES))  # zeros might be compressed away
+
+    def release(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+def show_life(alive: Path) -> None:
+    with suppress(OSError):  # a full disk is reported where it matters
+        alive.touch()
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -51,6 +71,4 @@ def claim(data_dir: Path, service: str, shard: int = 0) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"cannot use the data folder {data_dir}: {error.strerror}") from error
     with held:
-        alive = folder / f"{service}-{shard}.alive"
-        yield alive
-        alive.unlink(missing_ok=True)
+        yield folder / f"{service}-{shard}.alive"

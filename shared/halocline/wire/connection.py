@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 RETRY_S = 0.25
 KEEPALIVE_S = 5
+QUIET_FOR_S = 1.0  # a broker that is back within this is not worth a warning
 OUTBOX_BYTES = 64 * 2**20
 _LOGIN_REFUSALS = {4, 5, 134, 135}  # bad user name or password, not authorised: MQTT 3.1.1 and 5
 
@@ -28,7 +30,7 @@ class Packet(NamedTuple):
 
     @classmethod
     def of(cls, message: Message) -> "Packet":
-        return cls(message.topic, message.encode(), 0 if message.BULK else 1, message.RETAINED)
+        return cls(message.topic, message.encode(), retain=message.RETAINED)
 
 
 class Connection:
@@ -54,6 +56,9 @@ class Connection:
         self._subscriptions = [(topic, qos) for topic in subscriptions]
         self._receive = receive
         self._client: aiomqtt.Client | None = None
+        self._deliveries: set[asyncio.Task[None]] = set()
+        self._lost_at = time.monotonic()
+        self._warned = False
         self._retained: dict[str, Packet] = {}
         self._outbox: deque[Packet] = deque()
         self._outbox_bytes = 0
@@ -76,15 +81,19 @@ class Connection:
         self._outbox_bytes += len(packet.payload)
         self._outbox_filled.set()
 
+    def clear_retained(self, prefix: str) -> None:
+        for topic in [topic for topic in self._retained if topic.startswith(prefix)]:
+            self.send(Packet(topic, b"", retain=True))
+
     async def deliver(self, packet: Packet) -> bool:
         """Publish now, and say whether the broker acknowledged it."""
         if self._client is None:
             return False
-        try:
-            await self._client.publish(*packet)
-        except aiomqtt.MqttError:
-            return False
-        return True
+        delivery = asyncio.create_task(self._client.publish(*packet, timeout=math.inf))
+        self._deliveries.add(delivery)
+        delivery.add_done_callback(self._deliveries.discard)
+        await asyncio.wait([delivery])
+        return not delivery.cancelled() and delivery.exception() is None
 
     async def run(self) -> None:
         while True:
@@ -92,6 +101,9 @@ class Connection:
                 await self._session()
             except* (aiomqtt.MqttError, OSError) as errors:
                 self._report(errors.exceptions[0])
+            # aiomqtt can turn a cancellation into an error of its own.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError
             await asyncio.sleep(RETRY_S)
 
     async def _session(self) -> None:
@@ -103,15 +115,17 @@ class Connection:
             password=self.broker.password,
             tls_context=self.broker.tls_context(),
             keepalive=KEEPALIVE_S,
-            timeout=KEEPALIVE_S,
+            timeout=KEEPALIVE_S + 2,  # by then paho has closed a socket that got no answer
             socket_options=[NO_DELAY],
             queue_type=self._direct_queue(),
         )
         async with client:
             if self._subscriptions:
-                await client.subscribe(self._subscriptions)
+                async with asyncio.timeout(KEEPALIVE_S):
+                    await client.subscribe(self._subscriptions, timeout=math.inf)
             self._client, self.problem, self.connected_at = client, None, time.monotonic()
-            log.debug("connected to %s", self.broker)
+            if self._warned:
+                log.info("connected to %s", self.broker)
             try:
                 for packet in list(self._retained.values()):
                     self.send(packet)
@@ -119,7 +133,9 @@ class Connection:
                     tasks.create_task(self._drain_outbox(client))
                     await anext(client.messages)  # nothing is ever queued; it raises when the link drops
             finally:
-                self._client = None
+                self._client, self._lost_at, self._warned = None, time.monotonic(), False
+                for delivery in self._deliveries:
+                    delivery.cancel()
                 self._outbox.clear()
                 self._outbox_bytes = 0
 
@@ -143,7 +159,7 @@ class Connection:
             while self._outbox:
                 packet = self._outbox.popleft()
                 self._outbox_bytes -= len(packet.payload)
-                await client.publish(*packet)
+                await client.publish(*packet, timeout=math.inf)  # the keepalive finds a dead link
 
     def _report(self, error: BaseException) -> None:
         code = getattr(error, "rc", None)
@@ -151,6 +167,7 @@ class Connection:
             problem = f"{self.broker} refused the login of {self.broker.username or 'an anonymous client'}"
         else:
             problem = f"no connection to {self.broker} ({error})"
-        if problem != self.problem:
+        if time.monotonic() - self._lost_at > QUIET_FOR_S and (not self._warned or problem != self.problem):
+            self._warned = True
             log.warning(problem)
         self.problem = problem

@@ -25,12 +25,12 @@ class Model(BaseModel):
 
 
 class Message(Model):
-    """Msgpack on `halocline/stage/<sensor>/<channel>`."""
+    """Msgpack on `halocline/stage/<sensor>/<channel>`, at QoS 0: what must arrive is repeated."""
 
     CHANNEL: ClassVar[str]
     RETAINED: ClassVar[bool] = False
     BULK: ClassVar[bool] = False
-    """Large or frequent: sent at QoS 0, and never on the connection that carries alarms."""
+    """Large or frequent, so never sent on a connection that alarms depend on."""
 
     sensor: str
 

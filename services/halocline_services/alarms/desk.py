@@ -1,0 +1,67 @@
+"""Answers the gateway's questions about alarms, and carries out operators' commands."""
+
+from halocline.packing import State
+from halocline.wire.queries import Answer, Query
+from halocline_services.alarms.book import AlarmBook, NotAllowedError
+from halocline_services.alarms.evidence import EvidenceStore
+from halocline_services.alarms.history import History
+
+MAX_PAGE = 10_000
+
+
+class Desk:
+    def __init__(self, book: AlarmBook, history: History, evidence: EvidenceStore) -> None:
+        self._book = book
+        self._history = history
+        self._evidence = evidence
+
+    def answer(self, query: Query, now: float) -> Answer:
+        """To be sent only after the book's next commit."""
+        given = query.parameters
+        limit = min(given.get("limit") or 1000, MAX_PAGE)
+        match query.name:
+            case "events":
+                after, pruned = given.get("after", 0), self._history.mark("pruned")
+                if 0 < after < pruned:
+                    return query.refuse(410, f"the events up to sequence {pruned} are past retention")
+                return query.answer({"events": self._history.events(after, limit, given.get("sensor"))})
+            case "log":
+                newest = self._history.mark("sequence")
+                oldest = min(self._history.mark("pruned") + 1, newest)
+                return query.answer(
+                    {"log_id": self._history.log_id, "oldest_sequence": oldest, "newest_sequence": newest}
+                )
+            case "history":
+                alarms = self._history.alarms(
+                    limit, given.get("before"), given.get("sensor"), given.get("kind")
+                )
+                return query.answer({"alarms": [self._with_evidence(alarm) for alarm in alarms]})
+            case "retire":
+                self._book.retire(given["sensor"], now)
+                return query.answer({})
+        try:
+            return self._about_one_alarm(query, now)
+        except NotAllowedError as error:
+            return query.refuse(409, str(error))
+
+    def _about_one_alarm(self, query: Query, now: float) -> Answer:
+        alarm = self._book.find(query.parameters["id"])
+        if alarm is None:
+            return query.refuse(404, "no such alarm")
+        match query.name:
+            case "evidence" if self._evidence.holds(alarm.id):
+                return query.answer(self._evidence.read(alarm.id))
+            case "evidence":
+                return query.refuse(404, "this alarm has no evidence, or it gave way to newer evidence")
+            case "acknowledge":
+                self._book.acknowledge(alarm, now)
+            case "shelve":
+                self._book.shelve(alarm, query.parameters["seconds"], now)
+            case "unshelve":
+                self._book.unshelve(alarm, now)
+            case "note":
+                self._book.note(alarm, query.parameters["text"], now)
+        return query.answer(self._with_evidence(self._history.newest_event(alarm.id)))
+
+    def _with_evidence(self, event: State) -> State:
+        return event | {"has_evidence": self._evidence.holds(event["id"])}

@@ -1,0 +1,36 @@
+"""The sound behind each sonar alarm: `evidence/<alarm id>.msgpack`, the oldest giving way first."""
+
+from pathlib import Path
+
+from halocline.packing import State, pack, unpack
+from halocline.wire.findings import Evidence
+from halocline_services.disk import make_room, write_atomically
+
+FORMAT = 1
+
+
+class EvidenceStore:
+    def __init__(self, folder: Path, quota_bytes: float) -> None:
+        folder.mkdir(exist_ok=True)
+        self._folder = folder
+        self._quota_bytes = quota_bytes
+
+    def holds(self, alarm_id: str) -> bool:
+        return self._path(alarm_id).exists()
+
+    def read(self, alarm_id: str) -> State:
+        stored = unpack(self._path(alarm_id).read_bytes())
+        return {name: stored[name] for name in ("wav", "beam", "time")}
+
+    def store(self, alarm_id: str, evidence: Evidence) -> None:
+        """An alarm keeps its first clip. With no room, it gets none."""
+        content = pack({"format": FORMAT, **evidence.model_dump(include={"wav", "beam", "time"})})
+        if not self.holds(alarm_id) and self.give_way(len(content)):
+            write_atomically(self._path(alarm_id), content)
+
+    def give_way(self, incoming_bytes: int = 0) -> bool:
+        oldest_first = sorted(self._folder.glob("*.msgpack"), key=lambda file: file.stat().st_mtime)
+        return make_room(oldest_first, self._folder, self._quota_bytes, incoming_bytes)
+
+    def _path(self, alarm_id: str) -> Path:
+        return self._folder / f"{alarm_id}.msgpack"

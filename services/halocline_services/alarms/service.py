@@ -1,0 +1,208 @@
+"""The alarm service: hears findings, commits each change, and only then publishes it."""
+
+import asyncio
+import sqlite3
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import orjson
+
+from halocline.errors import InputError
+from halocline.wire import topics
+from halocline.wire.alarm_events import ActiveAlarms, Event
+from halocline.wire.connection import RETRY_S, Connection, Packet
+from halocline.wire.findings import Confirmation, Evidence, Findings, Retirement
+from halocline.wire.message import Message
+from halocline.wire.queries import Query
+from halocline.wire.status import HEARTBEAT_S, ServiceStatus
+from halocline_services.alarms.book import AlarmBook
+from halocline_services.alarms.desk import Desk
+from halocline_services.alarms.evidence import EvidenceStore
+from halocline_services.alarms.history import History
+from halocline_services.alarms.service_faults import ServiceWatch
+from halocline_services.alarms.webhook import Webhook
+from halocline_services.disk import Reserve, claim, show_life
+from halocline_services.health import HEARTBEATS
+from halocline_services.host.process import in_background, set_within
+from halocline_services.settings import Settings
+from halocline_services.troubles import Troubles
+
+NAME = "alarms"
+MAX_WAITING = 5000  # findings and evidence are repeated, so one that is dropped comes again
+GATHER_S = 0.01  # findings that arrive together share one write to the disk
+TIDY_EVERY_S = 10.0
+_DAY_S = 86400
+_PAGE = 200
+
+
+class AlarmService:
+    def __init__(self, settings: Settings, history: History, alive: Path) -> None:
+        self._settings = settings
+        self._history = history
+        self._alive = alive
+        self._book = AlarmBook(history)
+        self._evidence = EvidenceStore(settings.data_dir / "evidence", settings.evidence_quota_mb * 1e6)
+        self._reserve = Reserve(settings.data_dir)
+        self._desk = Desk(self._book, history, self._evidence)
+        self._watch = ServiceWatch(self._book, alive.stat().st_mtime if alive.exists() else None)
+        findings = topics.stage(topics.ANY, f"{Findings.CHANNEL}/+")
+        self._alarms = Connection(settings.mqtt(), [findings, HEARTBEATS], self._receive)
+        queries = topics.stage(topics.SYSTEM, f"{Query.CHANNEL}/{NAME}")
+        self._bulk = Connection(
+            settings.mqtt(), [queries, topics.stage(topics.ANY, Evidence.CHANNEL)], self._receive
+        )
+        self._waiting: deque[Packet] = deque(maxlen=MAX_WAITING)
+        self._arrived = asyncio.Event()
+        self._committed = asyncio.Condition()
+        self._cursors = {"published": history.mark("published")}
+        if settings.webhook:
+            # A new webhook starts from now, not from the start of the history.
+            self._cursors["posted"] = (history.mark("posting") and history.mark("posted")) or history.mark(
+                "sequence"
+            )
+        self._problems = Troubles(keep_s=3 * HEARTBEAT_S)
+        self._notices = Troubles(keep_s=600)
+        self._messages = 0
+        self._tidied_at = 0.0
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        self._show_active({alarm.sensor for alarm in self._book.active()})
+        work = [self._alarms.run(), self._bulk.run(), self._work(), self._follow("published", self._publish)]
+        if self._settings.webhook:
+            work.append(self._follow("posted", Webhook(str(self._settings.webhook), self._notices).post))
+        async with in_background(*work):
+            await stop.wait()
+        with suppress(sqlite3.Error):
+            self._commit()
+
+    def _receive(self, packet: Packet) -> None:
+        self._waiting.append(packet)
+        self._arrived.set()
+
+    async def _work(self) -> None:
+        beat_at, was_connected = 0.0, False
+        while True:
+            await set_within(self._arrived, HEARTBEAT_S / 4)
+            self._arrived.clear()
+            beat = time.monotonic() >= beat_at or self._alarms.connected != was_connected
+            self._transact(tick=beat)
+            if beat:
+                beat_at, was_connected = time.monotonic() + HEARTBEAT_S, self._alarms.connected
+                self._beat()
+            async with self._committed:
+                self._committed.notify_all()
+            await asyncio.sleep(GATHER_S)
+
+    def _transact(self, *, tick: bool) -> None:
+        """Nothing is said about a change until it is on the disk."""
+        packets, now = list(self._waiting), time.time()
+        self._waiting.clear()
+        try:
+            replies = [reply for packet in packets for reply in self._hear(packet, now)]
+            if tick:
+                self._tick(now)
+            events = self._commit()
+        except (sqlite3.Error, OSError) as error:
+            self._book.reload()
+            self._problems.add("disk", f"cannot store alarms ({error}); detectors hold them meanwhile")
+            self._evidence.give_way()
+            self._reserve.release()
+            return
+        self._show_active({event["sensor"] for event in events})
+        for reply in replies:
+            (self._bulk if reply.BULK else self._alarms).send(Packet.of(reply))
+
+    def _hear(self, packet: Packet, now: float) -> list[Message]:
+        self._messages += 1
+        try:
+            match topics.Topic.parse(packet.topic).channel.partition("/")[0]:
+                case Findings.CHANNEL:
+                    report = Findings.decode(packet.payload)
+                    ended = self._book.take(report, now)
+                    return [Confirmation(sensor=report.sensor, ended=ended)] if ended else []
+                case Evidence.CHANNEL:
+                    return self._keep(Evidence.decode(packet.payload))
+                case Query.CHANNEL:
+                    query = Query.decode(packet.payload)
+                    answer = self._desk.answer(query, now)
+                    retired = (
+                        [Retirement(sensor=query.parameters["sensor"])] if query.name == "retire" else []
+                    )
+                    return [*retired, answer]
+                case _:
+                    status = ServiceStatus.decode(packet.payload)
+                    self._watch.board.hear(status, time.monotonic(), retained=packet.retain)
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
+            self._notices.add("malformed", f"dropped a message on {packet.topic[:120]!r}: {error!r:.200}")
+        return []
+
+    def _keep(self, evidence: Evidence) -> list[Message]:
+        alarm_id = self._history.id_of(evidence.key)
+        if alarm_id is None:
+            return []  # it overtook its finding, and will come again
+        self._evidence.store(alarm_id, evidence)
+        return [Confirmation(sensor=evidence.sensor, evidence=[evidence.key])]
+
+    def _tick(self, now: float) -> None:
+        self._book.take(self._watch.check(self._alarms.problem), now)
+        self._book.tick(now, listening=self._watch.listening)
+        self._history.prune(now - self._settings.retention_days * _DAY_S, min(self._cursors.values()))
+        if time.monotonic() - self._tidied_at >= TIDY_EVERY_S:
+            self._tidied_at = time.monotonic()
+            if self._evidence.give_way():
+                self._reserve.refill()
+            else:
+                self._notices.add("space", "the disk is nearly full, so no evidence is kept")
+
+    def _commit(self) -> list[Event]:
+        for name, sequence in {**self._cursors, "posting": int("posted" in self._cursors)}.items():
+            if sequence != self._history.mark(name):
+                self._history.set_mark(name, sequence)
+        return self._book.commit()
+
+    def _beat(self) -> None:
+        status = ServiceStatus(
+            service=NAME,
+            time=time.time(),
+            problem=next(iter(self._problems.recent()), self._bulk.problem),
+            notices=self._notices.recent(),
+            cpu_s=time.process_time(),
+            messages=self._messages,
+        )
+        self._alarms.send(Packet.of(status))
+        show_life(self._alive)
+
+    def _show_active(self, sensors: set[str]) -> None:
+        for sensor in sensors:
+            alarms = [self._history.newest_event(alarm.id) for alarm in self._book.active(sensor)]
+            self._alarms.send(Packet.of(ActiveAlarms(sensor=sensor, alarms=alarms)))
+
+    async def _follow(self, cursor: str, deliver: Callable[[Event], Awaitable[None]]) -> None:
+        """Hands on each stored event in order, at least once."""
+        while True:
+            events = self._history.events(self._cursors[cursor], _PAGE)
+            for event in events:
+                await deliver(event)
+                self._cursors[cursor] = event["sequence"]
+            async with self._committed:
+                await (asyncio.sleep(0) if events else self._committed.wait())
+
+    async def _publish(self, event: Event) -> None:
+        packet = Packet(topics.alarms(event["sensor"]), orjson.dumps(event), qos=1)
+        while not await self._alarms.deliver(packet):  # noqa: ASYNC110
+            await asyncio.sleep(RETRY_S)
+
+
+async def serve(settings: Settings, stop: asyncio.Event) -> None:
+    with claim(settings.data_dir, NAME) as alive:
+        path = settings.data_dir / "alarms.sqlite"
+        try:
+            history = History(path)
+        except sqlite3.Error as error:
+            raise InputError(f"cannot open the alarm history {path}: {error}") from error
+        with closing(history):
+            await AlarmService(settings, history, alive).serve(stop)
+        alive.unlink(missing_ok=True)  # left behind, it tells the next start of a crash

@@ -1,0 +1,71 @@
+import socket
+from typing import Annotated
+
+import typer
+
+from halocline.errors import InputError
+from halocline_services.cli.options import BrokerUrl, Config, DataDir, HttpPort, app
+
+_BROKER = "halocline_services.embedded_broker:serve"
+_DEMO = "halocline_services.cli.demo"
+_AS_SERVICE = "halocline_services.host.process:run_named_service"
+
+
+@app.command()
+def up(
+    no_simulators: Annotated[
+        bool, typer.Option("--no-simulators", help="Serve your own sensors only.")
+    ] = False,
+    broker: BrokerUrl = None,
+    mqtt_port: Annotated[int | None, typer.Option(help="The embedded broker's port (1883).")] = None,
+    http_port: HttpPort = None,
+    data_dir: DataDir = None,
+    config: Config = None,
+) -> None:
+    """Run everything, on an embedded broker unless --broker names one."""
+    from halocline_services.catalogue import SINGLETONS, STAGES
+    from halocline_services.disk import claim
+    from halocline_services.host.assignment import Assignment
+    from halocline_services.host.process import outlasting, preload, run_services, supervised
+    from halocline_services.host.router import host_of, worker_modules
+    from halocline_services.logs import configure_logs
+    from halocline_services.settings import load_settings
+
+    settings = load_settings(
+        config, broker=broker, mqtt_port=mqtt_port, http_port=http_port, data_dir=data_dir
+    )
+    address = settings.mqtt()
+    if not settings.broker:
+        _check_free("127.0.0.1", settings.mqtt_port, "--mqtt-port, or name that broker with --broker")
+    _check_free(settings.http_host, settings.http_port, "--http-port")
+    with claim(settings.data_dir, "alarms"):
+        pass  # so that a folder in use is refused before anything starts
+
+    assignment = Assignment(tuple(STAGES))
+    services = [
+        host_of(assignment),
+        *(supervised(name, _AS_SERVICE, target) for name, target in SINGLETONS.items()),
+    ]
+    modules = [*worker_modules(assignment), *(target.partition(":")[0] for target in SINGLETONS.values())]
+    if not no_simulators:
+        services += [supervised(f"{kind}-simulator", f"{_DEMO}:play_scene", kind) for kind in ("sonar", "em")]
+        modules.append(_DEMO)
+    if not settings.broker:
+        services = [outlasting(supervised("broker", _AS_SERVICE, _BROKER), services)]
+    configure_logs(settings.log_format)
+    preload(modules)
+    scheme = "https" if settings.tls_cert_file else "http"
+    typer.echo(
+        f"Console: {scheme}://localhost:{settings.http_port}/\nBroker:  {address}\nCtrl-C stops everything."
+    )
+    run_services(settings, services)
+
+
+def _check_free(host: str, port: int, remedy: str) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0].lower()
+        raise InputError(
+            f"cannot listen on port {port} of {host}: {cause}; choose another with {remedy}"
+        ) from None

@@ -1,0 +1,161 @@
+"""A sensor's chain as a live worker runs it: timed, guarded against its own errors, and checkpointed."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from halocline.packing import pack
+from halocline.wire.status import ServiceStatus
+from halocline_services.catalogue import STAGES
+from halocline_services.chain import Chain
+from halocline_services.host.assignment import Assignment
+from halocline_services.host.checkpoints import CheckpointFile
+from halocline_services.settings import Settings
+from halocline_services.stage import Context, Input, Output, Stage, Tick
+from halocline_services.troubles import Troubles
+
+CHECKPOINT_EVERY_S = (2.0, 30.0)  # for the smallest and the largest states
+CHECKPOINT_BYTES_PER_S = 30_000
+REBUILD_AFTER_FAILURES = 5
+
+
+@dataclass
+class ServiceCounters:
+    """One service's work in one worker, over all its sensors."""
+
+    cpu_s: float = 0.0
+    messages: int = 0
+    errors: int = 0
+    updates_skipped: int = 0
+    problems: Troubles = field(default_factory=lambda: Troubles(keep_s=10))
+    notices: Troubles = field(default_factory=lambda: Troubles(keep_s=3600))
+
+    def status(self, service: str, lag_s: float) -> ServiceStatus:
+        return ServiceStatus(
+            service=service,
+            time=time.time(),
+            problem=next(iter(self.problems.recent()), None),
+            notices=self.notices.recent(),
+            lag_s=lag_s,
+            cpu_s=self.cpu_s,
+            messages=self.messages,
+            errors=self.errors,
+            updates_skipped=self.updates_skipped,
+        )
+
+
+@dataclass
+class _Upkeep:
+    file: CheckpointFile
+    due_at: float = 0.0
+    changed: bool = False
+    writing: Future[None] | None = None
+    failures: int = 0
+    updated_at: float = 0.0
+
+
+class LiveChain(Chain):
+    def __init__(
+        self,
+        sensor: str,
+        assignment: Assignment,
+        settings: Settings,
+        counters: dict[str, ServiceCounters],
+        writer: ThreadPoolExecutor,
+    ) -> None:
+        super().__init__(Context(sensor, settings.for_sensor(sensor), ""), assignment.services)
+        self.map_interval_s = 0.0
+        """Under overload, the least time between two updates of a stage that gives way."""
+        self._counters = counters
+        self._writer = writer
+        self._upkeep = {
+            name: _Upkeep(CheckpointFile(settings.data_dir, sensor, name)) for name in self.services
+        }
+        for service, upkeep in self._upkeep.items():
+            if upkeep.file.path.exists():
+                self.stages[service] = self._restored(service)
+
+    def create(self, service: str) -> Stage:
+        self.context = Context(self.context.sensor, self.context.settings, secrets.token_hex(6))
+        return super().create(service)
+
+    def run(self, service: str, message: Input) -> Iterator[Output]:
+        counters, upkeep, now = self._counters[service], self._upkeep[service], time.monotonic()
+        is_data = getattr(message, "BULK", False) or hasattr(message, "payload")
+        if is_data and STAGES[service].gives_way:
+            if now - upkeep.updated_at < self.map_interval_s:
+                counters.updates_skipped += 1
+                return
+            upkeep.updated_at = now
+        counters.messages += 1
+        upkeep.changed |= not isinstance(message, Tick)
+        errors_before = counters.errors
+        with self._guarded(service):
+            started = time.thread_time()
+            for output in super().run(service, message):
+                counters.cpu_s += time.thread_time() - started
+                yield output
+                started = time.thread_time()
+            counters.cpu_s += time.thread_time() - started
+        if is_data:
+            upkeep.failures = upkeep.failures + 1 if counters.errors > errors_before else 0
+        if upkeep.failures >= REBUILD_AFTER_FAILURES:
+            self.stages[service], upkeep.failures = self.create(service), 0
+
+    def checkpoint(self, service: str) -> None:
+        """Returns once the state is on the disk, or has failed to get there."""
+        self._start_checkpoint(service)
+        if writing := self._upkeep[service].writing:
+            writing.result()
+
+    def checkpoint_changes(self, *, all_now: bool = False) -> None:
+        for service, upkeep in self._upkeep.items():
+            idle = upkeep.writing is None or upkeep.writing.done()
+            if upkeep.changed and (all_now or (idle and time.monotonic() >= upkeep.due_at)):
+                self._start_checkpoint(service)
+
+    def delete_checkpoints(self) -> None:
+        for upkeep in self._upkeep.values():
+            self._writer.submit(upkeep.file.delete).result()
+
+    def _start_checkpoint(self, service: str) -> None:
+        upkeep = self._upkeep[service]
+        with self._guarded(service):
+            state = pack(self.stages[service].state())
+            soonest_s, latest_s = CHECKPOINT_EVERY_S
+            upkeep.due_at = time.monotonic() + min(
+                max(len(state) / CHECKPOINT_BYTES_PER_S, soonest_s), latest_s
+            )
+            upkeep.changed = False
+            upkeep.writing = self._writer.submit(self._write, service, state)
+
+    def _write(self, service: str, state: bytes) -> None:
+        try:
+            self._upkeep[service].file.write(state)
+        except OSError as error:
+            self._upkeep[service].changed = True
+            self._counters[service].problems.add("disk", f"cannot store checkpoints: {error.strerror}")
+
+    def _restored(self, service: str) -> Stage:
+        file, stage = self._upkeep[service].file, self.create(service)
+        try:
+            stage.restore(file.read())
+        except Exception as error:
+            aside = file.set_aside()
+            self._counters[service].notices.add(
+                str(aside), f"started {self.context.sensor} afresh, and set aside {aside}: {error!r:.200}"
+            )
+            return self.create(service)
+        return stage
+
+    @contextmanager
+    def _guarded(self, service: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            sensor, counters = self.context.sensor, self._counters[service]
+            counters.errors += 1
+            counters.problems.add(sensor, f"fails on {sensor}: {error!r:.200}", error)

@@ -1,0 +1,159 @@
+"""The host: takes each message from the broker once, and hands it to its sensor's worker."""
+
+import asyncio
+import os
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+from halocline.errors import InputError
+from halocline.wire import topics
+from halocline.wire.connection import Connection, Packet
+from halocline.wire.findings import Retirement
+from halocline.wire.status import HEARTBEAT_S, ServiceStatus
+from halocline_services.catalogue import STAGES
+from halocline_services.disk import claim, show_life
+from halocline_services.host import link
+from halocline_services.host.assignment import BULK_CHANNELS, Assignment
+from halocline_services.host.checkpoints import stored_sensors
+from halocline_services.host.process import Service, in_background, set_within
+from halocline_services.host.worker_handle import WORKER, WorkerHandle
+from halocline_services.settings import Settings
+from halocline_services.troubles import Troubles
+
+WORKER_SILENT_AFTER_S = 5.0
+MAX_DEFAULT_WORKERS = 8  # beyond this, the one connection that feeds them is the limit
+_STEP_S = 0.1
+
+
+class Router:
+    def __init__(self, assignment: Assignment, settings: Settings) -> None:
+        self._assignment = assignment
+        self._settings = settings
+        broker = settings.mqtt()
+        # Findings have a connection of their own, so that stalled frames never hold them up.
+        self._bulk = Connection(broker, assignment.subscriptions(bulk=True), self._receive)
+        self._control = Connection(broker, assignment.subscriptions(bulk=False), self._receive)
+        count = settings.workers or min(
+            _usable_cores(), MAX_DEFAULT_WORKERS if "detect" in assignment.services else 1
+        )
+        self._workers = [
+            WorkerHandle(f"worker-{n}", assignment, settings, self._publish) for n in range(count)
+        ]
+        self._worker_of: dict[str, WorkerHandle] = {}
+        self._dropped: Counter[str] = Counter()
+        self._notices = Troubles(keep_s=600)
+
+    async def serve(self, stop: asyncio.Event) -> None:
+        data_dir, assignment = self._settings.data_dir, self._assignment
+        with ExitStack() as claims:
+            alive = {
+                service: claims.enter_context(claim(data_dir, service, assignment.shard))
+                for service in assignment.services
+            }
+            for sensor in stored_sensors(data_dir, assignment.services):
+                if assignment.sensors is None or sensor in assignment.sensors:
+                    self._admit(sensor, "stored")
+            workers = [worker.run() for worker in self._workers]
+            async with in_background(*workers, self._bulk.run(), self._control.run()):
+                await self._keep_time(stop, alive)
+
+    async def _keep_time(self, stop: asyncio.Event, alive: dict[str, Path]) -> None:
+        beat_at, ready = time.monotonic(), False
+        while not await set_within(stop, _STEP_S):
+            now = time.monotonic()
+            was_ready, ready = ready, self._problem() is None
+            if now - beat_at < HEARTBEAT_S and ready == was_ready:
+                continue
+            if self._bulk.connected:
+                # A host that was itself held up has not been listening, so that time does not count.
+                elapsed_s = min(now - beat_at, 2 * HEARTBEAT_S)
+                for sensor, worker in self._worker_of.items():
+                    worker.tell(sensor, link.TICK, elapsed_s)
+            beat_at = now
+            for service, file in alive.items():
+                self._control.send(Packet.of(self._status(service)))
+                if ready:
+                    show_life(file)
+
+    def _receive(self, packet: Packet) -> None:
+        area, sensor, channel = topics.Topic.parse(packet.topic)
+        if (packet.retain and channel in BULK_CHANNELS) or not (packet.payload or channel in BULK_CHANNELS):
+            return  # an old frame that a publisher retained, or a picture that was taken down
+        worker = self._worker_of.get(sensor)
+        if worker is None and self._assignment.starts_on(channel):
+            worker = self._admit(sensor, area if area in ("sonar", "em") else channel)
+        if worker is None:
+            return
+        envelope = link.Envelope(packet, time.monotonic())
+        if channel == Retirement.CHANNEL:
+            worker.put(sensor, envelope)
+            self._retire(sensor)
+        elif channel not in BULK_CHANNELS:
+            worker.put_first(envelope)
+        elif not worker.put(sensor, envelope):
+            self._dropped[sensor] += 1
+            self._notices.add("overload", f"overloaded: dropping frames of {sensor}")
+
+    def _admit(self, sensor: str, kind: str) -> WorkerHandle | None:
+        try:
+            topics.check_sensor_id(sensor)
+            if len(self._worker_of) >= self._settings.max_sensors and sensor not in self._settings.sensors:
+                raise InputError(f"{sensor} is past max_sensors ({self._settings.max_sensors})")
+        except InputError as error:
+            self._dropped[topics.SYSTEM] += 1
+            self._notices.add("sensor", f"dropped a message: {error}")
+            return None
+        worker = min(
+            self._workers, key=lambda one: (list(one.sensors.values()).count(kind), len(one.sensors))
+        )
+        worker.sensors[sensor] = kind
+        self._worker_of[sensor] = worker
+        return worker
+
+    def _retire(self, sensor: str) -> None:
+        del self._worker_of.pop(sensor).sensors[sensor]
+        del self._dropped[sensor]
+        for connection in (self._bulk, self._control):
+            connection.clear_retained(f"{topics.Topic('state', sensor)}/")
+
+    def _publish(self, envelope: link.Envelope) -> None:
+        if topics.Topic.parse(envelope.packet.topic).sensor in self._worker_of:
+            (self._bulk if envelope.bulk else self._control).send(envelope.packet)
+
+    def _problem(self) -> str | None:
+        if any(time.monotonic() - worker.reported_at > WORKER_SILENT_AFTER_S for worker in self._workers):
+            return "a worker process is starting, dead or frozen"
+        return self._bulk.problem or self._control.problem
+
+    def _status(self, service: str) -> ServiceStatus:
+        parts = [worker.statuses[service] for worker in self._workers if worker.statuses]
+        first_in_line = service == next(name for name in STAGES if name in self._assignment.services)
+        return ServiceStatus(
+            service=service,
+            shard=self._assignment.shard,
+            shards=self._assignment.shards,
+            time=time.time(),
+            problem=self._problem() or next((part.problem for part in parts if part.problem), None),
+            notices=[notice for part in parts for notice in part.notices]
+            + (self._notices.recent() if first_in_line else []),
+            lag_s=max((part.lag_s for part in parts), default=0.0),
+            cpu_s=sum(part.cpu_s for part in parts),
+            messages=sum(part.messages for part in parts),
+            errors=sum(part.errors for part in parts),
+            updates_skipped=sum(part.updates_skipped for part in parts),
+            frames_dropped=dict(self._dropped) if first_in_line else {},
+        )
+
+
+def host_of(assignment: Assignment) -> Service:
+    return lambda settings, stop: Router(assignment, settings).serve(stop)
+
+
+def worker_modules(assignment: Assignment) -> list[str]:
+    return [WORKER, *(STAGES[service].stage.partition(":")[0] for service in assignment.services)]
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,128 @@
+"""A process that runs the chains of some sensors. Its host does all the talking to the broker."""
+
+import select
+import socket
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import cast
+
+from halocline.errors import InputError
+from halocline.packing import pack
+from halocline.wire.connection import Packet
+from halocline.wire.findings import Confirmation, Findings, Retirement
+from halocline.wire.ingested import Beams, FilteredBeams, FilterInUse, Sounding
+from halocline.wire.message import Message, Unavailable
+from halocline.wire.queries import Query
+from halocline.wire.status import HEARTBEAT_S
+from halocline.wire.topics import SensorKind, Topic
+from halocline_services.host import link
+from halocline_services.host.assignment import RAW, Assignment
+from halocline_services.host.live_chain import LiveChain, ServiceCounters
+from halocline_services.host.process import feed_watchdog
+from halocline_services.settings import Settings
+from halocline_services.stage import Arrival, Checkpoint, Job, JobDone, Output, Tick
+
+OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
+OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
+_POLL_S = 0.2
+_POLL_FOR_JOBS_S = 0.01
+_HEARD: dict[str, type[Message]] = {
+    kind.CHANNEL: kind
+    for kind in (Beams, FilteredBeams, Sounding, FilterInUse, Findings, Confirmation, Query)
+}
+
+
+class Worker:
+    def __init__(self, host: socket.socket, assignment: Assignment, settings: Settings) -> None:
+        self._host = host
+        self._assignment = assignment
+        self._settings = settings
+        self._chains: dict[str, LiveChain] = {}
+        self._counters = {service: ServiceCounters() for service in assignment.services}
+        self._job_runner = ThreadPoolExecutor(1, "job")
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._jobs: dict[Future[JobDone], tuple[LiveChain, str]] = {}
+        self._lag_s = 0.0
+
+    def run(self) -> None:
+        """Until the host hangs up."""
+        report_at = 0.0
+        with suppress(EOFError, ConnectionError):
+            while True:
+                if time.monotonic() >= report_at:
+                    report_at = time.monotonic() + HEARTBEAT_S
+                    self._report()
+                readable, _, _ = select.select(
+                    [self._host], [], [], _POLL_FOR_JOBS_S if self._jobs else _POLL_S
+                )
+                self._collect_jobs()
+                if readable:
+                    self._handle(link.receive(self._host))
+        self._job_runner.shutdown(wait=False, cancel_futures=True)
+        for chain in self._chains.values():
+            chain.checkpoint_changes(all_now=True)
+        self._writer.shutdown()
+
+    def _handle(self, envelope: link.Envelope) -> None:
+        area, sensor, channel = Topic.parse(envelope.packet.topic)
+        if sensor not in self._chains:
+            self._chains[sensor] = LiveChain(
+                sensor, self._assignment, self._settings, self._counters, self._writer
+            )
+        chain = self._chains[sensor]
+        if channel == link.TICK:
+            self._pass_on(chain, chain.deliver_to(list(chain.stages), Tick(envelope.seconds)))
+            chain.checkpoint_changes()
+        elif channel == Retirement.CHANNEL:
+            self._chains.pop(sensor).delete_checkpoints()
+        elif channel != link.WAKE:
+            waited_s = time.monotonic() - envelope.seconds
+            self._lag_s = max(self._lag_s, waited_s)
+            overloaded = waited_s > OVERLOADED_AFTER_S
+            chain.map_interval_s = overloaded * len(self._chains) / OVERLOAD_MAP_UPDATES_PER_S
+            if channel == RAW:
+                arrival = Arrival(cast(SensorKind, area), envelope.packet.payload, time.time(), waited_s)
+                self._pass_on(chain, chain.deliver(channel, arrival))
+            elif message := self._decode(channel, envelope.packet):
+                self._pass_on(chain, chain.deliver(channel, message))
+
+    def _decode(self, channel: str, packet: Packet) -> Message | None:
+        try:
+            return _HEARD[channel.partition("/")[0]].decode(packet.payload)
+        except InputError as error:
+            with suppress(InputError):
+                Unavailable.decode(packet.payload)
+                return None
+            for counters in self._counters.values():
+                counters.notices.add("malformed", f"dropped a message on {packet.topic}: {error}")
+            return None
+
+    def _pass_on(self, chain: LiveChain, outputs: Iterator[tuple[str, Output]]) -> None:
+        for service, output in outputs:
+            if isinstance(output, Checkpoint):
+                chain.checkpoint(service)
+            elif isinstance(output, Job):
+                self._jobs[self._job_runner.submit(JobDone.of, output)] = chain, service
+            elif not self._assignment.stays_in_memory(output.channel):
+                link.send(self._host, link.Envelope(Packet.of(output), bulk=output.BULK))
+
+    def _collect_jobs(self) -> None:
+        for job in [job for job in self._jobs if job.done()]:
+            chain, service = self._jobs.pop(job)
+            if self._chains.get(chain.context.sensor) is chain:
+                self._pass_on(chain, chain.deliver_to([service], job.result()))
+
+    def _report(self) -> None:
+        feed_watchdog()
+        report = {
+            name: counters.status(name, self._lag_s).encode() for name, counters in self._counters.items()
+        }
+        link.send(self._host, link.Envelope(Packet(link.REPORT, pack(report))))
+        self._lag_s = 0.0
+
+
+def work(settings: Settings, host: socket.socket, assignment: Assignment) -> None:
+    host.setblocking(True)
+    Worker(host, assignment, settings).run()

@@ -1,0 +1,93 @@
+"""The host's end of one worker: its queue, its socket, and its restarts."""
+
+import asyncio
+import logging
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from halocline.packing import unpack
+from halocline.wire import topics
+from halocline.wire.connection import Packet
+from halocline.wire.status import ServiceStatus
+from halocline_services.host import link
+from halocline_services.host.assignment import Assignment
+from halocline_services.host.backlog import Backlog
+from halocline_services.host.process import RESTART_AFTER_S, Child, in_background
+from halocline_services.settings import Settings
+
+log = logging.getLogger(__name__)
+
+WORKER = "halocline_services.host.worker"
+REPLACE_AFTER_S = 30.0  # of silence
+_SOCKET_BYTES = 2**20
+
+
+class WorkerHandle:
+    def __init__(
+        self, name: str, assignment: Assignment, settings: Settings, publish: Callable[[link.Envelope], None]
+    ) -> None:
+        self.sensors: dict[str, str] = {}
+        """Each with the area of the topic on which it was first heard."""
+        self.statuses: dict[str, ServiceStatus] = {}
+        self.reported_at = float("-inf")
+        self._name = name
+        self._assignment = assignment
+        self._settings = settings
+        self._publish = publish
+        self._backlog = Backlog()
+        self._backlog_filled = asyncio.Event()
+
+    def put(self, sensor: str, envelope: link.Envelope) -> bool:
+        self._backlog_filled.set()
+        return self._backlog.put(sensor, envelope)
+
+    def put_first(self, envelope: link.Envelope) -> None:
+        self._backlog_filled.set()
+        self._backlog.put_first(envelope)
+
+    def tell(self, sensor: str, what: str, seconds: float = 0.0) -> None:
+        self.put(sensor, link.Envelope(Packet(topics.stage(sensor, what), b""), seconds))
+
+    async def run(self) -> None:
+        while True:
+            ours, theirs = socket.socketpair()
+            with ours:
+                with theirs:
+                    for end in (ours, theirs):
+                        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
+                    child = Child(self._name, f"{WORKER}:work", self._settings, theirs, self._assignment)
+                reader, writer = await asyncio.open_connection(sock=ours, limit=_SOCKET_BYTES)
+                try:
+                    for sensor in self.sensors:
+                        self.tell(sensor, link.WAKE)
+                    async with in_background(self._feed(writer)):
+                        await self._listen(reader)
+                finally:
+                    writer.transport.abort()  # its cue to store its state and leave
+                    await child.end(ask=False)
+            await asyncio.sleep(RESTART_AFTER_S)
+            log.warning("%s ended or froze", self._name)
+
+    async def _feed(self, writer: asyncio.StreamWriter) -> None:
+        with suppress(ConnectionError):
+            while True:
+                while envelope := self._backlog.take():
+                    writer.write(envelope.head() + envelope.packet.payload)
+                    await writer.drain()
+                self._backlog_filled.clear()
+                await self._backlog_filled.wait()
+
+    async def _listen(self, reader: asyncio.StreamReader) -> None:
+        with suppress(EOFError, ConnectionError, TimeoutError):
+            async with asyncio.timeout(REPLACE_AFTER_S) as patience:
+                while True:
+                    envelope = await link.receive_from(reader)
+                    if envelope.packet.topic != link.REPORT:
+                        self._publish(envelope)
+                        continue
+                    report = unpack(envelope.packet.payload)
+                    self.statuses = {name: ServiceStatus.decode(status) for name, status in report.items()}
+                    self.reported_at = time.monotonic()
+                    patience.reschedule(asyncio.get_running_loop().time() + REPLACE_AFTER_S)
