@@ -6,6 +6,7 @@ body x, depth, ln |polarisability|, ln (width/height), ln |ln resistivity ratio|
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -75,6 +76,16 @@ class Belief:
         """Those of the water and the bodies on which a snapshot depends."""
         bodies = [self.slots(body)[:SEEN] for body in range(len(self.tracks))]
         return np.concatenate([self.receivers + np.arange(WATER), *bodies])
+
+    def places_m(self) -> Floats:
+        """(bodies, 2): x and depth."""
+        return self.mean[self.receivers + WATER :].reshape(-1, PER_BODY)[:, :2]
+
+    def keeping(self, wanted: Callable[[Track], bool]) -> Belief:
+        belief = self
+        for body in reversed(range(len(self.tracks))):
+            belief = belief if wanted(self.tracks[body]) else belief.without_body(body)
+        return belief
 
     def water(self, mean: Floats) -> Water:
         resistivity, depth_m, ratio = np.exp(mean[self.receivers : self.receivers + WATER]).tolist()

@@ -78,14 +78,22 @@ class Interpreter:
         weight[weight == 0] = np.nan
         values = model + (residuals * weights).sum(axis=0) / weight
         pooled = Reading(self.grid, values, floored(np.nan_to_num(weight**-0.5, nan=np.inf), values))
-        prior = fit.posterior.tempered(STILL_TRUSTED).uncalibrated()
-        unchanged = fit_reading(pooled, prior, fit.prediction.mean, max_steps=0)
-        if not self._pooled.due(self._unease(unchanged)):
+        # Bodies still unconfirmed are looked for anew, since the pool places them better than one snapshot did.
+        certain = fit.posterior.keeping(lambda track: track.confirmed)
+        prior, start = certain.tempered(STILL_TRUSTED).uncalibrated(), certain.mean
+        if not self._pooled.due(self._unease(fit_reading(pooled, prior, start, max_steps=0))):
             return fit
-        found = search(pooled, self._dictionary, prior, fit.prediction.mean)
+        found = search(pooled, self._dictionary, prior, start)
         if not (misfit(found).tolerable and _news(found, prior)):
             return fit
-        self._pooled.succeeded()
+        tracks = enumerate(found.prior.tracks)
+        found = found.with_tracks(
+            tuple(t if t.confirmed else with_lateral_evidence(t, found, i) for i, t in tracks)
+        )
+        if _confirmed(found) > _confirmed(fit):
+            self._pooled.succeeded()
+        elif _contrasts(found) == _contrasts(fit) and found.prior.seabed == fit.prior.seabed:
+            return fit
         self._pool.clear()
         return _adopted(found, fit, lag_s=abs(time_s - times_s.mean()))
 
@@ -119,6 +127,14 @@ def _named(fit: Fit) -> int:
     return sum(bool(track.name) for track in fit.prior.tracks)
 
 
+def _confirmed(fit: Fit) -> int:
+    return sum(track.confirmed for track in fit.prior.tracks)
+
+
+def _contrasts(fit: Fit) -> list[int]:
+    return sorted(track.sign for track in fit.prior.tracks)
+
+
 def _renamed(found: Fit, known: Belief, elapsed_s: float) -> Fit:
     return found.with_tracks(recognised(found.posterior, known, elapsed_s))
 
@@ -127,10 +143,7 @@ def _adopted(pooled: Fit, fit: Fit, lag_s: float) -> Fit:
     """The newest reading's fit with the pool's scene, whose new bodies stand where they were `lag_s` ago."""
     scene = pooled.posterior
     names = {track.name for track in scene.tracks}
-    prior = fit.prior.tempered(STILL_TRUSTED).uncalibrated()
-    for body in reversed(range(len(prior.tracks))):
-        if prior.tracks[body].name not in names:
-            prior = prior.without_body(body)
+    prior = fit.prior.keeping(lambda track: track.name in names).tempered(STILL_TRUSTED).uncalibrated()
     prior = replace(prior, seabed=scene.seabed)
     for body in range(len(prior.tracks), len(scene.tracks)):
         slots = scene.slots(body)
@@ -139,6 +152,5 @@ def _adopted(pooled: Fit, fit: Fit, lag_s: float) -> Fit:
         covariance[:SEEN, :SEEN] *= 2
         drift = np.eye(len(slots))
         drift[[0, 1], [SEEN, SEEN + 1]] = lag_s
-        track = with_lateral_evidence(scene.tracks[body], pooled, body)
-        prior = prior.with_body(track, scene.mean[slots], drift @ covariance @ drift.T)
+        prior = prior.with_body(scene.tracks[body], scene.mean[slots], drift @ covariance @ drift.T)
     return fit_reading(fit.reading, prior, scene.mean)

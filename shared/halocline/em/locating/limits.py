@@ -7,7 +7,7 @@ from halocline.em.locating.fitting import Fit
 from halocline.em.locating.reading import Grid
 from halocline.em.locating.search import surface_level
 from halocline.em.locating.tracking import REFUTING_EVIDENCE
-from halocline.em.locating.verdict import Misfit
+from halocline.em.locating.verdict import misfit
 
 SURFACE_M = 0.1  # a receiver this shallow moves a body by no more than that
 FEWEST_RECEIVERS, FEWEST_FREQUENCIES = 3, 3
@@ -53,14 +53,16 @@ def reason_to_refuse(grid: Grid, values: Floats, receiver_depth_m: Floats) -> st
     return None
 
 
-def reason_to_disbelieve(fit: Fit, misfit: Misfit, noise: float) -> str | None:
+def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
     """Judged from the best fit that was found."""
     x_m, gains = fit.reading.grid.receiver_x_m, fit.prediction.mean[: fit.prior.receivers]
     if noise > MOST_NOISE:
         return f"the data scatter by {noise:.0%} from one frequency to the next, which would hide any body"
-    if not misfit.tolerable:
+    if not (verdict := misfit(fit)).tolerable:
         where = (
-            "" if misfit.receiver is None else f", most of all at the receiver at {x_m[misfit.receiver]:g} m"
+            ""
+            if verdict.receiver is None
+            else f", most of all at the receiver at {x_m[verdict.receiver]:g} m"
         )
         return f"no sea with one seabed and compact bodies fits the data to within its noise{where}"
     if np.abs(gains).max() > MOST_GAIN_ERROR:

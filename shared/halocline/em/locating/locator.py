@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from halocline.arrays import Floats
 from halocline.em.locating.belief import Belief, Track
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.interpreter import Interpreter
@@ -13,7 +14,7 @@ from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
 from halocline.em.locating.noise import floored, measure_noise
 from halocline.em.locating.outcome import LocatedBody, Outcome, located
 from halocline.em.locating.reading import Grid, Reading
-from halocline.em.locating.refinement import Correction, refine
+from halocline.em.locating.refinement import Correction, Refinement, refine
 from halocline.em.locating.tracking import doubted, judged, survivors
 from halocline.em.locating.verdict import misfit
 from halocline.em.snapshot import Snapshot
@@ -22,10 +23,9 @@ from halocline.packing import State
 
 STATE_VERSION = 1
 NOISE_ROUNDS, NOISE_FALL = 5, 0.85  # with few frequencies, signal passes for noise until a fit has removed it
-REFINE_EVERY = 60  # snapshots, where nothing moves
+STALE = 0.2  # a correction this far gone is computed again
+REFINE_AFTER, REFINE_ANYWAY_AFTER = 4, 120  # snapshots: where a body has moved, and where none has
 LONGEST_GAP_S = 1e6  # by then nothing is left of a track, and longer gaps only cost precision
-
-Corrections = dict[str, Correction]
 
 
 class Locator:
@@ -36,25 +36,26 @@ class Locator:
         self._belief = Belief.blank(0)
         self._time_s: float | None = None
         self._names_issued = 0
-        self._corrections: Corrections = {}
         self._misfit_share = 0.0
-        self._fit: Fit | None = None
-        self._since_refinement = 0
+        self._correction: Correction | None = None
+        self._newest: tuple[Fit, Floats] | None = None
+        self._since_refinement = REFINE_AFTER
 
     def update(self, time_s: float, snapshot: Snapshot) -> Outcome:
         """Snapshots may come at any interval, and may lack receivers, frequencies or cells."""
         elapsed_s = 0.0 if self._time_s is None else min(abs(time_s - self._time_s), LONGEST_GAP_S)
         self._time_s = time_s
         self._belief = survivors(self._belief.later(elapsed_s))
-        previous, self._fit = self._fit, None
+        previous, self._newest = self._newest, None
         grid = Grid.holding(snapshot, self._interpreter.grid if self._interpreter else None)
-        values = grid.log_impedance(snapshot)
-        if refusal := reason_to_refuse(grid, values, snapshot.receiver_depth_m):
+        raw = grid.log_impedance(snapshot)
+        if refusal := reason_to_refuse(grid, raw, snapshot.receiver_depth_m):
             self._coast(elapsed_s)
             return Outcome("refused", refusal, self.bodies(), np.full((*snapshot.phase_deg.shape, 2), np.nan))
 
         interpreter = self._interpreter_for(grid)
-        model = previous.prediction.values if previous and previous.reading.grid is grid else 0.0
+        values = raw - self._correction.faded(self._belief) if self._correction else raw
+        model = previous[0].prediction.values if previous and previous[0].reading.grid is grid else 0.0
         noise = measure_noise(values - model, grid.frequency_hz)
         for _ in range(NOISE_ROUNDS):
             reading = Reading(grid, values, floored(noise.deviation, values))
@@ -65,46 +66,47 @@ class Locator:
             if np.median(floored(noise.deviation, values)) > NOISE_FALL * np.median(reading.noise):
                 break
 
-        if not reason_to_disbelieve(fit, misfit(fit), noise.level):
-            fit = self._named(interpreter.with_faint_bodies(self._named(fit, elapsed_s), time_s), None)
-        residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)] * [
-            2,
-            180 / np.pi,
-        ]
-        if disbelief := reason_to_disbelieve(fit, verdict := misfit(fit), noise.level):
+        fit = self._named(fit.with_tracks(judged(fit, elapsed_s)))
+        disbelief = reason_to_disbelieve(fit, noise.level)
+        if not disbelief:
+            fit = self._named(interpreter.with_faint_bodies(fit, time_s))
+        residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)]
+        residual *= 2, 180 / np.pi
+        if disbelief:
             self._coast(elapsed_s)
             return Outcome("unexplained", disbelief, self.bodies(), residual, noise=noise.level)
 
-        self._fit, self._belief, self._misfit_share = fit, survivors(fit.posterior), verdict.share
+        self._believe(fit, raw)
         self._since_refinement += 1
-        sea_ohm_m, water_depth_m, ratio = self._belief.water(self._belief.mean)
-        seabed_ohm_m = None if water_depth_m is None else ratio * sea_ohm_m
+        sea_ohm_m, depth_m, ratio = self._belief.water(self._belief.mean)
+        seabed_ohm_m = None if depth_m is None else ratio * sea_ohm_m
         return Outcome(
-            "locating", None, self.bodies(), residual, sea_ohm_m, water_depth_m, seabed_ohm_m, noise.level
+            "locating", None, self.bodies(), residual, sea_ohm_m, depth_m, seabed_ohm_m, noise.level
         )
 
     def bodies(self) -> list[LocatedBody]:
         """As of the newest snapshot and the newest refinement."""
-        return [
-            self._corrections[body.name].applied(body) if body.name in self._corrections else body
-            for body in self._unrefined()
-        ]
+        tracks = enumerate(self._belief.tracks)
+        return [located(self._belief, body, self._misfit_share) for body, track in tracks if track.confirmed]
 
-    def refinement(self) -> Callable[[], Corrections] | None:
+    def refinement(self) -> Callable[[], Refinement] | None:
         """Slow work for any thread, if a body is new or has moved far. Give its result to `refined`."""
-        stale = [
-            body.name not in self._corrections
-            or self._corrections[body.name].moved(body) > 1 / 3
-            or self._since_refinement >= REFINE_EVERY
-            for body in self._unrefined()
-        ]
-        if self._fit is None or not any(stale):
+        names = {track.name for track in self._belief.tracks if track.confirmed}
+        if self._newest is None or not names:
             return None
+        if self._correction and names <= set(self._correction.names):
+            moved = self._correction.staleness(self._belief) > STALE
+            if self._since_refinement < (REFINE_AFTER if moved else REFINE_ANYWAY_AFTER):
+                return None
         self._since_refinement = 0
-        return partial(refine, self._fit)
+        return partial(refine, *self._newest)
 
-    def refined(self, corrections: Corrections) -> None:
-        self._corrections = corrections
+    def refined(self, refinement: Refinement) -> None:
+        """If it comes before the next snapshot, it moves the bodies at once. Later snapshots gain anyway."""
+        if self._interpreter and refinement.fit.reading.grid is self._interpreter.grid:
+            self._correction = refinement.correction
+        if self._newest and self._newest[0] is refinement.original:
+            self._believe(refinement.fit, self._newest[1])
 
     def state(self) -> State:
         grid, belief = self._interpreter.grid if self._interpreter else None, self._belief
@@ -115,7 +117,8 @@ class Locator:
             "tracks": [asdict(track) for track in belief.tracks],
             "time_s": self._time_s,
             "names_issued": self._names_issued,
-            "corrections": dict(self._corrections),
+            "correction": self._correction and list(self._correction),
+            "since_refinement": self._since_refinement,
         }
 
     def restore(self, state: State) -> None:
@@ -125,11 +128,12 @@ class Locator:
         mean, covariance, seabed = state["belief"]
         self._belief = Belief(mean, covariance, seabed, tuple(Track(**track) for track in state["tracks"]))
         self._time_s, self._names_issued = state["time_s"], state["names_issued"]
-        self._corrections = {name: Correction(*saved) for name, saved in state["corrections"].items()}
+        self._correction = Correction(*state["correction"]) if state["correction"] else None
+        self._since_refinement = state["since_refinement"]
 
-    def _unrefined(self) -> list[LocatedBody]:
-        tracks = enumerate(self._belief.tracks)
-        return [located(self._belief, body, self._misfit_share) for body, track in tracks if track.confirmed]
+    def _believe(self, fit: Fit, raw: Floats) -> None:
+        self._newest, self._belief = (fit, raw), survivors(fit.posterior)
+        self._misfit_share = misfit(fit).share
 
     def _interpreter_for(self, grid: Grid) -> Interpreter:
         known = self._interpreter
@@ -137,12 +141,11 @@ class Locator:
             return known
         if not (known and np.array_equal(known.grid.receiver_x_m, grid.receiver_x_m)):
             self._belief = self._belief.on_line_of(len(grid.receiver_x_m))
-        self._interpreter = Interpreter(grid)
+        self._interpreter, self._correction = Interpreter(grid), None
         return self._interpreter
 
-    def _named(self, fit: Fit, elapsed_s: float | None) -> Fit:
-        """With a name for each new track, after weighing this snapshot's evidence unless that is done."""
-        tracks = list(fit.prior.tracks if elapsed_s is None else judged(fit, elapsed_s))
+    def _named(self, fit: Fit) -> Fit:
+        tracks = list(fit.prior.tracks)
         for body, track in enumerate(tracks):
             if not track.name:
                 self._names_issued += 1

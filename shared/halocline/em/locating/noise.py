@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from halocline.arrays import Floats, Integers, Mask
 
 LEAST_NOISE = 2e-4  # the forward models agree to about this, so cleaner data is no more telling
-MODEL_ERROR = 1e-3  # of an anomaly's norm: the fast model's error, which the noise must be able to hide
+MODEL_ERROR = 5e-4  # of an anomaly's norm: the fast model's error, which the noise must be able to hide
 SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
 SPIKES_NEED_FREQUENCIES = 20  # with fewer, a spike cannot be told from a signal
 UNEVEN = 4.0  # deviations by which some group must stand out before each group gets its own level

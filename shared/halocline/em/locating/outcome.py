@@ -9,7 +9,7 @@ from halocline.arrays import Floats
 from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief
 
 # The fast model's error in position, which no number of snapshots averages away.
-MODEL_ERROR_M, MODEL_ERROR_DEPTHS = 0.02, 0.001
+MODEL_ERROR_M, MODEL_ERROR_DEPTHS = 0.01, 0.0005
 
 
 @dataclass(frozen=True)

@@ -1,64 +1,77 @@
-"""The finite-element model's second opinion on a fit: it also knows what bodies induce in one another."""
+"""The finite-element model's correction to the fast one: it also knows what bodies induce in one another."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from halocline.arrays import Floats
 from halocline.em.forward_model import forward
-from halocline.em.locating.fitting import Fit
-from halocline.em.locating.outcome import LocatedBody
+from halocline.em.locating.belief import Belief
+from halocline.em.locating.fitting import Fit, fit_reading
+from halocline.em.locating.reading import Reading
 from halocline.em.scene import Body, Layer
 from halocline.errors import InputError
 
 MESH_REFINEMENT = 1.25
-HOLDS_FOR_DEPTHS = 0.3  # a correction fades out as its body moves this share of its depth
+ROUNDS = 3
+SETTLED = 4.0  # χ² of a round's step, below which another round would change nothing that matters
+HOLDS_FOR_DEPTHS = 0.4  # a correction fades out as a body moves this share of its depth
 
 
 class Correction(NamedTuple):
-    x_m: float
-    depth_m: float
-    """Where the body was."""
-    x_shift_m: float
-    depth_shift_m: float
+    """The finite-element model's ln Z less the fast model's, and the scene for which it was computed."""
 
-    def moved(self, body: LocatedBody) -> float:
-        """How far the body has gone since, where 1 is too far for the correction to hold."""
-        return float(
-            np.hypot(body.x_m - self.x_m, body.depth_m - self.depth_m) / (HOLDS_FOR_DEPTHS * self.depth_m)
-        )
+    difference: Floats
+    names: list[str]
+    places_m: Floats
 
-    def applied(self, body: LocatedBody) -> LocatedBody:
-        share = max(0.0, 1 - self.moved(body) ** 2)
-        return replace(
-            body, x_m=body.x_m + share * self.x_shift_m, depth_m=body.depth_m + share * self.depth_shift_m
-        )
+    def staleness(self, belief: Belief) -> float:
+        """0 for that scene; 1 or more where it no longer holds."""
+        places_m = dict(zip((track.name for track in belief.tracks), belief.places_m(), strict=True))
+        if not places_m.keys() >= set(self.names):
+            return np.inf
+        moved_m = np.linalg.norm([places_m[name] for name in self.names] - self.places_m, axis=1)
+        return float((moved_m / self.places_m[:, 1]).max() / HOLDS_FOR_DEPTHS)
+
+    def faded(self, belief: Belief) -> Floats:
+        return self.difference * max(0.0, 1 - self.staleness(belief) ** 2)
 
 
-def refine(fit: Fit) -> dict[str, Correction]:
-    """One Gauss–Newton step against the two models' difference. It changes nothing, so any thread may run it."""
+class Refinement(NamedTuple):
+    original: Fit
+    fit: Fit
+    correction: Correction
+
+
+def refine(original: Fit, values: Floats) -> Refinement:
+    """Defect correction: fits the fast model to the raw `values` less the two models' difference, repeatedly.
+
+    It changes nothing that it is given, so any thread may run it.
+    """
+    fit, names = original, [track.name for track in original.prior.tracks]
+    for _ in range(ROUNDS):
+        difference, start = _difference(fit), fit.prediction.mean
+        fit = fit_reading(Reading(fit.reading.grid, values - difference, fit.reading.noise), fit.prior, start)
+        step = fit.prediction.mean - start
+        if step @ fit.normal @ step < SETTLED:
+            break
+    return Refinement(original, fit, Correction(difference, names, fit.posterior.places_m()))
+
+
+def _difference(fit: Fit) -> Floats:
     grid, prediction, water = fit.reading.grid, fit.prediction, fit.prediction.water
     sea_ohm_m = water.resistivity_ohm_m
-    shift = np.zeros(len(prediction.mean))
     try:
         exact = forward(
-            [
-                Body(x_m, z_m, 2 * a, 2 * b, ratio * sea_ohm_m)
-                for x_m, z_m, a, b, ratio in prediction.rectangles
-            ],
+            [Body(x, z, 2 * a, 2 * b, ratio * sea_ohm_m) for x, z, a, b, ratio in prediction.rectangles],
             sea_ohm_m,
             layers=[Layer(water.depth_m, water.seabed_ratio * sea_ohm_m)] if water.depth_m else [],
             receiver_x_m=grid.receiver_x_m,
             frequency_hz=grid.frequency_hz,
             refinement=MESH_REFINEMENT,
         )
-    except InputError:
-        pass  # The fitted rectangles overlap, which is no scene for it: the fast model's answer stands.
-    else:
-        difference = prediction.values - grid.log_impedance(exact)
-        difference[:, 0] -= prediction.mean[: len(difference), None]
-        shift = fit.afresh.covariance @ fit.pulled(fit.reading.whitened(difference)[..., None])[:, 0]
-    places = {track.name: fit.prior.slots(body)[:2] for body, track in enumerate(fit.prior.tracks)}
-    return {
-        name: Correction(*prediction.mean[at].tolist(), *shift[at].tolist()) for name, at in places.items()
-    }
+    except InputError:  # The fitted rectangles overlap, which is no scene for it: the fast model stands.
+        return np.zeros_like(prediction.values)
+    difference = grid.log_impedance(exact) - prediction.values
+    difference[:, 0] += prediction.mean[: len(difference), None]
+    return difference

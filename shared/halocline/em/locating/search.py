@@ -24,6 +24,7 @@ FAINT_SEABED = (
 )
 # A body must also give this share of the norm of the others' signal, or it may be their model's error.
 GHOST_SHARE, CLOSE_GHOST_SHARE = 0.01, 0.04
+OFF_THE_LINE_M, MOST_OFF_THE_LINE = 20.0, 20.0  # the distance that costs 1, and the most that any costs
 MAX_BODIES = 8
 HOPELESS = 0.8  # a further body that leaves this share of a gross misfit shows that bodies are not the cause
 
@@ -42,7 +43,14 @@ def price(fit: Fit) -> float:
             if other_norm > norm
         ]
         total += KNOWN_BODY_PRICE if track.confirmed else max(BODY_PRICE, float(np.square(ghosts).sum()))
-    return total
+    return total + sum(off_the_line_price(fit, body) for body in range(len(norms)))
+
+
+def off_the_line_price(fit: Fit, body: int) -> float:
+    """A deep body under the line looks much like one of the other contrast far beyond its end."""
+    line_m, x_m = fit.reading.grid.receiver_x_m, fit.prediction.rectangles[body].x_m
+    beyond_m = max(line_m[0] - x_m, x_m - line_m[-1], 0.0)
+    return float(min((beyond_m / OFF_THE_LINE_M) ** 2, MOST_OFF_THE_LINE))
 
 
 def score(fit: Fit) -> float:

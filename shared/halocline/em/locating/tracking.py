@@ -8,13 +8,15 @@ import numpy as np
 from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief, Track
 from halocline.em.locating.fitting import Fit, fit_reading
 from halocline.em.locating.reading import Reading
+from halocline.em.locating.search import off_the_line_price
 from halocline.em.locating.verdict import lateral_evidence
 
 CHANGE_PRICE = 14.0  # in χ²: odds of a thousand to one against a turn or a recalibration at any one snapshot
 KICKS_M_S = (0.3, 3.0)
 STEPS = 10  # a fit that needs more has lost its bodies, and a search finds them sooner
 CONFIRMING_EVIDENCE = 16.0  # lateral χ²; a layer posing as a body gets there about once in 3,000 tries
-REFUTING_EVIDENCE = -40.0
+LEAST_CARRIED, REFUTING_EVIDENCE = -16.0, -60.0  # so only a reading that plainly lacks the body refutes it
+OFF_THE_LINE = 3.0  # times its price is asked in lateral evidence too, of a body beyond the last receiver
 FATAL_DOUBT = 12.0  # ln of the odds that the body is gone
 DOUBT_PER_S, MOST_DOUBT_A_SNAPSHOT = 0.2, 4.0  # so a body that gives no sign either way is kept for a minute
 LOST_DEPTHS, LOST_M = (
@@ -58,8 +60,9 @@ def judged(fit: Fit, elapsed_s: float) -> tuple[Track, ...]:
 
 
 def with_lateral_evidence(track: Track, fit: Fit, body: int) -> Track:
-    evidence = track.lateral_evidence + lateral_evidence(fit, body)
-    return replace(track, lateral_evidence=evidence, confirmed=evidence > CONFIRMING_EVIDENCE)
+    evidence = max(track.lateral_evidence, LEAST_CARRIED) + lateral_evidence(fit, body)
+    needed = CONFIRMING_EVIDENCE + OFF_THE_LINE * off_the_line_price(fit, body)
+    return replace(track, lateral_evidence=evidence, confirmed=evidence > needed)
 
 
 def doubted(track: Track, elapsed_s: float) -> Track:

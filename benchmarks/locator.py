@@ -1,0 +1,204 @@
+"""The locator's accuracy, error bars, false alarms, tracking and cost: `python -m benchmarks.locator`."""
+
+import argparse
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+from threadpoolctl import threadpool_limits
+
+from benchmarks import locator_scenes as scenes
+from benchmarks.locator_scenes import CONDUCTOR, RESISTOR, Scene
+from halocline.arrays import Floats
+from halocline.em import Body, Snapshot
+from halocline.em.locating import LocatedBody, Locator, Outcome, locate
+
+SEED = 90210  # tuning used seeds below 100
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    target_m: float | None
+    noise: float
+    snapshots: int
+    within_x_m: float
+    bodies: tuple[tuple[Body | None, float, float], ...]
+    """One is drawn, with its least and greatest depth. None is a body of random size and resistivity."""
+    speed_m_s: float = 0.0
+    seabed: bool = False
+
+    def draw(self, random: np.random.Generator) -> Scene:
+        kind, shallowest_m, deepest_m = self.bodies[random.integers(len(self.bodies))]
+        x_m, depth_m = random.uniform([-self.within_x_m, shallowest_m], [self.within_x_m, deepest_m])
+        last = replace(kind or scenes.random_body(random), x_m=x_m, depth_m=depth_m)
+        # It rises into place, so that it is never shallower than the case allows.
+        heading = random.uniform(0, np.pi)
+        ago_m = self.speed_m_s * np.arange(self.snapshots)[::-1]
+        path = [
+            replace(last, x_m=x_m + d * np.cos(heading), depth_m=depth_m + d * np.sin(heading)) for d in ago_m
+        ]
+        layers = scenes.random_seabed(random, path[0].bottom_m + 10) if self.seabed else ()
+        return Scene([(body,) for body in path], scenes.random_sea_ohm_m(random), layers)
+
+
+_BOTH = ((CONDUCTOR, 10, 40), (RESISTOR, 10, 40))
+_REQUIRED = [
+    Case("0.1%, 10–40 m deep, ±40 m, one snapshot", 1, 1e-3, 1, 40, _BOTH),
+    Case("0.1%, 10–40 m deep, ±50 m, ten snapshots", 1, 1e-3, 10, 50, _BOTH),
+    Case("0.1%, resistor at 60 m, one snapshot", 1, 1e-3, 1, 40, ((RESISTOR, 60, 60),)),
+    Case("0.5%, conductor to 40 m, resistor to 60 m, ten", 3, 5e-3, 10, 50, (_BOTH[0], (RESISTOR, 10, 60))),
+]
+CASES = [
+    *_REQUIRED,
+    *(
+        replace(case, name=f"{case.name}, seabed", target_m=2 * case.target_m, seabed=True)
+        for case in _REQUIRED
+    ),
+    Case("hardest: 0.1%, conductor at 40 m, one snapshot", 1, 1e-3, 1, 40, ((CONDUCTOR, 40, 40),)),
+    Case("hardest: 0.5%, conductor at 40 m, ten", 3, 5e-3, 10, 50, ((CONDUCTOR, 40, 40),)),
+    Case("hardest: 0.5%, resistor at 60 m, ten", 3, 5e-3, 10, 50, ((RESISTOR, 60, 60),)),
+    Case("0.1%, 10–40 m deep, moving at 1 m/s, ten", 1, 1e-3, 10, 50, _BOTH, speed_m_s=1),
+    Case("0.1%, any size and contrast, one snapshot", None, 1e-3, 1, 40, ((None, 10, 40),)),
+]
+
+
+@dataclass
+class Accuracy:
+    errors_m: Floats
+    """(scenes found, 2): in x and in depth, at the last snapshot."""
+    claimed_m: Floats
+    missed: int
+    extra_alarms: int
+
+
+def contrast(body: Body, sea_ohm_m: float) -> str:
+    return "resistive" if body.resistivity_ohm_m > sea_ohm_m else "conductive"
+
+
+def alarms(outcomes: Iterable[Outcome]) -> set[str]:
+    """The bodies' names, and the states other than `locating`."""
+    return {name for said in outcomes for name in (said.state, *(b.name for b in said.bodies))} - {"locating"}
+
+
+def accuracy(case: Case, count: int, seed: int) -> Accuracy:
+    rows, missed, extra = [], 0, 0
+    for index in range(count):
+        random = np.random.default_rng([seed, CASES.index(case), index])
+        scene = case.draw(random)
+        outcomes = list(locate(scene.snapshots(case.noise, random)))
+        (truth,) = scene.moments[-1]
+        found = [body for body in outcomes[-1].bodies if body.contrast == contrast(truth, scene.sea_ohm_m)][
+            :1
+        ]
+        rows += [(b.x_m - truth.x_m, b.depth_m - truth.depth_m, b.x_sd_m, b.depth_sd_m) for b in found]
+        missed += not found
+        extra += len(alarms(outcomes)) - len(found)
+    return Accuracy(*np.hsplit(np.array(rows), 2), missed, extra)
+
+
+def false_alarms(runs: int, seconds: int, seed: int) -> int:
+    feeds = (
+        scenes.empty_sea(seconds, np.random.default_rng([seed, run]), seabed=run % 2 == 1)
+        for run in range(runs)
+    )
+    return sum(len(alarms(locate(feed))) for feed in feeds)
+
+
+def paper_tracks(seed: int, run: int) -> list[list[LocatedBody]]:
+    feed = scenes.paper_scene().snapshots(1e-3, np.random.default_rng([seed, run]))
+    return [outcome.bodies for outcome in locate(feed)]
+
+
+def worst_speed_error(seconds: list[list[LocatedBody]]) -> float:
+    """From 40 to 120 s, by the slope of depth and by its ends. Infinite unless just two names last throughout."""
+    span = seconds[40:121]
+    if len({body.name for bodies in span for body in bodies}) != 2 or any(
+        len(bodies) != 2 for bodies in span
+    ):
+        return np.inf
+    depths_m = np.array(
+        [[body.depth_m for body in sorted(bodies, key=lambda b: b.contrast)] for bodies in span]
+    )
+    speeds_m_s = [np.polyfit(np.arange(81), depths_m, 1)[0], (depths_m[-1] - depths_m[0]) / 80]
+    return float(np.abs(np.array(speeds_m_s) - [1, -1]).max())
+
+
+def costs_ms(feed: Iterable[tuple[float, Snapshot]]) -> tuple[list[float], list[float]]:
+    """CPU time of each update, and of each refinement."""
+    locator, updates, refinements = Locator(), [], []
+    for time_s, snapshot in feed:
+        start = time.process_time()
+        locator.update(time_s, snapshot)
+        updates.append(1e3 * (time.process_time() - start))
+        if work := locator.refinement():
+            start = time.process_time()
+            locator.refined(work())
+            refinements.append(1e3 * (time.process_time() - start))
+    return updates, refinements
+
+
+def accuracy_table(count: int, seed: int) -> Table:
+    table = Table(
+        f"{count} scenes each", "target", "RMS x / depth", "within 1 / 2 sd", "missed", "extra alarms"
+    )
+    deviations = []
+    for case in CASES:
+        result = accuracy(case, count, seed)
+        x_m, depth_m = np.sqrt(np.mean(result.errors_m**2, axis=0))
+        deviations.append(np.abs(result.errors_m / result.claimed_m))
+        target = f"{case.target_m:g} m" if case.target_m else ""
+        counts = str(result.missed), str(result.extra_alarms)
+        table.add_row(case.name, target, f"{x_m:.2f} / {depth_m:.2f} m", _coverage(deviations[-1]), *counts)
+    table.add_row("all; a Gaussian holds 68% / 95%", "", "", _coverage(np.vstack(deviations)))
+    return table
+
+
+def other_rows(quick: bool, seed: int) -> Iterator[tuple[str, str, str]]:
+    runs, seconds = (4, 250) if quick else (40, 500)
+    yield (
+        f"alarms in {runs * seconds:,} empty snapshots",
+        "1 in 10,000",
+        str(false_alarms(runs, seconds, seed)),
+    )
+    starts = 50 if quick else 1000
+    yield f"alarms in {starts:,} empty first snapshots", "", str(false_alarms(starts, 1, seed + 1))
+    errors = np.array([worst_speed_error(paper_tracks(seed, run)) for run in range(2 if quick else 40)])
+    kept = f"{(errors <= 0.1).sum()} of {len(errors)}; median error {np.median(errors):.1%}"
+    yield "paper's scene: both ids kept, speeds within 10%", "19 of 20", kept
+
+    random = np.random.default_rng(seed)
+    updates, refinements = costs_ms(scenes.paper_scene().snapshots(1e-3, random))
+    yield "tracking two bodies: median, mean", "50 ms", f"{np.median(updates):.0f}, {np.mean(updates):.0f} ms"
+    yield "slowest snapshot (a search for new bodies)", "", f"{max(updates):.0f} ms"
+    yield f"slowest of {len(refinements)} refinements", "500 ms", f"{max(refinements):.0f} ms"
+    yield "empty sea: mean", "", f"{np.mean(costs_ms(scenes.empty_sea(100, random, seabed=True))[0]):.0f} ms"
+    for name, half_length_m in (("as long", 50), ("ten times as long", 545)):
+        line = scenes.paper_scene(tuple(np.linspace(-half_length_m, half_length_m, 110)), seconds=20)
+        ratio = np.median(costs_ms(line.snapshots(1e-3, random))[0]) / np.median(updates[:20])
+        yield f"110 receivers, on a line {name}", "10 × the cost", f"{ratio:.1f} ×"
+
+
+def _coverage(deviations: Floats) -> str:
+    return f"{np.mean(deviations <= 1):.0%} / {np.mean(deviations <= 2):.0%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a few scenes of each case, in about a minute")
+    parser.add_argument("--seed", type=int, default=SEED)
+    arguments = parser.parse_args()
+    console = Console(width=140)
+    with threadpool_limits(1):
+        console.print(accuracy_table(3 if arguments.quick else 60, arguments.seed))
+        table = Table("measure", "target", "measured")
+        for row in other_rows(arguments.quick, arguments.seed):
+            table.add_row(*row)
+        console.print(table)
+
+
+if __name__ == "__main__":
+    main()
