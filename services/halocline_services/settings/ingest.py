@@ -9,11 +9,13 @@ from pydantic_settings import NoDecode
 from halocline.files.filter_file import FilterFile
 from halocline_services.settings.section import Section
 
+Metres = Annotated[float, Field(ge=-1e8, le=1e8)]
+
 
 class IngestSettings(Section):
     channels: Literal["beams", "hydrophones"] | None = None
     """Unless this, a geometry or the feed says, 24 or more channels are beams."""
-    array: Annotated[tuple[tuple[float, float], ...] | None, NoDecode] = None
+    array: Annotated[tuple[tuple[Metres, Metres], ...] | None, NoDecode] = None
     """Element positions in metres, or the path of an array file."""
     sound_speed_m_s: float | None = Field(None, ge=100, le=10_000)
     """For beamforming. Unless this or the feed says, 1500."""

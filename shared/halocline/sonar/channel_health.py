@@ -12,9 +12,12 @@ MAX_MENDED = 4  # lone bad samples in a second; patching more would splash a lou
 STRETCHES = 16  # no live channel holds one value for a sixteenth of a second
 MIN_STRETCH = 48  # samples
 FAINT_POWER = 1e-3  # 30 dB under the quietest quarter of the channels
-CLIPPED_SHARE = 0.002
-PROBES = 8
-SAME_SOUND = 0.3  # whitened correlation; independent noise gives 0.06, distant beams of 16 elements 0.15
+CLIPPED_SHARE = 0.002  # noise that is cut off at 2.9σ
+ROUNDING = 1e-6  # of single precision
+PROBES = 8  # channels compared, spread over the array
+# Whitened correlation. Real beams share a little with no delay: snapping shrimp, and wide low lobes.
+SAME_SOUND, SAME_SOUND_DELAYED = 0.35, 0.15
+CHANCE_SIGMAS = 6  # independent noise reaches four
 MAIN_LOBE_POWER = 4.0  # a source that fills the sidelobes stands more than 6 dB higher in its own beam
 
 
@@ -79,9 +82,11 @@ def carry_same_sound(beams: Floats) -> bool:
     spectra = fft.rfft(np.clip(probes, -limit, limit) * np.hanning(probes.shape[1]).astype(np.float32))
     spectra /= np.abs(spectra) + np.finfo(np.float32).tiny
     # A step of three pairs channels that are neither neighbours nor mirror images.
-    likeness = np.abs(fft.irfft(spectra * np.roll(spectra, 3, axis=0).conj())).max(axis=1)
-    chance = 4 / np.sqrt(probes.shape[1])
-    return bool(np.sort(likeness)[len(likeness) // 4] > max(SAME_SOUND, 2 * chance))
+    likeness = np.abs(fft.irfft(spectra * np.roll(spectra, 3, axis=0).conj()))
+    peak, lag = likeness.max(axis=1), likeness.argmax(axis=1)
+    delayed = np.minimum(lag, likeness.shape[1] - lag) > 1
+    alike = peak > np.where(delayed, SAME_SOUND_DELAYED, SAME_SOUND)
+    return bool(np.mean(alike & (peak > CHANCE_SIGMAS / np.sqrt(probes.shape[1]))) >= 0.75)
 
 
 def _mend(channel: Floats) -> None:
@@ -97,4 +102,7 @@ def _piles_up(channel: Floats) -> bool:
     """Coarse steps also repeat the highest value, but then the next one down is as common."""
     at_top = channel == channel.max()
     rest = channel[~at_top]
-    return bool(at_top.sum() > max(CLIPPED_SHARE * len(channel), 4 * (rest == rest.max()).sum()))
+    if rest.max() == rest.min():  # only the two rails are left
+        return True
+    next_down = rest >= rest.max() - ROUNDING * np.ptp(channel)
+    return bool(at_top.sum() > max(CLIPPED_SHARE * len(channel), 4 * next_down.sum()))

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
+from scipy import fft, special
 
 from halocline.arrays import Floats, Integers, Mask
 
 EMBEDDING_S = 0.16  # passbands about 6 Hz wide
 MAX_EMBEDDING = 1024  # the eigenvectors cost L³
-MAX_TRAINING_CHANNELS = 8  # each one more dilutes the lines of the others
+MAX_TRAINING_CHANNELS = 16
+LOUDEST_RATIO = 30.0  # a line is capped here, or its skirts would fill the subspace
 MAX_SOURCES = 96  # two a line
 ICA_VECTORS = 3000
 FLOOR_BAND_HZ = 32  # several times a line's width, and narrow enough to follow the sea's colour
-FALSE_LINE_CHANCE = 1e-3  # that noise alone shows a line anywhere
+FALSE_CHANNEL_CHANCE = 1e-3  # that noise alone shows a line anywhere
+FALSE_LINE_CHANCE = 0.05  # that noise adds a line to a channel that has one
 MIN_LINE_RATIO = 2.0  # over long training, the floor's own error is larger than the noise
 DYNAMIC_RANGE = 1e-10  # below this share of the strongest bin there is only rounding
 LINE_SHARE = 0.25  # of a source's power, within the passband of a line, makes it a signal
@@ -73,7 +75,7 @@ class FilterTraining:
         if not lines.any():
             return passing
         length = min(round(EMBEDDING_S * self.sample_rate_hz), MAX_EMBEDDING)
-        basis = _signal_subspace(ratio[channels], length, seconds * self._length, self._length)
+        basis = _signal_subspace(ratio[channels], lines, length, seconds, self._length)
         if not basis.size:
             return passing
         white = fft.irfft(fft.rfft(self._sound[usable][channels]) / np.sqrt(floor[channels]), self._length)
@@ -104,32 +106,35 @@ def _noise_floor(power: Floats) -> Floats:
 
 def _channels_with_lines(ratio: Floats, seconds: int) -> tuple[list[int], Mask]:
     """The few channels that between them show the lines best, and the bins of those lines."""
-    from scipy.special import gammainccinv
-
-    # A mean of periodograms is gamma-distributed; the margin allows for the error of the floor.
-    threshold = 1.25 * gammainccinv(seconds, FALSE_LINE_CHANCE / ratio.size) / gammainccinv(seconds, 0.5)
     peaks = np.zeros_like(ratio)
     inner = ratio[:, 3:-2]
-    is_line = (inner > max(threshold, MIN_LINE_RATIO)) & (inner >= ratio[:, 2:-3]) & (inner > ratio[:, 4:-1])
-    peaks[:, 3:-2] = np.where(is_line, np.log(np.maximum(inner, 1)), 0)
+    is_line = inner > _threshold(FALSE_LINE_CHANCE / ratio.shape[1], seconds)
+    peaks[:, 3:-2] = np.where(is_line & (inner >= ratio[:, 2:-3]) & (inner > ratio[:, 4:-1]), inner, 0)
+    certain = _threshold(FALSE_CHANNEL_CHANCE / ratio.size, seconds)
     channels: list[int] = []
     lines = np.zeros(ratio.shape[1], dtype=bool)
-    while peaks.any() and len(channels) < MAX_TRAINING_CHANNELS:
-        channels.append(int(peaks.sum(axis=1).argmax()))
+    while peaks.max() > certain and len(channels) < MAX_TRAINING_CHANNELS:
+        channels.append(int((np.log1p(peaks).sum(axis=1) * (peaks.max(axis=1) > certain)).argmax()))
         found = peaks[channels[-1]] > 0
         lines |= found
-        peaks[:, np.convolve(found, np.ones(5), "same") > 0] = 0
+        peaks[:, _widened(found, 2)] = 0
     return channels, lines
 
 
-def _signal_subspace(ratio: Floats, length: int, samples: int, fft_length: int) -> Floats:
+def _threshold(chance: float, seconds: int) -> float:
+    """A mean of periodograms is gamma-distributed; a fifth more allows for the error of the floor."""
+    ratio = 1.2 * special.gammainccinv(seconds, chance) / special.gammainccinv(seconds, 0.5)
+    return max(float(ratio), MIN_LINE_RATIO)
+
+
+def _signal_subspace(ratio: Floats, lines: Mask, length: int, seconds: int, fft_length: int) -> Floats:
     """Eigenvectors of the whitened delay vectors' covariance that stand above the spread of noise."""
-    # A loud line is capped, or its skirts would fill the subspace.
-    spectrum = np.minimum(ratio, 100.0).mean(axis=0)
+    # Each line comes from the channel that hears it best, since a mean would dilute it.
+    spectrum = np.minimum(np.where(_widened(lines, 1), ratio.max(axis=0), ratio.mean(axis=0)), LOUDEST_RATIO)
     lags = np.arange(length)
     covariance = fft.irfft(spectrum, fft_length)[np.abs(lags[:, None] - lags)]
     values, vectors = np.linalg.eigh(covariance)
-    kept = values > np.median(values) * (1 + 5 * np.sqrt(length / (samples * len(ratio))))
+    kept = values > np.median(values) * (1 + 5 * np.sqrt(length / (seconds * fft_length * len(ratio))))
     return vectors[:, kept][:, -MAX_SOURCES:]
 
 
@@ -152,7 +157,10 @@ def _separate(white: Floats, basis: Floats) -> tuple[Floats, Floats]:
 
 def _hold_lines(unmixing: Floats, lines: Mask, fft_length: int) -> Mask:
     response = np.abs(fft.rfft(unmixing, fft_length)) ** 2
-    reach = round(fft_length / unmixing.shape[1])
-    near_line = np.convolve(lines, np.ones(2 * reach + 1), "same") > 0
+    near_line = _widened(lines, round(fft_length / unmixing.shape[1]))
     holding: Mask = response[:, near_line].sum(axis=1) > LINE_SHARE * response.sum(axis=1)
     return holding
+
+
+def _widened(bins: Mask, reach: int) -> Mask:
+    return np.convolve(bins, np.ones(2 * reach + 1), "same") > 0

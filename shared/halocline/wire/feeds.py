@@ -1,11 +1,13 @@
 """The frames that sensors publish. Unknown keys are ignored, and nil stands for an absent optional key."""
 
+import math
+from collections.abc import Set
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import msgpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError, first_problem
@@ -17,7 +19,7 @@ MAX_CHANNELS = 256
 MIN_RATE_HZ, MAX_RATE_HZ = 100, 1_000_000
 MAX_SAMPLES_PER_S = 2**24  # over all channels: 256 at 64 kHz, and 64 MiB for a second
 MAX_FRAME_S = 600
-MAX_RECEIVERS = MAX_FREQUENCIES = 2048
+MAX_LIST = 2048  # receivers, frequencies or anything else
 MAX_CELLS = 100_000  # ninety times the usual snapshot
 MAX_TIME = 1e10  # the year 2286; milliseconds since 1970 are far beyond it
 MAX_DISTANCE_M = 1e8  # map coordinates fit
@@ -28,7 +30,7 @@ MAX_VALUES = 4 * MAX_CELLS
 _SMALL_BYTES = 2**18  # however it nests, a message this small unpacks into less than 20 MiB
 _MAP_CODES = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _LIST_CODES = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
-_SAMPLE_TYPES = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
+_SAMPLE_TYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
 
 _Finite = Annotated[float, Field(allow_inf_nan=False)]
 _Metres = Annotated[_Finite, Field(ge=-MAX_DISTANCE_M, le=MAX_DISTANCE_M)]
@@ -47,6 +49,11 @@ class FeedFrame(BaseModel):
     end: Annotated[bool, BeforeValidator(lambda end: end or False)] = False
     """The last frame of a stream that ends on purpose, so that the silence after it is no fault."""
 
+    @field_validator("stream_id", mode="before")
+    @classmethod
+    def _name_stream(cls, given: object) -> object:
+        return repr(given) if isinstance(given, bytes | float) else given
+
     @model_validator(mode="after")
     def _check_time(self) -> Self:
         if not 0 <= self.time <= MAX_TIME:
@@ -59,7 +66,7 @@ class FeedFrame(BaseModel):
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
-        fields = _unpack_map(payload)
+        fields = _unpack_map(payload, cls.__pydantic_fields__.keys())
         if "version" not in fields:
             raise InputError("version: Field required")
         return cls._checked(fields)
@@ -84,6 +91,12 @@ class SonarFrame(FeedFrame):
     element_xy_m: Annotated[list[tuple[_Metres, _Metres]], Field(fail_fast=True)] | None = None
     heading_deg: _Degrees | None = None
     sound_speed_m_s: Annotated[_Finite, Field(ge=100, le=10_000)] | None = None
+
+    @field_validator("heading_deg", mode="before")
+    @classmethod
+    def _forgive_compass(cls, given: object) -> object:
+        """A compass that drops out must not cost the sound."""
+        return None if isinstance(given, float) and math.isnan(given) else given
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -126,9 +139,9 @@ class SonarFrame(FeedFrame):
 class EmFrame(FeedFrame):
     kind = "em"
 
-    receiver_x_m: list[_Metres] = Field(min_length=1, max_length=MAX_RECEIVERS, fail_fast=True)
+    receiver_x_m: list[_Metres] = Field(min_length=1, max_length=MAX_LIST, fail_fast=True)
     frequency_hz: list[Annotated[_Finite, Field(ge=1e-8, le=1e9)]] = Field(
-        min_length=1, max_length=MAX_FREQUENCIES, fail_fast=True
+        min_length=1, max_length=MAX_LIST, fail_fast=True
     )
     apparent_resistivity_ohm_m: _Table
     phase_deg: _Table
@@ -174,7 +187,7 @@ class EmFrame(FeedFrame):
 Frame = SonarFrame | EmFrame
 
 
-def _unpack_map(payload: bytes) -> dict[str, Any]:
+def _unpack_map(payload: bytes, known_keys: Set[str]) -> dict[str, Any]:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise InputError(f"a message of {len(payload)} bytes is over the limit of {MAX_MESSAGE_BYTES}")
     if not payload or payload[0] not in _MAP_CODES:
@@ -182,10 +195,19 @@ def _unpack_map(payload: bytes) -> dict[str, Any]:
     try:
         if len(payload) > _SMALL_BYTES:
             _check_structure(payload)
-        fields: dict[str, Any] = msgpack.unpackb(payload, max_array_len=MAX_FREQUENCIES, max_map_len=MAX_KEYS)
+        fields: dict[str, Any] = msgpack.unpackb(payload, max_array_len=MAX_LIST, max_map_len=MAX_KEYS)
+        # Validation bounds the nesting under the known keys, and at a fraction of the cost.
+        if len(payload) <= _SMALL_BYTES and not fields.keys() <= known_keys:
+            _check_structure(payload)
     except InputError:
         raise
+    except UnicodeDecodeError:
+        raise InputError("text that is not UTF-8; pack `data` as bytes (msgpack bin)") from None
     except (ValueError, IndexError, OverflowError, msgpack.UnpackException) as error:
+        if "exceeds max_" in str(error):
+            raise InputError(
+                f"a list may hold {MAX_LIST} values and a map {MAX_KEYS} keys; samples go in `data` as bytes"
+            ) from None
         raise InputError(f"not valid msgpack ({type(error).__name__}: {str(error)[:80]})") from None
     return fields
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from halocline.arrays import Mask
+from halocline.arrays import Integers, Mask
 from halocline.packing import State
 from halocline.sonar.channel_health import ChannelHealth, carry_same_sound
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
 
-# Three bad seconds raise a fault and nine good ones clear it, so one bad second in three is a fault too.
+# Three bad seconds raise a fault and nine good ones in a row clear it; one bad second in three raises it too.
 RAISED_AT, BAD_STEP, GOOD_STEP = 9, 3, -1
 SAME_SOUND_EVERY = 4  # seconds between looks, while nothing is suspected
 MAX_WASTED_S = 5.0
@@ -31,7 +31,7 @@ _CAUSES = {
 
 class Faults:
     def __init__(self) -> None:
-        self._scores: dict[str, np.ndarray[tuple[int], np.dtype[np.int64]]] = {}
+        self._scores: dict[str, Integers] = {}
         self._raised: dict[str, Mask] = {}
 
     def judge_second(self, beams: Beams, health: ChannelHealth) -> None:
@@ -47,11 +47,10 @@ class Faults:
         due = beams.index % SAME_SOUND_EVERY == 0 or np.any(self._scores.get("identical_beams", True))
         self._judge("identical_beams", bool(given_beams and due and carry_same_sound(beams.samples)))
 
-    def judge_waste(self, wasted_s: float) -> bool:
-        """Whether so much sound has gone unused that the feed counts as broken."""
+    def judge_waste(self, wasted_s: float) -> None:
+        """Called for each further second of sound that went unused since the last whole one."""
         if wasted_s > MAX_WASTED_S:
             self._judge("broken_feed", True)
-        return wasted_s > MAX_WASTED_S
 
     def judge_snapshot(self, *, empty: bool) -> None:
         self._judge("no_signal", empty)
@@ -71,6 +70,7 @@ class Faults:
             self._scores[name], self._raised[name] = np.zeros(len(bad), np.int64), np.zeros_like(bad)
         if bad.any() or self._scores[name].any():
             scores = np.clip(self._scores[name] + np.where(bad, BAD_STEP, GOOD_STEP), 0, RAISED_AT)
+            scores[bad & self._raised[name]] = RAISED_AT
             self._scores[name] = scores
             self._raised[name] = (scores == RAISED_AT) | (self._raised[name] & (scores > 0))
 

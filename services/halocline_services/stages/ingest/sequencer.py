@@ -13,7 +13,7 @@ PATIENCE_FRAMES, PATIENCE_S, MAX_PATIENCE_S = 3, 0.5, 4.0
 RESENT_WITHIN = 4  # a number seen this recently is a repeat, even under a fresh timestamp
 STAMP_JITTER_S = 1.0
 MAX_LOST = 10**7  # a fortnight of the usual feed; a longer leap is a new numbering
-STRAGGLERS = 8  # more frames in a row than this from a stream that was replaced, and it is back
+STRAGGLERS = 8  # more frames in a row than this that come too late are the real feed
 
 
 class Join(Enum):
@@ -32,12 +32,13 @@ class Sequencer:
         self._stream: str | int | None = None
         self._replaced: list[str | int | None] = []
         self._stragglers = 0
+        self._too_late = 0
         self._next: int | None = None
         self._first = 0
         self._newest_time = 0.0
         self.ended = False
         self._join = Join.FIRST
-        self._seen: dict[int, float] = {}
+        self._seen: dict[int, int] = {}
         self._held: dict[int, Frame] = {}
 
     def push(self, frame: Frame) -> list[tuple[Frame, Join]]:
@@ -58,7 +59,7 @@ class Sequencer:
             ready = self._release(everything=True)
             self._begin(frame)
         assert self._next is not None
-        self._seen[frame.seq] = frame.time
+        self._seen[frame.seq] = _fingerprint(frame)
         if len(self._seen) > REMEMBERED:
             del self._seen[next(iter(self._seen))]
         # A frame counts as lost from the moment it is passed, until it turns up.
@@ -94,11 +95,12 @@ class Sequencer:
             return False
         if frame.seq == 0:
             # After a stream's end, the same first frame is the same recording played again.
-            return self._seen[0] == frame.time and (frame.end or not self.ended)
-        return self._seen[frame.seq] == frame.time or frame.seq >= self._next - RESENT_WITHIN
+            return self._seen[0] == _fingerprint(frame) and (frame.end or not self.ended)
+        return self._seen[frame.seq] == _fingerprint(frame) or frame.seq >= self._next - RESENT_WITHIN
 
     def _is_restart(self, frame: Frame, expected: int) -> bool:
-        if frame.stream_id != self._stream or frame.seq in self._seen:
+        self._too_late = self._too_late + 1 if frame.seq < expected else 0
+        if frame.stream_id != self._stream or frame.seq in self._seen or self._too_late > STRAGGLERS:
             return True
         if frame.seq >= expected:
             return frame.seq - expected > MAX_LOST
@@ -110,7 +112,7 @@ class Sequencer:
             self._counters.restarts += 1
             self._replaced = [self._stream] if frame.stream_id != self._stream else []
         self._stream, self._next, self._first = frame.stream_id, frame.seq, frame.seq
-        self._join = Join.FIRST
+        self._join, self._too_late = Join.FIRST, 0
         self._seen.clear()
 
     def _release(self, *, everything: bool) -> list[tuple[Frame, Join]]:
@@ -130,3 +132,9 @@ class Sequencer:
         held_s = [frame.duration_s for frame in self._held.values() if isinstance(frame, SonarFrame)]
         patient = len(held_s) < PATIENCE_FRAMES or sum(held_s) < PATIENCE_S
         return bool(held_s) and patient and sum(held_s) < MAX_PATIENCE_S
+
+
+def _fingerprint(frame: Frame) -> int:
+    return hash(
+        (frame.time, frame.data[-64:] if isinstance(frame, SonarFrame) else str(frame.phase_deg[0][:8]))
+    )

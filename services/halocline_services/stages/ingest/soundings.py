@@ -3,6 +3,7 @@
 import numpy as np
 
 from halocline.em.snapshot import Snapshot
+from halocline.files.phase_convention import in_first_quadrant
 
 RESISTIVITY_RANGE_OHM_M = 1e-8, 1e10  # wider than copper to dry rock; outside it lie markers such as 1e32
 
@@ -15,14 +16,10 @@ def tidy(snapshot: Snapshot) -> Snapshot:
     lowest, highest = RESISTIVITY_RANGE_OHM_M
     resistivity[~((resistivity >= lowest) & (resistivity <= highest))] = np.nan
     phase[~(np.abs(phase) <= 360)] = np.nan
-    # The opposite sign of time turns +45° into −45°, and the opposite sign of a field adds 180°.
-    if np.nansum(np.sin(np.radians(2 * phase))) < 0:
-        phase = -phase
-    phase -= 180 * np.round((phase - 45) / 180)
     return Snapshot(
         snapshot.receiver_x_m[rows],
         snapshot.frequency_hz[columns],
         resistivity,
-        phase,
+        in_first_quadrant(phase),
         snapshot.receiver_depth_m[rows],
     )

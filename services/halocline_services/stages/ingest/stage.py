@@ -58,6 +58,7 @@ class IngestStage:
         self._em_grid: tuple[list[float], list[float]] | None = None
         self._em_interval_s = np.inf
         self._since_log_s = np.inf
+        self._rejecting = False
 
     def handle(self, message: Input) -> Iterator[Output]:
         if isinstance(message, Arrival):
@@ -118,6 +119,7 @@ class IngestStage:
         except InputError as error:
             yield from self._reject(str(error))
             return
+        self._rejecting = False
         ready = self._sequencer.push(frame)
         for accepted, join in ready:
             self._feed.source = accepted.source
@@ -129,6 +131,8 @@ class IngestStage:
             # A replay's timestamps are those of the recording, and say nothing of delay.
             age_s = 0.0 if frame.source == "replay" else arrival.now - self._feed.time
             self._feed.lag_s = max(age_s, arrival.waited_s)
+        if frame.end and self._feed.time is not None:
+            yield from self._report(self._feed.time)
         if first or frame.end:
             yield self.status
 
@@ -146,7 +150,7 @@ class IngestStage:
 
     def _reject(self, cause: str) -> Iterator[Output]:
         self._counters.frames_rejected += 1
-        self._feed.last_rejection = cause
+        self._feed.last_rejection, self._rejecting = cause, True
         if self._since_log_s >= LOG_EVERY_S:
             self._since_log_s = 0.0
             log.warning(
@@ -155,7 +159,8 @@ class IngestStage:
             yield self.status
 
     def _accept_sonar(self, frame: SonarFrame, join: Join) -> Iterator[Output]:
-        self._silence.hear(frame.duration_s)
+        if frame.duration_s:
+            self._silence.hear(frame.duration_s)
         wasted_s = self._sonar.wasted_s
         for beams, health in self._sonar.push(frame, join):
             yield beams
@@ -204,6 +209,8 @@ class IngestStage:
             yield from self._filtering.announce()
         if status.silent and not status.ended:
             cause = f"No usable frame has arrived for {status.idle_s:.0f} s."
+            if self._rejecting:
+                cause += f" The last one was refused: {status.last_rejection}."
             yield from self._report(status.time + status.idle_s, Fault(fault="silent_feed", cause=cause))
 
     def _report(self, time: float, *passing: Fault) -> list[Output]:
