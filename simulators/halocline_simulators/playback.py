@@ -17,6 +17,7 @@ LONGEST_GAP_S = 2.0
 # After a stall, no more than this much is sent in a rush.
 _CATCH_UP_S = 2.0
 _POLL_S = 0.1
+_FAREWELL_S = 1.0
 
 
 def play(
@@ -78,6 +79,7 @@ def _play(frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, st
             now = time.monotonic()
             due = max(due + _interval_s(previous, frame, speed), now - _CATCH_UP_S) if previous else now
             if stop.wait(due - now):
+                publisher.close(_FAREWELL_S if publisher.connected else 0)
                 return
             publisher.send(frame)
             previous = frame

@@ -196,6 +196,13 @@ def test_channel_files_with_times_follow_each_other(tmp_path):
     assert (joined(feed).shape, stretches(feed)) == ((2000, 2), [(0, 1), (60, 61)])
 
 
+def test_numbered_hydrophones_that_start_apart_are_separate_feeds(tmp_path):
+    for name in ("bay_H1_20240501_120000", "bay_H2_20240501_120007", "bay_H1_20240501_120100"):
+        write(tmp_path / f"{name}.wav")
+    feeds = {feed.sensor: stretches(feed) for feed in open_feeds([tmp_path])}
+    assert feeds == {"bay-1": [(0, 1), (60, 61)], "bay-2": [(7, 8)]}
+
+
 def test_channels_that_do_not_fit_are_refused(tmp_path):
     write(tmp_path / "ch1.wav")
     write(tmp_path / "ch2.wav", rate=2000)

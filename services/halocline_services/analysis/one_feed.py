@@ -1,11 +1,12 @@
 """One feed through the stages."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 
 from halocline.errors import InputError
+from halocline.files.alarm_table import PLACE_COLUMNS
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.em_body import BodiesMap
@@ -16,7 +17,10 @@ from halocline.wire.message import Message
 from halocline.wire.sonar_contact import ContactsMap
 from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.outcome import Alarm, Outcome
+from halocline_services.analysis.summary import counted
+from halocline_services.catalogue import STAGES
 from halocline_services.offline import ALARMS_ONLY, Offline
+from halocline_services.report import FeedReport, ReportCollector
 from halocline_services.settings import Settings
 
 
@@ -32,11 +36,12 @@ class Analysis:
         self._feed, self._emit = feed, emit
         self._tables = EmTables(request.out, feed.sensor) if request.out and feed.kind == "em" else None
         services = (*ALARMS_ONLY, "som") if self._tables else ALARMS_ONLY
-        self._offline = Offline(feed.sensor, request.settings, services)
+        self._offline = Offline(feed.sensor, request.settings, STAGES if request.report else services)
+        self._collector = ReportCollector(self._offline) if request.report else None
         self._outcome = Outcome(feed.sensor, feed.kind)
         self._alarms: dict[str, Alarm] = {}
         self._frames, self._sound_s = 0, 0.0
-        self._not_ready = "it is shorter than one second" if feed.kind == "sonar" else "nothing was located"
+        self._not_ready = "no whole second was analysed" if feed.kind == "sonar" else "nothing was located"
         self._unexplained: dict[float, str] = {}
         self._band_hz: tuple[float, float] | None = None
         self._beams_are_channels = True
@@ -51,13 +56,18 @@ class Analysis:
                 self._sound_s += frame.duration_s if isinstance(frame, SonarFrame) else 0.0
                 self._take_events(events)
                 self._take_messages(messages)
+                if self._collector:
+                    self._collector.collect(events, messages)
                 if self._tables:
                     self._tables.take(frame.time - start_time, messages)
                 on_progress(self._feed.progress)
         except InputError as error:
             self._outcome.error = str(error)
-        self._take_events(self._offline.finish())
-        return self._conclude()
+        self._take_events(events := self._offline.finish())
+        outcome = self._conclude()
+        if self._collector:
+            outcome.report = _annotated(self._collector.finish(events), outcome)
+        return outcome
 
     def _take_events(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -73,6 +83,7 @@ class Analysis:
                 self._band_hz = message.band_hz
             elif isinstance(message, Beams):
                 self._beams_are_channels = message.layout.element_xy_m is None
+                self._outcome.channel_name = message.layout.kind.removesuffix("s")
             elif isinstance(message, BodiesMap) and message.state != "locating":
                 self._unexplained[message.time] = message.reason or message.state
             elif isinstance(message, BodiesMap):
@@ -103,14 +114,24 @@ class Analysis:
                 f"no locating in {len(self._unexplained)} of {self._frames} snapshots: {reason}"
             )
             outcome.judged &= len(self._unexplained) < self._frames
-        elif not outcome.judged and not outcome.error:
+        if not (outcome.judged or outcome.error or len(self._unexplained) >= self._frames):
             outcome.warnings.append(f"too short to judge, so not all clear ({self._not_ready})")
         return outcome
 
     def _describe(self, status: SensorStatus) -> str:
         if self._feed.kind == "em":
-            return f"{self._frames} snapshots of {status.channels} receivers"
+            return f"{counted(self._frames, 'snapshot')} of {counted(status.channels or 0, 'receiver')}"
         length = f"{self._sound_s:.3g} s" if self._sound_s < 600 else timedelta(seconds=round(self._sound_s))
-        channels = f" of {status.channels} {status.channel_kind}" if status.channels else ""
-        band = f", searched from {self._band_hz[0]:g} to {self._band_hz[1]:g} Hz" if self._band_hz else ""
+        channels = f" of {counted(status.channels, self._outcome.channel_name)}" if status.channels else ""
+        band = f", searched from {self._band_hz[0]:.0f} to {self._band_hz[1]:.0f} Hz" if self._band_hz else ""
         return f"{length}{channels}{band}"
+
+
+def _annotated(report: FeedReport, outcome: Outcome) -> FeedReport:
+    """With each alarm's place in the files, and all that keeps the page from meaning all clear."""
+    places = {row["id"]: {key: row[key] for key in PLACE_COLUMNS} for row in outcome.rows}
+    warnings = [*filter(None, [outcome.error]), *outcome.warnings]
+    sensor = report.sensor | {"kind": outcome.kind, "warnings": warnings}
+    if outcome.error or not outcome.judged:
+        sensor |= {"state": "warming_up", "reason": outcome.error or warnings[-1]}
+    return replace(report, sensor=sensor, alarms=[alarm | places[alarm["id"]] for alarm in report.alarms])

@@ -1,11 +1,17 @@
 """What the analysis of one feed found, in memory that does not grow with its length."""
 
+import math
+import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.topics import SensorKind
+from halocline_services.report import FeedReport
+
+# Of the events this near an alarm's peak the latest counts as its clearest, as it has heard the most.
+_AS_CLEAR_DB = 3.0
 
 
 @dataclass
@@ -15,10 +21,12 @@ class Alarm:
     first: Event
     clearest: Event
     last: Event
+    peak_db: float = -math.inf
 
     def take(self, event: Event) -> None:
         self.last = event
-        if _clarity(event) >= _clarity(self.clearest):
+        self.peak_db = max(self.peak_db, _clarity_db(event))
+        if _clarity_db(event) >= self.peak_db - _AS_CLEAR_DB:
             self.clearest = event
 
     @property
@@ -45,10 +53,10 @@ class Alarm:
         }
 
 
-def _clarity(event: Event) -> tuple[float, float]:
+def _clarity_db(event: Event) -> float:
     if event["kind"] == "em_body":
-        return 0, -event["x_sd_m"] * event["depth_sd_m"]
-    return len(event.get("tonals_hz", ())), event.get("snr_db", 0.0)
+        return -10 * math.log10(max(event["x_sd_m"] * event["depth_sd_m"], sys.float_info.min))
+    return float(event.get("snr_db", 0.0))
 
 
 @dataclass
@@ -57,6 +65,7 @@ class Outcome:
     kind: SensorKind
     description: str = ""
     """What was analysed, in a few words."""
+    channel_name: str = "beam"
     judged: bool = False
     """If not, having no alarm does not mean all clear."""
     warnings: list[str] = field(default_factory=list)
@@ -65,3 +74,4 @@ class Outcome:
     alarms: list[Alarm] = field(default_factory=list)
     rows: list[Event] = field(default_factory=list)
     """Each alarm's `row`."""
+    report: FeedReport | None = None

@@ -10,9 +10,13 @@ from halocline_services.analysis.outcome import Alarm, Outcome
 _TONALS_SHOWN = 6
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def summary_lines(outcome: Outcome) -> Iterator[str]:
     count = len(outcome.alarms)
-    verdict = f"{count} alarm{'s' * (count > 1)}" if count else "no alarms"
+    verdict = counted(count, "alarm") if count else "no alarms"
     if outcome.error or not (outcome.judged or count):
         verdict = "NOT JUDGED"
     elif outcome.warnings:
@@ -23,7 +27,7 @@ def summary_lines(outcome: Outcome) -> Iterator[str]:
     several_files = any(row["file_offset_s"] != row["offset_s"] for row in outcome.rows)
     table = [("from", "to", "alarm", "where", "what")]
     for alarm, row in zip(outcome.alarms, outcome.rows, strict=True):
-        where, what = _describe(alarm)
+        where, what = _describe(alarm, outcome.channel_name)
         in_file = f" ({row['file']} at {_clock(row['file_offset_s'])})" if several_files else ""
         until = _clock(alarm.last["offset_s"]) if alarm.last["event"] == "cleared" else "end"
         table.append((_clock(row["offset_s"]), until, row["kind"].replace("_", " "), where, what + in_file))
@@ -44,18 +48,18 @@ def write_alarm_tables(folder: Path, outcomes: Sequence[Outcome]) -> None:
         (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
-def _describe(alarm: Alarm) -> tuple[str, str]:
+def _describe(alarm: Alarm, channel_name: str) -> tuple[str, str]:
     def course(key: str) -> str:
         first, last = (f"{event[key]:.1f}" for event in (alarm.first, alarm.last))
         return first if first == last else f"{first} to {last}"
 
     best = alarm.clearest
     if best["kind"] == "em_body":
-        error = f"best fixed to {best['x_sd_m']:.1f} m in x and {best['depth_sd_m']:.1f} m in depth"
+        error = f"at best ±{best['x_sd_m']:.2g} m in x and ±{best['depth_sd_m']:.2g} m in depth"
         return f"x {course('x_m')} m, depth {course('depth_m')} m", f"{best['contrast']}, {error}"
     if best["kind"] != "sonar_contact":
         return "", best["cause"]
-    where = f"beam {course('beam')}"
+    where = f"beam {course('beam')}" if channel_name == "beam" else f"{channel_name} {best['beam']:.0f}"
     if None not in (alarm.first["bearing_deg"], alarm.last["bearing_deg"]):
         where += f", bearing {course('bearing_deg')}"
         if alarm.last["mirror_bearing_deg"] is not None:

@@ -73,7 +73,7 @@ def parse_time(text: str, timezone: tzinfo) -> float:
 def _take_time(stem: str, timezone: tzinfo) -> tuple[str, float | None]:
     if _OLD_AUDIOMOTH.fullmatch(stem):
         return "", float(int(stem, 16))
-    for stamp in reversed(_STAMPS):
+    for stamp in _STAMPS:
         for found in stamp.finditer(stem):
             parts = found.groupdict()
             clock = [int(parts[unit]) for unit in ("year", "month", "day", "hour", "minute", "second")]

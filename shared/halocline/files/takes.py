@@ -1,7 +1,7 @@
 """Which audio files belong to one recorder, and which of them sound at the same time."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,6 +44,12 @@ def sort_into_series(found: Sequence[Found], join: Join | None) -> Iterator[Seri
     groups: dict[Hashable, list[Found]] = defaultdict(list)
     for one in found:
         groups[_series_key(one, join)].append(one)
+    for key, group in list(groups.items()):
+        if join is None and group[0].name.channel is not None and not _start_together(group):
+            del groups[key]
+            for one in group:
+                recorder = f"{one.name.recorder}-{one.name.channel}"
+                groups[key, recorder].append(replace(one, name=Name(recorder, one.name.start_time, None)))
     for group in groups.values():
         first, notes = group[0], list[str]()
         dated = all(one.name.start_time is not None for one in group)
@@ -74,6 +80,13 @@ def _series_key(one: Found, join: Join | None) -> Hashable:
     return one.file.path
 
 
+def _start_together(group: list[Found]) -> bool:
+    """If most do not, the numbers name separate recorders rather than the channels of one."""
+    channels = len({one.name.channel for one in group})
+    starts = Counter(one.name.start_time for one in group)
+    return 2 * sum(count >= channels for count in starts.values()) >= len(starts)
+
+
 def _side_by_side(group: list[Found], notes: list[str]) -> Iterator[Take]:
     by_start: dict[float | None, list[Found]] = defaultdict(list)
     for one in sorted(group, key=lambda one: (one.name.channel or 0, natural_order(one.file.path))):
@@ -84,7 +97,7 @@ def _side_by_side(group: list[Found], notes: list[str]) -> Iterator[Take]:
         if odd := next((file for file in files if file.sample_rate_hz != files[0].sample_rate_hz), None):
             raise InputError(
                 f"{odd.path} is at {odd.sample_rate_hz:g} Hz, and {files[0].path.name}, "
-                f"another channel of its feed, at {files[0].sample_rate_hz:g} Hz"
+                f"another channel of its feed, at {files[0].sample_rate_hz:g} Hz; see --join"
             )
         if len(files) < most:
             notes.append(f"{files[0].path} is left out: only {len(files)} of {most} channels start with it")

@@ -124,12 +124,15 @@ class Publisher:
         self._check_login()
         return done
 
-    def close(self, timeout_s: float = 5.0) -> None:
-        """Send what is queued, for at most `timeout_s`; what remains then counts as dropped."""
+    def close(self, timeout_s: float = 5.0, *, ended: bool = True) -> None:
+        """Send what is queued, for at most `timeout_s`; what remains then counts as dropped.
+
+        Unless the feed has `ended` on purpose, its silence raises a fault.
+        """
         if self._closed:
             return
         try:
-            if self._last and not self._last.end:
+            if ended and self._last and not self._last.end:
                 self.send(self._last.model_copy(update={"end": True}))
             if self._last and not self.flush(timeout_s):
                 log.warning("%s: %d frames never reached %s", self.sensor, len(self._queue), self.broker)
@@ -145,8 +148,8 @@ class Publisher:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close(ended=not isinstance(error, Exception))  # a crash must not pass for a planned end
 
     def _header(self, time: float) -> dict[str, Any]:
         return {"seq": self._last.seq + 1 if self._last else 0, "time": time, **self._identity}

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from textwrap import shorten
 from typing import Annotated
 
 import typer
@@ -43,6 +44,7 @@ def analyze(
     from halocline_services.analysis.batch import Batch
     from halocline_services.analysis.one_feed import Request
     from halocline_services.analysis.summary import summary_lines, write_alarm_tables
+    from halocline_services.report import write_report
     from halocline_services.settings import load_settings
 
     settings = load_settings(
@@ -63,6 +65,11 @@ def analyze(
             reading.warn(f"{outcome.sensor}: {warning}" for warning in outcome.warnings)
         if out:
             write_alarm_tables(out, outcomes)
+        if report:
+            title = ", ".join(path.absolute().name for path in files)
+            write_report(
+                report, [outcome.report for outcome in outcomes if outcome.report], shorten(title, 120)
+            )
     except BrokenPipeError:
         raise
     except OSError as error:

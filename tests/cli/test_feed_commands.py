@@ -1,0 +1,69 @@
+"""`replay`, `record` and `publish`, as real processes."""
+
+import json
+import subprocess
+
+import msgpack
+import numpy as np
+import pytest
+
+from tests.rig import HALOCLINE, wait_until
+
+SCENE = """
+noise = {{ clip = "{data}/ambient/SanctSound_CI02_03_wind_20191026T155434Z.wav" }}
+
+[[targets]]
+beam = 41
+recording = {{ path = "{data}/ships/SanctSound_CI05_03_largeship_20190925T135956Z.wav", snr_db = -6 }}
+"""
+
+
+def halocline(*arguments, **options):
+    done = subprocess.run([*HALOCLINE, *map(str, arguments)], capture_output=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def raised(events):
+    return [
+        (event["kind"], event["source"], event["time"], event["beam"])
+        for event in events
+        if event["event"] == "raised"
+    ]
+
+
+def test_a_real_ship_raises_the_same_alarm_replayed_analysed_and_recorded(
+    embedded_rig, shared_data, tmp_path
+):
+    rig, sound = embedded_rig, tmp_path / "strait_20240501T120000Z.wav"
+    (tmp_path / "ship.toml").write_text(SCENE.format(data=shared_data))
+    halocline("simulate", "sonar", "--scene", tmp_path / "ship.toml", "--duration", 20, "--out", sound)
+    rig.up("--no-simulators")
+    alarms, recorder = rig.subscribe(), rig.halocline("record", "--out", tmp_path / "kept")
+    wait_until(lambda: "recording from" in recorder.output())
+
+    halocline("replay", sound, "--speed", 8, "--broker", rig.broker_url)
+    alarms.wait_for(sensor="strait", event="stale")
+    assert recorder.stop() == 0
+    assert "stored 160 frames" in recorder.output()
+
+    ((kind, source, _, beam),) = live = raised(alarms.events(sensor="strait"))
+    assert (kind, source, beam) == ("sonar_contact", "replay", pytest.approx(41, abs=0.5))
+    for path in (sound, tmp_path / "kept"):
+        assert raised(map(json.loads, halocline("analyze", path, "--json").splitlines())) == live
+
+
+def test_pcm_on_standard_input_arrives_whole_with_its_geometry(embedded_rig, tmp_path):
+    embedded_rig.start_broker()
+    feed = embedded_rig.subscribe("halocline/sonar/pier/raw")
+    (tmp_path / "pair.csv").write_text("x_m,y_m\n0,0\n1.5,0\n")
+    pcm = np.arange(6000, dtype="<i2").tobytes()
+    halocline(
+        *("publish", "--sensor", "pier", "--sample-rate", 8000, "--channel-count", 2),
+        *("--array", tmp_path / "pair.csv", "--broker", embedded_rig.broker_url),
+        input=pcm,
+    )
+    wait_until(lambda: len(feed.messages) == 4, 20)
+    *frames, last = (msgpack.unpackb(message.payload) for message in feed.messages)
+    assert b"".join(frame["data"] for frame in frames) == pcm
+    assert (last["end"], last["source"], last["element_xy_m"]) == (True, "live", [[0, 0], [1.5, 0]])
