@@ -102,7 +102,7 @@ class Pipeline:
     def news(self, sensor: str, kind: SensorKind | None = None) -> SensorNews:
         """Refuses a sensor that is unknown, or not of the kind that the caller needs."""
         news = self._news.get(sensor) or SensorNews(sensor)
-        if sensor == SYSTEM or not (news.channels or sensor in self._configured):
+        if sensor == SYSTEM or not (news.exists or sensor in self._configured):
             if self._urgent.problem:
                 raise HTTPException(503, self._urgent.problem)
             raise HTTPException(404, f"there is no sensor {sensor!r}")

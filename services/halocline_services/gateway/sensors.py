@@ -80,6 +80,11 @@ class SensorNews:
         return status.fields["kind"] if status else None
 
     @property
+    def exists(self) -> bool:
+        """A retired sensor leaves an empty list of alarms behind."""
+        return bool(self.channels.keys() - {ActiveAlarms.CHANNEL} or self.alarms)
+
+    @property
     def alarms(self) -> list[Event]:
         heard = self.channels.get(ActiveAlarms.CHANNEL)
         return heard.fields["alarms"] if heard else []

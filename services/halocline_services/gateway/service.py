@@ -16,6 +16,7 @@ from halocline_services.gateway.access import Tokens, check_exposure
 from halocline_services.gateway.app import create_app
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.subscriptions import MAX_CLIENTS, MAX_REQUEST_BYTES
+from halocline_services.host.process import in_background
 from halocline_services.settings import Settings
 
 MAX_CONNECTIONS = 2 * MAX_CLIENTS
@@ -34,13 +35,10 @@ async def serve(settings: Settings, stop: asyncio.Event) -> None:
     pipeline = Pipeline(settings)
     server = _Server(_configure(settings, pipeline))
     with _listen(settings.http_host, settings.http_port) as listener:
-        async with asyncio.TaskGroup() as tasks:
-            hearing = tasks.create_task(pipeline.run())
-            serving = tasks.create_task(server.serve([listener]))
+        async with in_background(pipeline.run()), asyncio.TaskGroup() as tasks:
+            tasks.create_task(server.serve([listener]))
             await stop.wait()
             server.should_exit = True
-            await serving
-            hearing.cancel()
 
 
 def _configure(settings: Settings, pipeline: Pipeline) -> uvicorn.Config:

@@ -30,7 +30,8 @@ def welch_spectra(samples: Floats, segment: int) -> Floats:
     starts = range(0, samples.shape[1] - segment + 1, max(segment // 2, 1))
     if not starts:
         raise InputError(f"a spectrum needs {segment} samples a beam, not {samples.shape[1]}")
-    return np.asarray(sum(periodogram(samples[:, start : start + segment]) for start in starts)) / len(starts)
+    total = sum(periodogram(samples[:, start : start + segment]) for start in starts)
+    return np.asarray(total / len(starts))
 
 
 def spectral_distances(spectra: Floats, references: Floats) -> Floats:

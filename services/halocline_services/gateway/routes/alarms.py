@@ -12,6 +12,7 @@ from halocline.wire.views import Lofargram
 from halocline_services.gateway.changes import ACTIVE_ALARMS, ALARM_EVENTS, ALARM_HISTORY, NEVER
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.resources import (
+    BODY_PROBLEMS,
     Reply,
     Resource,
     SensorFilter,
@@ -132,7 +133,7 @@ async def acknowledge(id: AlarmId, pipeline: ThePipeline) -> Response:
     return Reply(Value(await pipeline.ask_alarms("acknowledge", id=id)))
 
 
-@one.post("/shelve", response_model=AlarmEvent, responses=problems(400, 413))
+@one.post("/shelve", response_model=AlarmEvent, responses=BODY_PROBLEMS)
 async def shelve(id: AlarmId, shelving: Shelving, pipeline: ThePipeline) -> Response:
     return Reply(Value(await pipeline.ask_alarms("shelve", id=id, seconds=shelving.seconds)))
 
@@ -142,7 +143,7 @@ async def unshelve(id: AlarmId, pipeline: ThePipeline) -> Response:
     return Reply(Value(await pipeline.ask_alarms("unshelve", id=id)))
 
 
-@one.post("/note", response_model=AlarmEvent, responses=problems(400, 413))
+@one.post("/note", response_model=AlarmEvent, responses=BODY_PROBLEMS)
 async def add_note(id: AlarmId, note: NewNote, pipeline: ThePipeline) -> Response:
     return Reply(Value(await pipeline.ask_alarms("note", id=id, text=note.text)))
 

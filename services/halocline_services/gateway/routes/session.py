@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from halocline.wire.message import Model
 from halocline_services.gateway.access import SESSION_PATH, SESSION_S, Role, Tokens, cookie_name
-from halocline_services.gateway.resources import problems
+from halocline_services.gateway.resources import BODY_PROBLEMS
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ async def session(request: Request) -> Session:
     return Session(login_required=request.app.state.tokens.required, role=request.state.role)
 
 
-@router.post("", responses=problems(400, 413))
+@router.post("", responses=BODY_PROBLEMS)
 async def log_in(login: Login, request: Request, response: Response) -> Session:
     """Sets a cookie that stands for the token, on the WebSocket too."""
     tokens: Tokens = request.app.state.tokens

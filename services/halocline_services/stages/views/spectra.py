@@ -61,7 +61,7 @@ class RunningSpectra:
         self.live = live
         self._seconds += 1
         self._seconds_heard += live
-        weights = live * np.maximum(1 / np.maximum(self._seconds_heard, 1), NEWEST_WEIGHT)
+        weights = np.where(live, np.maximum(1 / np.maximum(self._seconds_heard, 1), NEWEST_WEIGHT), 0)
         self._average(power, weights)
         if changed or self._seconds < AVERAGE_S or self._seconds % FLOOR_EVERY_S == 0:
             self._log_floor = log_noise_floor(self.mean)
