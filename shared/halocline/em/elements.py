@@ -31,6 +31,9 @@ class Grading:
     ratio: float
     orders: tuple[int, ...]
 
+    def raised(self, by: int) -> "Grading":
+        return Grading(self.ratio, tuple(max(order + by, 2) for order in self.orders))
+
     def elements(self, first_m: float, length_m: float) -> list[tuple[float, int]]:
         """(length, order) from the rough place outwards.
 

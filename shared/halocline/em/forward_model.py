@@ -27,6 +27,8 @@ BAND_DECADES = 4.01
 # The worst case over all eigenvalues. Most of it is shared with the layered sea, and cancels.
 EXPANSION_ERROR = 1e-3
 MAX_CELLS = 10_000_000
+# At the top of this range displacement currents, which the model leaves out, matter even in sea water.
+FREQUENCIES_HZ = (1e-7, 1e8)
 REFINEMENTS = (0.25, 4.0)
 
 
@@ -42,7 +44,7 @@ def forward(
     """What the receivers read, within 0.1% and 0.03°. Receivers and frequencies may come in any order.
 
     A body replaces the sea or layer that it lies in. Bodies may touch each other and the surface, but not
-    overlap. `refinement` above 1 gives a finer mesh, and below 1 a coarser and quicker one.
+    overlap. `refinement` above 1 gives a finer mesh, and below 1 a quicker one that gives up those limits.
 
     >>> conductor = Body(x_m=0, depth_m=20, width_m=5, height_m=8, resistivity_ohm_m=0.066)
     >>> forward([conductor]).apparent_resistivity_ohm_m.shape
@@ -52,8 +54,10 @@ def forward(
     require_apart(bodies)
     tops_m, layer_ohm_m = stack(sea_resistivity_ohm_m, layers)
     x_m, frequencies = _axis("receiver_x_m", receiver_x_m), _axis("frequency_hz", frequency_hz)
-    if frequencies.min() <= 0:
-        raise InputError(f"frequency_hz must be above zero, not {frequencies.min():g}")
+    for extreme_hz in (frequencies.min(), frequencies.max()):
+        if not FREQUENCIES_HZ[0] <= extreme_hz <= FREQUENCIES_HZ[1]:
+            limits = "from {:g} to {:g}".format(*FREQUENCIES_HZ)
+            raise InputError(f"frequency_hz must be {limits}, not {extreme_hz:g}")
     if x_m.size * frequencies.size > MAX_CELLS:
         raise InputError(f"a snapshot holds at most {MAX_CELLS:,} receivers × frequencies")
     if not REFINEMENTS[0] <= refinement <= REFINEMENTS[1]:

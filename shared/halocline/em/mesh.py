@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,7 +14,9 @@ from halocline.em.scene import Body
 
 # Receivers are interpolated along x, which takes higher orders than the surface flux needs along depth.
 ACROSS = Grading(ratio=3.5, orders=(2, 3, 4, 5))
-DOWN = Grading(ratio=4.0, orders=(2, 3, 4))
+DOWN = Grading(ratio=4.0, orders=(2, 3))
+# A body this many times longer than its top is deep has so strong an anomaly that it takes one more order.
+STRONG = (0.65, 4.0)
 # The mesh ends where the lowest frequency has faded: by e⁻⁸ sideways, and by e⁻¹⁰ down and back.
 SIDE_SKIN_DEPTHS = 8.0
 BOTTOM_SKIN_DEPTHS = 5.0
@@ -22,6 +24,8 @@ BOTTOM_SKIN_DEPTHS = 5.0
 CORNER = 0.01
 # Edges closer than this share of their first element are one edge; parting them would only add rounding.
 SAME_EDGE = 0.004
+# Beyond these contrasts a material is a perfect conductor or insulator, and only rounding would grow.
+CONTRASTS = (1e-10, 1e6)
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,16 @@ def build_mesh(
     refinement: float,
 ) -> Mesh:
     lowest_hz, highest_hz = band_hz
+    layer_ohm_m = np.clip(layer_ohm_m, *np.multiply(CONTRASTS, layer_ohm_m[0]))
+
+    def around_ohm_m(body: Body) -> Floats:
+        return layer_ohm_m[(tops_m <= body.bottom_m) & (np.append(tops_m[1:], np.inf) >= body.top_m)]
+
+    def limited(body: Body) -> Body:
+        limits_ohm_m = np.multiply(CONTRASTS, around_ohm_m(body).max())
+        return replace(body, resistivity_ohm_m=np.clip(body.resistivity_ohm_m, *limits_ohm_m))
+
+    bodies = [limited(body) for body in bodies]
     bottom_m = _faded_depth_m(bodies, tops_m, layer_ohm_m, lowest_hz, BOTTOM_SKIN_DEPTHS * max(refinement, 1))
     reach_m = float(skin_depth_m(layer_ohm_m[tops_m < bottom_m].max(), lowest_hz))
     reach_m *= SIDE_SKIN_DEPTHS * max(refinement, 1)
@@ -58,19 +72,23 @@ def build_mesh(
         for index, top_m in enumerate(tops_m)
     ]
     for body in bodies:
-        beside = (tops_m <= body.bottom_m) & (np.append(tops_m[1:], np.inf) >= body.top_m)
-        skin_m = resolving_m(body.top_m, min(body.resistivity_ohm_m, layer_ohm_m[beside].min()))
+        skin_m = resolving_m(body.top_m, min(body.resistivity_ohm_m, around_ohm_m(body).min()))
         upper_m = min(_corner_m(body, body.top_m, bodies), skin_m)
         lower_m = min(_corner_m(body, body.bottom_m, bodies), skin_m + body.height_m / 4)
-        if body.top_m < skin_m:
+        if body.top_m < skin_m:  # Receivers may sit right beside the corner.
             upper_m = min(upper_m, skin_m * 0.1)
         x_edges += [(body.left_m, upper_m), (body.right_m, upper_m)]
         z_edges += [(body.top_m, upper_m), (body.bottom_m, lower_m)]
     x_edges += [(min(x_edges)[0] - reach_m, math.inf), (max(x_edges)[0] + reach_m, math.inf)]
     z_edges = [edge for edge in z_edges if edge[0] < 0.99 * bottom_m] + [(bottom_m, math.inf)]
 
-    strips, x_m = _lines(x_edges, ACROSS, refinement)
-    slabs, z_m = _lines(z_edges, DOWN, refinement)
+    added = round(2 * math.log2(refinement))
+    if refinement >= 1:
+        added += sum(
+            any(max(body.width_m, body.height_m) > ratio * body.top_m for body in bodies) for ratio in STRONG
+        )
+    strips, x_m = _lines(x_edges, ACROSS.raised(added), refinement)
+    slabs, z_m = _lines(z_edges, DOWN.raised(added), refinement)
     resistivity = np.tile(layer_ohm_m[np.searchsorted(tops_m, z_m) - 1], (len(x_m), 1))
     for body in bodies:
         inside = np.outer(abs(x_m - body.x_m) < body.width_m / 2, abs(z_m - body.depth_m) < body.height_m / 2)
@@ -111,8 +129,6 @@ def _lines(
     edges: list[tuple[float, float]], grading: Grading, refinement: float
 ) -> tuple[list[Line], Floats]:
     """The lines between (position, first element) edges, and their middles."""
-    added = math.floor(2 * math.log2(refinement) + 0.5)
-    grading = Grading(grading.ratio, tuple(max(order + added, 2) for order in grading.orders))
     at_m, wanted_m = np.array(sorted(edges)).T
     # An edge beside a rougher one needs small elements too.
     first_m = (wanted_m / refinement**2 + abs(at_m[:, None] - at_m)).min(axis=1)

@@ -5,11 +5,19 @@ from itertools import combinations
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    model_validator,
+)
 
-from halocline.em import PAPER_FREQUENCY_HZ, PAPER_RECEIVER_X_M, Body, Layer
-from halocline.em.scene import MAX_BODIES, require_apart, stack
-from halocline.errors import InputError
+from halocline.em import PAPER_FREQUENCY_HZ, PAPER_RECEIVER_X_M, Body, Layer, forward
+from halocline.em.scene import MAX_BODIES, require_apart
+from halocline.errors import InputError, first_problem
 from halocline_simulators.scene_file import read_scene
 
 PAPER_SCENE = Path(__file__).with_name("paper.toml")
@@ -55,6 +63,17 @@ class Scene(_Table):
     """The sea's resistivity swings by this share, as a sine of `salinity_period_s`."""
     salinity_period_s: PositiveFloat = 3600.0
 
+    @property
+    def passage_s(self) -> float:
+        """The length of a recording that holds the snapshots at both ends of one passage."""
+        return self.duration_s + self.interval_s
+
+    def changed(self, **values: object) -> Self:
+        try:
+            return self.model_validate(dict(self) | values)
+        except ValidationError as error:
+            raise InputError(first_problem(error)) from error
+
     def bodies_at(self, time_s: float) -> tuple[Body, ...]:
         leg, into_s = divmod(time_s, self.duration_s + self.turn_s)
         turning_s = max(into_s - self.duration_s, 0.0)
@@ -68,7 +87,7 @@ class Scene(_Table):
     @model_validator(mode="after")
     def _stays_possible(self) -> Self:
         """A feed must not fail halfway. Gaps are piecewise linear in time, so a few moments decide."""
-        stack(self.sea_resistivity_ohm_m, self.layers)
+        forward([], layers=self.layers, receiver_x_m=self.receiver_x_m, frequency_hz=self.frequency_hz)
         first_s, last_s = -self.turn_s / 4, self.duration_s + self.turn_s / 4
         pairs = combinations(self.bodies, 2)
         closest_s = [moment_s for one, other in pairs for moment_s in _closest_moments_s(one, other)]

@@ -35,13 +35,11 @@ def em(
         raise InputError("--duration must be a number of seconds above 0")
     chosen = load_scene(scene)
     if noise is not None:
-        if not 0 <= noise <= 1:
-            raise InputError("--noise must be from 0 to 1; 0.001 is 0.1%")
-        chosen = chosen.model_copy(update={"noise": noise})
+        chosen = chosen.changed(noise=noise)
     if out:
         from halocline_simulators.em.recording import write_recording
 
-        for path in write_recording(out, chosen, seed, duration or chosen.duration_s + chosen.interval_s):
+        for path in write_recording(out, chosen, seed, duration or chosen.passage_s):
             typer.echo(f"wrote {path}")
     else:
         from halocline_services.settings import load_settings

@@ -1,0 +1,123 @@
+import importlib.util
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from halocline.errors import InputError
+from halocline.files.soundings import read_soundings
+from tests.files.edi_files import EAST_M, FREQUENCY_HZ, impedance_blocks, write_edi, write_profile
+
+REAL = Path(importlib.util.find_spec("mt_metadata").origin).parent / "data" / "transfer_functions"
+
+
+def read(paths, component="tm"):
+    [(_, snapshot)] = read_soundings(paths, component=component)
+    return snapshot
+
+
+def block(path, name):
+    return np.array(re.search(rf">{name} .*\n([^>]*)", path.read_text())[1].split(), dtype=float)
+
+
+@pytest.mark.parametrize("line_deg", [0, 60, 90, 135])
+@pytest.mark.parametrize("axes_deg", [0, np.linspace(-70, 40, 16)])
+@pytest.mark.parametrize("order", [1, -1])
+def test_stations_fall_on_their_line_and_tm_turns_to_it(tmp_path, line_deg, axes_deg, order):
+    snapshot = read(write_profile(tmp_path, line_deg, axes_deg, FREQUENCY_HZ[::order]))
+    np.testing.assert_allclose(snapshot.receiver_x_m, [0, 1000, 2500, 4000], atol=0.1)
+    np.testing.assert_allclose(snapshot.frequency_hz, FREQUENCY_HZ[::-1], rtol=1e-6)
+    np.testing.assert_allclose(snapshot.apparent_resistivity_ohm_m.T, [[50, 60, 75, 90]] * 16, rtol=1e-4)
+    np.testing.assert_allclose(snapshot.phase_deg, 50, atol=1e-3)
+
+
+@pytest.mark.parametrize(("component", "phase_deg"), [("te", 30), ("xy", 30), ("yx", 50)])
+def test_the_user_may_choose_the_component(tmp_path, component, phase_deg):
+    np.testing.assert_allclose(read(write_profile(tmp_path, 90), component).phase_deg, phase_deg, atol=1e-3)
+
+
+def test_frequency_lists_merge_and_empty_values_stay_empty(tmp_path):
+    west = impedance_blocks(10, frequency_hz=np.array([100, 31.62278, 10]))
+    east = impedance_blocks(20, frequency_hz=np.array([1, 10, 31.6]))
+    west["ZYXI"][0] = west["ZXYR"][1] = 1e32
+    snapshot = read(
+        [write_edi(tmp_path / "w.edi", 50, 8.0, west), write_edi(tmp_path / "e.edi", 50, 8.1, east)]
+    )
+    np.testing.assert_allclose(snapshot.frequency_hz, [1, 10, 31.6, 100])
+    expected = [[np.nan, 10, 10, np.nan], [20, 20, 20, np.nan]]
+    np.testing.assert_allclose(snapshot.apparent_resistivity_ohm_m, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("longitudes", [("-0:00:36", "0:00:36"), ("179:59:24", "-179:59:24")])
+def test_a_line_may_cross_greenwich_or_the_date_line(tmp_path, longitudes):
+    paths = [
+        write_edi(tmp_path / f"s{n}.edi", 0.01, at, impedance_blocks(10)) for n, at in enumerate(longitudes)
+    ]
+    np.testing.assert_allclose(read(paths).receiver_x_m, [0, 0.02 * EAST_M], atol=0.1)
+
+
+def test_impedances_in_ohms_and_with_the_other_time_factor_read_the_same(tmp_path):
+    blocks = impedance_blocks(10, line_deg=0)
+    blocks |= {
+        f"ZXY{part}": blocks[f"ZXY{part}"] * sign * 4e-4 * np.pi for part, sign in (("R", 1), ("I", -1))
+    }
+    snapshot = read([write_edi(tmp_path / "s.edi", 1, 1, blocks, "UNITS=Ohm")])
+    np.testing.assert_allclose(snapshot.apparent_resistivity_ohm_m, 10, rtol=1e-5)
+    np.testing.assert_allclose(snapshot.phase_deg, 50, atol=1e-3)
+
+
+def test_resistivity_and_third_quadrant_phase_blocks_stand_in_for_impedances(tmp_path):
+    blocks = {"FREQ": [10, 1], "RHOYX": [7, 8], "PHSYX": [-130, -140]}
+    snapshot = read([write_edi(tmp_path / "s.edi", 1, 1, blocks)], "yx")
+    np.testing.assert_allclose(
+        [*snapshot.apparent_resistivity_ohm_m, *snapshot.phase_deg], [[8, 7], [40, 50]]
+    )
+
+
+@pytest.mark.parametrize(("component", "turn_deg"), [("xy", 0), ("yx", 180)])
+def test_real_impedances_give_the_resistivities_and_phases_stored_beside_them(component, turn_deg):
+    path = REAL / "tf_edi_cgg.edi"
+    snapshot = read([path], component)
+    resistivity, phase_deg = (block(path, name + component.upper())[::-1] for name in ("RHO", "PHS"))
+    np.testing.assert_allclose(snapshot.apparent_resistivity_ohm_m[0], resistivity, rtol=1e-4)
+    np.testing.assert_allclose(snapshot.phase_deg[0], phase_deg + turn_deg, atol=1e-2)
+
+
+def test_real_spectra_turn_by_their_own_angle(tmp_path):
+    """The line runs along the spectra's x axis, 107° from north."""
+    spectra = REAL / "tf_edi_spectra_in.edi"
+    place = (
+        35.55 + 0.01 * np.cos(np.radians(107)) / 110.95,
+        -106.283333 + 0.01 * np.sin(np.radians(107)) / 90.67,
+    )
+    profile = read([spectra, write_edi(tmp_path / "s.edi", *place, impedance_blocks(10))])
+    along = profile.phase_deg[0][np.isfinite(profile.phase_deg[0])]
+    np.testing.assert_allclose(along, read([spectra], "xy").phase_deg[0], atol=0.3)
+
+
+def test_every_real_file_reads_in_silence(capfd):
+    paths = sorted(REAL.glob("*.edi"))
+    assert len(paths) > 5
+    for path in paths:
+        assert 10 < np.nanmedian(read([path]).phase_deg) < 80
+    assert capfd.readouterr() == ("", "")
+
+
+def test_bad_files_name_the_cause(tmp_path, monkeypatch):
+    first, *_ = write_profile(tmp_path)
+    (tmp_path / "cut.edi").write_text(first.read_text()[:900])
+    (tmp_path / "empty.edi").touch()
+    for paths, cause in [
+        ([first, first], "same place"),
+        ([tmp_path / "cut.edi"], "cut short"),
+        ([tmp_path / "empty.edi"], "no >FREQ"),
+        ([tmp_path / "absent.edi"], "No such file"),
+        ([first, tmp_path / "table.csv"], "one kind"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            read(paths)
+    monkeypatch.setitem(sys.modules, "mt_metadata.transfer_functions.io.edi", None)
+    with pytest.raises(InputError, match=r"halocline\[edi\]"):
+        read([first])
