@@ -14,8 +14,8 @@ from halocline.wire.publisher import Publisher
 
 # Longer waits are cut short, so that a gap in a recording is not taken for a silent sensor.
 LONGEST_GAP_S = 2.0
-# After a stall, no more than this much is sent in a rush.
-_CATCH_UP_S = 2.0
+# After a stall, no more than this much is sent in a rush. A simulation has the wall clock to keep up with.
+_CATCH_UP_S = {"replay": 2.0, "simulated": 10.0, "live": 10.0}
 _POLL_S = 0.1
 _FAREWELL_S = 1.0
 
@@ -71,13 +71,19 @@ def until_signalled() -> Iterator[None]:
 
 def _play(frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, stop: threading.Event) -> None:
     with Publisher(sensor, broker) as publisher:
-        previous, due = None, 0.0
+
+        def drain(*, outlast_an_outage: bool) -> None:
+            while (outlast_an_outage or publisher.connected) and not stop.is_set():
+                if publisher.flush(_POLL_S):
+                    return
+
+        drain(outlast_an_outage=True)  # before the first frame is made, since it may read the clock
+        previous, due = None, time.monotonic()
         for frame in frames:
-            must_wait = previous is None or frame.source == "replay"
-            while (must_wait or publisher.connected) and not stop.is_set() and not publisher.flush(_POLL_S):
-                pass
+            drain(outlast_an_outage=frame.source == "replay")
             now = time.monotonic()
-            due = max(due + _interval_s(previous, frame, speed), now - _CATCH_UP_S) if previous else now
+            due += _interval_s(previous, frame, speed) if previous else 0.0
+            due = max(due, now - _CATCH_UP_S[frame.source])
             if stop.wait(due - now):
                 publisher.close(_FAREWELL_S if publisher.connected else 0)
                 return

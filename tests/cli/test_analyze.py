@@ -84,8 +84,11 @@ def test_only_a_file_that_was_judged_reads_as_clear(tmp_path):
 
 def test_a_feed_past_the_limits_is_an_error_with_its_cause(tmp_path):
     np.save(tmp_path / "wide.npy", np.zeros((600, 300)))
-    with pytest.raises(InputError, match=r"wide: .*256 channels"):
+    with pytest.raises(InputError, match=r"wide\.npy has 300 channels"):
         analyze(tmp_path / "wide.npy")
+    soundfile.write(tmp_path / "slow.wav", np.zeros(600), 10)
+    with pytest.raises(InputError, match="slow: sample_rate_hz"):
+        analyze(tmp_path / "slow.wav")
 
 
 def test_an_em_table_gives_units_tracks_and_residuals(tmp_path, shared_data):

@@ -17,6 +17,7 @@ from halocline.files.names import natural_order, parse_name
 from halocline.files.soundings import is_sounding, read_soundings
 from halocline.files.takes import Found, Join, sort_into_series
 from halocline.sonar.layout import ChannelKind
+from halocline.wire.feeds import MAX_CHANNELS
 from halocline.wire.topics import SYSTEM, SensorKind, check_sensor_id
 
 # Times in an EM table below this, early in 1973, count from the table's own start.
@@ -50,9 +51,11 @@ class ReadOptions:
         return {name: value for name, value in fields.items() if value is not None}
 
     def check_channels(self, count: int, origin: object) -> None:
+        if count > MAX_CHANNELS:
+            raise InputError(f"{origin} has {count} channels, and the limit is {MAX_CHANNELS} channels")
         if self.element_xy_m and len(self.element_xy_m) != count:
             raise InputError(
-                f"the array file has {len(self.element_xy_m)} rows, and {origin} {count} channels"
+                f"the array file has {len(self.element_xy_m)} rows, and {origin} has {count} channels"
             )
 
 

@@ -82,8 +82,16 @@ def frames(
     duration_s: float | None = None,
     frame_samples: int = 512,
 ) -> Iterator[SonarFrame]:
-    """A feed, endless unless it has a duration. It holds nothing that a real sensor would not know."""
-    simulator = Simulator(scene, seed)
+    """A feed, endless unless it has a duration. It holds nothing that a real sensor would not know.
+
+    Without `start_time` it starts when its first frame is taken.
+    """
+    return _frames(Simulator(scene, seed), start_time, duration_s, frame_samples)
+
+
+def _frames(
+    simulator: Simulator, start_time: float | None, duration_s: float | None, frame_samples: int
+) -> Iterator[SonarFrame]:
     scene = simulator.scene
     fields: dict[str, object] = {"channels": "beams", "bearings_deg": scene.bearings_deg}
     if elements := scene.elements:

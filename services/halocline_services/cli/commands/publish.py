@@ -49,7 +49,7 @@ def publish(
         config, broker=broker, channels=channels, array=array, sound_speed_m_s=sound_speed
     )
     options = reading.read_options(settings, start, "UTC", sensor=sensor)
-    options.check_channels(channel_count, "--channel-count says")
+    options.check_channels(channel_count, "the input")
     if sys.stdin.isatty():
         raise InputError("pipe raw PCM into this command; see `halocline publish --help`")
     with Publisher(sensor, settings.mqtt()) as publisher, until_signalled():
