@@ -7,7 +7,6 @@ from datetime import datetime
 
 from halocline.packing import State
 from halocline.wire.alarm_events import Event
-from halocline.wire.findings import Findings
 from halocline.wire.ingested import Beams, Sounding
 from halocline.wire.message import Message, Picture, Unavailable
 from halocline_services.offline import Offline
@@ -57,8 +56,13 @@ class ReportCollector:
 
     def __init__(self, offline: Offline) -> None:
         self._offline = offline
-        self._sensor: State = {"id": offline.sensor, "kind": None, "source": None, "time": None}
-        self._warming_up: str | None = "the recording is too short to be judged"
+        self._sensor: State = {
+            "id": offline.sensor,
+            "kind": None,
+            "source": None,
+            "time": None,
+            "state": "ended",
+        }
         self._alarms: dict[str, Event] = {}
         self._targets: set[str] = set()
         """The ids of the active contacts and bodies."""
@@ -97,11 +101,7 @@ class ReportCollector:
             updates |= {
                 f"/api/alarms/{alarm_id}/evidence/{name}": {"data": v} for name, v in kept.items() if v
             }
-        sensor = self._sensor | {
-            "state": "warming_up" if self._warming_up else "ended",
-            "reason": self._warming_up,
-        }
-        return FeedReport(sensor, list(self._alarms.values()), updates)
+        return FeedReport(self._sensor, list(self._alarms.values()), updates)
 
     def _hear_event(self, event: Event) -> None:
         alarm_id = event["id"]
@@ -120,8 +120,6 @@ class ReportCollector:
     def _hear(self, message: Message) -> None:
         if isinstance(message, Unavailable):
             self._reasons[message.channel] = message.unavailable
-        elif isinstance(message, Findings) and message.service != "ingest":
-            self._warming_up = self._warming_up and message.warming_up
         elif isinstance(message, Beams):
             self._sensor.setdefault("start_time", message.time)
             self._sensor.update(kind="sonar", source=message.source, time=message.end_time)

@@ -3,7 +3,7 @@
 import { App } from "./app.js";
 import { StoredSource } from "./data/stored.js";
 import { badge, fill, h, patch, row, table } from "./dom.js";
-import { dateTime, duration, unixSeconds } from "./format.js";
+import { dateTime, duration } from "./format.js";
 import {
   alarmGist,
   alarmLasted,
@@ -21,7 +21,7 @@ import { VIEWS } from "./shell/views.js";
 /** @import { Alarm, Sensor } from "./data/api.js" */
 
 const OPEN_FEEDS = 4; // the others are drawn when they are opened
-const HEADINGS = ["Alarm", "Feed", "Raised (UTC)", "Into the feed", "Lasted", "Last place", "What", "End"];
+const HEADINGS = ["Alarm", "Feed", "Raised (UTC)", "In file", "Lasted", "Last place", "What", "End"];
 
 const packed = await fetch(`data:application/gzip;base64,${document.getElementById("stored")?.textContent}`);
 const unpacked = new Response(packed.body?.pipeThrough(new DecompressionStream("gzip")));
@@ -33,8 +33,15 @@ fill(
   document.body,
   h("header", "top-bar", h("h1", {}, "Halocline"), h("span", "subject", document.title)),
   situationStrip(app),
-  h("main", {}, alarmTable(), ...feeds.values()),
+  h("main", {}, warnings(), alarmTable(), ...feeds.values()),
 );
+
+function warnings() {
+  const lines = (app.sensors ?? []).flatMap(({ id, reason, warnings = [] }) =>
+    [...new Set([reason, ...warnings])].map((text) => text && h("li", {}, `${id}: ${text}`)),
+  );
+  return lines.some(Boolean) && h("ul", { className: "warnings", ariaLabel: "Warnings" }, ...lines);
+}
 
 function alarmTable() {
   const list = h("div", "scrolls");
@@ -65,7 +72,7 @@ function alarmRow(alarm) {
     h("button", { type: "button", className: "name" }, alarmName(alarm)),
     alarm.sensor,
     when(alarm.raised_time),
-    duration(unixSeconds(alarm.raised_time) - (app.sensor(alarm.sensor)?.start_time ?? 0)),
+    `${alarm.file} at ${duration(alarm.file_offset_s ?? 0)}`,
     alarmLasted(alarm),
     alarmPlace(app, alarm),
     h("div", "wraps", alarmGist(alarm), selected && facts(measurements(alarm))),
@@ -80,7 +87,7 @@ function alarmRow(alarm) {
 function feedSection(sensor, open) {
   const { id, kind, time, start_time: start = 0 } = sensor;
   const span = time !== null && `${dateTime(start)} UTC · ${duration(time - start)}`;
-  const about = [sensorFormat(sensor), span, sensor.reason].filter(Boolean).join(" · ");
+  const about = [sensorFormat(sensor), span].filter(Boolean).join(" · ");
   const section = h(
     "details",
     { className: "feed", open },

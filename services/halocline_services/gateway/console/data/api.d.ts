@@ -13,6 +13,7 @@ export interface Update<Data = unknown> {
   data: Data | null;
   /** Why there is no data. */
   detail?: string;
+  status?: number;
 }
 
 /** A running gateway, or the values stored in a report. */
@@ -69,6 +70,7 @@ export interface Sensor {
   sample_rate_hz: number | null;
   /** In a report. */
   start_time?: number;
+  warnings?: string[];
 }
 
 interface AlarmHeader {
@@ -85,7 +87,9 @@ interface AlarmHeader {
   notes: { time: string; text: string }[];
   reason: string | null;
   raised_sequence?: number;
-  has_evidence?: boolean;
+  /** In a report: where it was raised. */
+  file?: string;
+  file_offset_s?: number;
 }
 
 export interface Contact extends AlarmHeader {

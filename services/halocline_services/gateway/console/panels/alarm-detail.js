@@ -21,6 +21,7 @@ import { Panel } from "./panel.js";
 /** @import { Alarm, Lofargram, Update } from "../data/api.js" */
 /** @import { Scope } from "./panel.js" */
 
+const EVIDENCE_S = 30;
 const SHELVE_FOR = { 600: "10 min", 3600: "1 h", 28800: "8 h", 86400: "24 h" };
 
 /** @param {Scope} scope */
@@ -107,10 +108,14 @@ export function evidencePanel(scope) {
     app.contacts(app.route.sensor ?? "").find(({ id }) => id === app.route.alarm)?.tonals_hz;
   const surface = new Surface(
     "Lofargram of the evidence clip",
-    () => drawLofargram(surface, waterfall, { tonalsHz: tonalsHz() }),
+    () =>
+      drawLofargram(surface, waterfall, {
+        spanS: Math.max(EVIDENCE_S, waterfall.heldS),
+        tonalsHz: tonalsHz(),
+      }),
     signal,
   );
-  const audio = h("audio", { controls: true, preload: "none" });
+  const audio = h("audio", { controls: true, preload: "metadata" });
   const download = h("a", "button", "Save WAV");
   panel.body.append(surface.canvas, h("footer", {}, audio, download));
   panel.withhold("A sonar contact keeps its beam's sound from 30 s before it was raised.");

@@ -25,7 +25,7 @@ export function bearingTimePanel(scope, openView) {
   const { app, sensor, signal } = scope;
   const panel = new Panel(scope, "bearing-time", "Bearing-time record");
   /** @type {Waterfall<BearingTime>} */
-  const waterfall = new Waterfall(RECORD_S, [0, 14]);
+  const waterfall = new Waterfall(RECORD_S, [0, 22]);
   /** @type {Map<string, Track>} */
   const tracks = new Map();
   /** @type {Axes | undefined} */
@@ -33,15 +33,19 @@ export function bearingTimePanel(scope, openView) {
   const surface = new Surface("Level against beam and time, with contact tracks", draw, signal);
   panel.body.append(surface.canvas);
 
-  panel.follow(`/api/sensors/${sensor}/bearing-time`, (/** @type {BearingTime | null} */ record) => {
-    if (record?.record !== waterfall.newest?.record) tracks.clear();
-    waterfall.add(record);
-    if (record) {
-      extendTracks(tracks, record);
-      panel.caption(record.row_s ? `whole recording, ${duration(record.row_s)} a row` : "");
-    }
-    surface.redraw();
-  });
+  panel.follow(
+    `/api/sensors/${sensor}/bearing-time`,
+    (/** @type {BearingTime | null} */ record) => {
+      if (record?.record !== waterfall.newest?.record) tracks.clear();
+      waterfall.add(record);
+      if (record) {
+        extendTracks(tracks, record);
+        panel.caption(record.row_s ? `whole recording, ${duration(record.row_s)} a row` : "");
+      }
+      surface.redraw();
+    },
+    { grows: true },
+  );
   app.watch(() => {
     const choose = (/** @type {string} */ span) => app.navigate({ span });
     if (app.source.live)

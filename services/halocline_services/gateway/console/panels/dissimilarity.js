@@ -16,13 +16,7 @@ export function dissimilarityPanel(scope) {
   const panel = new Panel(scope, "dissimilarity", "Beam dissimilarity");
   const surface = new Surface("3-D dissimilarity of each beam to three prototypes", draw, signal);
   const orbit = new Orbit(surface, `dissimilarity ${sensor}`);
-  const legend = h(
-    "div",
-    "legend",
-    key("●", INK.contact, "alarm"),
-    key("◇", INK.text, "prototype"),
-    key("○", INK.selected, "chosen"),
-  );
+  const legend = h("div", "legend");
   panel.body.append(surface.canvas, legend);
   /** @type {DissimilarityMap | null} */
   let map = null;
@@ -53,6 +47,13 @@ export function dissimilarityPanel(scope) {
       panel.controls,
       choice("Spectra", { "": "Unfiltered", yes: "ICA" }, app.route.filtered ?? "", choose),
     );
+    patch(
+      legend,
+      key("○", INK.selected, `beam ${app.selection(sensor).beam}`),
+      key("◇", INK.text, "prototypes"),
+      key("●", INK.contact, map?.alarm_beams.length ? "alarm beams" : "no alarm"),
+      ...runs(map?.alarm_beams ?? []).map((run) => h("span", "run", run)),
+    );
     if (map) panel.withhold(shown() ? null : "This sensor has no filter yet.");
     surface.redraw();
   }
@@ -67,46 +68,41 @@ export function dissimilarityPanel(scope) {
     const plot = shown();
     if (!map || !plot) return;
     const { alarm_beams: alarmed, dead_beams: dead } = map;
-    const [beams, dimensions] = plot.points.shape;
+    const [beams] = plot.points.shape;
     limit = steadyLimit(limit, quantiles(plot.points.data, 1)[0] || 1);
-    const titles = [0, 1, 2].map((axis) => (axis < dimensions ? `to ${plot.prototypes[axis]}` : ""));
-    const project = orbit.drawBox(titles, [0, limit], surface.width);
+    const titles = [0, 1, 2].map((axis) =>
+      axis < plot.prototypes.length ? `dB from ${plot.prototypes[axis]}` : "",
+    );
+    const project = orbit.drawBox(titles, [0, limit], surface.width - 4 * surface.rem);
     placed = Array.from({ length: beams }, (_, beam) => {
-      const [x, y, z] = [0, 1, 2].map((axis) =>
-        axis < dimensions ? (2 * plot.points.data[beam * dimensions + axis]) / limit - 1 : -1,
-      );
+      const [x, y, z] = [0, 1, 2].map((axis) => (2 * plot.points.data[3 * beam + axis]) / limit - 1);
       if (alarmed.includes(beam)) surface.line([project(x, y, z), project(x, y, -1)], `${INK.contact}40`);
       return { beam, ...project(x, y, z) };
     }).filter(({ beam }) => !dead.includes(beam));
     const chosen = app.selection(sensor).beam;
-    const hovered = surface.pointer && nearest(surface.pointer)?.beam;
-    /** @type {Point[]} */
-    const labels = [];
-    const rank = (/** @type {number} */ beam) =>
-      beam === hovered ? 3 : beam === chosen ? 2 : Number(alarmed.includes(beam));
+    const rank = (/** @type {number} */ beam) => Number(alarmed.includes(beam));
     for (const point of placed.toSorted((a, b) => rank(a.beam) - rank(b.beam))) {
       const alarm = alarmed.includes(point.beam);
       surface.marker(point, alarm ? 0.25 : 0.17, alarm ? INK.contact : `${INK.trace}c0`);
       if (plot.prototypes.includes(point.beam))
         surface.marker(point, 0.48, INK.text, { hollow: true, sides: 4 });
-      if (point.beam === chosen) surface.marker(point, 0.55, INK.selected, { hollow: true });
     }
-    for (const point of placed.filter(({ beam }) => rank(beam)).sort((a, b) => rank(b.beam) - rank(a.beam))) {
-      if (
-        labels.some(
-          ({ x, y }) => Math.abs(x - point.x) < 1.5 * surface.rem && Math.abs(y - point.y) < surface.rem,
-        )
-      )
-        continue;
-      labels.push(point);
-      const colour = rank(point.beam) > 1 ? INK.selected : INK.contact;
-      surface.text(String(point.beam), point.x + 0.7 * surface.rem, point.y, {
-        colour,
-        align: "left",
-        bold: true,
-      });
-    }
+    const ringed = placed.find(({ beam }) => beam === chosen);
+    if (ringed) surface.marker(ringed, 0.55, INK.selected, { hollow: true });
+    const hovered = surface.pointer && nearest(surface.pointer);
+    if (hovered)
+      surface.tag(`beam ${hovered.beam}`, { x: hovered.x, y: hovered.y - 1.3 * surface.rem }, INK.bright);
   }
 
   return panel.element;
+}
+
+/**
+ * Such as "1" and "31–32".
+ * @param {number[]} beams ascending
+ */
+function runs(beams) {
+  const lasts = beams.filter((beam) => !beams.includes(beam + 1));
+  const firsts = beams.filter((beam) => !beams.includes(beam - 1));
+  return firsts.map((first, run) => (first === lasts[run] ? `${first}` : `${first}–${lasts[run]}`));
 }

@@ -1,7 +1,7 @@
 /** The ICA filter: its response over the live spectrum, what it hides from the maps, and learning a new one. */
 
 import { badge, button, h, patch, row, table } from "../dom.js";
-import { dateTime, fixed, signed } from "../format.js";
+import { dateTime, fixed } from "../format.js";
 import { Chart, verticalMark } from "../plot/chart.js";
 import { INK } from "../plot/colours.js";
 import { command } from "../shell/toast.js";
@@ -23,7 +23,7 @@ export function filterResponsePanel(scope) {
     panel.caption(
       key("━", INK.trace, "mean of all beams"),
       key("━", INK.muted, "loudest beam"),
-      key("━", INK.selected, "filter gain"),
+      key("━", INK.waiting, "filter gain"),
       key("┆", INK.contact, "chosen contact's tonals"),
     );
     chart.show(spectrum && (() => figure(spectrum, app.selection(sensor).contact?.tonals_hz ?? [])));
@@ -50,12 +50,12 @@ function figure({ bin_hz, level_db, peak_db, filter_db }, tonalsHz) {
     traces: [
       trace(peak_db, INK.muted, "y"),
       trace(level_db, INK.trace, "y"),
-      trace(filter_db, INK.selected, "y2"),
+      trace(filter_db, INK.waiting, "y2"),
     ],
     x: { title: { text: "Frequency (Hz)" } },
     y: { title: { text: "Level (dB re 1 unit²/Hz)" }, domain: [0, 0.56] },
     layout: {
-      yaxis2: { title: { text: "Filter gain (dB)" }, domain: [0.6, 1], range: [-90, 8], anchor: "x" },
+      yaxis2: { title: { text: "Filter gain (dB)" }, domain: [0.6, 1], range: [-105, 8], anchor: "x" },
       shapes: tonalsHz.map((hz) => verticalMark(hz, INK.contact)),
     },
   };
@@ -90,7 +90,7 @@ export function filterPanel(scope) {
         }),
       );
     if (!filter) return;
-    const lines = filter.lines_hz.map((hz) => fixed(hz, 1)).join(", ");
+    const lines = filter.lines_hz.map((hz) => fixed(hz)).join(", ");
     patch(
       panel.body,
       facts({
@@ -158,7 +158,7 @@ function passage({ tonals_hz: tonals, band_hz: band }, gainDb, binHz) {
     10 * Math.log10(Array.from(inBand).reduce((sum, db) => sum + 10 ** (db / 10), 0) / inBand.length);
   const gains = tonals.length ? tonals.map((hz) => gainDb[Math.round(hz / binHz)]) : [broadbandDb];
   const detail = gains
-    .map((db, index) => `${tonals.length ? `${fixed(tonals[index])} Hz` : "broadband"} ${signed(db)} dB`)
+    .map((db, index) => `${tonals.length ? `${fixed(tonals[index])} Hz` : "broadband"} at ${fixed(db)} dB`)
     .join(" · ");
   const hidden = gains.filter((db) => db < HIDDEN_DB).length;
   if (!hidden) return { tone: "ok", text: "Shown", detail };

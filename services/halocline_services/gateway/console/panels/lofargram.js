@@ -81,6 +81,7 @@ export function lofargramPanel(scope) {
         panel.withhold("A report keeps the lofargrams of its strongest contacts. Choose one.");
       update();
     },
+    { grows: true },
   );
   app.watch(update, signal);
   surface.onPick((point) => {

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { drawColourBar } from "../plot/axes.js";
 import { INK, POINTS } from "../plot/colours.js";
 import { Orbit } from "../plot/orbit.js";
-import { quantiles, steadyLimit } from "../plot/scale.js";
+import { quantiles, Scale, steadyLimit, steadyRange } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
 import { key, Panel } from "./panel.js";
 
@@ -26,7 +26,8 @@ export function neuroScalePanel(scope) {
   /** @type {number[]} */
   let flagged = [];
   let radius = 0;
-  let largestSd = 0;
+  /** @type {import("../plot/scale.js").Range} */
+  let sdRange = [0, 0];
 
   panel.follow(`/api/sensors/${scope.sensor}/maps/neuroscale`, (/** @type {NeuroScaleMap | null} */ map) => {
     points = map?.points.data;
@@ -39,11 +40,13 @@ export function neuroScalePanel(scope) {
     const novelty = map.novelty.data;
     const sd = map.variance.data.map(Math.sqrt);
     radius = steadyLimit(radius, quantiles(map.points.data.map(Math.abs), 0.998)[0] || 1);
-    largestSd = steadyLimit(largestSd, quantiles(sd, 0.98)[0] || 1);
+    const [least, most] = quantiles(sd, 0.005, 0.995);
+    sdRange = steadyRange(sdRange, [least, most]);
+    const shade = new Scale(sdRange, [0, SHADES]);
     shades = Array.from({ length: SHADES }, () => []);
     flagged = [];
     sd.forEach((value, sample) => {
-      shades[Math.min(SHADES - 1, Math.floor((SHADES * value) / largestSd) || 0)].push(sample);
+      shades[Math.max(0, Math.min(SHADES - 1, Math.floor(shade.at(value))))].push(sample);
       if (novelty[sample] > map.novelty_threshold) flagged.push(sample);
     });
     flagged.sort((a, b) => novelty[b] - novelty[a]);
@@ -72,7 +75,7 @@ export function neuroScalePanel(scope) {
       surface.marker(place(sample), 0.2, INK.contact, { hollow: true });
     drawColourBar(
       surface,
-      { title: "Uncertainty (σ, map units)", range: [0, largestSd], colours: POINTS },
+      { title: "Uncertainty (σ, map units)", range: sdRange, colours: POINTS },
       rem,
       surface.height - 1.5 * rem,
     );

@@ -52,15 +52,16 @@ export class Panel {
    * @template {Picture} Data
    * @param {string | (() => string | null)} path
    * @param {(picture: Data | null) => void} listener
-   * @param {{ages?: boolean}} options whether it is renewed as data arrives, and so can fall behind
+   * @param {{ages?: boolean, grows?: boolean}} options It `ages` if it is renewed as data arrives, and so
+   *   can fall behind. It `grows` by increments, so what it holds has to outlive a passing refusal.
    */
-  follow(path, listener, { ages = true } = {}) {
-    const show = (/** @type {Update<Data>} */ { data, detail }) => {
+  follow(path, listener, { ages = true, grows = false } = {}) {
+    const show = (/** @type {Update<Data>} */ { data, detail, status }) => {
       this.#time = data && ages ? data.time : null;
       this.withhold(data ? null : (detail ?? ""));
       if (!data) this.caption();
       this.#markAge();
-      listener(data);
+      if (!(grows && status)) listener(data);
     };
     this.#scope.app.follow(path, show, this.#scope.signal);
   }

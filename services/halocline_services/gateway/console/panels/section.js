@@ -4,7 +4,7 @@ import { fixed, significant } from "../format.js";
 import { Axes } from "../plot/axes.js";
 import { cellAt, edgesOf, paintCells, spanOf } from "../plot/cells.js";
 import { COOL_TO_WARM, WARM_TO_COOL } from "../plot/colours.js";
-import { decadeTicks, linearTicks, quantiles, steadyLimit } from "../plot/scale.js";
+import { decadeTicks, linearTicks, quantiles, steadyRange } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
 import { Panel } from "./panel.js";
 
@@ -21,7 +21,7 @@ const QUANTITIES = {
     unit: "Ωm",
     colours: WARM_TO_COOL,
     scaled: Math.log10,
-    least: 0.006,
+    least: 0.008,
     ticks: resistivityTicks,
   },
   phase_deg: {
@@ -29,7 +29,7 @@ const QUANTITIES = {
     unit: "degrees",
     colours: COOL_TO_WARM,
     scaled: Number,
-    least: 0.4,
+    least: 0.5,
     ticks: linearTicks,
   },
 };
@@ -45,18 +45,16 @@ export function sectionPanel(scope, quantity) {
   panel.body.append(surface.canvas);
   /** @type {Sections | null} */
   let sections = null;
-  let centre = 0;
-  let reach = 0;
+  /** @type {Range} */
+  let range = [0, 1];
 
   panel.follow(`/api/sensors/${scope.sensor}/maps/sections`, (/** @type {Sections | null} */ newest) => {
     sections = newest;
     const [low, median, high] = quantiles(newest?.[quantity].data ?? [], 0.002, 0.5, 0.998).map((value) =>
       scaled(value),
     );
-    if (!Number.isNaN(median)) {
-      reach = steadyLimit(reach, Math.max(least, high - median, median - low));
-      if (Math.abs(median - centre) > 0.05 * reach) centre = median;
-    }
+    const reach = Math.max(least, high - median, median - low);
+    if (!Number.isNaN(reach)) range = steadyRange(range, [median - reach, median + reach]);
     surface.redraw();
   });
 
@@ -71,7 +69,7 @@ export function sectionPanel(scope, quantity) {
     const axes = new Axes(surface, {
       x: { title: "Position (m)", range: spanOf(xEdges) },
       y: { title: "Frequency (Hz)", range: spanOf(yEdges), ticks: decadeTicks },
-      colour: { title: unit, range: [centre - reach, centre + reach], colours, ticks },
+      colour: { title: unit, range, colours, ticks },
       leftRem: 4.8,
     });
     axes.draw(() =>

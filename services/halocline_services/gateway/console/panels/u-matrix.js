@@ -4,7 +4,7 @@ import { fixed, significant } from "../format.js";
 import { Axes } from "../plot/axes.js";
 import { cellAt, edgesOf, paintCells, spanOf } from "../plot/cells.js";
 import { INK, LEVEL } from "../plot/colours.js";
-import { quantiles, steadyLimit, wholeTicks } from "../plot/scale.js";
+import { quantiles, steadyRange, wholeTicks } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
 import { key, Panel } from "./panel.js";
 
@@ -17,13 +17,16 @@ export function uMatrixPanel(scope) {
   panel.body.append(surface.canvas);
   /** @type {SomMap | null} */
   let som = null;
-  let farthest = 0;
+  /** @type {import("../plot/scale.js").Range} */
+  let range = [0, 1];
 
   panel.follow(`/api/sensors/${scope.sensor}/maps/som`, (/** @type {SomMap | null} */ newest) => {
     som = newest;
     surface.redraw();
     if (!som) return;
-    farthest = steadyLimit(farthest, quantiles(som.u_matrix.data, 1)[0] || 1);
+    const [nearest, farthest] = quantiles(som.u_matrix.data, 0, 1);
+    // A map with no ridge stays dark.
+    range = steadyRange(range, [0.8 * nearest, Math.max(farthest, 2.5 * nearest)]);
     panel.caption(
       key("●", INK.text, "hits"),
       `quantisation error ${fixed(som.quantisation_error, 2)} · topographic ${fixed(som.topographic_error, 2)}`,
@@ -39,18 +42,18 @@ export function uMatrixPanel(scope) {
     const axes = new Axes(surface, {
       x: { title: "Column", range: spanOf(xEdges), ticks: wholeTicks },
       y: { title: "Row", range: spanOf(yEdges), ticks: wholeTicks },
-      colour: { title: "Distance to neighbours", range: [0, farthest], colours: LEVEL },
+      colour: { title: "Distance to neighbours", range, colours: LEVEL },
       leftRem: 3.4,
     });
     const [mostHits] = quantiles(hits.data, 1);
-    const largestRem = (0.22 * Math.min(axes.width / columns, axes.height / rows)) / surface.rem;
+    const largestRem = (0.17 * Math.min(axes.width / columns, axes.height / rows)) / surface.rem;
     axes.draw(() => {
       paintCells(axes, xEdges, yEdges, (column, row) => distances.data[row * columns + column]);
       hits.data.forEach((count, unit) => {
         surface.marker(
           axes.at(unit % columns, Math.floor(unit / columns)),
           largestRem * Math.sqrt(count / mostHits),
-          `${INK.bright}a0`,
+          `${INK.bright}80`,
         );
       });
     });

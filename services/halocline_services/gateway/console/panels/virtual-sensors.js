@@ -37,7 +37,7 @@ export function virtualSensorsPanel(scope, feature) {
   );
   panel.follow(`/api/sensors/${sensor}/maps/som`, (/** @type {SomMap | null} */ newest) => {
     som = newest;
-    if (som) panel.caption(key("━", INK.trace, "data"), key("▲", INK.contact, "virtual sensors"));
+    if (som) panel.caption(key("●", INK.trace, "data"), key("▲", INK.contact, "virtual sensors"));
     show();
   });
 
@@ -57,12 +57,17 @@ export function virtualSensorsPanel(scope, feature) {
 function figure(feature, sections, { units, features }) {
   const column = (/** @type {string} */ name) =>
     units.data.filter((_, index) => features[index % features.length] === name);
-  const { x, y } = curves(feature, sections);
+  const y = sections.phase_deg.data;
+  const frequencies = sections.frequency_hz.data.length;
+  const x =
+    feature === "x_m"
+      ? y.map((_, cell) => sections.receiver_x_m.data[Math.floor(cell / frequencies)])
+      : sections[feature].data;
   const [least, most] = quantiles(x, 0, 1);
   const hovertemplate = "%{x:.4~g} · %{y:.2f}°<extra></extra>";
   return {
     traces: [
-      { x, y, mode: "lines", line: { color: `${INK.trace}90`, width: 1 }, hovertemplate },
+      { x, y, mode: "markers", marker: { color: `${INK.trace}a0`, size: 3.5 }, hovertemplate },
       {
         x: column(feature),
         y: column("phase_deg"),
@@ -77,29 +82,4 @@ function figure(feature, sections, { units, features }) {
     },
     y: { title: { text: "Phase (degrees)" } },
   };
-}
-
-/**
- * A curve for each receiver or, against position, for each frequency; NaN parts them. A thousand markers
- * would take plotly ten times as long.
- * @param {keyof typeof FEATURES} feature
- * @param {Sections} sections
- */
-function curves(feature, sections) {
-  const [receivers, frequencies] = sections.phase_deg.shape;
-  const acrossReceivers = feature === "x_m";
-  const [count, length] = acrossReceivers ? [frequencies, receivers] : [receivers, frequencies];
-  const x = [];
-  const y = [];
-  for (let curve = 0; curve < count; curve++) {
-    for (let point = 0; point < length; point++) {
-      const cell = acrossReceivers ? point * frequencies + curve : curve * frequencies + point;
-      if (Number.isNaN(sections.phase_deg.data[cell])) continue;
-      x.push(acrossReceivers ? sections.receiver_x_m.data[point] : sections[feature].data[cell]);
-      y.push(sections.phase_deg.data[cell]);
-    }
-    x.push(Number.NaN);
-    y.push(Number.NaN);
-  }
-  return { x, y };
 }

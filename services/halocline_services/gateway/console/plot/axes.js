@@ -139,7 +139,7 @@ export function drawColourBar(surface, axis, top, bottom) {
   context.fillStyle = gradient;
   context.fillRect(width - 4.9 * rem, top, 0.5 * rem, bottom - top);
   const scale = new Scale(axis.range, [bottom, top]);
-  for (const { value, label } of verticalTicks(axis, Math.min(15, (bottom - top) / rem))) {
+  for (const { value, label } of verticalTicks(axis, Math.min(20, (bottom - top) / rem))) {
     surface.text(label, width - 4.1 * rem, scale.at(value), { align: "left" });
   }
   uprightTitle(surface, axis.title, width - 0.85 * rem, (top + bottom) / 2);

@@ -38,6 +38,7 @@ export class Chart {
   /** @type {(() => Figure) | null} */
   #figure = null;
   #timer = 0;
+  #frame = 0;
   #drawnAt = Number.NEGATIVE_INFINITY;
   #signal;
 
@@ -66,7 +67,8 @@ export class Chart {
     if (!this.#figure) return;
     this.#timer = setTimeout(async () => {
       const plotly = await library();
-      if (!document.hidden) this.#draw(plotly);
+      cancelAnimationFrame(this.#frame);
+      this.#frame = requestAnimationFrame(() => this.#draw(plotly));
     }, delayMs);
   }
 

@@ -14,6 +14,7 @@ export const INK = {
   trace: variable("trace"),
   contact: variable("contact"),
   fault: variable("fault"),
+  waiting: variable("waiting"),
   selected: variable("selected"),
   conductive: variable("conductive"),
   resistive: variable("resistive"),

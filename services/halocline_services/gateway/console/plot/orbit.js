@@ -63,10 +63,10 @@ export class Orbit {
       Math.sin(pitch),
     ];
     const size =
-      zoom * Math.min((width - 5 * surface.rem) / 2.9, (surface.height - 2.2 * surface.rem) / 2.95);
+      zoom * Math.min((width - 8 * surface.rem) / 2.8, (surface.height - 2.2 * surface.rem) / 2.95);
     /** @type {(x: number, y: number, z: number) => import("./surface.js").Point} */
     const project = (x, y, z) => ({
-      x: width / 2 + size * (x * cosYaw - y * sinYaw),
+      x: width / 2 + 2 * surface.rem + size * (x * cosYaw - y * sinYaw),
       y:
         surface.height / 2 - 0.5 * surface.rem - size * (z * cosPitch + (x * sinYaw + y * cosYaw) * sinPitch),
     });
