@@ -25,6 +25,8 @@ _WINDOW_POINTS = 2048
 _STEADY_INTERVAL = 2
 # Fewer channels than this are delayed until they make as many features.
 _DELAY_FEATURES = 32
+# One hydrophone's delay vector then spans 8 ms, most of a cycle of a ship's low lines.
+_DELAY_S = 1 / 4096
 
 
 class NeuroScaleStage:
@@ -36,12 +38,12 @@ class NeuroScaleStage:
             NAMED[name], objective, centres=_CENTRES, window=_WINDOW_POINTS, steady_interval=_STEADY_INTERVAL
         )
         self._restored = False
-        self._begin([], 0)
+        self._begin([])
 
-    def _begin(self, feed: list[object], features: int) -> None:
+    def _begin(self, feed: list[object]) -> None:
         self._feed = feed
         self._learned: Learned | None = None
-        self._novelty = Novelty(features)
+        self._novelty = Novelty()
         self._picture: NeuroScaleMap | None = None
         self._gathered: list[Floats] = []
         self._previous: tuple[int, Floats] | None = None
@@ -53,7 +55,7 @@ class NeuroScaleStage:
                 yield from self._map(message)
             except InputError:
                 # The level has risen further than single precision can follow.
-                self._begin([], 0)
+                self._begin([])
                 yield from self._map(message)
         elif isinstance(message, Tick) and self._restored and self._picture:
             self._restored = False
@@ -85,9 +87,9 @@ class NeuroScaleStage:
             len(block.samples),
         ]
         if feed != self._feed:
-            self._begin(feed, len(block.samples) * _delays(block))
+            self._begin(feed)
         points = self._points(block)
-        novelty = self._novelty.update(points)
+        novelty = self._novelty.update(block.samples.T)
         if self._learned:
             yield self._draw(block, points, novelty, self._learned)
             self._learned = self._learner.update(self._learned, points)
@@ -106,13 +108,14 @@ class NeuroScaleStage:
         delays = _delays(block)
         if delays == 1:
             return block.samples.T
+        lag = max(round(block.sample_rate_hz * _DELAY_S), 1)
+        reach, samples = lag * (delays - 1), block.samples.shape[1]
         if self._previous and self._previous[0] + 1 == block.index:
             joined = np.hstack([self._previous[1], block.samples])
         else:
-            joined = np.pad(block.samples, [(0, 0), (delays - 1, 0)], mode="reflect")
-        self._previous = block.index, joined[:, 1 - delays :].copy()
-        vectors = sliding_window_view(joined, block.samples.shape[1], axis=1)
-        return vectors.reshape(-1, block.samples.shape[1]).T
+            joined = np.pad(block.samples, [(0, 0), (reach, 0)], mode="reflect")
+        self._previous = block.index, joined[:, -reach:].copy()
+        return sliding_window_view(joined, samples, axis=1)[:, ::lag].reshape(-1, samples).T
 
     def _draw(self, block: FilteredBeams, points: Floats, novelty: Floats, learned: Learned) -> NeuroScaleMap:
         features = points.shape[1]
@@ -126,13 +129,13 @@ class NeuroScaleStage:
             points=self._learner.project(learned, points),
             variance=np.maximum(spread, 0) / COMPONENTS,
             novelty=novelty,
-            novelty_threshold=self._novelty.threshold,
+            novelty_threshold=Novelty.THRESHOLD,
         )
         return self._picture
 
 
 def _delays(block: FilteredBeams) -> int:
-    """How many consecutive samples of each channel make one point."""
+    """How many samples of each channel make one point."""
     channels = len(block.samples)
     if block.layout.kind == "beams" and channels > COMPONENTS:
         return 1

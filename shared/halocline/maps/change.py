@@ -10,6 +10,12 @@ _NOISE_MARGIN = 0.45
 _LEVEL_WEIGHT = 0.3
 # Covariances are compared among at most this many features.
 _COVARIANCE_FEATURES = 32
+# Steady sonar measures a change near 0, faint targets that cross a beam in 4 s near 0.04, loud ones 0.5.
+_USUAL_CHANGE = 0.008
+_ENOUGH_CHANGE = 0.07
+_PLAIN_CHANGE = 0.25
+# One faint line can measure 0.2 by chance, but seldom three times running.
+_MOST_EVIDENCE = 0.45
 
 
 def change(normalised: Floats) -> float:
@@ -46,3 +52,10 @@ def _squared_difference(eighths: Floats) -> float:
     first, second = eighths[6:] - (eighths[0:2] + eighths[2:4]) / 2
     noise = np.square(eighths[0::2] - eighths[1::2]).sum(axis=1).mean() * 0.75
     return float(first @ second - _NOISE_MARGIN * noise)
+
+
+def weigh(evidence: float, measured: float) -> float:
+    """Page's test: add one `change` to the evidence, which runs from 0 to 1, where the data has changed."""
+    if measured > _PLAIN_CHANGE:
+        return 1.0
+    return min(max(evidence + min((measured - _USUAL_CHANGE) / _ENOUGH_CHANGE, _MOST_EVIDENCE), 0.0), 1.0)

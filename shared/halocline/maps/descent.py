@@ -3,13 +3,14 @@
 from collections import deque
 
 import numpy as np
-from scipy.linalg.lapack import dposv, dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrf, dpotrs
 
 from halocline.arrays import Floats
 from halocline.maps.objectives import Loss
 
 _REMEMBERED_STEPS = 8
 _HALVINGS = 12
+_REFINEMENTS = 3
 # For STRESS, a shadow-target step of this length is SMACOF's, which never climbs.
 _SAFE_STEP = 0.5
 
@@ -30,8 +31,12 @@ class Regression:
 
     def closest_weights(self, targets: Floats) -> Floats:
         """Without the ridge, which would shrink a map each time that it is carried over."""
-        solved: Floats = dposv(self._gram.T, self.backward(targets).T / targets.shape[1])[1]
-        return solved.T.astype(np.float32)
+        factor = dpotrf(self._gram.T)[0]
+        weights = np.zeros((len(targets), len(self.design)), np.float32)
+        for _ in range(_REFINEMENTS):
+            missed = self.backward(targets - self.forward(weights)) / targets.shape[1]
+            weights += dpotrs(factor, missed.T)[0].T
+        return weights
 
     def forward(self, weights: Floats) -> Floats:
         """WΦ. Row by row is quicker than one thin product."""

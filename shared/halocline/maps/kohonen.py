@@ -24,7 +24,7 @@ _USEFUL_STEPS = 16 * _TIME_CONSTANT_STEPS
 _UPDATE_EPOCHS = 6
 # An update starts this much wider than it ends: a constant narrow σ lets the map twist.
 _UPDATE_WIDENING = 1.0
-# An update that fits this much worse than the last has met a new scene, or has folded.
+# An update that fits this differently from the last has met a new scene, or has folded.
 _QUANTISATION_JUMP = 1.15
 _TOPOGRAPHIC_JUMP = 0.03
 
@@ -70,18 +70,19 @@ class Kohonen:
     def follow(self, weights: Floats, points: Floats, baseline: Baseline) -> tuple[Floats, Match, Baseline]:
         """A few batch epochs from the map as it stands.
 
-        If that leaves a clearly worse map than before, one ordered from nothing competes with it, turned
+        If that fits clearly otherwise than before, one ordered from nothing competes with it, turned
         to lie as the old one did.
         """
         matcher = Matcher(points, weights)
         warm = matcher.batch_epochs(weights, self.grid, self._update_sigmas)
         match = matcher.match(warm, self.grid)
+        errors = match.quantisation_error, baseline.quantisation_error
         if (
-            match.quantisation_error <= _QUANTISATION_JUMP * baseline.quantisation_error
+            max(errors) <= _QUANTISATION_JUMP * min(errors)
             and match.topographic_error <= baseline.topographic_error + _TOPOGRAPHIC_JUMP
         ):
             return warm, match, Baseline(match.quantisation_error, baseline.topographic_error)
-        cold = self.fit_batch(points)
+        cold = self.fit_batch(np.where(np.isnan(points).all(axis=0), weights.mean(axis=0), points))
         cold = cold[max(self.grid.symmetries(), key=lambda order: _agreement(cold[order], weights))]
         cold_match = self.match(cold, points)
         if (

@@ -33,4 +33,5 @@ class Landmarks:
 
     def coordinates(self, rows: Floats) -> Floats:
         """From each object's dissimilarities to all the objects of the table."""
-        return rows[:, self.columns].astype(float) ** 2 @ self.axes
+        coordinates: Floats = rows[:, self.columns].astype(float) ** 2 @ self.axes
+        return coordinates

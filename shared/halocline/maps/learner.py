@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.maps.change import change
+from halocline.maps.change import change, weigh
 from halocline.maps.descent import descend
 from halocline.maps.dissimilarities import Euclidean, Sample
 from halocline.maps.network import Features, Network
@@ -24,15 +24,14 @@ _FIT_LEAST_GAIN = 2e-3
 _CATCH_UP_LEAST_GAIN = 0.01
 _FIT_STEPS = 100
 _CATCH_UP_STEPS = 16
-# Steady sonar measures a change near 0, weak targets that cross a beam in 4 s near 0.04, loud ones 0.5.
-_USUAL_CHANGE = 0.012
-_ENOUGH_EVIDENCE = 0.2
 # While the data stays as it is, an update moves the map by at most this share of its radius,
 _STEADY_MOVEMENT = 0.025
 # and each centre by this share of the way to the mean of its points.
 _STEADY_CENTRE_SHARE = 0.05
 # A map whose loss is this many times a flat map's has lost the data.
 _LOST = 2.0
+# Any other map takes this share of the flat one, since descent is slow to find a direction that it lacks.
+_FLAT_SHARE = 0.5
 # A map this many radii from zero is brought back, before single precision blurs it.
 _FURTHEST_RADII = 1e3
 
@@ -46,7 +45,7 @@ class Learned:
     extra: Floats
     updates: int = 0
     evidence: float = 0.0
-    """That the data is changing: the running sum of Page's test."""
+    """That the data is changing, from 0 to 1."""
 
     def state(self) -> State:
         return vars(self) | {"network": asdict(self.network)}
@@ -54,7 +53,8 @@ class Learned:
     @classmethod
     def from_state(cls, state: State) -> Self:
         network = state["network"] | {"features": Features(**state["network"]["features"])}
-        return cls(**state | {"network": Network(**network)})
+        fields: State = state | {"network": Network(**network)}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,8 @@ class Learner:
         extra = np.concatenate([learned.extra, new_extra])[-self.window :]
         cloud = self._cloud(points)
         young = len(learned.inputs) < quarter
-        evidence = 0.0 if young else learned.evidence + change(cloud.normalised) - _USUAL_CHANGE
-        evidence = min(max(evidence, 0.0), _ENOUGH_EVIDENCE)
-        steady = not young and evidence < _ENOUGH_EVIDENCE
+        evidence = 0.0 if young else weigh(learned.evidence, change(cloud.normalised))
+        steady = not young and evidence < 1
         updated = Learned(learned.network, points, extra, learned.updates + 1, evidence)
         if steady and updated.updates % self.steady_interval:
             return updated
@@ -141,6 +140,7 @@ class Learner:
         with np.errstate(over="ignore", invalid="ignore"):
             if not loss(regression.forward(start))[0] < _LOST * loss(regression.forward(flat))[0]:
                 start = flat
+        start += _FLAT_SHARE * (flat - start)
         return descend(loss, regression, start, _CATCH_UP_STEPS, _CATCH_UP_LEAST_GAIN)
 
     def _flat_start(self, training: TrainingSet) -> Floats:

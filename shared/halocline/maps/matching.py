@@ -11,7 +11,11 @@ from halocline.maps.grid import Grid
 
 # Scores are made this many at a time, so that they are still in the cache when they are searched.
 _SCORES_AT_ONCE = 2**18
-_POINTS_AT_ONCE = 1024
+_POINTS_AT_ONCE = 4096
+# While the neighbourhood is this wide, a map spans few of many features, and is searched within that span.
+_SMOOTH_SIGMA = 2.0
+_MANY_TERMS = 24
+_NEGLIGIBLE_ENERGY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,8 @@ class Matcher:
         self._scale = float(np.abs(weights.T - self._origin).max()) or 1.0
         gaps = bool(np.isnan(points.min()))
         self._terms = np.ones((2 * features if gaps else features + 1, len(points)), dtype)
-        for start in range(0, len(points), 4 * _POINTS_AT_ONCE):
-            part = slice(start, start + 4 * _POINTS_AT_ONCE)
+        for start in range(0, len(points), _POINTS_AT_ONCE):
+            part = slice(start, start + _POINTS_AT_ONCE)
             values = np.subtract(points[part].T, self._origin, order="C")
             if gaps:
                 missing = np.isnan(values)
@@ -63,8 +67,8 @@ class Matcher:
         first, second = self.two_nearest(weights)
         relative = self._relative(weights)
         total = 0.0
-        for start in range(0, len(first), 4 * _POINTS_AT_ONCE):
-            part = slice(start, start + 4 * _POINTS_AT_ONCE)
+        for start in range(0, len(first), _POINTS_AT_ONCE):
+            part = slice(start, start + _POINTS_AT_ONCE)
             values, present = self._terms[: self._features, part], self._terms[self._features :, part]
             residual = (values - relative.take(first[part], axis=1)) * present
             total += np.sqrt(np.einsum("ij,ij->j", residual, residual)).sum()
@@ -76,7 +80,7 @@ class Matcher:
         relative = self._relative(weights)
         totals = np.empty((len(self._terms), grid.size))
         for sigma in sigmas:
-            winners = self._nearest(relative)
+            winners = self._nearest(relative, smooth=sigma >= _SMOOTH_SIGMA)
             for total, term in zip(totals, self._terms, strict=True):
                 total[:] = np.bincount(winners, term, grid.size)
             smoothed = grid.smooth(totals, sigma)
@@ -88,19 +92,32 @@ class Matcher:
         relative: Floats = np.subtract(weights.T, self._origin, order="C") / self._scale
         return relative
 
-    def _nearest(self, relative: Floats) -> Integers:
+    def _nearest(self, relative: Floats, *, smooth: bool = False) -> Integers:
         winners = np.empty(self._terms.shape[1], np.intp)
-        for part, scores in self._scores(relative):
+        for part, scores in self._scores(relative, smooth=smooth):
             scores.argmax(axis=1, out=winners[part])
         return winners
 
-    def _scores(self, relative: Floats) -> Iterator[tuple[slice, Floats]]:
+    def _scores(self, relative: Floats, *, smooth: bool = False) -> Iterator[tuple[slice, Floats]]:
         features, units = relative.shape
         squares = -0.5 * relative**2
         factors = np.empty((len(self._terms), units), self._terms.dtype)
         factors[:features] = relative
         factors[features:] = squares.sum(axis=0) if len(factors) == features + 1 else squares
+        terms = self._terms
+        if smooth and _MANY_TERMS <= len(terms) <= units / 4 and terms.shape[1] > 2 * units:
+            axes = _spanning_axes(factors)
+            if axes.shape[1] < len(terms) / 2:
+                factors, terms = axes.T @ factors, axes.T @ terms
         step = max(_SCORES_AT_ONCE // units, 64)
-        for start in range(0, self._terms.shape[1], step):
+        for start in range(0, terms.shape[1], step):
             part = slice(start, start + step)
-            yield part, self._terms[:, part].T @ factors
+            yield part, terms[:, part].T @ factors
+
+
+def _spanning_axes(factors: Floats) -> Floats:
+    """The few directions in which the units of a smooth map differ."""
+    centred = factors - factors.mean(axis=1, keepdims=True, dtype=float)
+    energies, axes = np.linalg.eigh(centred @ centred.T)
+    spanning: Floats = axes[:, energies.cumsum() >= _NEGLIGIBLE_ENERGY * energies.sum()]
+    return spanning.astype(factors.dtype)

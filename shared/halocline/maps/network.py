@@ -55,6 +55,10 @@ class Features:
     centres: Floats
     """(centres, features), as z."""
 
+    def centres_in_chart(self) -> Floats:
+        centres: Floats = self.origin + self.radius * self.centres.astype(float)
+        return centres
+
     def radial(self, normalised: Floats, out: Floats) -> None:
         """Fill (centres, points) with φ."""
         terms = np.empty((len(normalised) + 2, normalised.shape[1]), np.float32)

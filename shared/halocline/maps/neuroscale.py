@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_non_negative
+from sklearn.utils.validation import assert_all_finite, check_non_negative
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
@@ -109,21 +109,22 @@ class NeuroScale(MapEstimator):
 
     def transform(self, X: ArrayLike) -> Floats:
         """(points, n_components). A point's position does not depend on the points that come with it."""
-        inputs = self._points(X)
+        self._require_fitted()
         if self._landmarks:
-            coordinates = self._landmarks.coordinates(self._finite(inputs))
-            return self._learned.network.project(coordinates).astype(inputs.dtype)
-        return self._learned.network.project(self._measure().chart(inputs))
+            assert_all_finite(X)
+            rows = self._points(X)
+            return self._learned.network.project(self._landmarks.coordinates(rows)).astype(rows.dtype)
+        return self._learned.network.project(self._measure().chart(self._points(X)))
 
     @property
     def centres_(self) -> Floats:
         """(centres, features). For a Bregman divergence they are roots or logarithms of the inputs."""
         features = self._learned.network.features
-        return features.origin + features.radius * features.centres.astype(float)
+        return features.centres_in_chart()
 
     @property
     def _n_features_out(self) -> int:
-        return self._learned.network.weights.shape[0]
+        return len(self._learned.network.weights)
 
     def _measure(self) -> Euclidean:
         return Custom(self.dissimilarity) if callable(self.dissimilarity) else NAMED[self.dissimilarity]

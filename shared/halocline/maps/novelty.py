@@ -5,92 +5,78 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.packing import State
 
-_AXES = 8
-# Each block replaces this share of the covariance: a memory of about ten blocks.
-_FORGETTING = 0.1
-# About this many are enough for the covariance. An odd stride seldom catches a tone at one phase.
-_COVARIANCE_SAMPLES = 1024
-# Energy is averaged over about 50 ms of a one-second block: a tone passes through zero twice a cycle.
 _FRAMES = 64
-_SMOOTHING = np.array([1.0, 2.0, 2.0, 2.0, 1.0])
-# The least weight of an axis, so that plain noise has a score too.
-_LEAST_WEIGHT = 0.01
-_HISTORY_FRAMES = 30 * _FRAMES
-# Five standard deviations, reckoned from the 5th and 30th percentiles, which targets leave alone.
-_QUIET_SPREADS = 5.0
+# Power is averaged over each of these numbers of frames: the shortest for a click, the longest for a hum.
+_SPANS = np.array([2, 8, 24])
+_LEVEL_BLOCKS = 16
+_SCORE_BLOCKS = 30
+# What is usual is read at these low ranks, which a target that is on half of the time leaves alone.
+_LOW, _QUIET = 0.05, 0.3
+# No channel's level counts as less than this share of the loudest moment, and no spread as less than this.
+_LEAST_LEVEL = 1e-9
+_LEAST_SPREAD = 0.005
 
 
 class Novelty:
-    """Squared Mahalanobis distance in the principal subspace of the last ten blocks, about 1 when usual.
+    """How far the most unusual direction stands above its own recent level, in spreads of quiet moments.
 
-    An axis counts by how far its variance λ stands above that of the rest, (1 − noise/λ)². A target that
-    comes and goes therefore stands out while it is on, even beside a louder one that is steady.
+    The directions are each channel and each sum of two neighbours, where a target between beams is loudest.
+    A burst therefore stands out from its first moment, even beside a louder target that is steady.
     """
 
-    def __init__(self, channels: int) -> None:
-        self._covariance: Floats = np.zeros((channels, channels), np.float32)
-        self._axes: Floats = np.zeros((channels, 0))
-        self._scale = 0.0
-        self._blocks = 0
-        self._history: Floats = np.zeros(0)
+    THRESHOLD = 5.0
+    """A steady scene passes this in fewer than one sample of a hundred."""
+
+    def __init__(self) -> None:
+        self._levels: Floats | None = None
+        self._peaks: Floats | None = None
 
     def update(self, block: Floats) -> Floats:
-        """Learn from about a second of (samples, channels) with no mean, and score each of its samples."""
-        sample = block[:: len(block) // _COVARIANCE_SAMPLES | 1]
-        peak = float(np.abs(sample).max())
-        if peak == 0:
+        """Learn from about a second of (samples, channels), and score each of its samples."""
+        frames = min(_FRAMES, len(block))
+        length = len(block) // frames
+        power = _frame_power(block[: frames * length].T.reshape(-1, frames, length))
+        if not power.any():
             return np.zeros(len(block), np.float32)
-        self._learn(sample, peak)
-        energy = np.square(self._weighted_axes().T @ block.T).sum(axis=0, dtype=float)
-        edges = np.linspace(0, len(block), min(_FRAMES, len(block)) + 1).astype(int)
-        frames = _smoothed(np.add.reduceat(energy, edges[:-1])) / _smoothed(np.diff(edges).astype(float))
-        self._history = np.concatenate([self._history, frames])[-_HISTORY_FRAMES:]
-        return np.interp(np.arange(len(block)), (edges[:-1] + edges[1:] - 1) / 2, frames).astype(np.float32)
-
-    @property
-    def threshold(self) -> float:
-        """Scores above it are far outside those of the last thirty blocks' quiet moments."""
-        if not len(self._history):
-            return 1.0
-        # The cube root of an energy is close to Gaussian (Wilson and Hilferty).
-        ranks = (np.array([0.05, 0.3]) * len(self._history)).astype(int)
-        low, quiet = np.cbrt(np.sort(self._history)[ranks])
-        return float(max((quiet + _QUIET_SPREADS * (quiet - low)) ** 3, 1.5))
-
-    def _learn(self, sample: Floats, peak: float) -> None:
-        self._blocks += 1
-        share = max(1 / self._blocks, _FORGETTING)
-        # The covariance is held in units of a recent peak, so that single precision suits any level.
-        scale = max(peak, self._scale * (1 - share) ** 0.5)
-        sample = (sample / scale).astype(np.float32, copy=False)
-        kept = (1 - share) * (self._scale / scale) ** 2
-        self._covariance = kept * self._covariance + share / len(sample) * (sample.T @ sample)
-        self._scale = scale
-
-    def _weighted_axes(self) -> Floats:
-        """One step of subspace iteration, offered the loudest channels too, so that it finds a newcomer."""
-        covariance = self._covariance.astype(float)
-        loudest = np.argsort(covariance.diagonal())[-_AXES:]
-        span = np.linalg.qr(covariance @ np.hstack([self._axes, covariance[:, loudest]]))[0]
-        variances, turn = np.linalg.eigh(span.T @ covariance @ span)
-        count = min(_AXES, max(len(covariance) // 2, 1))
-        variances, self._axes = variances[-count:], span @ turn[:, -count:]
-        rest = (covariance.trace() - variances.sum()) / max(len(covariance) - count, 1)
-        # Below this, a variance is the rounding error of the largest.
-        noise = max(rest, 1e-6 * variances[-1])
-        variances = np.maximum(variances, noise)
-        weights = (1 - noise / variances) ** 2 + _LEAST_WEIGHT
-        scaled: Floats = self._axes * np.sqrt(weights / weights.sum() / variances) / self._scale
-        return scaled.astype(np.float32)
+        averaged = _averaged(power)
+        self._levels = _appended(self._levels, averaged[-1, :: _SPANS[-1]], _LEVEL_BLOCKS)
+        level = np.maximum(_ranked(self._levels, _QUIET), _LEAST_LEVEL * power.max())
+        # The cube root of a power is close to Gaussian (Wilson and Hilferty).
+        peaks = np.cbrt((averaged / level).max(axis=2)).T
+        self._peaks = _appended(self._peaks, peaks, _SCORE_BLOCKS)
+        quiet = _ranked(self._peaks, _QUIET)
+        spread = np.maximum(quiet - _ranked(self._peaks, _LOW), _LEAST_SPREAD)
+        scores = np.maximum(((peaks - quiet) / spread).mean(axis=1), 0)
+        return np.interp(np.arange(len(block)), (np.arange(frames) + 0.5) * length, scores).astype(np.float32)
 
     def state(self) -> State:
-        return {name.lstrip("_"): value for name, value in vars(self).items()}
+        return {"levels": self._levels, "peaks": self._peaks}
 
     def restore(self, state: State) -> None:
-        for name in vars(self):
-            setattr(self, name, state[name.lstrip("_")])
+        self._levels, self._peaks = state["levels"], state["peaks"]
 
 
-def _smoothed(frames: Floats) -> Floats:
-    reach = len(_SMOOTHING) // 2
-    return np.convolve(frames, _SMOOTHING)[reach:-reach]
+def _frame_power(frames: Floats) -> Floats:
+    """(frames, directions) from (channels, frames, samples)."""
+    own = np.vecdot(frames, frames).astype(float)
+    summed = own[:-1] + own[1:] + 2 * np.vecdot(frames[:-1], frames[1:])
+    return np.vstack([own, np.maximum(summed, 0)]).T
+
+
+def _averaged(power: Floats) -> Floats:
+    """(spans, frames, directions). At a block's ends a span moves inwards, and so keeps its length."""
+    spans = np.minimum(_SPANS, len(power))[:, None]
+    starts = np.clip(np.arange(len(power)) - spans // 2, 0, len(power) - spans)
+    running = np.vstack([np.zeros(power.shape[1]), power.cumsum(axis=0)])
+    averaged: Floats = (running[starts + spans] - running[starts]) / spans[..., None]
+    return averaged
+
+
+def _appended(history: Floats | None, rows: Floats, blocks: int) -> Floats:
+    return rows if history is None else np.vstack([history, rows])[-blocks * len(rows) :]
+
+
+def _ranked(history: Floats, share: float) -> Floats:
+    rank = int(share * len(history))
+    ranked: Floats = np.partition(history, rank, axis=0)[rank]
+    return ranked

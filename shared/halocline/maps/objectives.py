@@ -58,7 +58,7 @@ class Loss:
         pulls = (sums[..., -1:] * members - sums[..., :-1]).reshape(self._blocks.size, -1)
         gradient = np.array([np.bincount(self._blocks.ravel(), pull, images.shape[1]) for pull in pulls.T])
         if targets.signature is not None:
-            gradient *= targets.signature[:, None]
+            gradient = gradient * targets.signature[:, None]
         return value / self._collapsed, (gradient / self._collapsed).astype(images.dtype)
 
     def _latent(self, squares: Floats) -> Floats:

@@ -163,7 +163,7 @@ class SelfOrganizingMap(MapEstimator):
 
     @property
     def _n_features_out(self) -> int:
-        return self._kohonen.grid.positions.shape[1]
+        return len(self._kohonen.grid.positions.T)
 
     def _schedule(self) -> Kohonen:
         grid = Grid(self.rows, self.columns, self.topology)

@@ -87,7 +87,7 @@ def place_centres(
     seeds = centres.copy()
     if old is not None and len(old.centres) == len(centres):
         with np.errstate(over="ignore"):
-            normalise(old.origin + old.radius * old.centres.astype(float), cloud.origin, cloud.radius, seeds)
+            normalise(old.centres_in_chart(), cloud.origin, cloud.radius, seeds)
         np.clip(seeds, -1e6, 1e6, out=seeds)
     scores = points @ seeds.T
     scores -= 0.5 * np.einsum("ij,ij->i", seeds, seeds)

@@ -20,7 +20,9 @@ class SomMap(Picture):
     hits: Array
     """(rows, columns)."""
     quantisation_error: float
+    """The mean distance from a cell to its unit. Like the U-matrix, it is in scaled features."""
     topographic_error: float
+    """The share of cells whose two nearest units do not touch."""
 
 
 class EmSections(Picture):
@@ -43,10 +45,10 @@ class NeuroScaleMap(Picture):
 
     dissimilarity: Literal["euclidean", "kl"]
     points: Array
-    """(samples, 3)."""
+    """(samples, 3), in the feed's own units."""
     variance: Array
     """(samples,): each point's uncertainty, in the map's units squared."""
     novelty: Array
-    """(samples,)."""
+    """(samples,): how far the most unusual beam stands above its recent level. Near 0 when all is usual."""
     novelty_threshold: float
     """Samples above it are flagged."""
