@@ -136,6 +136,10 @@ def test_a_bad_request_is_refused_with_its_cause(site, path, body, status, cause
     assert cause in answer.text
 
 
+def test_a_wrong_method_is_told_all_the_right_ones(site):
+    assert site.http.put("/api/session").headers["allow"] == "DELETE, GET, POST"
+
+
 def test_the_reference_page_loads_nothing_from_elsewhere(site):
     links = re.findall(r'(?:src|href)="([^"]+)"', site.http.get("/docs").text)
     assert len(links) == 4

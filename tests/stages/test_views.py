@@ -53,9 +53,10 @@ class Feed:
         findings = [
             Finding(key=key, since=since or self.time, details=contact(beam)) for key, beam in beams.items()
         ]
-        return self.tell(
-            Findings(sensor="north", service="detect", time=self.time, source="live", findings=findings)
-        )
+        report = Findings(sensor="north", service="detect", time=self.time, source="live", findings=findings)
+        outputs = self.tell(report)
+        self.redrawn = [output for output in outputs if not isinstance(output, Evidence)]
+        return [output for output in outputs if isinstance(output, Evidence)]
 
     def use_filter(self, taps):
         stamp = {"sensor": "north", "time": START, "source": "live"}
@@ -96,6 +97,14 @@ def test_the_dissimilarity_plot_sets_a_target_apart_despite_unequal_gains():
     assert plot.points.max(axis=1).argmax() == 5
     assert plot.alarm_beams == [5, 6]
     assert plot.filtered is None
+
+
+def test_the_plot_marks_a_contact_as_soon_as_it_is_found_and_no_longer_than_it_lasts():
+    feed = Feed()
+    feed.play(noise(2))
+    for found, marked in (({"a": 3.4}, [[3, 4]]), ({"a": 3.5}, []), ({}, [[]])):
+        feed.find(**found)
+        assert [plot.alarm_beams for plot in feed.redrawn] == marked
 
 
 def test_the_filtered_plot_loses_a_line_that_the_filter_stops():

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from halocline_services.gateway.access import Guard, Tokens
@@ -16,6 +17,7 @@ from halocline_services.gateway.routes import alarms, health, sensors, session, 
 from halocline_services.gateway.routes.pages import add_pages
 from halocline_services.gateway.subscriptions import MAX_REQUEST_BYTES, Subscriptions
 
+ROUTERS = (sensors.router, views.router, alarms.router, alarms.one, health.router, session.router)
 DESCRIPTION = """\
 Answers are JSON, or msgpack with `Accept: application/msgpack`.
 On `/ws`, send `{"subscribe": [PATH, …]}` with GET paths under `/api/`, and get `{"path", "data"}`.
@@ -42,16 +44,26 @@ def create_app(pipeline: Pipeline, tokens: Tokens) -> ASGIApp:
         redirect_slashes=False,
         max_body_size=MAX_REQUEST_BYTES,
         responses=problems(401, 403, 422),
-        exception_handlers={RequestValidationError: _name_the_problem},
+        exception_handlers={RequestValidationError: _name_the_problem, 405: _list_the_methods},
     )
     subscriptions = Subscriptions(pipeline.changes)
     app.state.pipeline, app.state.tokens = pipeline, tokens
     app.state.metrics = PipelineMetrics(pipeline, subscriptions)
-    for router in (sensors.router, views.router, alarms.router, alarms.one, health.router, session.router):
+    for router in ROUTERS:
         app.include_router(router)
     app.add_api_websocket_route("/ws", subscriptions.serve)
     add_pages(app)
     return Guard(app, tokens)
+
+
+async def _list_the_methods(request: Request, error: Exception) -> Response:
+    """FastAPI's own answer lists those of the first route with this path only."""
+    routes = [route for router in ROUTERS for route in router.routes if isinstance(route, Route)]
+    matching = [route for route in routes if route.path_regex.match(request.scope["path"])]
+    allowed = sorted(
+        {"GET"} if not matching else {name for route in matching for name in route.methods or ()}
+    )
+    return JSONResponse({"detail": "Method Not Allowed"}, 405, {"Allow": ", ".join(allowed)})
 
 
 async def _name_the_problem(request: Request, error: RequestValidationError) -> Response:

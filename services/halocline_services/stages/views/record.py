@@ -96,7 +96,7 @@ class FeedRecord:
             source=self._source,
             points=unfiltered.points,
             prototypes=unfiltered.prototypes,
-            alarm_beams=[beam for beam in alarm_beams if beam < self.beams],
+            alarm_beams=alarm_beams,
             dead_beams=np.flatnonzero(~live).tolist(),
             filtered=filtered,
         )

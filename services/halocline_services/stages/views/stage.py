@@ -26,13 +26,19 @@ class ViewsStage:
         """A checkpoint's bearing-time record, until a block shows whether the feed is still the same."""
         self._filter: FilterInUse | None = None
         self._alarm_beams: list[int] = []
+        self._picture: Message | None = None
         self._evidence = EvidenceLocker(context.sensor)
 
     def handle(self, message: Input) -> Iterator[Output]:
         if isinstance(message, Beams):
-            yield self._dissimilarity(self._add(message))
+            self._picture = self._dissimilarity(self._add(message))
+            yield self._picture
         elif isinstance(message, Findings):
             self._hear(message)
+            # The detector's word on a second comes after its picture, which must agree with the alarms.
+            if isinstance(self._picture, DissimilarityMap) and self._picture.alarm_beams != self._alarm_beams:
+                self._picture = self._picture.model_copy(update={"alarm_beams": self._alarm_beams})
+                yield self._picture
         elif isinstance(message, FilterInUse):
             self._filter = message
             if self._record:
@@ -64,6 +70,8 @@ class ViewsStage:
     def _add(self, block: Beams) -> FeedRecord:
         if self._record is None or not self._record.accepts(block):
             self._records_begun += 1
+            if self._record:
+                self._alarm_beams = []
             self._record = FeedRecord(f"{self._context.run_id}-{self._records_begun}", block)
             kept, self._restored = self._restored, None
             if kept and kept["format"] == self._record.format and kept["time"] < block.end_time:
