@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy import fft
+from scipy import fft, special
 
 from halocline.arrays import Complexes, Floats
 from halocline.errors import InputError
@@ -111,12 +111,13 @@ class Beamformer:
     def _steer(self) -> Complexes:
         """(frequencies, beams, elements). Made on first use, so that a refused feed costs nothing."""
         steering = np.empty((self._size // 2 + 1, *self._delays.shape), np.complex64)
-        for beam, delays in enumerate(self._delays):
-            places = np.floor(delays).astype(int)[:, None] + np.arange(1 - SINC_REACH, SINC_REACH + 1)
-            offsets = places - delays[:, None]
-            taper = np.i0(SINC_TAPER * np.sqrt(1 - (offsets / SINC_REACH) ** 2)) / np.i0(SINC_TAPER)
-            taps = np.zeros((len(delays), self._size), np.float32)
-            np.put_along_axis(taps, places + self.margin, np.sinc(offsets) * taper, axis=1)
+        delays = self._delays[:, :, None]
+        places = np.floor(delays).astype(int) + np.arange(1 - SINC_REACH, SINC_REACH + 1)
+        offsets = places - delays
+        taper = special.i0(SINC_TAPER * np.sqrt(1 - (offsets / SINC_REACH) ** 2)) / special.i0(SINC_TAPER)
+        for beam, sincs in enumerate(np.sinc(offsets) * taper):
+            taps = np.zeros((len(sincs), self._size), np.float32)
+            np.put_along_axis(taps, places[beam] + self.margin, sincs, axis=1)
             steering[:, beam] = fft.rfft(taps).T
         return steering
 

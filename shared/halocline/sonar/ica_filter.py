@@ -5,7 +5,6 @@ and the diagonals are averaged. Tap k of the result is the sum of the k-th diago
 It removes any tonal that it was not trained on, so it serves the maps and no alarm may depend on it.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,13 +12,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
 from halocline.arrays import Floats, Integers, Mask
+from halocline.sonar.fast_ica import fast_ica
 
 EMBEDDING_S = 0.16  # passbands about 6 Hz wide
 MAX_EMBEDDING = 1024  # the eigenvectors cost L³
-MAX_TRAINING_CHANNELS = 16
+MAX_TRAINING_CHANNELS = 16  # about one a target
 LOUDEST_RATIO = 30.0  # a line is capped here, or its skirts would fill the subspace
 MAX_SOURCES = 96  # two a line
-ICA_VECTORS = 3000
+ICA_VECTORS = 3000  # thirty a source at the least
+ICA_ITERATIONS = 20  # fixed: a line's sine and cosine can turn into each other for ever, which changes no tap
 FLOOR_BAND_HZ = 32  # several times a line's width, and narrow enough to follow the sea's colour
 FALSE_CHANNEL_CHANCE = 1e-3  # that noise alone shows a line anywhere
 FALSE_LINE_CHANCE = 0.05  # that noise adds a line to a channel that has one
@@ -140,19 +141,13 @@ def _signal_subspace(ratio: Floats, lines: Mask, length: int, seconds: int, fft_
 
 def _separate(white: Floats, basis: Floats) -> tuple[Floats, Floats]:
     """FastICA inside the subspace: the mixing matrix (L, sources) and the unmixing matrix (sources, L)."""
-    from sklearn.decomposition import FastICA
-    from sklearn.exceptions import ConvergenceWarning
-
     random = np.random.default_rng(0)
     vectors = sliding_window_view(white, len(basis), axis=1)
     chosen = vectors[tuple(random.integers(count, size=ICA_VECTORS) for count in vectors.shape[:2])]
     # A trace of noise keeps the covariance invertible when the input has none.
     reduced = chosen @ basis + 1e-3 * random.standard_normal((ICA_VECTORS, basis.shape[1]))
-    with warnings.catch_warnings():
-        # A line's sine and cosine can turn into each other for ever, which changes no tap.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        ica = FastICA(max_iter=20, whiten_solver="eigh", random_state=0).fit(reduced)
-    return basis @ ica.mixing_, ica.components_ @ basis.T
+    unmixing = fast_ica(reduced, ICA_ITERATIONS, random)
+    return basis @ np.linalg.inv(unmixing), unmixing @ basis.T
 
 
 def _hold_lines(unmixing: Floats, lines: Mask, fft_length: int) -> Mask:

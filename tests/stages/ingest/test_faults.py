@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from halocline.wire.findings import Findings
+from halocline_services.stage import Tick
 from tests.stages.ingest.driver import RATE, START, Driver, em_frame, noise, sonar_frames
 
 
@@ -54,6 +55,13 @@ def test_silence_is_a_fault_that_moves_on_with_the_ticks_until_data_returns():
     assert list(driver.wait(4).faults) == ["silent_feed"]
     assert driver.said(Findings)[-1].time == START + 1 + 9
     assert not driver.send(*frames[80:]).faults
+
+
+def test_waiting_for_a_lost_frame_is_not_silence():
+    driver = Driver()
+    for frame in sonar_frames(noise(15, 1), length=1536):
+        (driver if frame["seq"] == 3 else driver.send(frame)).handle(Tick(1.5))
+    assert (driver.troubles, driver.faults_ever) == ({"frames_lost": 1}, {})
 
 
 def test_silence_names_the_refusal_behind_it():

@@ -97,6 +97,12 @@ def test_stamps_from_a_wall_clock_break_nothing_at_any_pace(pace):
     assert times[-1] == pytest.approx(29 * max(pace, 1), abs=0.6)
 
 
+def test_a_clock_read_in_milliseconds_is_not_taken_for_an_exact_one():
+    late_ms = {2: 1, 12: 9, 30: 40}
+    frames = [frame | {"time": frame["time"] + late_ms.get(frame["seq"], 0) / 1000} for frame in FRAMES]
+    assert Driver().send(*frames).troubles == {}
+
+
 def test_a_jump_shows_through_jittery_stamps():
     jitter = np.random.default_rng(0).uniform(0, 0.1, 48) + 30 * (np.arange(48) >= 20)
     driver = Driver().send(*(frame | {"time": frame["time"] + jitter[frame["seq"]]} for frame in FRAMES))

@@ -5,43 +5,40 @@ from typing import Annotated
 
 import typer
 
+from halocline_services.cli import reading
 from halocline_services.cli.options import ArrayFile, Channels, Config, SoundSpeed, app
 
 
 @app.command("fit-filter")
 def fit_filter(
-    files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Recordings of one sensor, or folders.")
-    ],
+    files: reading.Files,
     out: Annotated[Path, typer.Option("--out", metavar="JSON", help="Where the filter goes.")] = Path(
         "filter.json"
     ),
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
-    sample_rate: Annotated[
-        float | None, typer.Option("--sample-rate", metavar="HZ", help="Of NPY files.")
-    ] = None,
+    join: reading.Join = None,
+    sample_rate: reading.NpyRate = None,
     config: Config = None,
 ) -> None:
     """Learn an ICA filter from recordings, for the `filter` setting."""
     from halocline.files.filter_file import FilterFile
-    from halocline.files.opening import ReadOptions, open_feeds
+    from halocline.files.opening import open_feeds
     from halocline_services.settings import load_settings
     from halocline_services.stages.ingest.fitting import fit_to_frames
 
     settings = load_settings(config, channels=channels, array=array, sound_speed_m_s=sound_speed)
-    options = ReadOptions(channels=settings.channels, element_xy_m=settings.array, npy_rate_hz=sample_rate)
-    feeds = open_feeds(files, options)
-    learned, seconds = fit_to_frames((frame for feed in feeds for frame in feed.frames()), settings)
+    feeds = open_feeds(files, reading.read_options(settings, None, "UTC", join=join, npy_rate_hz=sample_rate))
+    with reading.progress_bar("Learning", lambda: sum(feed.progress for feed in feeds) / len(feeds)):
+        learned, seconds = fit_to_frames((frame for feed in feeds for frame in feed.frames()), settings)
     FilterFile(
         version=1,
         sample_rate_hz=learned.sample_rate_hz,
         lines_hz=learned.lines_hz,
         taps=tuple(learned.taps.tolist()),
     ).write(out)
-    for note in (note for feed in feeds for note in feed.notes):
-        typer.echo(f"halocline: {note}", err=True)
+    reading.warn(note for feed in feeds for note in feed.notes)
     lines = ", ".join(f"{hz:.0f}" for hz in learned.lines_hz)
     passes = f"passes {lines} Hz" if lines else "found no lines, and passes everything"
     typer.echo(f"{out}: learned from {seconds} s at {learned.sample_rate_hz:g} Hz; it {passes}.")

@@ -4,8 +4,8 @@ from halocline.wire.feeds import SonarFrame
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.sequencer import STAMP_JITTER_S, Join
 
-EXACT_S = 2e-6  # stamps computed from a sample count agree to rounding; no clock reading does
-EXACT_RUN = 3
+EXACT_S = 2e-6  # stamps computed from a sample count agree to rounding
+EXACT_STEPS = 3
 EXACT_JUMP_S = 0.005  # with such stamps, even this little is a gap
 DEAD_BAND_S = 0.05
 CATCH_UP_S = 4.0  # the time constant for following stamps that run ahead of the samples
@@ -19,14 +19,15 @@ class SampleClock:
         self._elapsed_s = 0.0
         self._last_stamp = 0.0
         self._last_duration_s = 0.0
-        self._exact_run = 0
+        self._exact_steps = 0
+        self._jittery = False
 
     def place(self, frame: SonarFrame, join: Join) -> tuple[float, bool]:
         """The time of the frame's first sample, and whether that sample follows the last one directly."""
         ahead_s = frame.time - self._origin - self._elapsed_s
         step_s = frame.time - self._last_stamp
         surprise_s = step_s - self._last_duration_s
-        if self._exact_run >= EXACT_RUN:
+        if self._exact_steps >= EXACT_STEPS and not self._jittery:
             back, forward = surprise_s < -EXACT_JUMP_S, surprise_s > EXACT_JUMP_S
         else:
             back, forward = step_s < -STAMP_JITTER_S, min(surprise_s, ahead_s) > STAMP_JITTER_S
@@ -39,8 +40,13 @@ class SampleClock:
             self._elapsed_s += ahead_s * min(1.0, frame.duration_s / CATCH_UP_S)
         elif ahead_s < -DEAD_BAND_S:
             self._elapsed_s += max(ahead_s, -HOLD_BACK * frame.duration_s)
-        if join is not Join.AFTER_LOSS:
-            self._exact_run = self._exact_run + 1 if join is Join.NEXT and abs(surprise_s) < EXACT_S else 0
+        if join is Join.FIRST or jumped:
+            self._exact_steps = 0
+            self._jittery &= join is not Join.FIRST
+        elif join is Join.NEXT:
+            # For good, since a clock read in whole milliseconds often looks exact for a while.
+            self._jittery |= abs(surprise_s) > EXACT_S
+            self._exact_steps += 1
 
         time = self._origin + self._elapsed_s
         self._elapsed_s += frame.duration_s

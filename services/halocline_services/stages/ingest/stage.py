@@ -120,7 +120,11 @@ class IngestStage:
             yield from self._reject(str(error))
             return
         self._rejecting = False
+        received = self._counters.frames_received
         ready = self._sequencer.push(frame)
+        # A frame that waits for a missing one still shows that the feed lives.
+        if isinstance(frame, SonarFrame) and frame.duration_s and self._counters.frames_received > received:
+            self._silence.hear(frame.duration_s)
         for accepted, join in ready:
             self._feed.source = accepted.source
             if isinstance(accepted, SonarFrame):
@@ -159,8 +163,6 @@ class IngestStage:
             yield self.status
 
     def _accept_sonar(self, frame: SonarFrame, join: Join) -> Iterator[Output]:
-        if frame.duration_s:
-            self._silence.hear(frame.duration_s)
         wasted_s = self._sonar.wasted_s
         for beams, health in self._sonar.push(frame, join):
             yield beams
