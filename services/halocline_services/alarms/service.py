@@ -51,9 +51,12 @@ class AlarmService:
         findings = topics.stage(topics.ANY, f"{Findings.CHANNEL}/+")
         self._alarms = Connection(settings.mqtt(), [findings, HEARTBEATS], self._receive)
         queries = topics.stage(topics.SYSTEM, f"{Query.CHANNEL}/{NAME}")
-        self._bulk = Connection(
-            settings.mqtt(), [queries, topics.stage(topics.ANY, Evidence.CHANNEL)], self._receive
-        )
+        bulk = [
+            queries,
+            topics.stage(topics.ANY, Evidence.CHANNEL),
+            topics.state(topics.ANY, ActiveAlarms.CHANNEL),
+        ]
+        self._bulk = Connection(settings.mqtt(), bulk, self._receive)
         self._waiting: deque[Packet] = deque(maxlen=MAX_WAITING)
         self._arrived = asyncio.Event()
         self._committed = asyncio.Condition()
@@ -79,8 +82,12 @@ class AlarmService:
             self._commit()
 
     def _receive(self, packet: Packet) -> None:
-        self._waiting.append(packet)
-        self._arrived.set()
+        _, sensor, channel = topics.Topic.parse(packet.topic)
+        if channel != ActiveAlarms.CHANNEL:
+            self._waiting.append(packet)
+            self._arrived.set()
+        elif packet.retain:
+            self._show_active({sensor})  # it may be from before a crash, or from a history since wiped
 
     async def _work(self) -> None:
         beat_at, was_connected = 0.0, False

@@ -73,14 +73,14 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         given = EnvSettingsSource(Settings)() | {
             key: value for key, value in flags.items() if value is not None
         }
-        for table in stored.get("sensors", {}).values():
-            for key in given:
-                table.pop(key, None)
-        return Settings(**(stored | given))
+        settings = Settings(**(stored | given))
     except ValidationError as error:
         raise InputError(f"bad setting {first_problem(error)}") from error
-    except (SettingsError, AttributeError) as error:
+    except SettingsError as error:
         raise InputError(f"bad setting: {error}") from error
+    for own in settings.sensors.values():
+        own.model_fields_set.difference_update(given)  # flags and variables outrank a sensor's table too
+    return settings
 
 
 __all__ = ["SensorSettings", "Settings", "load_settings"]

@@ -1,0 +1,90 @@
+"""Real processes, killed and stalled."""
+
+import re
+import signal
+
+import psutil
+
+from benchmarks.chaos import run_chaos
+from halocline.wire.findings import Findings
+from tests.rig import free_port, wait_until
+from tests.system.feeds import playing, small_scene, vessel
+
+MAPS = ("views", "neuroscale", "som", "locate")
+
+
+def child(up, name):
+    return psutil.Process(int(re.findall(rf"started {name} .*pid=(\d+)", up.output())[-1]))
+
+
+def test_random_kills_lose_and_repeat_nothing(rig):
+    outcome = run_chaos(rig, victims=["alarms", "broker", "detect", "ingest", "gateway"])
+    assert outcome.failures == dict.fromkeys(outcome.failures, 0)
+    assert outcome.events > 10
+
+
+def test_a_contact_that_came_and_went_with_alarms_down_and_the_detector_killed_arrives(embedded_rig):
+    rig = embedded_rig
+    rig.start_broker()
+    heard, findings = rig.subscribe(), rig.subscribe("halocline/stage/bow/findings/detect")
+    beats = rig.subscribe("halocline/state/system/services/detect/0")
+    chain = rig.run("ingest", "detect")
+    wait_until(lambda: len(beats.messages) > 1)
+    with playing(rig, small_scene(vessel(9, start_s=20, end_s=35)), speed=30):
+        wait_until(
+            lambda: (
+                findings.messages
+                and any(finding.ended for finding in Findings.decode(findings.messages[-1].payload).findings)
+            )
+        )
+    chain.kill()
+    chain.start()
+    rig.run("alarms")
+    cleared = heard.wait_for(kind="sonar_contact", event="cleared")
+    assert [event["id"] for event in heard.events(kind="sonar_contact", event="raised")] == [cleared["id"]]
+    assert round(cleared["beam"]) == 9
+
+
+def test_a_frozen_service_is_alarmed_while_other_alarms_get_through(rig):
+    rig.start_broker()
+    heard = rig.subscribe()
+    rig.run("alarms", "gateway")
+    rig.run("ingest", "detect")
+    maps = rig.run(*MAPS)
+    wait_until(rig.healthy)
+    maps.signal(signal.SIGSTOP)  # its frames now pile up in the broker
+    with playing(rig, small_scene(vessel(9)), speed=20):
+        heard.wait_for(kind="sonar_contact", event="raised")
+        fault = heard.wait_for(kind="service_fault", event="raised", fault="neuroscale")
+        assert fault["sensor"] == "system"
+        assert not rig.healthy()
+        maps.signal(signal.SIGCONT)
+        heard.wait_for(id=fault["id"], event="cleared")
+    assert {event["fault"] for event in heard.events(kind="service_fault")} == set(MAPS)
+
+
+def test_up_restarts_its_children_guards_its_folder_and_retires_a_sensor(embedded_rig):
+    rig = embedded_rig
+    up = rig.up("--no-simulators", env={"HALOCLINE_WORKERS": "1"})
+    heard = rig.subscribe()
+    second = rig.halocline("up", "--http-port", free_port(), "--mqtt-port", free_port())
+    with playing(rig, small_scene(vessel(9))):
+        alarm = heard.wait_for(kind="sonar_contact", event="raised")["id"]
+        assert second.process.wait(30) == 2
+        assert "another alarms service" in second.output()
+        for name in ("worker-0", "broker", "alarms", "gateway"):
+            child(up, name).kill()
+        wait_until(lambda: up.output().count("started gateway") == 2 and rig.healthy())
+        before = len(rig.history())
+        wait_until(
+            lambda: [event for event in rig.history()[before:] if event["id"] == alarm and not event["stale"]]
+        )
+    assert {event["id"] for event in rig.history() if event["kind"] == "sonar_contact"} == {alarm}
+
+    wait_until(lambda: rig.http.delete("/api/sensors/bow").is_success)
+    wait_until(lambda: rig.get("/api/sensors") == [] and not (rig.data_dir / "checkpoints" / "bow").exists())
+    assert rig.get("/api/alarms") == []
+
+    family = up.family()
+    up.process.kill()
+    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in family))

@@ -1,0 +1,43 @@
+import pytest
+
+from halocline.errors import InputError
+from halocline_services.settings import load_settings
+
+
+@pytest.fixture
+def config(tmp_path):
+    path = tmp_path / "halocline.toml"
+    path.write_text("http_port = 1\nmqtt_port = 1\nworkers = 1\n[sensors.bow]\nsound_speed_m_s = 1480\n")
+    return path
+
+
+def test_flags_beat_variables_which_beat_the_file(config, monkeypatch):
+    monkeypatch.setenv("HALOCLINE_HTTP_PORT", "2")
+    monkeypatch.setenv("HALOCLINE_MQTT_PORT", "2")
+    settings = load_settings(config, http_port=3, mqtt_port=None)
+    assert (settings.http_port, settings.mqtt_port, settings.workers) == (3, 2, 1)
+
+
+def test_a_sensors_table_holds_for_it_alone_unless_a_flag_is_given(config):
+    settings = load_settings(config)
+    assert [settings.for_sensor(name).sound_speed_m_s for name in ("bow", "stern")] == [1480, None]
+    assert load_settings(config, sound_speed_m_s=343).for_sensor("bow").sound_speed_m_s == 343
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("http_prot = 1", "http_prot"),
+        ("[sensors.bow]\nhttp_port = 1", "sensors.bow.http_port"),
+        ("[sensors.system]", "reserved"),
+        ("workers = ", "cannot read"),
+        ("sensors = 3", "sensors"),
+        ('broker = "mqtt://me:hunter2@host"', "HALOCLINE_MQTT_PASSWORD"),
+        ('broker = "localhost"', "mqtt://host"),
+    ],
+)
+def test_a_bad_setting_is_named_and_no_secret_is_shown(config, text, cause):
+    config.write_text(text)
+    with pytest.raises(InputError, match=cause) as refusal:
+        load_settings(config).mqtt()
+    assert "hunter2" not in str(refusal.value)
