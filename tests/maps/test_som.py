@@ -151,6 +151,12 @@ def test_one_point_gives_units_at_that_point(copies, rule):
     np.testing.assert_allclose(som.weights_, np.broadcast_to(points[0], (10, 10, 3)))
 
 
+def test_clusters_a_million_apart_are_resolved_as_well_as_near_ones():
+    near, far = (np.vstack([sheet(0), sheet(1) + gap]) for gap in (100, 1e6))
+    errors = [SelfOrganizingMap(sigma_end=0.1).fit(each).quantisation_error(each) for each in (near, far)]
+    assert errors[1] < 1.2 * errors[0]
+
+
 def test_a_constant_feature_stays_constant():
     som = SelfOrganizingMap().fit(np.column_stack([sheet(0), np.full(1200, 42.0)]))
     np.testing.assert_allclose(som.weights_[..., 3], 42)

@@ -8,7 +8,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.maps.grid import Grid
-from halocline.maps.matching import Match, Matcher
+from halocline.maps.matching import Match, Matcher, precision
 from halocline.maps.principal import principal_axes
 
 # A neighbour's weight at this σ is e⁻⁵⁰: a narrower neighbourhood changes nothing.
@@ -51,7 +51,10 @@ class Kohonen:
     def fit_batch(self, points: Floats) -> Floats:
         sheet = self._principal_sheet(points)
         sigmas = self._sigmas(self._widest_sigma, self.epochs)
-        return Matcher(points, sheet).batch_epochs(sheet, self.grid, sigmas)
+        weights = Matcher(points, sheet).batch_epochs(sheet, self.grid, sigmas)
+        if precision(weights) is np.float64:
+            weights = Matcher(points, sheet, np.float64).batch_epochs(sheet, self.grid, sigmas)
+        return weights
 
     def fit_sequential(self, points: Floats, rng: np.random.Generator) -> Floats:
         """The paper's rule: w += η(n)·h(n)·(x − w), with η = 0.1·e^(−n/1000) and σ = σ₀^(1 − n/1000)."""
@@ -73,7 +76,7 @@ class Kohonen:
         If that fits clearly otherwise than before, one ordered from nothing competes with it, turned
         to lie as the old one did.
         """
-        matcher = Matcher(points, weights)
+        matcher = Matcher(points, weights, precision(weights))
         warm = matcher.batch_epochs(weights, self.grid, self._update_sigmas)
         match = matcher.match(warm, self.grid)
         errors = match.quantisation_error, baseline.quantisation_error
@@ -93,7 +96,7 @@ class Kohonen:
         return warm, match, Baseline(match.quantisation_error, match.topographic_error)
 
     def match(self, weights: Floats, points: Floats) -> Match:
-        return Matcher(points, weights).match(weights, self.grid)
+        return Matcher(points, weights, precision(weights)).match(weights, self.grid)
 
     @property
     def _widest_sigma(self) -> float:

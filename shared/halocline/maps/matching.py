@@ -16,6 +16,8 @@ _POINTS_AT_ONCE = 4096
 _SMOOTH_SIGMA = 2.0
 _MANY_TERMS = 24
 _NEGLIGIBLE_ENERGY = 1e-6
+# Scores hold squared distances, so single precision tells apart steps down to about 3e-4 of a map's size.
+_FINEST_SINGLE_STEP = 2e-3
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Match:
     """The mean distance to it."""
     topographic_error: float
     """The share of points whose two nearest units do not touch."""
+
+
+def precision(weights: Floats) -> type[np.floating[Any]]:
+    """Single, unless the units crowd together in a map that outliers or distant clusters have stretched."""
+    steps = np.sort(np.abs(weights[1:] - weights[:-1]).max(axis=1))
+    crowded = len(steps) and steps[len(steps) // 2] < _FINEST_SINGLE_STEP * np.abs(weights - weights[0]).max()
+    return np.float64 if crowded else np.float32
 
 
 class Matcher:
@@ -105,7 +114,8 @@ class Matcher:
         factors[:features] = relative
         factors[features:] = squares.sum(axis=0) if len(factors) == features + 1 else squares
         terms = self._terms
-        if smooth and _MANY_TERMS <= len(terms) <= units / 4 and terms.shape[1] > 2 * units:
+        worthwhile = _MANY_TERMS <= len(terms) <= units / 4 and terms.shape[1] > 2 * units
+        if smooth and worthwhile and terms.dtype == np.float32:
             axes = _spanning_axes(factors)
             if axes.shape[1] < len(terms) / 2:
                 factors, terms = axes.T @ factors, axes.T @ terms

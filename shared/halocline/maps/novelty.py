@@ -60,7 +60,8 @@ def _frame_power(frames: Floats) -> Floats:
     """(frames, directions) from (channels, frames, samples)."""
     own = np.vecdot(frames, frames).astype(float)
     summed = own[:-1] + own[1:] + 2 * np.vecdot(frames[:-1], frames[1:])
-    return np.vstack([own, np.maximum(summed, 0)]).T
+    power: Floats = np.vstack([own, np.maximum(summed, 0)])
+    return power.T
 
 
 def _averaged(power: Floats) -> Floats:

@@ -99,7 +99,8 @@ class SelfOrganizingMap(MapEstimator):
             if (absent := np.isnan(points).all(axis=0)).any():
                 raise InputError(f"feature {absent.argmax()} is NaN in every sample: leave it out")
             points = _without_empty_rows(points)
-        self._kohonen = kohonen = self._schedule()
+        grid = Grid(self.rows, self.columns, self.topology)
+        self._kohonen = kohonen = Kohonen(grid, self.epochs, self.sigma_start, self.sigma_end)
         if self.rule == "batch":
             weights = kohonen.fit_batch(points)
         else:
@@ -165,10 +166,6 @@ class SelfOrganizingMap(MapEstimator):
     def _n_features_out(self) -> int:
         return len(self._kohonen.grid.positions.T)
 
-    def _schedule(self) -> Kohonen:
-        grid = Grid(self.rows, self.columns, self.topology)
-        return Kohonen(grid, self.epochs, self.sigma_start, self.sigma_end)
-
     def _keep(self, weights: Floats, points: Floats, baseline: Baseline) -> None:
         self.weights_: Floats = weights.reshape(self._kohonen.grid.rows, self._kohonen.grid.columns, -1)
         self._recent: Floats = points[-self._window :].copy()
@@ -185,10 +182,16 @@ class SelfOrganizingMap(MapEstimator):
         return [matcher.match(self._units, self._kohonen.grid) for matcher in self._matchers(X)]
 
     def _state(self) -> State:
-        return {"weights": self.weights_, "recent": self._recent, "baseline": asdict(self._baseline)}
+        return {
+            "schedule": asdict(self._kohonen),
+            "weights": self.weights_,
+            "recent": self._recent,
+            "baseline": asdict(self._baseline),
+        }
 
     def _restore(self, state: State) -> None:
-        self._kohonen = self._schedule()
+        schedule: State = state["schedule"] | {"grid": Grid(**state["schedule"]["grid"])}
+        self._kohonen = Kohonen(**schedule)
         self._keep(state["weights"].copy(), state["recent"], Baseline(**state["baseline"]))
 
     def __sklearn_is_fitted__(self) -> bool:
