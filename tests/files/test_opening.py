@@ -116,6 +116,13 @@ def test_what_is_no_recording_is_refused_with_its_cause(tmp_path, name, cause):
         only_feed(tmp_path / name)
 
 
+def test_sound_that_a_stale_header_leaves_out_is_never_dropped_in_silence(tmp_path):
+    write(tmp_path / "a.wav", level=1)
+    with (tmp_path / "a.wav").open("ab") as file:
+        file.write(bytes(3_000_000))
+    assert "leaves out 3 MB" in only_feed(tmp_path / "a.wav").notes[0]
+
+
 def test_a_cut_off_flac_gives_what_it_holds_and_says_so(tmp_path):
     sound = write(tmp_path / "a.flac", 40)
     content = (tmp_path / "a.flac").read_bytes()

@@ -3,9 +3,11 @@
 import itertools
 import multiprocessing
 import os
+import signal
 import tempfile
 from collections.abc import Callable, MutableSequence, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import CancelledError, ProcessPoolExecutor
+from ctypes import c_bool
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -19,6 +21,7 @@ from halocline_services.analysis.outcome import Outcome
 
 _PROCESSES = multiprocessing.get_context("spawn")  # the progress bar's thread rules out forking
 _shares_done: MutableSequence[float] = []
+_abandoned = c_bool(False)
 
 
 class Batch:
@@ -46,10 +49,12 @@ class Batch:
         ]
 
     def _run_in_parallel(self, emit: Callable[[Event], object]) -> list[Outcome]:
-        outcomes = []
+        outcomes, abandoned = [], _PROCESSES.RawValue(c_bool, False)
         with (
             tempfile.TemporaryDirectory() as folder,
-            ProcessPoolExecutor(self._workers, _PROCESSES, _share_progress, (self._shares_done,)) as pool,
+            ProcessPoolExecutor(
+                self._workers, _PROCESSES, _start_worker, (self._shares_done, abandoned)
+            ) as pool,
         ):
             spools = [Path(folder, str(index)) for index in range(len(self._feeds))]
             results = pool.map(partial(_analyse, self._request), itertools.count(), self._feeds, spools)
@@ -60,16 +65,22 @@ class Batch:
                         for line in lines:
                             emit(orjson.loads(line))
             finally:
+                abandoned.value = True
                 pool.shutdown(cancel_futures=True)
         return outcomes
 
 
-def _share_progress(shares_done: MutableSequence[float]) -> None:
-    global _shares_done
-    _shares_done = shares_done
+def _start_worker(shares_done: MutableSequence[float], abandoned: c_bool) -> None:
+    global _shares_done, _abandoned
+    _shares_done, _abandoned = shares_done, abandoned
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and abandons the work
 
 
 def _analyse(request: Request, index: int, feed: Feed, spool: Path) -> Outcome:
+    def on_progress(share: float) -> None:
+        if _abandoned.value:
+            raise CancelledError
+        _shares_done[index] = share
+
     with spool.open("wb") as file:
-        analysis = Analysis(feed, request, lambda event: file.write(orjson.dumps(event) + b"\n"))
-        return analysis.run(partial(_shares_done.__setitem__, index))
+        return Analysis(feed, request, lambda event: file.write(orjson.dumps(event) + b"\n")).run(on_progress)

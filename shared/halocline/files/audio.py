@@ -17,6 +17,10 @@ NPY_RATE_HZ = 4096.0
 _MOST_CHANNELS = 1024  # libsndfile's limit; an array with longer rows is (channels, samples)
 _CUT_OFF = re.compile(r"^ ?(?:data|SSND) : \d+ \(should be", re.MULTILINE)
 _HEADER_BYTES = 2**16  # no real header is longer
+# More than this beside the samples is sound: the recorder lost power, or the file passed WAV's 4 GiB.
+_METADATA_BYTES = 2**20
+_SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
+_MEND = "mend it with `sox --ignore-length`"
 
 Samples = NDArray[np.float32 | np.int16]
 
@@ -63,7 +67,7 @@ def probe(path: Path, npy_rate_hz: float | None = None) -> AudioFile:
     except (OSError, soundfile.LibsndfileError) as error:
         raise InputError(f"{path}: {_cause(error)}") from error
     if not found.samples and size > _HEADER_BYTES:
-        raise InputError(f"{path}: its header counts no samples; mend it with `sox --ignore-length`")
+        raise InputError(f"{path}: its header counts no samples; {_MEND}")
     if not found.samples or not found.channels:
         raise InputError(f"{path}: it has a header but no samples")
     return found
@@ -74,6 +78,10 @@ def _probe_sound(path: Path) -> AudioFile:
         note = None
         if _CUT_OFF.search(file.extra_info):
             note = f"{path} is cut off; the {file.frames / file.samplerate:.6g} s that it holds are read"
+        elif file.format in ("WAV", "WAVEX") and file.subtype in _SAMPLE_BYTES:
+            uncounted = path.stat().st_size - file.frames * file.channels * _SAMPLE_BYTES[file.subtype]
+            if uncounted > _METADATA_BYTES:
+                note = f"{path}: its header leaves out {uncounted / 1e6:.0f} MB, which is not read; {_MEND}"
         dtype = "int16" if file.subtype == "PCM_16" else "float32"
         return AudioFile(path, float(file.samplerate), file.channels, file.frames, dtype, note)
 

@@ -1,5 +1,6 @@
 """`halocline analyze`."""
 
+import signal
 import sys
 from pathlib import Path
 from textwrap import shorten
@@ -54,6 +55,7 @@ def analyze(
         settings, start, timezone, sensor=sensor, join=join, npy_rate_hz=sample_rate, component=component
     )
     batch = Batch(open_feeds(files, options), Request(settings, out, report is not None))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no worker is left behind
     try:
         for folder in filter(None, (out, report and report.parent)):
             folder.mkdir(parents=True, exist_ok=True)
