@@ -28,6 +28,10 @@ def test_followers_miss_nothing_across_a_dead_gateway_and_a_wiped_history(rig):
     with site.listen("/api/alarms/events") as socket:
         assert receive(socket)["data"] == []
         site.alarms.kill()
+        receive_until(socket, lambda message: message.get("status") == 503)
+        site.alarms.start()
+        receive_until(socket, lambda message: "status" not in message)
+        site.alarms.kill()
         shutil.rmtree(rig.data_dir)
         site.alarms.start()
         receive_until(socket, lambda message: message.get("status") == 410)

@@ -27,6 +27,8 @@ def news(*, retained=False, status_at=0.0, reported=True, **status):
         (news(silent=True, ended=True), 1, set(), "ended"),
         (news(status_at=9), 10, {"detect"}, "stale"),
         (news(), 1, {"detect"}, "live"),  # it is another shard that fails
+        (news(silent=True, time=None, frames_received=0), 1, set(), "never_heard"),
+        (news(silent=True, time=None, frames_received=0, frames_rejected=4), 1, set(), "silent"),
         (SensorNews("north"), 1, set(), "never_heard"),
         (SensorNews("north"), 1, {"ingest"}, "stale"),
     ],

@@ -1,12 +1,13 @@
 import json
 import socket
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosedError
 
 from halocline.wire.maps import NeuroScaleMap
-from halocline_services.gateway.subscriptions import MAX_SUBSCRIPTIONS
+from halocline_services.gateway.subscriptions import MAX_CLIENTS, MAX_SUBSCRIPTIONS
 from tests.gateway.site import receive, receive_until
 from tests.rig import wait_until
 
@@ -75,6 +76,17 @@ def test_subscriptions_and_requests_are_limited(site):
         client.send(" " * 100_000)
         with pytest.raises(ConnectionClosedError, match="1009"):
             receive_until(client, lambda message: False)
+
+
+def test_a_client_past_the_limit_is_told_to_try_later(site):
+    def crowd(stack):
+        for _ in range(MAX_CLIENTS + 1):
+            receive(stack.enter_context(site.listen("/api/sensors/nobody")))
+
+    with ExitStack() as stack:
+        with pytest.raises(ConnectionClosedError, match="1013"):
+            crowd(stack)
+        assert site.http.get("/livez").status_code == 200
 
 
 def test_alarm_events_are_caught_up_and_then_followed_without_a_gap(site):

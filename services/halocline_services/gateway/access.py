@@ -127,7 +127,7 @@ class Guard:
         host = connection.headers.get("host", "").lower()
         parts = _HOST.fullmatch(host)
         # A foreign page can point a name of its own at 127.0.0.1. With tokens, that gains it nothing.
-        if not parts or not (self._tokens.required or is_loopback(parts["name"])):
+        if not (self._tokens.required or (parts and is_loopback(parts["name"]))):
             return 403, "without tokens, the gateway answers only as localhost or 127.0.0.1"
         origin = connection.headers.get("origin")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):

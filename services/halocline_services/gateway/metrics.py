@@ -46,7 +46,7 @@ class PipelineMetrics(Collector):
         health, sensors = self._pipeline.health(), self._pipeline.sensors()
         yield GaugeMetricFamily("halocline_healthy", "1 if the whole pipeline works.", int(health.healthy))
         yield GaugeMetricFamily(
-            "halocline_websocket_clients", "Open WebSockets.", self._subscriptions.clients
+            "halocline_websocket_clients", "Open WebSockets.", len(self._subscriptions.clients)
         )
         yield CounterMetricFamily(
             "halocline_alarm_events_total", "Heard on the alarm topic.", self._pipeline.alarm_events_heard

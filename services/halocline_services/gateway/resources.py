@@ -21,12 +21,13 @@ SUBSCRIBER = "halocline.subscriber"
 
 @dataclass(frozen=True)
 class Step:
-    value: Value | None
-    """None if there is nothing new."""
+    value: Value
     cursor: Hashable = None
     """Where the next step begins."""
     more: bool = False
     """The next step need not wait for a change."""
+    news: bool = True
+    """An empty increment is sent only to show that a fault has passed."""
 
 
 class Resource(Response):

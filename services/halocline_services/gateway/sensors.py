@@ -17,6 +17,7 @@ from halocline_services.health import SILENT_AFTER_S
 
 JUDGES: dict[SensorKind, str] = {"sonar": "detect", "em": "locate"}
 """The service whose silence about a sensor means all clear."""
+NEVER_HEARD = "no frame has come: is its publisher running, and does the broker let it publish?"
 SensorState = Literal["live", "warming_up", "silent", "ended", "stale", "never_heard"]
 
 
@@ -92,10 +93,9 @@ class SensorNews:
     def describe(self, now: float, failing_services: set[str], frames_dropped: int) -> Sensor:
         heard = self.channels.get(SensorStatus.CHANNEL)
         if heard is None or self.kind is None:
-            reason = "no frame has come: is its publisher running, and does the broker let it publish?"
             if "ingest" in failing_services:
                 return Sensor(id=self.id, state="stale", reason="the ingest service is not working")
-            return Sensor(id=self.id, state="never_heard", reason=reason)
+            return Sensor(id=self.id, state="never_heard", reason=NEVER_HEARD)
         status, judge = heard.fields, JUDGES[self.kind]
         findings = self.channels.get(f"{Findings.CHANNEL}/{judge}")
         warming_up = (
@@ -104,6 +104,10 @@ class SensorNews:
         state: SensorState
         if not heard.is_recent(now):
             state, cause = "stale", "ingest has stopped reporting on this feed"
+        elif not status["frames_received"] and not status["frames_rejected"]:
+            state, cause = "never_heard", NEVER_HEARD
+        elif status["time"] is None and status["last_rejection"]:
+            state, cause = "silent", f"every frame has been rejected: {status['last_rejection']}"
         elif status["ended"]:
             state, cause = "ended", "the stream has ended"
         elif status["silent"]:

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Hashable
 from typing import Annotated, Literal
 from urllib.parse import unquote
+from weakref import WeakValueDictionary
 
 import orjson
 from fastapi import WebSocket, WebSocketDisconnect, status
@@ -19,8 +20,10 @@ from halocline_services.gateway.value import Value
 
 log = logging.getLogger(__name__)
 
-MAX_CLIENTS = 1000
+MAX_CLIENTS = 400  # with as many REST connections, it stays under the usual limit of 1024 open files
 MAX_SUBSCRIPTIONS = 512  # for one client: two maps of each of 256 sensors
+MAX_SUBSCRIPTIONS_IN_ALL = 20_000
+MAX_HELD_PER_SUBJECT = 4  # values that have been read for a client and that it has not yet taken
 MAX_REQUEST_BYTES = 64 * 1024
 RETRY_S = 1.0
 SHARE_S = 0.5  # long enough for every client that one change wakes
@@ -43,22 +46,22 @@ class Subscriptions:
     """
 
     def __init__(self, changes: Changes) -> None:
-        self.clients = 0
+        self.clients: set[Client] = set()
         self._changes = changes
         self._readings: dict[Hashable, asyncio.Task[Step]] = {}
 
     async def serve(self, socket: WebSocket, format: Literal["json", "msgpack"] = "json") -> None:
         await socket.accept()
-        if self.clients >= MAX_CLIENTS:
+        if len(self.clients) >= MAX_CLIENTS:
             await socket.close(status.WS_1013_TRY_AGAIN_LATER, f"the limit is {MAX_CLIENTS} clients")
             return
         client = Client(socket, binary=format == "msgpack")
-        self.clients += 1
+        self.clients.add(client)
         try:
             while (message := await socket.receive())["type"] == "websocket.receive":
                 await self._obey(client, message.get("text") or message.get("bytes") or "")
         finally:
-            self.clients -= 1
+            self.clients.remove(client)
             client.leave(list(client.following))
 
     async def _obey(self, client: "Client", text: str | bytes) -> None:
@@ -71,8 +74,12 @@ class Subscriptions:
             return
         client.leave(request.unsubscribe + request.subscribe)
         for path in dict.fromkeys(request.subscribe):
-            if len(client.following) >= MAX_SUBSCRIPTIONS:
-                await client.send(path, Value.refusal(429, f"the limit is {MAX_SUBSCRIPTIONS} subscriptions"))
+            in_all = sum(len(each.following) for each in self.clients)
+            if len(client.following) >= MAX_SUBSCRIPTIONS or in_all >= MAX_SUBSCRIPTIONS_IN_ALL:
+                cause = (
+                    f"a client may have {MAX_SUBSCRIPTIONS} subscriptions, and all {MAX_SUBSCRIPTIONS_IN_ALL}"
+                )
+                await client.send(path, Value.refusal(429, cause))
             elif isinstance(found := await _resolve(client.socket, path), Resource):
                 client.following[path] = asyncio.create_task(self._follow(client, path, found))
             else:
@@ -81,17 +88,21 @@ class Subscriptions:
 
     async def _follow(self, client: "Client", path: str, resource: Resource) -> None:
         cursor: Hashable = None
-        sent: bytes | str | None = None
+        sent, failed = None, False
+        turn = client.turns.setdefault(resource.subject, asyncio.Semaphore(MAX_HELD_PER_SUBJECT))
         while True:
-            change = self._changes.upcoming(resource.subject)
-            step = await asyncio.shield(self._reading(path, resource, cursor, change))
-            cursor = step.cursor
-            if step.value and (frame := step.value.frame(path, binary=client.binary)) != sent:
-                await client.send(path, step.value)
-                sent = frame
-            if step.more:
+            async with turn:
+                change = self._changes.upcoming(resource.subject)
+                step = await asyncio.shield(self._reading(path, resource, cursor, change))
+                fingerprint = hash(step.value.packed if client.binary else step.value.json)
+                if fingerprint != sent and (step.news or failed):
+                    await client.send(path, step.value)
+                    sent = fingerprint
+                cursor, more, failed = step.cursor, step.more, not step.value.ok
+                del step  # a first value is large, and the wait may be long
+            if more:
                 continue
-            if step.value and not step.value.ok:
+            if failed:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(change.wait(), RETRY_S)
             else:
@@ -112,12 +123,15 @@ class Client:
         self.socket = socket
         self.binary = binary
         self.following: dict[str, asyncio.Task[None]] = {}
+        self.turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._sending = asyncio.Lock()
 
     async def send(self, path: str, value: Value) -> None:
-        frame = value.frame(path, binary=self.binary)
-        # A client that has gone is cleared away by the loop that receives from it.
-        with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-            await self.socket.send({"type": "websocket.send", "bytes" if self.binary else "text": frame})
+        async with self._sending:
+            frame = value.frame(path, binary=self.binary)
+            # A client that has gone is cleared away by the loop that receives from it.
+            with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+                await self.socket.send({"type": "websocket.send", "bytes" if self.binary else "text": frame})
 
     def leave(self, paths: list[str]) -> None:
         for path in paths:

@@ -3,7 +3,6 @@
 from functools import cached_property
 from typing import Any, Self
 
-import msgpack
 import orjson
 
 from halocline.packing import pack, unpack
@@ -13,7 +12,6 @@ class Value:
     def __init__(self, data: Any, status: int = 200) -> None:
         self.data = data
         self.status = status
-        self._frames: dict[tuple[str, bool], bytes | str] = {}
 
     @classmethod
     def refusal(cls, status: int, cause: str) -> Self:
@@ -39,20 +37,10 @@ class Value:
 
     def frame(self, path: str, *, binary: bool) -> bytes | str:
         """The WebSocket message that gives this as the value of `path`."""
-        if (path, binary) not in self._frames:
-            self._frames[path, binary] = self._packed_frame(path) if binary else self._json_frame(path)
-        return self._frames[path, binary]
-
-    def _json_frame(self, path: str) -> str:
-        message = {"path": path, "data": orjson.Fragment(self.json)} if self.ok else self._error(path)
-        return orjson.dumps(message).decode()
-
-    def _packed_frame(self, path: str) -> bytes:
         if not self.ok:
-            return pack(self._error(path))
-        # The last field is left open, and the packed value completes it.
-        opening: bytes = msgpack.packb({"path": path, "data": None})[:-1]
-        return opening + self.packed
-
-    def _error(self, path: str) -> dict[str, Any]:
-        return {"path": path, "data": None, "status": self.status, "detail": self.data["detail"]}
+            error = {"path": path, "data": None, "status": self.status, "detail": self.data["detail"]}
+            return pack(error) if binary else orjson.dumps(error).decode()
+        if binary:
+            # The last field is left open, and the packed value completes it.
+            return pack({"path": path, "data": None})[:-1] + self.packed
+        return orjson.dumps({"path": path, "data": orjson.Fragment(self.json)}).decode()

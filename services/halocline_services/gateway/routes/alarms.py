@@ -86,7 +86,7 @@ async def alarm_events(
         events = await read(position) if position < log.newest_sequence else []
         more = len(events) == limit
         position = max(events[-1]["sequence"] if events else 0, 0 if more else log.newest_sequence)
-        return Step(Value(events) if events or not cursor else None, (log_id, position), more)
+        return Step(Value(events), (log_id, position), more, news=bool(events) or not cursor)
 
     return Resource(ALARM_EVENTS, read, follow)
 

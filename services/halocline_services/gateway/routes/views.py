@@ -86,7 +86,7 @@ def _view(pipeline: Pipeline, sensor: str, name: str, **parameters: Any) -> Reso
         onwards = {"record": cursor[0], "after": cursor[1]} if cursor else {}
         view = await _ask(pipeline, sensor, name, parameters | onwards)
         reached = view["record"], view["time"]
-        return Step(None if reached == cursor else Value(view), reached)
+        return Step(Value(view), reached, news=reached != cursor)
 
     # The views service publishes its map each time that it has taken in a second.
     return Resource(

@@ -21,12 +21,13 @@ from halocline_services.stages.views.spectra import (
 
 LEAD_S = 30.0
 REPEAT_S = 3.0
+SLACK_S = 0.5  # a finding's time is the end of a one-second block, give or take rounding
 MAX_UNCONFIRMED = 16  # 4 MB at 4096 Hz; beyond it the oldest clip is given up
 
 
 class EvidenceLocker:
     def __init__(self, sensor: str) -> None:
-        self.settled: set[str] = set()
+        self._settled: set[str] = set()
         """Findings that need no further clip. Each is forgotten when the detector forgets it."""
         self._sensor = sensor
         self._findings: list[Finding] = []
@@ -36,18 +37,22 @@ class EvidenceLocker:
 
     def hear(self, findings: list[Finding]) -> None:
         self._findings = findings
-        self.settled &= {finding.key for finding in findings}
+        self._settled &= {finding.key for finding in findings}
 
     def cut(self, record: FeedRecord) -> Iterator[Evidence]:
         """A clip for each new contact, as soon as the record reaches the moment when it was found."""
         for finding in self._findings:
-            known = finding.key in self.settled or finding.key in self._unconfirmed
-            if known or not isinstance(finding.details, SonarContact) or finding.since > record.time + 0.5:
+            known = finding.key in self._settled or finding.key in self._unconfirmed
+            if (
+                known
+                or not isinstance(finding.details, SonarContact)
+                or finding.since > record.time + SLACK_S
+            ):
                 continue
             beam = round(finding.details.beam) % record.beams
             sound, time = record.sound.clip(beam, after=finding.since - LEAD_S)
-            if time > finding.since:  # that moment passed while this service was away
-                self.settled.add(finding.key)
+            if time > finding.since - SLACK_S:  # that moment passed while this service was away
+                self._settled.add(finding.key)
                 continue
             wav = to_wav(sound, record.sample_rate_hz)
             yield self._sent(Evidence(sensor=self._sensor, key=finding.key, beam=beam, time=time, wav=wav))
@@ -65,7 +70,7 @@ class EvidenceLocker:
     def confirm(self, keys: list[str]) -> None:
         for key in keys:
             self._unconfirmed.pop(key, None)
-        self.settled.update(keys)
+        self._settled.update(keys)
 
     def _sent(self, evidence: Evidence) -> Evidence:
         self._unconfirmed.pop(evidence.key, None)

@@ -12,6 +12,7 @@ from halocline.wire.views import DissimilarityMap
 from halocline_services.stage import Context, Input, Output, Tick
 from halocline_services.stages.views.evidence import EvidenceLocker
 from halocline_services.stages.views.record import FeedRecord, NotYetError
+from halocline_services.stages.views.sound import SOUND_S
 
 VIEWS = ("bearing_time", "lofargram", "spectrum", "demon", "audio", "wav")
 """The queries. Each takes the parameters of the `FeedRecord` method of its name, and `record`."""
@@ -58,13 +59,11 @@ class ViewsStage:
             kept = {"format": record.format, "time": record.time, "bearings": record.bearings.state()}
         return {
             "record": kept,
-            "evidence_settled": sorted(self._evidence.settled),
             "filter": self._filter.model_dump() if self._filter else None,
         }
 
     def restore(self, state: State) -> None:
         self._restored = state["record"]
-        self._evidence.settled = set(state["evidence_settled"])
         self._filter = FilterInUse.model_validate(state["filter"]) if state["filter"] else None
 
     def _add(self, block: Beams) -> FeedRecord:
@@ -96,7 +95,8 @@ class ViewsStage:
         }
         self._alarm_beams = sorted({beam for contact in contacts.values() for beam in contact.beams})
         self._evidence.hear(findings.findings)
-        if self._record:
+        # Findings from before the clock went back would lie in the record's future.
+        if self._record and findings.time < self._record.time + SOUND_S:
             self._record.bearings.mark(findings.time, {key: one.beam for key, one in contacts.items()})
 
     def _answer(self, query: Query) -> Answer:
