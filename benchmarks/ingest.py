@@ -23,7 +23,7 @@ from halocline_simulators.sonar import Noise, Scene, Simulator, Target, Tonal, f
 
 RATE_HZ = 4096
 SEA_SLOPE_DB = -5.0
-FIRST_SEED = 7000
+FIRST_SEED = 9000
 
 Row = tuple[str, str, str, str]
 

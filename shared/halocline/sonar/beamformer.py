@@ -17,8 +17,8 @@ from halocline.sonar.layout import Layout
 
 BEAMS = 64
 LINE_THICKNESS = 0.01  # of its length; a thinner array cannot tell left from right in practice
-EDGE_WEIGHT = 0.2  # sidelobes of a line near −30 dB, for 0.8 dB of array gain
-SINC_REACH = 24  # samples each side; with the taper, delays are true to −60 dB up to 0.9 of Nyquist
+EDGE_WEIGHT = 0.2  # sidelobes of a line at −31 dB, for 0.9 dB of array gain
+SINC_REACH = 24  # samples each side; with the taper, delays are true to −60 dB up to 0.88 of Nyquist
 SINC_TAPER = 7.0
 MAX_CROSSING_S = 0.5  # 750 m of water
 MAX_STEERING_BYTES = 256 * 2**20

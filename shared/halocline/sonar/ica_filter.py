@@ -14,7 +14,7 @@ from scipy import fft, special
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.fast_ica import fast_ica
 
-EMBEDDING_S = 0.16  # passbands about 6 Hz wide
+EMBEDDING_S = 0.2  # passbands about 5 Hz wide
 MAX_EMBEDDING = 1024  # the eigenvectors cost L³
 MAX_TRAINING_CHANNELS = 16  # about one a target
 LOUDEST_RATIO = 30.0  # a line is capped here, or its skirts would fill the subspace
