@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 JOB = "refine"
 TRACK_POINTS = 200
 FAULTS = {"unexplained": "unexplained_data", "refused": "locating_refused"}
-FAULT_LINGERS = 3  # snapshots, so that data on the edge of being explained raises one alarm and not many
+FAULT_LINGERS_S = 5.0  # so that data on the edge of being explained raises one alarm and not many
 
 
 class LocateStage:
@@ -31,7 +31,7 @@ class LocateStage:
         self._tracks: dict[str, Floats] = {}
         self._newest: tuple[Sounding, Outcome] | None = None
         self._fault: Fault | None = None
-        self._since_fault = 0
+        self._fault_time = 0.0
         self._refining = False
 
     def handle(self, message: Input) -> Iterator[Output]:
@@ -39,7 +39,7 @@ class LocateStage:
         if isinstance(message, Sounding):
             outcome = self._locator.update(message.time, message.snapshot)
             self._newest = message, outcome
-            self._note_fault(outcome)
+            self._note_fault(outcome, message.time)
             yield from self._report(message, outcome)
             if not self._refining and (work := self._locator.refinement()):
                 self._refining = True
@@ -60,11 +60,10 @@ class LocateStage:
         self._ledger.restore(state["ledger"])
         self._tracks = state["tracks"]
 
-    def _note_fault(self, outcome: Outcome) -> None:
-        self._since_fault += 1
+    def _note_fault(self, outcome: Outcome, time: float) -> None:
         if outcome.reason:
-            self._fault, self._since_fault = Fault(fault=FAULTS[outcome.state], cause=outcome.reason), 0
-        elif self._since_fault >= FAULT_LINGERS:
+            self._fault, self._fault_time = Fault(fault=FAULTS[outcome.state], cause=outcome.reason), time
+        elif not 0 < time - self._fault_time < FAULT_LINGERS_S:
             self._fault = None
 
     def _report(self, sounding: Sounding, outcome: Outcome) -> Iterator[Output]:

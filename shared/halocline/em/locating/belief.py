@@ -1,7 +1,8 @@
 """One Gaussian over everything that the locator does not know, and how time loosens it.
 
 Its vector is each receiver's ln gain; ln sea resistivity, ln water depth and ln seabed ratio; then for each
-body x, depth, ln |polarisability|, ln (width/height), ln |ln resistivity ratio|, x speed and depth speed.
+body x, depth, ln |polarisability|, ln (width/height), ln |ln resistivity ratio|, tilt, x speed and
+depth speed. Water depth, seabed ratio and tilt count only once a flag says that there is such a thing.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ from halocline.em.locating.water import Water
 
 SPEED_SD_M_S = 2.0
 SHALLOWEST_M = 0.5
-WATER, SEEN, PER_BODY = 3, 5, 7  # a snapshot sees the first five of a body's seven numbers
+X, DEPTH, STRENGTH, ASPECT, CONTRAST, TILT = range(6)
+WATER, SEEN, PER_BODY = 3, 6, 8  # a snapshot sees the first six of a body's eight numbers
 
 # Rows: what is expected before any data; its deviation; how far it wanders in a second; lowest; highest.
 _GAIN = np.array([[0.0], [0.013], [1e-5], [-9.0], [9.0]])  # errors spread evenly over ±2%, and a little more
@@ -27,11 +29,11 @@ _WATER = np.array(
 )
 _BODY = np.array(
     [
-        [0.0, 0.0, 4.4, 0.0, 0.7, 0.0, 0.0],
-        [300.0, 300.0, 2.0, 0.6, 0.7, SPEED_SD_M_S, SPEED_SD_M_S],
-        [0.0, 0.0, 2e-3, 5e-3, 5e-3, 0.005, 0.005],
-        [-np.inf, SHALLOWEST_M, -3.0, -2.5, -2.5, -np.inf, -np.inf],
-        [np.inf, 3000.0, 9.0, 2.5, 2.1, np.inf, np.inf],
+        [0.0, 0.0, 4.4, 0.0, 0.7, 0.0, 0.0, 0.0],
+        [300.0, 300.0, 2.0, 0.6, 0.7, 0.3, SPEED_SD_M_S, SPEED_SD_M_S],
+        [0.0, 0.0, 2e-3, 5e-3, 5e-3, 2e-3, 0.01, 0.01],
+        [-np.inf, SHALLOWEST_M, -3.0, -2.5, -2.5, -1.0, -np.inf, -np.inf],
+        [np.inf, 3000.0, 9.0, 2.5, 2.3, 1.0, np.inf, np.inf],
     ]
 )
 
@@ -44,9 +46,15 @@ class Track:
     """+1 if resistive, −1 if conductive."""
     name: str = ""
     """Empty until the search that found it is over."""
+    tilted: bool = False
     confirmed: bool = False
     lateral_evidence: float = 0.0
     doubt: float = 0.0
+    x_lag: float = 0.0
+    depth_lag: float = 0.0
+    """How steadily the readings have pulled it one way, in deviations."""
+    agility: float = 0.0
+    """How far its speed wanders in a second, beyond a steady body's: above zero for a while after a turn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +73,10 @@ class Belief:
     def receivers(self) -> int:
         return len(self.mean) - WATER - PER_BODY * len(self.tracks)
 
+    @property
+    def confirmed(self) -> int:
+        return sum(track.confirmed for track in self.tracks)
+
     @cached_property
     def information(self) -> Floats:
         return np.linalg.inv(self.covariance)
@@ -76,6 +88,11 @@ class Belief:
         """Those of the water and the bodies on which a snapshot depends."""
         bodies = [self.slots(body)[:SEEN] for body in range(len(self.tracks))]
         return np.concatenate([self.receivers + np.arange(WATER), *bodies])
+
+    def idle_slots(self) -> list[int]:
+        """Those of a seabed or a tilt that is not believed to exist."""
+        upright = [self.slots(body)[TILT] for body, track in enumerate(self.tracks) if not track.tilted]
+        return upright if self.seabed else [self.receivers + 1, self.receivers + 2, *upright]
 
     def places_m(self) -> Floats:
         """(bodies, 2): x and depth."""
@@ -93,13 +110,14 @@ class Belief:
 
     def rectangle(self, mean: Floats, body: int) -> Rectangle:
         """Its size is the one that gives an ellipse that polarisability; it is flattened to fit the water."""
-        x_m, depth_m, log_strength, log_aspect, log_contrast = mean[self.slots(body)[:SEEN]].tolist()
+        x_m, depth_m, log_strength, log_aspect, log_contrast, tilt = mean[self.slots(body)[:SEEN]].tolist()
         floor_m = self.water(mean).depth_m or np.inf
         depth_m = min(depth_m, floor_m - SHALLOWEST_M / 2)
         aspect, ratio = np.exp(log_aspect), np.exp(self.tracks[body].sign * np.exp(log_contrast))
         quarter_area = np.exp(log_strength) * abs(1 / (ratio - 1) + aspect / (1 + aspect)) / 4
         half_height_m = min(np.sqrt(quarter_area / aspect), 0.95 * depth_m, floor_m - depth_m)
-        return Rectangle(x_m, depth_m, quarter_area / half_height_m, half_height_m, ratio)
+        tilt *= self.tracks[body].tilted
+        return Rectangle(x_m, depth_m, quarter_area / half_height_m, half_height_m, ratio, tilt)
 
     def feasible(self, mean: Floats) -> Floats:
         mean = np.clip(mean, *self._table[3:])
@@ -115,6 +133,7 @@ class Belief:
         for body in range(len(self.tracks)):
             place, speed = self.slots(body)[:2], self.slots(body)[SEEN:]
             step[place, speed] = elapsed_s
+            noise[speed, speed] += min(self.tracks[body].agility ** 2 * elapsed_s, SPEED_SD_M_S**2)
             noise[place, speed] = noise[speed, place] = noise[speed, speed] * elapsed_s / 2
             noise[place, place] = noise[speed, speed] * elapsed_s**2 / 3
         mean = expected + step @ (self.mean - expected)
@@ -162,6 +181,11 @@ class Belief:
         covariance = np.pad(self.covariance[shared, shared], (receivers, 0))
         covariance[:receivers, :receivers] = blank.covariance[:receivers, :receivers]
         return replace(self, mean=np.append(blank.mean[:receivers], self.mean[shared]), covariance=covariance)
+
+    def with_tilt(self, body: int, tilted: bool) -> Belief:
+        tracks = list(self.tracks)
+        tracks[body] = replace(tracks[body], tilted=tilted)
+        return replace(self, tracks=tuple(tracks))
 
     def without_body(self, body: int) -> Belief:
         kept = np.delete(np.arange(len(self.mean)), self.slots(body))

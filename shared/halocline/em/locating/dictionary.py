@@ -8,7 +8,7 @@ from halocline.arrays import Floats
 from halocline.em.layered import skin_depth_m
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.reading import Grid, parts
-from halocline.em.locating.water import Water, Waves, tapered_cosine, wavenumbers
+from halocline.em.locating.water import Water, Waves, tapered, wavenumbers
 
 SHALLOWEST_M, DEEPEST_M = 4.0, 1000.0
 DEPTH_RATIO = 1.3  # with the step in x, a body between dipoles keeps about 90% of its evidence
@@ -91,6 +91,6 @@ def _tiles(grid: Grid, water: Water) -> list[_Tile]:
         borders = np.flatnonzero(np.diff((steps - steps[0]) // TILE)) + 1
         for x_m in np.split(line_m[0] + step_m * steps, borders):
             rows = slice(*np.searchsorted(line_m, [x_m[0] - reach_m, x_m[-1] + reach_m]).tolist())
-            cosine = tapered_cosine(line_m[rows, None] - x_m, k)
+            cosine = tapered(np.cos, line_m[rows, None] - x_m, k)
             tiles.append(_Tile(depth_m, x_m, rows, source @ cosine.mT[:, None]))
     return tiles

@@ -12,6 +12,7 @@ from halocline.arrays import Complexes, Floats
 from halocline.em.locating.belief import PER_BODY, SEEN, WATER, Belief, Track
 from halocline.em.locating.reading import Grid, Reading, parts
 from halocline.em.locating.scattering import Scatterer
+from halocline.em.locating.water import Water
 
 NUDGE = 1e-5  # for finite differences: metres, or a logarithm
 SETTLED = 0.2  # χ² still to be gained, beside the 1 that moves an estimate by its error bar
@@ -48,17 +49,19 @@ class Prediction:
     def slopes(self, reading: Reading) -> Floats:
         """(receivers, 2, nodes, seen slots), whitened."""
         belief, slots = self._belief, self._belief.seen_slots()
+        idle = belief.idle_slots()
         background = np.zeros((*self.background.shape, WATER))
         bodies = np.zeros((*self.anomalies.shape[:3], len(slots)))
         for column, slot in enumerate(slots):
-            if not belief.seabed and 0 < column < WATER:
+            if slot in idle:
                 continue
+            owner = (column - WATER) // SEEN
             nudged = self.mean.copy()
             nudged[slot] += NUDGE
-            if column < WATER:
+            if owner < 0:
                 curve = parts(belief.water(nudged).log_impedance(self._grid.frequency_hz))
                 background[..., column] = curve - self.background
-            for body in range(len(belief.tracks)) if column < WATER else [(column - WATER) // SEEN]:
+            for body in range(len(belief.tracks)) if owner < 0 else [owner]:
                 bodies[..., column] += parts(self._anomaly(nudged, body)) - self.anomalies[..., body]
         slopes = reading.from_nodes @ bodies
         slopes[..., :WATER] += reading.from_frequencies @ background
@@ -77,6 +80,7 @@ class Fit:
     prediction: Prediction
     residual: Floats
     slopes: Floats
+    steps: int = 0
 
     @cached_property
     def solution(self) -> Solution:
@@ -90,6 +94,11 @@ class Fit:
     @cached_property
     def anomalies(self) -> Floats:
         return self.reading.from_nodes @ self.prediction.anomalies
+
+    @property
+    def energies(self) -> Floats:
+        """Each body's signal, as a χ²."""
+        return np.asarray((self.anomalies**2).sum(axis=(0, 1, 2)))
 
     @cached_property
     def posterior(self) -> Belief:
@@ -147,6 +156,13 @@ class Fit:
         slopes[..., WATER + SEEN * body : WATER + SEEN * (body + 1)] = 0
         return replace(self, residual=self.residual + self.anomalies[..., body], slopes=slopes)
 
+    def leaving_out_seabed(self) -> Fit:
+        sea = Water(self.prediction.water.resistivity_ohm_m).log_impedance(self.reading.grid.frequency_hz)
+        slopes = self.slopes.copy()
+        slopes[..., 1:WATER] = 0
+        seabed = self.reading.whitened(self.prediction.background - parts(sea))
+        return replace(self, residual=self.residual + seabed, slopes=slopes)
+
 
 def fit_reading(reading: Reading, prior: Belief, start: Floats, max_steps: int = MAX_STEPS) -> Fit:
     """Levenberg–Marquardt, damped in units of the longest step that can be trusted."""
@@ -162,7 +178,7 @@ def fit_reading(reading: Reading, prior: Belief, start: Floats, max_steps: int =
         mean, gradient = fit.prediction.mean, fit.gradient(prior)
         information, reach = fit.normal + prior.information, _reach(prior, mean)
         # A scene that misses by far is only a stage in a search, and need not be exact.
-        enough = max(SETTLED, 2e-3 * (fit.cost - 2 * reading.freedom.sum()))
+        enough = max(SETTLED, 5e-3 * (fit.cost - 2 * reading.freedom.sum()))
         while True:
             step = np.linalg.solve(information + np.diag(damping / reach**2), gradient)
             promised = step @ (2 * gradient - information @ step)
@@ -173,7 +189,7 @@ def fit_reading(reading: Reading, prior: Belief, start: Floats, max_steps: int =
                 if (gained := fit.cost - _cost(residual, prediction.mean, prior)) > 0:
                     break
             damping = max(4 * damping, 0.1 * promised / np.sum((step / reach) ** 2))
-        fit = Fit(reading, prior, prediction, residual, prediction.slopes(reading))
+        fit = Fit(reading, prior, prediction, residual, prediction.slopes(reading), fit.steps + 1)
         damping *= 0.1 if gained > 0.6 * promised else 1
     return fit
 
@@ -188,5 +204,5 @@ def _reach(belief: Belief, mean: Floats) -> Floats:
     reach[belief.receivers : belief.receivers + WATER] = 3.0, 0.5, 1.5
     bodies = reach[belief.receivers + WATER :].reshape(-1, PER_BODY)
     bodies[:, :2] = 0.5 * mean[belief.receivers + WATER + 1 :: PER_BODY, None]
-    bodies[:, 2:SEEN] = 1.5, 1.0, 1.0
+    bodies[:, 2:SEEN] = 1.5, 1.0, 1.0, 0.5
     return reach

@@ -11,14 +11,14 @@ from halocline.em.locating.dictionary import Dictionary
 from halocline.em.locating.fitting import Fit, fit_reading
 from halocline.em.locating.noise import floored
 from halocline.em.locating.reading import Grid, Reading
-from halocline.em.locating.search import BODY_PRICE, WORTH_A_LOOK, score, search, search_afresh
+from halocline.em.locating.search import BODY_PRICE, WORTH_A_LOOK, Search, score
 from halocline.em.locating.tracking import follow, recognised, with_lateral_evidence
-from halocline.em.locating.verdict import misfit
+from halocline.em.locating.verdict import has_phase_errors, misfit
 
 POOLED, POOL_EVERY = 10, 3  # the mean of the last ten residuals is searched at every third snapshot
 STILL_TRUSTED = 0.1  # of what is known of the bodies, once another turns up that may have biased them
 STRAIN = 30.0  # χ² by which the prior may pull a fit, beyond 2 for each unknown, before it is in doubt
-LONGEST_WAIT = 64  # snapshots between searches that keep finding nothing
+GROSS_WAIT, LONGEST_WAIT = 10, 160  # snapshots: after a gross misfit was first searched in vain; at most
 CHANGED = 1.5  # a misfit that has changed by this factor ends the wait
 
 
@@ -28,34 +28,65 @@ class _Backoff:
     def __init__(self) -> None:
         self._unease = 0.0
         self._wait = self._waited = 0
+        self._again = False
 
     def due(self, unease: float) -> bool:
+        again, self._again = self._again, False
         self._waited += 1
         if unease < WORTH_A_LOOK:
             self._wait //= 2
             return False
+        if again:
+            return True
         fallen = self._unease > max(CHANGED * unease, 10 * BODY_PRICE)
         if self._waited <= self._wait and unease < CHANGED * self._unease and not fallen:
             return False
-        self._unease, self._waited, self._wait = unease, 0, min(2 * self._wait or 1, LONGEST_WAIT)
+        first_wait = GROSS_WAIT if unease > 10 * BODY_PRICE else 1
+        self._unease, self._waited, self._wait = unease, 0, min(2 * self._wait or first_wait, LONGEST_WAIT)
         return True
+
+    def allow_again(self) -> None:
+        self._again = self._waited == 0
 
     def succeeded(self) -> None:
         self._wait = 0
 
 
 class Interpreter:
-    """For one grid. All that it keeps is a matter of seconds, and may be lost."""
+    """For one grid. Apart from `phase_errors`, all that it keeps is a matter of seconds, and may be lost."""
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid = grid
+    def __init__(self, grid: Grid, phase_errors: bool = False) -> None:
+        self.grid, self.phase_errors = grid, phase_errors
         self._dictionary = Dictionary(grid)
         self._single, self._pooled = _Backoff(), _Backoff()
         self._pool: deque[tuple[float, Floats, Floats]] = deque(maxlen=POOLED)
         self._count = 0
 
-    def interpret(self, reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
+    def interpret(self, values: Floats, noise: Floats, belief: Belief, elapsed_s: float) -> Fit:
+        fit = self._best_fit(self._reading(values, noise), belief, elapsed_s)
+        if self._found_phase_errors(fit):
+            fit = self._best_fit(self._reading(values, noise), belief, elapsed_s)
+        return fit
+
+    def search_again(self) -> None:
+        """If this snapshot was searched, lets it be searched once more, as it will be read differently."""
+        self._single.allow_again()
+
+    def _reading(self, values: Floats, noise: Floats) -> Reading:
+        return Reading(self.grid, values, floored(noise, values), self.phase_errors)
+
+    def _found_phase_errors(self, fit: Fit) -> bool:
+        """They cost some precision to allow for, so that is done only once they have been seen."""
+        if self.phase_errors or not has_phase_errors(fit):
+            return False
+        self.phase_errors = True
+        self._single.succeeded()
+        return True
+
+    def _best_fit(self, reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
         followed = follow(reading, belief, elapsed_s)
+        if not reading.phase_errors and has_phase_errors(followed):
+            return followed
         strain = followed.solution.cost - followed.afresh.cost - 2 * len(belief.mean) - STRAIN
         if not self._single.due(max(self._unease(followed), strain + WORTH_A_LOOK)):
             return followed
@@ -77,20 +108,21 @@ class Interpreter:
         weight = weights.sum(axis=0)
         weight[weight == 0] = np.nan
         values = model + (residuals * weights).sum(axis=0) / weight
-        pooled = Reading(self.grid, values, floored(np.nan_to_num(weight**-0.5, nan=np.inf), values))
+        pooled = self._reading(values, np.nan_to_num(weight**-0.5, nan=np.inf))
         # Bodies still unconfirmed are looked for anew, since the pool places them better than one snapshot did.
         certain = fit.posterior.keeping(lambda track: track.confirmed)
         prior, start = certain.tempered(STILL_TRUSTED).uncalibrated(), certain.mean
-        if not self._pooled.due(self._unease(fit_reading(pooled, prior, start, max_steps=0))):
+        unchanged = fit_reading(pooled, prior, start, max_steps=0)
+        if self._found_phase_errors(unchanged) or not self._pooled.due(self._unease(unchanged)):
             return fit
-        found = search(pooled, self._dictionary, prior, start)
+        found = Search(pooled, self._dictionary).onward(prior, start)
         if not (misfit(found).tolerable and _news(found, prior)):
             return fit
         tracks = enumerate(found.prior.tracks)
         found = found.with_tracks(
             tuple(t if t.confirmed else with_lateral_evidence(t, found, i) for i, t in tracks)
         )
-        if _confirmed(found) > _confirmed(fit):
+        if found.prior.confirmed > fit.prior.confirmed:
             self._pooled.succeeded()
         elif _contrasts(found) == _contrasts(fit) and found.prior.seabed == fit.prior.seabed:
             return fit
@@ -105,17 +137,17 @@ class Interpreter:
         return max(self._dictionary.best_matches(fit)[0].evidence, excess and excess + WORTH_A_LOOK)
 
     def _search(self, followed: Fit, belief: Belief, elapsed_s: float) -> Fit:
-        reading = followed.reading
+        search = Search(followed.reading, self._dictionary)
         if not belief.tracks:
-            return search_afresh(reading, self._dictionary)
+            return search.afresh()
         prior = followed.prior.tempered(STILL_TRUSTED).uncalibrated()
-        carried = search(reading, self._dictionary, prior, followed.prediction.mean)
+        carried = search.onward(prior, followed.prediction.mean)
         carried = _renamed(carried, belief, elapsed_s)
         plain = not misfit(carried).excess and carried.solution.cost - carried.afresh.cost < STRAIN
         if plain and not _news(carried, belief):
             return carried
         # A body that has strayed from its track can pass for two, so a new one must also beat a fresh start.
-        afresh = _renamed(search_afresh(reading, self._dictionary), belief, elapsed_s)
+        afresh = _renamed(search.afresh(), belief, elapsed_s)
         return afresh if score(afresh) + BODY_PRICE / 2 * _named(afresh) < score(carried) else carried
 
 
@@ -125,10 +157,6 @@ def _news(found: Fit, known: Belief) -> bool:
 
 def _named(fit: Fit) -> int:
     return sum(bool(track.name) for track in fit.prior.tracks)
-
-
-def _confirmed(fit: Fit) -> int:
-    return sum(track.confirmed for track in fit.prior.tracks)
 
 
 def _contrasts(fit: Fit) -> list[int]:

@@ -17,6 +17,7 @@ MOST_DECADES = 12.0
 WATER_OHM_M = (0.03, 4.0)  # from brine to the brackish Baltic; ground is seldom below 10 Ωm
 MOST_NOISE = 0.1  # on ln Z: more than any but the shallowest body gives
 MOST_GAIN_ERROR = 0.15  # on ln Z: beyond any calibration error, and usual for the static shift of land
+MOST_PHASE_ERROR_DEG = 2.0  # a complex gain error of 2% turns the phase by 1.1° at most
 WIDEST_BODY_M = 150.0  # anything wider is geology
 
 
@@ -71,6 +72,11 @@ def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
             f"the receiver at {x_m[worst]:g} m reads {np.exp(2 * gains[worst]):.2f} times the others' "
             "apparent resistivity at all frequencies, which is too much for a gain error"
         )
+    left = np.where(fit.reading.weight > 0, fit.reading.values - fit.prediction.values, 0.0)[:, 1]
+    phases_deg = np.degrees(left.sum(axis=1) / (fit.reading.weight[:, 1] > 0).sum(axis=1).clip(1))
+    if fit.reading.phase_errors and np.abs(phases_deg).max() > MOST_PHASE_ERROR_DEG + np.degrees(3 * noise):
+        worst = np.abs(phases_deg).argmax()
+        return f"the phase at {x_m[worst]:g} m is {phases_deg[worst]:+.1f}° off what its apparent resistivity implies"
     too_wide = any(2 * body.half_width_m > WIDEST_BODY_M for body in fit.prediction.rectangles)
     if too_wide or any(track.lateral_evidence < REFUTING_EVIDENCE for track in fit.prior.tracks):
         return "the data show layers or broad structure that one seabed does not explain"

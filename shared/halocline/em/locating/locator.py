@@ -11,11 +11,12 @@ from halocline.em.locating.belief import Belief, Track
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.interpreter import Interpreter
 from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
-from halocline.em.locating.noise import floored, measure_noise
+from halocline.em.locating.noise import measure_noise
 from halocline.em.locating.outcome import LocatedBody, Outcome, located
-from halocline.em.locating.reading import Grid, Reading
+from halocline.em.locating.reading import Grid
+from halocline.em.locating.receivers import faulty_receiver, reason_for_leaving_out, still_faulty
 from halocline.em.locating.refinement import Correction, Refinement, refine
-from halocline.em.locating.tracking import doubted, judged, survivors
+from halocline.em.locating.tracking import doubted, judged, steered, survivors
 from halocline.em.locating.verdict import misfit
 from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError
@@ -34,7 +35,9 @@ class Locator:
     def __init__(self) -> None:
         self._interpreter: Interpreter | None = None
         self._belief = Belief.blank(0)
+        self._left_out: list[float] = []
         self._time_s: float | None = None
+        self._elapsed_s = 0.0
         self._names_issued = 0
         self._misfit_share = 0.0
         self._correction: Correction | None = None
@@ -44,7 +47,7 @@ class Locator:
     def update(self, time_s: float, snapshot: Snapshot) -> Outcome:
         """Snapshots may come at any interval, and may lack receivers, frequencies or cells."""
         elapsed_s = 0.0 if self._time_s is None else min(abs(time_s - self._time_s), LONGEST_GAP_S)
-        self._time_s = time_s
+        self._time_s, self._elapsed_s = time_s, elapsed_s
         self._belief = survivors(self._belief.later(elapsed_s))
         previous, self._newest = self._newest, None
         grid = Grid.holding(snapshot, self._interpreter.grid if self._interpreter else None)
@@ -56,32 +59,39 @@ class Locator:
         interpreter = self._interpreter_for(grid)
         values = raw - self._correction.faded(self._belief) if self._correction else raw
         model = previous[0].prediction.values if previous and previous[0].reading.grid is grid else 0.0
-        noise = measure_noise(values - model, grid.frequency_hz)
-        for _ in range(NOISE_ROUNDS):
-            reading = Reading(grid, values, floored(noise.deviation, values))
-            fit = interpreter.interpret(reading, self._belief, elapsed_s)
-            if len(grid.frequency_hz) > 2 * len(grid.node_hz):
-                break
-            noise = measure_noise(values - fit.prediction.values, grid.frequency_hz)
-            if np.median(floored(noise.deviation, values)) > NOISE_FALL * np.median(reading.noise):
-                break
-
+        fit, noise = self._interpret(interpreter, values, model, elapsed_s)
+        disbelief = reason_to_disbelieve(fit, noise)
+        if disbelief and (culprit := faulty_receiver(fit)) is not None:
+            self._left_out.append(float(grid.receiver_x_m[culprit]))
+            interpreter.search_again()
+            fit, noise = self._interpret(interpreter, values, model, elapsed_s)
+            if disbelief := reason_to_disbelieve(fit, noise):
+                self._left_out.pop()
         fit = self._named(fit.with_tracks(judged(fit, elapsed_s)))
-        disbelief = reason_to_disbelieve(fit, noise.level)
+        disbelief = disbelief or reason_to_disbelieve(fit, noise)
         if not disbelief:
             fit = self._named(interpreter.with_faint_bodies(fit, time_s))
         residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)]
         residual *= 2, 180 / np.pi
         if disbelief:
             self._coast(elapsed_s)
-            return Outcome("unexplained", disbelief, self.bodies(), residual, noise=noise.level)
+            return Outcome("unexplained", disbelief, self.bodies(), residual, noise=noise)
 
         self._believe(fit, raw)
         self._since_refinement += 1
+        reason = reason_for_leaving_out(self._left_out)
+        self._left_out = still_faulty(fit, self._left_out)
         sea_ohm_m, depth_m, ratio = self._belief.water(self._belief.mean)
         seabed_ohm_m = None if depth_m is None else ratio * sea_ohm_m
         return Outcome(
-            "locating", None, self.bodies(), residual, sea_ohm_m, depth_m, seabed_ohm_m, noise.level
+            "unexplained" if reason else "locating",
+            reason,
+            self.bodies(),
+            residual,
+            sea_ohm_m,
+            depth_m,
+            seabed_ohm_m,
+            noise,
         )
 
     def bodies(self) -> list[LocatedBody]:
@@ -113,6 +123,8 @@ class Locator:
         return {
             "version": STATE_VERSION,
             "grid": grid and [grid.receiver_x_m, grid.frequency_hz],
+            "phase_errors": bool(self._interpreter and self._interpreter.phase_errors),
+            "left_out": list(self._left_out),
             "belief": [belief.mean, belief.covariance, belief.seabed],
             "tracks": [asdict(track) for track in belief.tracks],
             "time_s": self._time_s,
@@ -124,15 +136,35 @@ class Locator:
     def restore(self, state: State) -> None:
         if state["version"] != STATE_VERSION:
             raise InputError(f"the locator's state has version {state['version']}, not {STATE_VERSION}")
-        self._interpreter = Interpreter(Grid(*state["grid"])) if state["grid"] else None
+        self._interpreter = (
+            Interpreter(Grid(*state["grid"]), state["phase_errors"]) if state["grid"] else None
+        )
+        self._left_out = list(state["left_out"])
         mean, covariance, seabed = state["belief"]
         self._belief = Belief(mean, covariance, seabed, tuple(Track(**track) for track in state["tracks"]))
         self._time_s, self._names_issued = state["time_s"], state["names_issued"]
         self._correction = Correction(*state["correction"]) if state["correction"] else None
         self._since_refinement = state["since_refinement"]
 
+    def _interpret(
+        self, interpreter: Interpreter, values: Floats, model: Floats | float, elapsed_s: float
+    ) -> tuple[Fit, float]:
+        """The best fit, and the level of the noise."""
+        grid = interpreter.grid
+        left_out = np.isin(grid.receiver_x_m, self._left_out)[:, None, None]
+        noise = measure_noise(values - model, grid.frequency_hz)
+        for _ in range(NOISE_ROUNDS):
+            deviation = np.where(left_out, np.inf, noise.deviation)
+            fit = interpreter.interpret(values, deviation, self._belief, elapsed_s)
+            if len(grid.frequency_hz) > 2 * len(grid.node_hz):
+                break
+            before, noise = noise, measure_noise(values - fit.prediction.values, grid.frequency_hz)
+            if noise.overall > NOISE_FALL * before.overall:
+                break
+        return fit, noise.level
+
     def _believe(self, fit: Fit, raw: Floats) -> None:
-        self._newest, self._belief = (fit, raw), survivors(fit.posterior)
+        self._newest, self._belief = (fit, raw), survivors(steered(fit, self._elapsed_s))
         self._misfit_share = misfit(fit).share
 
     def _interpreter_for(self, grid: Grid) -> Interpreter:

@@ -12,7 +12,7 @@ MODEL_ERROR = 5e-4  # of an anomaly's norm: the fast model's error, which the no
 SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
 SPIKES_NEED_FREQUENCIES = 20  # with fewer, a spike cannot be told from a signal
 UNEVEN = 4.0  # deviations by which some group must stand out before each group gets its own level
-BANDS = 8
+BANDS = 6
 EFFICIENCY = 0.35  # neighbouring differences overlap, so each is worth this much of a degree of freedom
 
 
@@ -22,6 +22,11 @@ class Noise(NamedTuple):
     level: float
     """The typical deviation, as measured."""
 
+    @property
+    def overall(self) -> float:
+        """The geometric mean of the deviations that a fit would use."""
+        return float(np.exp(np.log(self.deviation[np.isfinite(self.deviation)].clip(LEAST_NOISE)).mean()))
+
 
 def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""
@@ -29,7 +34,8 @@ def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     level = max(float(np.median(roughness[present])) / 0.6745, 1e-12)
     scale = np.full(residual.shape, max(level, LEAST_NOISE))
     receiver, part, column = np.indices(residual.shape)
-    for group in (receiver, part, column * min(BANDS, len(frequency_hz)) // len(frequency_hz)):
+    band = column * min(BANDS, len(frequency_hz)) // len(frequency_hz)
+    for group in (part, 2 * receiver + part, band):
         scale *= _unevenness((roughness / scale)[present], group[present], group.max() + 1)[group]
     calm = present & (roughness < SPIKE * np.maximum(scale, LEAST_NOISE))
     scale *= np.sqrt(np.mean((roughness / scale)[calm] ** 2))
@@ -74,9 +80,9 @@ def _unevenness(roughness: Floats, group: Integers, groups: int) -> Floats:
     """Each group's level over the usual one, or all ones if they differ no more than chance allows."""
     count = np.bincount(group, minlength=groups)
     ordered = np.append(roughness[np.lexsort((roughness, group))], 0.0)
-    median = ordered[np.cumsum(count) - count + count // 2]
-    clipped = np.minimum(roughness, SPIKE * median[group])
-    mean = np.bincount(group, clipped, groups).clip(1e-9) / count.clip(1)
+    lower_third = ordered[np.cumsum(count) - count + count // 3] / 0.43  # a Gaussian's, in deviations
+    calm = roughness <= SPIKE * lower_third[group] * (1 + 10 / count[group])
+    mean = np.bincount(group, roughness * calm, groups).clip(1e-9) / np.bincount(group, calm, groups).clip(1)
     ratio = np.where(count > 0, mean / np.median(mean[count > 0]), 1.0)
     uncertainty = 1 / np.sqrt(2 * EFFICIENCY * count.clip(1))
     if np.abs(np.log(ratio) / uncertainty).max() < UNEVEN:

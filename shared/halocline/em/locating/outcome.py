@@ -10,6 +10,7 @@ from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief
 
 # The fast model's error in position, which no number of snapshots averages away.
 MODEL_ERROR_M, MODEL_ERROR_DEPTHS = 0.01, 0.0005
+METALLIC_DECADES = (1.8, 3.0)  # more conductive than the sea: the field's skin grows too thin for that model
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Outcome:
     reason: str | None
     """Why the model cannot explain the data, or why locating is refused."""
     bodies: list[LocatedBody]
-    """Unless the state is `locating`, only those tracked before, carried on at their last velocity."""
+    """While no scene fits, only those tracked before, carried on at their last velocity."""
     residual: Floats
     """(receivers, frequencies, 2): data minus model, in ln apparent resistivity and degrees of phase."""
     sea_resistivity_ohm_m: float | None = None
@@ -61,7 +62,16 @@ def located(belief: Belief, body: int, misfit_share: float) -> LocatedBody:
     spread = (
         covariance - still * regression @ covariance[2:] + still * (1 - still) * np.outer(shift, shift)
     )[:2, :2]
-    spread += np.eye(2) * (MODEL_ERROR_M**2 + mean[1] ** 2 * (MODEL_ERROR_DEPTHS**2 + misfit_share**2))
+    rectangle = belief.rectangle(belief.mean, body)
+    metallic = np.interp(-np.log10(rectangle.ratio), METALLIC_DECADES, (0, 1))
+    size_m = max(rectangle.half_width_m, rectangle.half_height_m)
+    model_errors_m = (
+        MODEL_ERROR_M,
+        MODEL_ERROR_DEPTHS * mean[1],
+        misfit_share * mean[1],
+        metallic * size_m / 4,
+    )
+    spread += np.eye(2) * np.square(model_errors_m).sum()
     x_sd_m, depth_sd_m = np.sqrt(np.diag(spread)).tolist()
     x_m, depth_m, x_speed_m_s, depth_speed_m_s = mean.tolist()
     timed = np.trace(speed_covariance) < SPEED_SD_M_S**2 / 2

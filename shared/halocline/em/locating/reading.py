@@ -67,19 +67,26 @@ class Reading:
     Its arrays are (receivers, 2, nodes), in coordinates where the noise is white with unit variance.
     """
 
-    def __init__(self, grid: Grid, values: Floats, noise: Floats) -> None:
-        """`values` as `Grid.log_impedance` gives them; `noise` is each one's deviation, infinite to skip it."""
-        self.grid, self.values, self.noise = grid, values, noise
+    def __init__(self, grid: Grid, values: Floats, noise: Floats, phase_errors: bool) -> None:
+        """`values` as `Grid.log_impedance` gives them, and each one's deviation: infinite to skip it.
+
+        With `phase_errors`, a phase that a receiver adds at all frequencies is left out.
+        """
+        self.grid, self.values, self.noise, self.phase_errors = grid, values, noise, phase_errors
         self.weight = np.where(np.isnan(values), 0.0, 1 / noise)
         basis = self.weight[..., None] * grid.from_nodes
         gram = basis.mT @ basis + RIDGE * self.weight.max() ** 2 * np.eye(len(grid.node_hz))
         orthonormal = np.linalg.inv(np.linalg.cholesky(gram)) @ basis.mT
+        self.offset = (orthonormal @ self.weight[..., None])[..., 0]
+        """What adding 1 to a receiver's every value does: a gain error, and a phase error."""
+        self.unit_offset = self.offset / np.linalg.norm(self.offset, axis=-1, keepdims=True).clip(1e-30)
+        if phase_errors:
+            unit = self.unit_offset[:, 1, :, None]
+            orthonormal[:, 1] -= unit @ (unit.mT @ orthonormal[:, 1])
         self.freedom = np.einsum("rpnf,rpnf->r", orthonormal, orthonormal)
         """Degrees of freedom, by receiver."""
         self.from_frequencies = orthonormal * self.weight[:, :, None]
         self.from_nodes = orthonormal @ basis
-        self.offset = self.from_frequencies.sum(axis=-1)
-        """What adding 1 to a receiver's every value does: a gain error in the first part."""
         self.data = self.whitened(np.nan_to_num(values))
 
     def whitened(self, values: Floats) -> Floats:
@@ -90,8 +97,8 @@ class Reading:
         return np.asarray(self.from_nodes @ (self._to_curve @ (self.from_nodes.mT @ columns).sum(axis=0)))
 
     def lateral(self, columns: Floats) -> Floats:
-        """The part that neither layers of any kind nor receivers' errors of gain and phase could give."""
-        unit = (self.offset / np.linalg.norm(self.offset, axis=-1, keepdims=True).clip(1e-30))[..., None]
+        """The part that neither layers of any kind nor the receivers' gain errors could give."""
+        unit = self.unit_offset[..., None] * np.array([1, 0])[:, None, None]
         for _ in range(3):  # one round is exact unless cells are missing
             columns = columns - self.shared(columns)
             columns = columns - unit * (unit.mT @ columns)

@@ -1,5 +1,6 @@
 """The finite-element model's correction to the fast one: it also knows what bodies induce in one another."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.em.forward_model import forward
 from halocline.em.locating.belief import Belief
-from halocline.em.locating.fitting import Fit, fit_reading
+from halocline.em.locating.fitting import Fit, Prediction, fit_reading
 from halocline.em.locating.reading import Reading
 from halocline.em.scene import Body, Layer
 from halocline.errors import InputError
@@ -48,10 +49,11 @@ def refine(original: Fit, values: Floats) -> Refinement:
 
     It changes nothing that it is given, so any thread may run it.
     """
-    fit, names = original, [track.name for track in original.prior.tracks]
+    fit, reading, names = original, original.reading, [track.name for track in original.prior.tracks]
     for _ in range(ROUNDS):
         difference, start = _difference(fit), fit.prediction.mean
-        fit = fit_reading(Reading(fit.reading.grid, values - difference, fit.reading.noise), fit.prior, start)
+        corrected = Reading(reading.grid, values - difference, reading.noise, reading.phase_errors)
+        fit = fit_reading(corrected, fit.prior, start)
         step = fit.prediction.mean - start
         if step @ fit.normal @ step < SETTLED:
             break
@@ -59,11 +61,13 @@ def refine(original: Fit, values: Floats) -> Refinement:
 
 
 def _difference(fit: Fit) -> Floats:
-    grid, prediction, water = fit.reading.grid, fit.prediction, fit.prediction.water
+    upright = replace(fit.prior, tracks=tuple(replace(track, tilted=False) for track in fit.prior.tracks))
+    grid, water = fit.reading.grid, fit.prediction.water
+    prediction = Prediction(grid, upright, fit.prediction.mean)
     sea_ohm_m = water.resistivity_ohm_m
     try:
         exact = forward(
-            [Body(x, z, 2 * a, 2 * b, ratio * sea_ohm_m) for x, z, a, b, ratio in prediction.rectangles],
+            [Body(x, z, 2 * a, 2 * b, ratio * sea_ohm_m) for x, z, a, b, ratio, _ in prediction.rectangles],
             sea_ohm_m,
             layers=[Layer(water.depth_m, water.seabed_ratio * sea_ohm_m)] if water.depth_m else [],
             receiver_x_m=grid.receiver_x_m,

@@ -7,18 +7,19 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.em.layered import skin_depth_m
-from halocline.em.locating.belief import WATER, Belief
-from halocline.em.locating.dictionary import Dictionary
+from halocline.em.locating.belief import ASPECT, CONTRAST, STRENGTH, WATER, Belief
+from halocline.em.locating.dictionary import Dictionary, Match
 from halocline.em.locating.fitting import Fit, fit_reading
 from halocline.em.locating.reading import Reading, parts
 from halocline.em.locating.scattering import Rectangle
+from halocline.em.locating.verdict import lateral_room, misfit
 from halocline.em.locating.water import Water, seabed_effect
 
 # Prices are in χ².
 BODY_PRICE = 36.0  # noise pays this about once in 100,000 snapshots, before the lateral test
 WORTH_A_LOOK = 25.0  # the least that the dictionary promises for a body that then pays its price
 KNOWN_BODY_PRICE = -4.0  # a tracked body stays unless the data speaks against it
-SEABED_PRICE = 20.0
+SEABED_PRICE, TILT_PRICE = 20.0, 25.0
 FAINT_SEABED = (
     0.1  # |ln ratio|; no sediment is this like seawater, but a deep body looks so, and it pays double
 )
@@ -26,7 +27,13 @@ FAINT_SEABED = (
 GHOST_SHARE, CLOSE_GHOST_SHARE = 0.01, 0.04
 OFF_THE_LINE_M, MOST_OFF_THE_LINE = 20.0, 20.0  # the distance that costs 1, and the most that any costs
 MAX_BODIES = 8
-HOPELESS = 0.8  # a further body that leaves this share of a gross misfit shows that bodies are not the cause
+WORK = 250  # steps of one body's fit: about a second
+FLAT = 1.5  # width over height
+LEAST_LATERAL = 0.005  # of its χ², even the deepest body shows as differences between receivers
+STARK_CONTRAST = 2.0  # ln |ln ratio|: metal, or a void
+RESHAPED_SHARE = 0.35  # no change of shape mends a larger share of a body's signal
+PATCH = 10.0  # times the misfit that remains is what each further body must explain
+HOPELESS_SHARE = 0.5  # a misfit this large will be reported as such, however many bodies are taken out
 
 
 def price(fit: Fit) -> float:
@@ -35,7 +42,7 @@ def price(fit: Fit) -> float:
     total = 0.0
     if water.depth_m is not None:
         total += SEABED_PRICE * (2 if abs(np.log(water.seabed_ratio)) < FAINT_SEABED else 1)
-    norms = np.sqrt((fit.anomalies**2).sum(axis=(0, 1, 2)))
+    norms = np.sqrt(fit.energies)
     for track, own, norm in zip(fit.prior.tracks, rectangles, norms, strict=True):
         ghosts = [
             (CLOSE_GHOST_SHARE if _close(own, other) else GHOST_SHARE) * other_norm
@@ -43,6 +50,7 @@ def price(fit: Fit) -> float:
             if other_norm > norm
         ]
         total += KNOWN_BODY_PRICE if track.confirmed else max(BODY_PRICE, float(np.square(ghosts).sum()))
+    total += TILT_PRICE * sum(track.tilted for track in fit.prior.tracks)
     return total + sum(off_the_line_price(fit, body) for body in range(len(norms)))
 
 
@@ -57,76 +65,138 @@ def score(fit: Fit) -> float:
     return fit.cost + price(fit)
 
 
-def search(reading: Reading, dictionary: Dictionary, prior: Belief, start: Floats) -> Fit:
-    """The best scene that single additions and removals lead to from `start`."""
-    fit = _pruned(fit_reading(reading, prior, start))
-    for _ in range(MAX_BODIES + 2):
-        grown = min(_additions(fit, dictionary), key=score, default=fit)
-        if score(grown) >= score(fit):
-            break
-        gross = grown.cost > 3 * reading.freedom.sum()
-        hopeless = gross and grown.cost > HOPELESS * fit.cost and len(grown.prior.tracks) > 2
-        fit = _pruned(grown)
-        if hopeless:
-            break
-    return fit
+class Search:
+    """One reading's search. It gives up with the best so far once it has done its share of work."""
+
+    def __init__(self, reading: Reading, dictionary: Dictionary) -> None:
+        self._reading, self._dictionary = reading, dictionary
+        self._work_left = WORK
+
+    def afresh(self) -> Fit:
+        prior = Belief.blank(len(self._reading.values))
+        start = prior.mean.copy()
+        start[prior.receivers] = 2 * surface_level(self._reading.values)
+        return self.onward(prior, start)
+
+    def onward(self, prior: Belief, start: Floats) -> Fit:
+        """The best scene that single additions and removals lead to from `start`."""
+        self._work_left = WORK
+        fit = self._pruned(self._fit(prior, start))
+        while self._work_left > 0:
+            grown = min(self._additions(fit), key=score, default=fit)
+            if score(grown) > score(fit) - 1:
+                break
+            fit = self._pruned(grown)
+        return self._without_patches(fit)
+
+    def _fit(self, prior: Belief, start: Floats) -> Fit:
+        fit = fit_reading(self._reading, prior, start)
+        self._work_left -= (1 + fit.steps) * (0.2 + len(prior.tracks))
+        return fit
+
+    def _additions(self, fit: Fit) -> Iterator[Fit]:
+        prior, mean = fit.prior, fit.prediction.mean
+        gained = 0.0
+        if not prior.seabed:
+            start = mean.copy()
+            start[prior.receivers : prior.receivers + WATER], promised = _likeliest_seabed(fit)
+            deepest_m = max((body.depth_m for body in fit.prediction.rectangles), default=0.0)
+            # A deep body may be standing in for a seabed, and then leaves it little to promise.
+            if promised > SEABED_PRICE / 4 or deepest_m > 0.3 * np.exp(start[prior.receivers + 1]):
+                with_seabed = self._fit(replace(prior, seabed=True), start)
+                gained = fit.cost - with_seabed.cost
+                yield with_seabed
+        if gained > 0.99 * fit.cost:
+            return
+        matches = self._dictionary.best_matches(fit)
+        if matches[0].evidence * LEAST_LATERAL > lateral_room(fit):
+            return
+        if matches[0].evidence > WORTH_A_LOOK or misfit(fit).excess:
+            for reshaped in self._reshapings(fit):
+                gained = max(gained, fit.cost - reshaped.cost)
+                yield reshaped
+        for promised, wider, start in _further_bodies(fit, matches) if len(prior.tracks) < MAX_BODIES else ():
+            if promised > max(WORTH_A_LOOK, 0.5 * gained) and self._work_left > 0:
+                with_body = self._fit(wider, start)
+                if not _overlapping(with_body.prediction.rectangles):
+                    gained = max(gained, fit.cost - with_body.cost)
+                    yield with_body
+
+    def _reshapings(self, fit: Fit) -> Iterator[Fit]:
+        """The strongest body in other shapes, since a wrong one leaves a misfit that other bodies would patch."""
+        prior, mean = fit.prior, fit.prediction.mean
+        if not prior.tracks:
+            return
+        body = int(fit.energies.argmax())
+        if fit.cost - fit.reading.freedom.sum() > RESHAPED_SHARE**2 * fit.energies[body]:
+            return
+        if not prior.tracks[body].tilted:
+            yield self._fit(prior.with_tilt(body, True), mean)
+        if len(prior.tracks) == 1 and not prior.confirmed:
+            start = mean.copy()
+            start[prior.slots(body)[[ASPECT, CONTRAST]]] = 0.0, STARK_CONTRAST
+            yield self._fit(prior, start)
+
+    def _pruned(self, fit: Fit) -> Fit:
+        simplest = min(self._removals(fit, 2 * max(price(fit), BODY_PRICE)), key=score, default=fit)
+        return self._pruned(simplest) if score(simplest) < score(fit) else fit
+
+    def _without_patches(self, fit: Fit) -> Fit:
+        """Where misfit remains, a body that gives little more than that is only patching the model."""
+        if len(fit.prior.tracks) < 2 or not (verdict := misfit(fit)).excess or verdict.share > HOPELESS_SHARE:
+            return fit
+        allowed = PATCH * verdict.excess
+        removals = (
+            less for less in self._removals(fit, allowed) if less.prior.confirmed == fit.prior.confirmed
+        )
+        simplest = min(removals, key=score, default=fit)
+        return (
+            self._without_patches(simplest)
+            if fit is not simplest and simplest.cost < fit.cost + allowed
+            else fit
+        )
+
+    def _removals(self, fit: Fit, allowed: float) -> Iterator[Fit]:
+        """Those that a linear estimate does not put more than `allowed` above the fit's χ²."""
+        prior, mean = fit.prior, fit.prediction.mean
+        for body in range(len(prior.tracks)):
+            if fit.leaving_out(body).solution.cost < fit.cost + allowed:
+                yield self._fit(prior.without_body(body), np.delete(mean, prior.slots(body)))
+            if prior.tracks[body].tilted and not prior.tracks[body].confirmed:
+                yield self._fit(prior.with_tilt(body, False), mean)
+        if prior.seabed and fit.leaving_out_seabed().solution.cost < fit.cost + allowed:
+            yield self._fit(replace(prior, seabed=False), mean)
 
 
-def search_afresh(reading: Reading, dictionary: Dictionary) -> Fit:
-    prior = Belief.blank(len(reading.values))
-    start = prior.mean.copy()
-    start[prior.receivers] = 2 * surface_level(reading.values)
-    return search(reading, dictionary, prior, start)
+def _further_bodies(fit: Fit, matches: list[Match]) -> Iterator[tuple[float, Belief, Floats]]:
+    """The fall in χ² that each may give, the prior that includes it, and where to start."""
+    prior, mean = fit.prior, fit.prediction.mean
+    for body, rectangle in enumerate(fit.prediction.rectangles):
+        # Two alike, side by side, are first taken for a flat one between them.
+        if rectangle.half_width_m > FLAT * rectangle.half_height_m and not prior.tracks[body].confirmed:
+            apart_m = max(0.6 * rectangle.half_width_m, 0.3 * rectangle.depth_m)
+            wider = prior.with_unknown_body(prior.tracks[body].sign, rectangle.x_m, rectangle.depth_m)
+            start = np.append(mean, wider.mean[len(mean) :])
+            for half, side in ((body, -1), (len(prior.tracks), 1)):
+                strength = mean[prior.slots(body)[STRENGTH]] - np.log(2)
+                start[wider.slots(half)[:4]] = (
+                    rectangle.x_m + side * apart_m,
+                    rectangle.depth_m,
+                    strength,
+                    0,
+                )
+            yield max(matches[0].evidence, misfit(fit).excess), wider, start
+    for evidence, x_m, depth_m, strength_m2 in matches:
+        wider = prior.with_unknown_body(1 if strength_m2 > 0 else -1, x_m, depth_m)
+        start = np.append(mean, wider.mean[len(mean) :])
+        start[len(mean) + STRENGTH] = np.log(min(abs(strength_m2), depth_m**2))
+        yield evidence, wider, start
 
 
 def surface_level(values: Floats) -> float:
     """½ ln ρₐ at the highest frequencies that were read, where only the top of the water counts."""
     levels = values[:, 0].T[np.isfinite(values[:, 0].T)]
     return float(np.median(levels[-max(len(values), len(levels) // 20) :]))
-
-
-def _additions(fit: Fit, dictionary: Dictionary) -> Iterator[Fit]:
-    reading, prior, mean = fit.reading, fit.prior, fit.prediction.mean
-    gained = 0.0
-    if not prior.seabed:
-        start = mean.copy()
-        start[prior.receivers : prior.receivers + WATER], promised = _likeliest_seabed(fit)
-        deepest_m = max((body.depth_m for body in fit.prediction.rectangles), default=0.0)
-        if promised > SEABED_PRICE / 4 or deepest_m > 0.3 * np.exp(start[prior.receivers + 1]):
-            with_seabed = fit_reading(reading, replace(prior, seabed=True), start)
-            gained = fit.cost - with_seabed.cost
-            yield with_seabed
-    if len(prior.tracks) < MAX_BODIES and gained < 0.99 * fit.cost:
-        for evidence, x_m, depth_m, strength_m2 in dictionary.best_matches(fit):
-            if evidence > max(WORTH_A_LOOK, 0.5 * gained):
-                wider = prior.with_unknown_body(1 if strength_m2 > 0 else -1, x_m, depth_m)
-                start = np.append(mean, wider.mean[len(mean) :])
-                start[len(mean) + 2] = np.log(min(abs(strength_m2), depth_m**2))
-                with_body = fit_reading(reading, wider, start)
-                if not _overlapping(with_body.prediction.rectangles):
-                    gained = max(gained, fit.cost - with_body.cost)
-                    yield with_body
-
-
-def _pruned(fit: Fit) -> Fit:
-    simplest = min(_removals(fit), key=score, default=fit)
-    return _pruned(simplest) if score(simplest) < score(fit) else fit
-
-
-def _removals(fit: Fit) -> Iterator[Fit]:
-    """Those that a linear estimate does not rule out."""
-    reading, prior, mean = fit.reading, fit.prior, fit.prediction.mean
-    affordable = fit.cost + 2 * max(price(fit), BODY_PRICE)
-    for body in range(len(prior.tracks)):
-        if fit.leaving_out(body).solution.cost < affordable:
-            yield fit_reading(reading, prior.without_body(body), np.delete(mean, prior.slots(body)))
-    if prior.seabed:
-        sea = Water(fit.prediction.water.resistivity_ohm_m).log_impedance(reading.grid.frequency_hz)
-        slopes = fit.slopes.copy()
-        slopes[..., 1:WATER] = 0
-        residual = fit.residual + reading.whitened(fit.prediction.background - parts(sea))
-        if replace(fit, residual=residual, slopes=slopes).solution.cost < affordable:
-            yield fit_reading(reading, replace(prior, seabed=False), mean)
 
 
 def _likeliest_seabed(fit: Fit) -> tuple[Floats, float]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief, Track
-from halocline.em.locating.fitting import Fit, fit_reading
+from halocline.em.locating.fitting import Fit, Prediction, fit_reading
 from halocline.em.locating.reading import Reading
 from halocline.em.locating.search import off_the_line_price
 from halocline.em.locating.verdict import lateral_evidence
@@ -24,6 +24,16 @@ LOST_DEPTHS, LOST_M = (
     30.0,
 )  # a position is worthless once its error passes this share of its depth, plus this
 GATE_M = 15.0
+PLAIN, UNSEEN = (
+    150.0,
+    20.0,
+)  # χ² of a signal: a body expected to give the first, and giving the second, is gone
+LAG_MEMORY, LAG_SNAPSHOTS, MOST_LAG = (
+    0.8,
+    5,
+    3.4,
+)  # chance lags a steady body this far once in 2,000 snapshots
+MOST_AGILITY, CALMS_IN_S = 0.5, 100.0
 
 
 def follow(reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
@@ -37,7 +47,40 @@ def follow(reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
         if surprises[likeliest] + CHANGE_PRICE > fit.solution.surprise:
             break
         fit = fit_reading(reading, likeliest, fit.prediction.mean, STEPS)
-    return fit
+    return (
+        _without_vanished(fit, belief)
+        if fit.cost > fit.afresh.cost + CHANGE_PRICE or fit.prior is not belief
+        else fit
+    )
+
+
+def _without_vanished(fit: Fit, belief: Belief) -> Fit:
+    """A fit can hide a body that has gone by shrinking it or sending it deep, where it would linger."""
+    expected = fit.reading.from_nodes @ Prediction(fit.reading.grid, belief, belief.mean).anomalies
+    gone = ((expected**2).sum(axis=(0, 1, 2)) > PLAIN) & (fit.energies < UNSEEN)
+    if not gone.any():
+        return fit
+    left = belief.keeping(lambda track: not gone[belief.tracks.index(track)])
+    return fit_reading(fit.reading, left, left.mean, STEPS)
+
+
+def steered(fit: Fit, elapsed_s: float) -> Belief:
+    """The posterior, loosened for each body that the readings keep pulling one way: it is turning."""
+    belief, information = fit.posterior, fit.prior.information
+    pull = information @ (belief.mean - fit.prior.mean)
+    pull /= np.sqrt(np.diag(information - information @ belief.covariance @ information).clip(1e-12))
+    tracks = []
+    for body, track in enumerate(belief.tracks):
+        place = belief.slots(body)[:2]
+        lag = LAG_MEMORY * np.array([track.x_lag, track.depth_lag]) + np.sqrt(1 - LAG_MEMORY**2) * pull[place]
+        agility = track.agility * np.exp(-elapsed_s / CALMS_IN_S)
+        if np.abs(lag).max() > MOST_LAG:
+            lag_m = np.sqrt(fit.solve(fit.prior.forgetting(place)).covariance[place, place].mean())
+            speed_m_s = min(lag_m / (LAG_SNAPSHOTS * (elapsed_s or 1.0)), SPEED_SD_M_S / 2)
+            belief = belief.kicked(body, speed_m_s, lag_m / speed_m_s)
+            lag, agility = lag / 2, min(max(2 * agility, min(speed_m_s, 0.1)), MOST_AGILITY)
+        tracks.append(replace(track, x_lag=float(lag[0]), depth_lag=float(lag[1]), agility=float(agility)))
+    return replace(belief, tracks=tuple(tracks))
 
 
 def _changes(belief: Belief, elapsed_s: float) -> Iterator[Belief]:
@@ -92,5 +135,5 @@ def recognised(found: Belief, known: Belief, elapsed_s: float) -> tuple[Track, .
     for _, new, track in sorted(pairs, key=lambda pair: pair[0]):
         taken = track.name in {other.name for other in tracks}
         if not tracks[new].name and not taken and tracks[new].sign == track.sign:
-            tracks[new] = track
+            tracks[new] = replace(track, tilted=tracks[new].tilted)
     return tuple(tracks)

@@ -9,7 +9,7 @@ from halocline.em.locating.belief import SEEN, WATER
 from halocline.em.locating.fitting import Fit
 
 DEVIATIONS = 5.5  # of each χ² test: chance fails one of them in about a million snapshots
-TOLERANCE = 0.06  # of the bodies' lateral signal: for shapes that are not rectangles, and close neighbours
+TOLERANCE = 0.12  # of the bodies' lateral signal: for shapes that are not rectangles, and close neighbours
 
 
 class Misfit(NamedTuple):
@@ -45,12 +45,29 @@ def misfit(fit: Fit) -> Misfit:
     return Misfit(float(excess), float(np.sqrt(excess) / max(float(signal), 1e-9)), culprit)
 
 
+def lateral_room(fit: Fit) -> float:
+    """The most χ² that a missing body's differences between receivers could be adding to the residual."""
+    freedom = float(fit.reading.freedom.sum())
+    left = float((fit.reading.lateral(fit.afresh.residual[..., None]) ** 2).sum())
+    return max(0.0, left - freedom) + 3 * float(np.sqrt(2 * freedom))
+
+
+def has_phase_errors(fit: Fit) -> bool:
+    """Whether most of the misfit is a phase that each receiver adds at all frequencies alike."""
+    reading, residual = fit.reading, fit.afresh.residual
+    offsets = float(((reading.unit_offset[:, 1] * residual[:, 1]).sum(axis=-1) ** 2).sum())
+    beyond_noise = float((residual**2).sum() - reading.freedom.sum())
+    return bool(offsets > max(_limit(np.array(len(residual))), 0.6 * beyond_noise))
+
+
 def lateral_evidence(fit: Fit, body: int) -> float:
     """The fall in χ² due to the body that layers, receivers' errors and other bodies could not have given."""
     others = np.delete(np.arange(fit.slopes.shape[-1]), WATER + SEEN * body + np.arange(SEEN))[WATER:]
-    spread = np.sqrt(np.diag(fit.prior.forgetful().covariance))[fit.prior.seen_slots()[others]]
-    residuals = np.stack([fit.residual + fit.anomalies[..., body], fit.residual], axis=-1)
-    columns = fit.reading.lateral(np.concatenate([residuals, fit.slopes[..., others] * spread], axis=-1))
+    slots = fit.prior.seen_slots()[others]
+    spread = fit.slopes[..., others] @ np.linalg.cholesky(fit.prior.covariance[np.ix_(slots, slots)])
+    expected = fit.residual + fit.slopes[..., others] @ (fit.prediction.mean - fit.prior.mean)[slots]
+    residuals = np.stack([expected + fit.anomalies[..., body], expected], axis=-1)
+    columns = fit.reading.lateral(np.concatenate([residuals, spread], axis=-1))
     columns = columns.reshape(-1, columns.shape[-1])
     gram = columns.T @ columns
     left = gram[:2, :2] - gram[:2, 2:] @ np.linalg.solve(gram[2:, 2:] + np.eye(len(others)), gram[2:, :2])

@@ -67,7 +67,7 @@ def wavenumbers(top_m: float, depth_m: float, farthest_m: float) -> tuple[Floats
     return knee * np.sinh(steps), weights
 
 
-def tapered_cosine(offset_m: Floats, wavenumber: Floats) -> Floats:
-    angle = np.minimum(np.abs(offset_m)[..., None] * wavenumber, 2 * TAPER_RADIANS)
+def tapered(wave: np.ufunc, offset_m: Floats, wavenumber: Floats) -> Floats:
+    angle = np.clip(offset_m[..., None] * wavenumber, -2 * TAPER_RADIANS, 2 * TAPER_RADIANS)
     squared = (angle / TAPER_RADIANS) ** 2
-    return np.asarray(np.cos(angle) * np.exp(-squared * squared * squared))
+    return np.asarray(wave(angle) * np.exp(-squared * squared * squared))
