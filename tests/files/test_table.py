@@ -25,6 +25,7 @@ def read(folder, text, encoding="utf-8", **options):
         "Positions x_m and y_m\n\n,Y (m),X (m),note\n,2000,−1.5,bow\n,,,\n,3,0.25\n\n",
         "x_m\ty_m\n-1,5\t2\u00a0000\n0,25\t3\n",
         "# x_m  y_m\n  -1.5   2000\n# aft\n   0.25  3  \n",
+        "x_m,y_m\n[m],(m)\n-1.5,2000\n0.25,3\n",
         "x_m, y_m,\n-1.5, 2000,\nx_m, y_m,\n0.25, 3,\n",
     ],
 )
@@ -44,6 +45,8 @@ def test_every_way_of_saving_a_table_reads_the_same(tmp_path, text):
         ("x_m,y_m\n1,5,2,5\n", "line 2 has 4 cells"),
         ("x_m,y_m\n1,2\n3,\n", "line 3: y_m is empty"),
         ("x_m,y_m\n1,two\n", "line 2: y_m is 'two'"),
+        ("x_m,y_m\nkm,km\n1,2\n", "line 2: x_m is 'km'"),
+        ("x_m,y_m\n#REF!,1\n1,2\n", "line 2: x_m is '#REF!'"),
         ("x_m,y_m\n1,inf\n", "line 2: y_m is 'inf'"),
         ("x_m;y_m\n1,250;2\n", "line 2: 1,250 may have"),
         ("x_m;y_m\n1,5;2.5\n", "line 2: y_m is '2.5'"),

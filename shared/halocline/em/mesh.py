@@ -49,7 +49,8 @@ def build_mesh(
     layer_ohm_m = np.clip(layer_ohm_m, *np.multiply(CONTRASTS, layer_ohm_m[0]))
 
     def around_ohm_m(body: Body) -> Floats:
-        return layer_ohm_m[(tops_m <= body.bottom_m) & (np.append(tops_m[1:], np.inf) >= body.top_m)]
+        beside = (tops_m <= body.bottom_m) & (np.append(tops_m[1:], np.inf) >= body.top_m)
+        return np.asarray(layer_ohm_m[beside])
 
     def limited(body: Body) -> Body:
         limits_ohm_m = np.multiply(CONTRASTS, around_ohm_m(body).max())

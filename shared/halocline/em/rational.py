@@ -27,8 +27,8 @@ class Expansion:
     def weights(self, s: Complexes) -> Complexes:
         """What multiplies R_k(A)(A + σ_k)⁻¹b: (steps, len(s))."""
         nodes, shifts = self.nodes[:, None], self.shifts[self.turns, None]
-        weights: Complexes = (nodes + shifts) / (s - shifts) * np.cumprod((s - shifts) / (s + nodes), axis=0)
-        return weights
+        weights = (nodes + shifts) / (s - shifts) * np.cumprod((s - shifts) / (s + nodes), axis=0)
+        return np.asarray(weights, dtype=complex)
 
 
 @lru_cache(64)

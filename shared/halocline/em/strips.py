@@ -65,7 +65,7 @@ class System:
         self.borders = np.cumsum([0, *(line.size - 1 for line in mesh.strips)])
         across_mass = np.zeros(self.borders[-1] + 1)
         self.strips = []
-        for line, first, column in zip(mesh.strips, self.borders.tolist(), column_of.flat, strict=False):
+        for line, first, column in zip(mesh.strips, self.borders.tolist(), column_of.tolist(), strict=False):
             mass, stiffness = line.matrices
             nodes, inner = slice(first, first + line.size), slice(first + 1, first + line.size - 1)
             across_mass[nodes] += mass

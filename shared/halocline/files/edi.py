@@ -171,4 +171,4 @@ def _from_spectra(edi: Any, text: str) -> tuple[Floats, Complexes, Floats]:
     """mt_metadata turns cross-spectra into impedances, but leaves out the angle that they were rotated by."""
     angle = re.search(r"ROTSPEC\s*=\s*([-+.\dE]+)", text, re.IGNORECASE)
     azimuth_deg = np.full(len(edi.frequency), float(angle[1]) if angle else 0.0)
-    return edi.frequency, np.where(edi.z == 0, np.nan, edi.z) * OHM_PER_FIELD_UNIT, azimuth_deg
+    return edi.frequency, np.where(edi.z == 0, np.nan, edi.z * OHM_PER_FIELD_UNIT), azimuth_deg

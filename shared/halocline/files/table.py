@@ -23,6 +23,8 @@ EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none", "nil", "-", "--", "–"
 # 1,234 is a thousand or about one, depending on the language of the spreadsheet.
 EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([^{mark}\d]\d*)?") for mark in ".,"}
+# A spreadsheet's #N/A or #DIV/0! is a cell, not a comment.
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f'’")
 
 
@@ -100,18 +102,26 @@ def _rows(
     places = [header.index(name) for name in names]
     width = max(place for place, name in enumerate(header) if name) + 1
     for line, row in enumerate(_split(file, separator), header_line + 1):
+        if row and COMMENT.match(row[0]):
+            continue
         if len(row) != width:
-            if any(cell.strip() for cell in row[len(header) :]) and not row[0].startswith("#"):
+            if any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(
                     f"line {line} has {len(row)} cells and the header {len(header)}; "
                     "with decimal commas, separate the cells with semicolons"
                 )
             row += [""] * (width - len(row))
         cells = [row[place].strip() for place in places]
-        is_comment = row[0].startswith("#") and row[0].lower() not in EMPTY
-        is_header = cells[0][:1].isalpha() and _column_name(cells[0]) == names[0]
-        if any(cells) and not is_comment and not is_header:
+        if any(cells) and (cells[0][-1:].isdigit() or not _repeats_header(cells, names)):
             yield line, *cells
+
+
+def _repeats_header(cells: list[str], names: list[str]) -> bool:
+    """A second header, or a row of the units that the names end in."""
+    return all(
+        name.replace("_", "").endswith(_column_name(cell).replace("_", ""))
+        for name, cell in zip(names, cells, strict=True)
+    )
 
 
 def _decimal_mark(columns: Sequence[Sequence[str]], lines: Sequence[int], separator: str) -> str | None:
