@@ -9,6 +9,7 @@ from halocline.packing import State
 from halocline.wire.alarm_events import Event
 from halocline.wire.ingested import Beams, Sounding
 from halocline.wire.message import Message, Picture, Unavailable
+from halocline.wire.sonar_contact import SonarContact
 from halocline_services.offline import Offline
 from halocline_services.report.waterfall import WholeWaterfall
 
@@ -36,6 +37,9 @@ class _Trail:
     demon: State | None = None
     """From when it was strongest."""
     snr_db: float = -math.inf
+    """At that time."""
+    strongest: Event = field(default_factory=dict)
+    """What was measured in its event of highest SNR."""
     points: list[tuple[float, float]] = field(default_factory=list)
     point_s: float = 0.0
 
@@ -97,6 +101,7 @@ class ReportCollector:
         }
         updates |= {f"{prefix}/{path}": {"data": data} for path, data in pictures.items() if data}
         for alarm_id, trail in self._trails.items():
+            self._alarms[alarm_id] = self._alarms[alarm_id] | trail.strongest
             kept = {"lofargram": trail.lofargram and trail.lofargram.view(), "demon": trail.demon}
             updates |= {
                 f"/api/alarms/{alarm_id}/evidence/{name}": {"data": v} for name, v in kept.items() if v
@@ -109,6 +114,8 @@ class ReportCollector:
         if event["kind"] == "sonar_contact":
             trail = self._trails.setdefault(alarm_id, _Trail())
             trail.mark(datetime.fromisoformat(event["time"]).timestamp(), event["beam"])
+            if event["snr_db"] > trail.strongest.get("snr_db", -math.inf):
+                trail.strongest = {key: event[key] for key in SonarContact.model_fields}
             if event["event"] in ("raised", "cleared"):
                 self._follow(alarm_id)
         if event["active"] and event["kind"] in ("sonar_contact", "em_body"):

@@ -170,6 +170,11 @@ export class App {
     return `/api/sensors/${sensor}/beams/${beam}/${name}`;
   }
 
+  /** Where the chosen alarm is, if there is one. */
+  alarmPath(rest = "") {
+    return this.route.alarm ? `/api/alarms/${encodeURIComponent(this.route.alarm)}${rest}` : null;
+  }
+
   /** @param {Contact} contact */
   #beamOf({ sensor, beam }) {
     const held = this.#followedBeams.get(sensor) ?? Number.NaN;

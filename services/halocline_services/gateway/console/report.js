@@ -21,7 +21,7 @@ import { VIEWS } from "./shell/views.js";
 /** @import { Alarm, Sensor } from "./data/api.js" */
 
 const OPEN_FEEDS = 4; // the others are drawn when they are opened
-const HEADINGS = ["Alarm", "Feed", "Raised (UTC)", "In file", "Lasted", "Last place", "What", "End"];
+const HEADINGS = ["Alarm", "Feed", "Raised (UTC)", "In file", "Lasted", "Where", "What", "End"];
 
 const packed = await fetch(`data:application/gzip;base64,${document.getElementById("stored")?.textContent}`);
 const unpacked = new Response(packed.body?.pipeThrough(new DecompressionStream("gzip")));
@@ -55,7 +55,11 @@ function alarmTable() {
     "header",
     {},
     h("h2", {}, "Alarms"),
-    h("span", "caption", "Choose one to see it in the pictures."),
+    h(
+      "span",
+      "caption",
+      "A contact as it was at its strongest, a body as last seen. Choose one to see it in the pictures.",
+    ),
   );
   return h("section", { className: "panel alarm-list", ariaLabel: "Alarms" }, header, list);
 }

@@ -1,7 +1,6 @@
-/** The chosen alarm: all that is known of it, its evidence, and what an operator can do with it. */
+/** The chosen alarm: all that is known of it, and what an operator can do with it. */
 
 import { badge, button, h, patch } from "../dom.js";
-import { Surface } from "../plot/surface.js";
 import { command } from "../shell/toast.js";
 import { acknowledge } from "./alarm-rail.js";
 import {
@@ -15,13 +14,11 @@ import {
   originTag,
   when,
 } from "./alarm-text.js";
-import { drawLofargram, lofargramWaterfall } from "./lofargram.js";
 import { Panel } from "./panel.js";
 
-/** @import { Alarm, Lofargram, Update } from "../data/api.js" */
+/** @import { Alarm, Update } from "../data/api.js" */
 /** @import { Scope } from "./panel.js" */
 
-const EVIDENCE_S = 30;
 const SHELVE_FOR = { 600: "10 min", 3600: "1 h", 28800: "8 h", 86400: "24 h" };
 
 /** @param {Scope} scope */
@@ -52,7 +49,7 @@ export function alarmDetailPanel(scope) {
     if (alarm && (await command(`/api/alarms/${alarm.id}/note`, { text: text.value }))) form.reset();
   };
   app.follow(
-    () => alarmPath(app.route.alarm),
+    () => app.alarmPath(),
     (/** @type {Update<Alarm>} */ { data, detail }) => {
       [alarm, reason] = [data, detail ?? ""];
       render();
@@ -98,45 +95,6 @@ export function alarmDetailPanel(scope) {
 
   return panel.element;
 }
-
-/** @param {Scope} scope */
-export function evidencePanel(scope) {
-  const { app, signal } = scope;
-  const panel = new Panel(scope, "evidence", "Evidence");
-  const waterfall = lofargramWaterfall();
-  const tonalsHz = () =>
-    app.contacts(app.route.sensor ?? "").find(({ id }) => id === app.route.alarm)?.tonals_hz;
-  const surface = new Surface(
-    "Lofargram of the evidence clip",
-    () =>
-      drawLofargram(surface, waterfall, {
-        spanS: Math.max(EVIDENCE_S, waterfall.heldS),
-        tonalsHz: tonalsHz(),
-      }),
-    signal,
-  );
-  const audio = h("audio", { controls: true, preload: "metadata" });
-  const download = h("a", "button", "Save WAV");
-  panel.body.append(surface.canvas, h("footer", {}, audio, download));
-  panel.withhold("A sonar contact keeps its beam's sound from 30 s before it was raised.");
-  panel.follow(
-    () => alarmPath(app.route.alarm, "/evidence/lofargram"),
-    (/** @type {Lofargram | null} */ clip) => {
-      waterfall.add(clip);
-      surface.redraw();
-      audio.pause();
-      if (!clip) return;
-      panel.caption(`beam ${clip.beam}, unfiltered, up to the alarm`);
-      audio.src = download.href = alarmPath(app.route.alarm, "/evidence.wav") ?? "";
-      download.download = `${app.route.alarm}.wav`;
-    },
-    { ages: false },
-  );
-  return panel.element;
-}
-
-/** @param {string | undefined} id */
-const alarmPath = (id, rest = "") => (id ? `/api/alarms/${encodeURIComponent(id)}${rest}` : null);
 
 /**
  * @param {Alarm} alarm

@@ -25,7 +25,7 @@ export function bearingTimePanel(scope, openView) {
   const { app, sensor, signal } = scope;
   const panel = new Panel(scope, "bearing-time", "Bearing-time record");
   /** @type {Waterfall<BearingTime>} */
-  const waterfall = new Waterfall(RECORD_S, [0, 22]);
+  const waterfall = new Waterfall(RECORD_S, () => [0, 24]);
   /** @type {Map<string, Track>} */
   const tracks = new Map();
   /** @type {Axes | undefined} */

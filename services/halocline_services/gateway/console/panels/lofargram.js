@@ -17,8 +17,11 @@ const RECORD_S = 120;
 const NARROWEST_HZ = 20;
 const MOST_HARMONICS = 40;
 
-/** @returns {Waterfall<Lofargram>} */
-export const lofargramWaterfall = () => new Waterfall(RECORD_S, [2, 14]);
+/**
+ * Averaged rows have less noise, so weaker lines can be let through.
+ * @returns {Waterfall<Lofargram>}
+ */
+export const lofargramWaterfall = () => new Waterfall(RECORD_S, (rowS) => (rowS > 1 ? [-1, 11] : [2, 14]));
 
 /**
  * @param {Surface} surface

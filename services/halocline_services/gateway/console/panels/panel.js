@@ -13,6 +13,7 @@ export class Panel {
   body = h("div", "body");
   controls = h("div", "controls");
   #caption = h("span", "caption");
+  #stamp = h("time", { className: "since", title: "When this picture ends (UTC)" });
   #notice = h("p", { className: "notice", hidden: true });
   #frozen = h("p", { className: "frozen", hidden: true });
   /** @type {number | null} */
@@ -26,7 +27,14 @@ export class Panel {
    */
   constructor(scope, name, title) {
     this.#scope = scope;
-    const header = h("header", {}, h("h2", {}, title), this.#caption, this.controls);
+    const header = h(
+      "header",
+      {},
+      h("h2", {}, title),
+      this.#caption,
+      this.controls,
+      !scope.app.source.live && this.#stamp,
+    );
     const stage = h("div", "stage", this.body, this.#notice, this.#frozen);
     this.element = h("section", { className: `panel ${name}`, ariaLabel: title }, header, stage);
     scope.app.watch(() => this.#markAge(), scope.signal);
@@ -71,9 +79,9 @@ export class Panel {
     const cause = this.#whyFrozen();
     this.#frozen.hidden = cause === null;
     this.element.classList.toggle("outdated", cause !== null);
-    if (this.#time === null) return;
-    if (cause) patch(this.#frozen, `${cause} · picture from ${clock(this.#time)}`);
-    if (!app.source.live) this.element.dataset.time = `${clock(this.#time)} UTC`;
+    const time = this.#time === null ? "" : clock(this.#time);
+    if (cause) patch(this.#frozen, `${cause} · picture from ${time}`);
+    if (!app.source.live) patch(this.#stamp, time);
   }
 
   #whyFrozen() {

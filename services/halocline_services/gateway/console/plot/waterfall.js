@@ -24,7 +24,7 @@ export class Waterfall {
 
   /**
    * @param {number} keepS
-   * @param {Range} shown the levels at the ends of the colour scale
+   * @param {(rowS: number) => Range} shown the levels at the ends of the colour scale
    */
   constructor(keepS, shown) {
     this.#keepS = keepS;
@@ -74,7 +74,7 @@ export class Waterfall {
    * @returns {ColourAxis}
    */
   colourAxis(title) {
-    return { title, range: this.#shown, colours: LEVEL };
+    return { title, range: this.#shown(this.#rowS), colours: LEVEL };
   }
 
   /**
@@ -129,7 +129,7 @@ export class Waterfall {
    */
   #render(pooled, width) {
     const [low, high] = /** @type {Rows} */ (this.newest).level_range;
-    const [dark, bright] = this.#shown;
+    const [dark, bright] = this.#shown(this.#rowS);
     const palette = Uint32Array.from({ length: 256 }, (_, level) =>
       level === DEAD
         ? DEAD_PIXEL

@@ -14,7 +14,7 @@ const HELP = {
   "←  →": "Previous and next beam; in a 3-D plot, turn it",
   "[  ]": "Previous and next sensor",
   ",  .": "Move the harmonic cursor by 0.1 Hz",
-  l: "Listen to the chosen beam",
+  l: "Listen to the chosen beam, or to the evidence",
   m: "Alarm sound on or off",
   "/  n": "In Alarms: find; write a note",
   Esc: "Leave a field; drop the selection",
@@ -55,7 +55,7 @@ export function listenToKeys(app) {
     const target = /** @type {HTMLElement} */ (event.target);
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog"))
       return;
-    if (target.matches("input, select, audio")) {
+    if (target.matches("input, select")) {
       if (event.key === "Escape") target.blur();
       return;
     }

@@ -1,13 +1,14 @@
 /** Which panels make up each view. Only the view that shows is subscribed to its pictures. */
 
 import { fill, h } from "../dom.js";
-import { alarmDetailPanel, evidencePanel } from "../panels/alarm-detail.js";
+import { alarmDetailPanel } from "../panels/alarm-detail.js";
 import { alarmListPanel } from "../panels/alarm-list.js";
 import { alarmRail } from "../panels/alarm-rail.js";
 import { bearingTimePanel } from "../panels/bearing-time.js";
 import { crossSectionPanel } from "../panels/cross-section.js";
 import { demonPanel } from "../panels/demon.js";
 import { dissimilarityPanel } from "../panels/dissimilarity.js";
+import { evidencePanel } from "../panels/evidence.js";
 import { filterPanel, filterResponsePanel, hiddenContactsPanel } from "../panels/filter.js";
 import { sensorHealthPanel, serviceHealthPanel } from "../panels/health.js";
 import { lofargramPanel } from "../panels/lofargram.js";

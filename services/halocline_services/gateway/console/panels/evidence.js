@@ -1,0 +1,75 @@
+/** The sound that led to the chosen contact, to see, hear and save. */
+
+import { button, h } from "../dom.js";
+import { Player } from "../player.js";
+import { Surface } from "../plot/surface.js";
+import { toast } from "../shell/toast.js";
+import { drawLofargram, lofargramWaterfall } from "./lofargram.js";
+import { Panel } from "./panel.js";
+
+const EVIDENCE_S = 30;
+// The gateway's clips are mono and 16-bit, with the plain header.
+const WAV_RATE_AT = 24;
+const WAV_SAMPLES_AT = 44;
+
+/** @param {import("./panel.js").Scope} scope */
+export function evidencePanel(scope) {
+  const { app, signal } = scope;
+  const panel = new Panel(scope, "evidence", "Evidence");
+  const waterfall = lofargramWaterfall();
+  const surface = new Surface("Lofargram of the evidence clip", draw, signal);
+  const play = button("", () => (player ? stop() : start()), { ariaKeyShortcuts: "l" });
+  const download = h("a", "button", "Save WAV");
+  /** @type {Player | null} */
+  let player = null;
+  panel.body.append(surface.canvas);
+  panel.controls.append(play, download);
+  panel.withhold("A sonar contact keeps its beam's sound from 30 s before it was raised.");
+  panel.follow(
+    () => app.alarmPath("/evidence/lofargram"),
+    (/** @type {import("../data/api.js").Lofargram | null} */ clip) => {
+      waterfall.add(clip);
+      surface.redraw();
+      stop();
+      if (!clip) return;
+      panel.caption(`beam ${clip.beam}, unfiltered`);
+      download.href = app.alarmPath("/evidence.wav") ?? "";
+      download.download = `${app.route.alarm}.wav`;
+    },
+    { ages: false },
+  );
+  signal.addEventListener("abort", stop);
+
+  async function start() {
+    const started = new Player();
+    player = started;
+    play.textContent = "■ Stop";
+    const response = await fetch(download.href).catch(() => null);
+    const wav = response?.ok && (await response.arrayBuffer());
+    if (player !== started) return;
+    if (!wav) {
+      toast("The clip could not be fetched.");
+      stop();
+      return;
+    }
+    const data = new Int16Array(wav, WAV_SAMPLES_AT);
+    const rateHz = new DataView(wav).getUint32(WAV_RATE_AT, true);
+    started.play({ samples: { data, shape: [data.length] }, sample_rate_hz: rateHz, scale: 1 }, stop);
+  }
+
+  function stop() {
+    player?.close();
+    player = null;
+    play.textContent = "► Play";
+  }
+
+  function draw() {
+    const contact = app.contacts(app.route.sensor ?? "").find(({ id }) => id === app.route.alarm);
+    drawLofargram(surface, waterfall, {
+      spanS: Math.max(EVIDENCE_S, waterfall.heldS),
+      tonalsHz: contact?.tonals_hz,
+    });
+  }
+
+  return panel.element;
+}

@@ -1,0 +1,62 @@
+"""The scenes that the console's tests watch, and feeds that begin with a past."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+from halocline.wire.broker import Broker
+from halocline.wire.publisher import Publisher
+from halocline_simulators.em import scene as em
+from halocline_simulators.playback import play
+from halocline_simulators.sonar import frames
+from halocline_simulators.sonar.scene import Beams, Broadband, Scene, Target, Tonal
+from tests.rig import wait_until
+
+RATE_HZ = 2048
+PAST_S = 615
+
+
+def _lines(*frequencies_hz):
+    return [Tonal(frequency_hz=hz, snr_db=20) for hz in frequencies_hz]
+
+
+_PROPELLER = Broadband(snr_db=0, band_hz=(32, 950), shaft_rate_hz=3, blades=4, blade_modulation=0.7)
+SONAR = Scene(
+    sample_rate_hz=RATE_HZ,
+    beams=Beams(count=32),
+    targets=[
+        Target(name="always there", beam=8, tonals=_lines(110, 220, 330), broadband=_PROPELLER),
+        Target(name="came and went", beam=15, start_s=100, end_s=160, tonals=_lines(700)),
+        Target(name="newer than the filter", beam=24, start_s=300, tonals=_lines(517)),
+    ],
+)
+EMPTY_SEA = Scene(sample_rate_hz=RATE_HZ, beams=Beams(count=32))
+EM = em.Scene(bodies=[em.MovingBody(x_m=20, depth_m=30, width_m=5, height_m=8, resistivity_ohm_m=0.066)])
+
+
+def sonar_frames(scene, past_s):
+    return frames(scene, seed=1, start_time=time.time() - past_s, frame_samples=RATE_HZ)
+
+
+def send_past(rig, sensor, feed, seconds):
+    """As fast as the pipeline takes it. The feed is not marked as ended."""
+    publisher = Publisher(sensor, rig.broker_url)
+    for second in range(1, seconds + 1):
+        frame = next(feed)
+        publisher.send(frame)
+        if second % 15 == 0 or second == seconds:
+            path = f"/api/sensors/{sensor}/beams/0/spectrum"
+            wait_until(lambda path=path, frame=frame: rig.get(path)["time"] >= frame.time)
+    publisher.close(ended=False)
+
+
+@contextmanager
+def playing(rig, sensor, feed):
+    stop = threading.Event()
+    thread = threading.Thread(target=play, args=(feed, sensor, Broker.from_url(rig.broker_url), 1.0, stop))
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

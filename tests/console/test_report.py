@@ -1,0 +1,66 @@
+import re
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from playwright.sync_api import expect
+
+from halocline_services.report.waterfall import WholeWaterfall
+from halocline_simulators.em.recording import write_recording
+from halocline_simulators.sonar import Simulator
+from tests.console import feeds
+from tests.rig import HALOCLINE
+
+
+def report_of(*files):
+    path = files[0].with_name("report.html")
+    subprocess.run([*HALOCLINE, "analyze", *files, "--report", path], check=True, capture_output=True)
+    return path.as_uri()
+
+
+def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_table(new_tab, tmp_path):
+    sound = tmp_path / "<i>array & co_20240501T120000Z.wav"
+    soundfile.write(sound, Simulator(feeds.SONAR, seed=1).read(720 * feeds.RATE_HZ), feeds.RATE_HZ)
+    write_recording(tmp_path / "line.csv", feeds.EM, seed=0, duration_s=8)
+    tab = new_tab(report_of(sound, tmp_path / "line.csv")).open()
+    rows = tab.panel("Alarms").locator("tbody tr")
+    expect(rows).to_have_count(4)
+    expect(rows.filter(has_text="Body")).to_contain_text("Conductive")
+    passer = rows.filter(has_text="700 Hz")
+    expect(passer).to_contain_text(re.compile(r"2024-05-01 12:01:4\d<i>array & co.* at 1 min 4\d s.*Cleared"))
+    assert {"12:02", "12:10"} <= set(tab.picture("Bearing-time record").texts())
+
+    passer.click()
+    expect(tab.panel("Lofargram")).to_contain_text("following contact 2")
+    lofargram = tab.picture("Lofargram")
+    y, hz = lofargram.label("12:02:30")["y"], lofargram.x_scale((200, "200"), (400, "400"))
+    line = max(lofargram.colour(hz(700) + off, y, 30).sum() for off in (-1, 0, 1))
+    assert line > 2 * lofargram.colour(hz(600), y, 30).sum()
+    for title in ("NeuroScale", "Beam dissimilarity", "Cross-section", "Phase", "U-matrix"):
+        assert tab.picture(title).texts()
+    for title in ("DEMON spectrum", "Filter response and spectrum", "Phase and depth"):
+        assert tab.traces(title)[-1]["y"]
+
+
+def test_a_recording_too_short_to_judge_is_not_reported_as_empty(new_tab, tmp_path):
+    soundfile.write(tmp_path / "blip.wav", np.random.default_rng(0).normal(0, 0.1, 4096), 4096)
+    tab = new_tab(report_of(tmp_path / "blip.wav")).open()
+    expect(tab.page.locator(".verdict.sea")).to_contain_text("No result")
+    expect(tab.page.get_by_label("Warnings")).to_contain_text("too short")
+
+
+@given(seconds=st.integers(1, 300), increment_s=st.integers(1, 50))
+def test_a_long_waterfall_keeps_each_level_at_its_time_in_few_rows(seconds, increment_s):
+    times = 1e9 + np.arange(1, seconds + 1)
+    levels = (np.arange(seconds) // 2 + 1).astype(np.uint8)[:, None]
+    waterfall = WholeWaterfall(most_rows=20)
+    for start in range(0, seconds, increment_s):
+        part = slice(start, start + increment_s)
+        waterfall.add({"time": times[part][-1], "times": times[part], "levels": levels[part]})
+    view = waterfall.view()
+    assert min(seconds, 10) <= len(view["times"]) <= 20
+    for end, (level,) in zip(view["times"], view["levels"], strict=True):
+        assert level == pytest.approx(levels[(times > end - view["row_s"]) & (times <= end)].mean(), abs=0.5)

@@ -1,0 +1,94 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.conftest import TOKENS
+from tests.rig import wait_until
+
+VIEWS = ("overview", "sonar", "filter", "em", "alarms", "health")
+
+
+def test_the_first_page_says_what_where_since_when_and_whether_all_works(tab):
+    page = tab.open().page
+    expect(page.locator(".verdict.sea")).to_contain_text("2 contacts · 1 body")
+    expect(page.locator(".verdict.system")).to_contain_text("System healthy")
+    expect(page.locator(".origins")).to_have_text("Simulated data")
+    contact = page.locator(".card", has_text="110, 220, 330 Hz")
+    expect(contact).to_contain_text(
+        re.compile(r"simulated.*\d{3}° · beam [78]\.\d.*since \d\d:\d\d:\d\d · 1\d min")
+    )
+    expect(page.locator(".card", has_text="Body")).to_contain_text(
+        re.compile(r"x (19|20|21) m · (29|30|31) m deep")
+    )
+    expect(page.locator(".cleared", has_text="array")).to_be_visible()
+    tab.picture("Cross-section").label("Depth (m)")
+    tab.picture("Bearing-time record").canvas.click()
+    assert (tab.route["view"], tab.route["sensor"]) == ("sonar", "array")
+    page.go_back()
+    expect(page.locator(".sensor-card")).to_have_count(2)
+
+
+def test_health_lists_every_sensor_and_service_and_a_rejected_frame(tab, pipeline):
+    pipeline.subscribe().client.publish("halocline/em/line/raw", b"<b>not msgpack</b>")
+    sensors = tab.open("view=health").panel("Sensors")
+    expect(sensors.locator("tr", has_text="array")).to_contain_text(re.compile("Live32 beams · 2048 Hz"))
+    expect(sensors.locator("tr", has_text="EM receivers").locator(".mishap")).to_have_text("1")
+    expect(sensors).to_contain_text("Last rejected")
+    names = ["broker", "ingest", "detect", "locate", "views", "neuroscale", "som", "alarms", "gateway"]
+    expect(tab.panel("Services").locator("tbody tr")).to_have_text(
+        [re.compile(f"^{n}Working") for n in names]
+    )
+
+
+def test_the_keyboard_reaches_views_beams_and_alarms(tab, pipeline, contacts):
+    keys = tab.open("view=overview").page.keyboard
+    expect(tab.page.locator(".card")).to_have_count(3)
+    keys.press("2")
+    expect(tab.panel("Lofargram")).to_contain_text("beam 8")
+    keys.press("ArrowRight")
+    expect(tab.panel("Lofargram")).to_contain_text("beam 9")
+    wait_until(lambda: keys.press("j") or tab.route.get("alarm") == contacts[110])
+    keys.press("a")
+    wait_until(lambda: pipeline.get(f"/api/alarms/{contacts[110]}")["acknowledged"])
+    keys.press("?")
+    expect(tab.page.get_by_role("dialog")).to_contain_text("Acknowledge")
+    keys.press("Escape")
+    expect(tab.page.get_by_role("dialog")).to_have_count(0)
+
+
+@pytest.mark.parametrize(("width", "height"), [(768, 1024), (1180, 820), (2560, 1440)])
+def test_every_view_fits_the_screen(tab, width, height):
+    tab.page.set_viewport_size({"width": width, "height": height})
+    misfits = """() => [...document.querySelectorAll(".panel, .verdict, .clock, canvas, .panel > header button")]
+      .map((element) => [element.className || element.textContent, element.getBoundingClientRect(), element.matches("canvas")])
+      .filter(([, box, canvas]) => box.left < 0 || box.right > innerWidth || (canvas && Math.min(box.width, box.height) < 150))"""
+    for view in VIEWS:
+        expect(tab.open(f"view={view}").page.locator(f".view.{view}")).to_be_visible()
+        assert tab.page.evaluate(misfits) == []
+        expect(tab.page.locator(".situation")).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_mangled_url_still_gives_a_working_page(tab):
+    tab.open("view=sonar&sensor=array&beam=999&alarm=../x&band=9-1&cursor=abc&span=-1")
+    expect(tab.panel("Lofargram")).to_contain_text("beam 31")
+    tab.picture("Lofargram").label("1000")
+    tab.open("view=constructor&sensor=<b>")
+    expect(tab.page.locator(".view.overview")).to_be_visible()
+
+
+def test_a_viewer_logs_in_reads_and_cannot_command(new_tab, pipeline, contacts):
+    tab = new_tab(f"{pipeline.url}/").open(f"view=alarms&alarm={contacts[700]}")
+    token = tab.page.get_by_label("Access token")
+    token.fill("not-the-right-token-at-all")
+    token.press("Enter")
+    expect(tab.page.get_by_role("alert")).to_contain_text("refused")
+    assert "401" in tab.errors.pop()
+    token.fill(TOKENS["viewer"])
+    token.press("Enter")
+    expect(tab.panel("Chosen alarm")).to_contain_text("700")
+    expect(tab.button("Acknowledge")).to_be_disabled()
+    expect(tab.button("Add note")).to_be_disabled()
+    assert TOKENS["viewer"] not in tab.page.evaluate("location.href + document.cookie")
+    tab.button("Log out viewer").click()
+    expect(token).to_be_visible()

@@ -1,0 +1,64 @@
+"""Only a working watch on an empty sea says "All clear". Each test has an installation of its own."""
+
+import re
+import signal
+
+import numpy as np
+from playwright.sync_api import expect
+
+from halocline.wire.publisher import Publisher
+from tests.console import feeds
+from tests.rig import wait_until
+
+
+def test_warm_up_silence_and_a_lost_connection_never_look_like_all_clear(new_tab, embedded_rig):
+    rig = embedded_rig
+    program = rig.up("--no-simulators")
+    tab = new_tab(f"{rig.url}/").open()
+    sea, system = tab.page.locator(".verdict.sea"), tab.page.locator(".verdict.system")
+    expect(system).to_contain_text("No live feed")
+    expect(sea).to_contain_text("Not watching yet")
+
+    feed = feeds.sonar_frames(feeds.EMPTY_SEA, past_s=45)
+    feeds.send_past(rig, "quiet", feed, 1)
+    expect(system).to_contain_text("Warming up")
+    expect(sea).to_contain_text("Not watching yet")
+
+    feeds.send_past(rig, "quiet", feed, 44)
+    expect(system).to_contain_text("quiet: feed silent")
+    expect(sea).to_contain_text("Watch impaired")
+    expect(tab.panel("Bearing-time record").locator(".frozen")).to_contain_text("Feed silent")
+
+    with feeds.playing(rig, "quiet", feed):
+        expect(sea).to_contain_text("All clear")
+        pid = int(re.findall(r"started gateway.*pid=(\d+)", program.output())[-1])
+        gateway = next(process for process in program.family() if process.pid == pid)
+        gateway.send_signal(signal.SIGSTOP)
+        expect(sea).to_contain_text("Connection lost")
+        expect(tab.page).to_have_title(re.compile("Connection lost"))
+        expect(tab.page.locator(".sensor-card .badge")).to_have_text("Unknown")
+        gateway.kill()
+        expect(sea).to_contain_text("All clear")
+        expect(tab.panel("Bearing-time record").locator(".frozen")).to_be_hidden()
+    # Chromium itself logs each attempt to connect that fails.
+    tab.errors[:] = [error for error in tab.errors if not re.search("WebSocket connection|net::ERR", error)]
+
+
+def test_many_sensors_each_get_a_card_and_an_ended_one_can_be_retired(new_tab, embedded_rig):
+    embedded_rig.up("--no-simulators")
+    names = [f"buoy-{number}" for number in range(1, 12)]
+    noise = np.random.default_rng(0).normal(size=2048)
+    for name in names:
+        with Publisher(name, embedded_rig.broker_url) as publisher:
+            publisher.send_samples(noise, 1024)
+    tab = new_tab(f"{embedded_rig.url}/").open()
+    expect(tab.page.locator(".sensor-card .name")).to_have_text(names)
+    expect(tab.page.locator(".sensor-card .badge")).to_have_text(["Ended"] * len(names))
+    expect(tab.page.locator(".verdict.sea")).not_to_contain_text("All clear")
+    tab.page.get_by_role("button", name="buoy-7").click()
+    tab.picture("Bearing-time record").label("Hydrophone")
+    tab.page.keyboard.press("]")
+    expect(tab.page.get_by_role("combobox", name="Sensor")).to_have_value("buoy-8")
+    tab.page.on("dialog", lambda dialog: dialog.accept())
+    tab.open("view=health").page.locator("tr", has_text="buoy-7").get_by_text("Retire").click()
+    wait_until(lambda: "buoy-7" not in tab.panel("Sensors").text_content())
