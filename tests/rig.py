@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib.resources import files
 from pathlib import Path
 
 import httpx
@@ -24,6 +25,7 @@ from halocline_services.host.process import run_services
 from halocline_services.settings import Settings
 run_services(Settings(mqtt_port=int(sys.argv[1])), [serve])
 """
+_MOSQUITTO_SETTINGS = files("halocline_services.credentials").joinpath("mosquitto.conf").read_text()
 _ports_given = set()
 
 
@@ -128,7 +130,7 @@ class Rig:
         self.broker_url = f"mqtt://127.0.0.1:{self.mqtt_port}"
         self.url = f"http://127.0.0.1:{self.http_port}"
         self.http = httpx.Client(base_url=self.url, timeout=15, trust_env=False)
-        self.broker = None
+        self.broker, self.broker_listens_on = None, "127.0.0.1"
         self.programs, self._subscribers = [], []
 
     def __enter__(self):
@@ -158,7 +160,7 @@ class Rig:
         if self.broker_kind == "mosquitto":
             config = self.folder / "mosquitto.conf"
             config.write_text(
-                f"listener {self.mqtt_port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n"
+                f"listener {self.mqtt_port} {self.broker_listens_on}\nallow_anonymous true\n{_MOSQUITTO_SETTINGS}"
             )
             self.broker = self.start("mosquitto", [MOSQUITTO, "-c", config])
         else:

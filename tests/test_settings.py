@@ -24,6 +24,12 @@ def test_a_sensors_table_holds_for_it_alone_unless_a_flag_is_given(config):
     assert load_settings(config, sound_speed_m_s=343).for_sensor("bow").sound_speed_m_s == 343
 
 
+def test_paths_in_the_file_are_relative_to_the_file(config):
+    config.write_text('[sensors.bow]\narray = "bow.csv"')
+    config.with_name("bow.csv").write_text("x_m,y_m\n0,0\n1.5,0\n")
+    assert load_settings(config).for_sensor("bow").array == ((0, 0), (1.5, 0))
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

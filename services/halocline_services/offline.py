@@ -34,6 +34,7 @@ class Offline:
         self.sensor = sensor
         self._chain = Chain(Context(sensor, settings.for_sensor(sensor), "offline"), services)
         self._book = AlarmBook(History(":memory:", log_id="offline"))
+        self._needs_filter = not set(services) <= set(ALARMS_ONLY)  # learning it is ingest's one job
         self._start_time: float | None = None
         self._time = 0.0
 
@@ -69,7 +70,7 @@ class Offline:
         deliveries = deque([self._chain.deliver(channel, message)])
         while deliveries:
             for service, output in deliveries.popleft():
-                if isinstance(output, Job):
+                if isinstance(output, Job) and (service != "ingest" or self._needs_filter):
                     deliveries.append(self._chain.deliver_to([service], JobDone.of(output)))
                 elif isinstance(output, Message):
                     messages.append(output)

@@ -1,7 +1,5 @@
 """The default scenes, as `halocline up` plays them."""
 
-import time
-
 from halocline.wire.topics import SensorKind
 from halocline_services.settings import Settings
 from halocline_simulators import em, sonar
@@ -10,4 +8,4 @@ from halocline_simulators.playback import play
 
 def play_scene(settings: Settings, kind: SensorKind) -> None:
     frames = sonar.frames if kind == "sonar" else em.frames
-    play(frames(start_time=time.time()), f"{kind}-sim", settings.mqtt(), 1.0)
+    play(frames(), f"{kind}-sim", settings.mqtt(), 1.0)

@@ -152,9 +152,8 @@ def supervised(name: str, target: str, *arguments: object) -> Service:
 
 
 def _child_main(target: str, settings: Settings, *arguments: object) -> None:
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # Ctrl-C reaches the whole group; the parent ends it in order
+    # Ctrl-C reaches the whole group, and it is for the parent to end the children in order.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     configure_logs(settings.log_format)
     threading.Thread(target=_follow_parent, daemon=True).start()
     try:

@@ -25,6 +25,9 @@ from halocline_services.settings.gateway import GatewaySettings
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.settings.maps import MapSettings
 
+# In the file, these are relative to the file.
+_PATHS = {"array", "filter", "data_dir", "mqtt_ca_file", "tls_cert_file", "tls_key_file"}
+
 
 class SensorSettings(IngestSettings, DetectionSettings, MapSettings):
     """Set at the top level for all sensors, or in `[sensors.<id>]` for one."""
@@ -69,6 +72,9 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         stored = tomllib.loads(Path(name).read_text(encoding="utf-8-sig")) if name else {}
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the settings in {name}: {error}") from error
+    for table in (stored, *_tables(stored.get("sensors"))):
+        for key in _PATHS & table.keys():
+            table[key] = Path(name or "").parent / table[key] if isinstance(table[key], str) else table[key]
     try:
         given = EnvSettingsSource(Settings)() | {
             key: value for key, value in flags.items() if value is not None
@@ -81,6 +87,12 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     for own in settings.sensors.values():
         own.model_fields_set.difference_update(given)  # flags and variables outrank a sensor's table too
     return settings
+
+
+def _tables(sensors: object) -> list[dict[str, Any]]:
+    return (
+        [table for table in sensors.values() if isinstance(table, dict)] if isinstance(sensors, dict) else []
+    )
 
 
 __all__ = ["SensorSettings", "Settings", "load_settings"]

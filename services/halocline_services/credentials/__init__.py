@@ -1,0 +1,1 @@
+"""Makes what a deployment beyond loopback needs: tokens, TLS, and broker logins."""
