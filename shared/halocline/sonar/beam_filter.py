@@ -16,6 +16,7 @@ RATES = 0.06 * np.sinh(np.linspace(-4, 4, 41))  # beams a second: fine near 0, u
 RATE_CHANGE = 0.06  # the chance, each second, of moving to each neighbouring rate
 TURN_CHANCE = 1e-3  # and of taking up any rate at all
 SMOOTHING_BEAMS = 0.6
+MODE_BEAMS = 2.0
 SHARPEST_NATS = 6.0  # one second's evidence may fall by this much in 1.5 beams; more would be false precision
 
 
@@ -80,15 +81,22 @@ class BeamFilter:
         self.chances = self._grid.turning @ moved
         self._summarise()
 
-    def update(self, log_likelihood: Floats) -> None:
-        """`log_likelihood` is one value a beam, near 0 where there is only noise."""
+    def update(self, log_likelihood: Floats, silent_nats: float, reach_beams: float) -> None:
+        """`log_likelihood` is of the target being on each beam, and `silent_nats` of its making no sound.
+
+        Places beyond `reach_beams` are given up, or a louder ship could draw the track across the whole array.
+        """
         grid = self._grid
-        evidence = grid.smoothing @ log_likelihood.astype(np.float32)
-        near = evidence[np.abs(grid.space.offsets(grid.places, self.beam)) <= 1.5]
+        background = np.sort(log_likelihood)[len(log_likelihood) // 4]
+        evidence = np.logaddexp(
+            grid.smoothing @ (log_likelihood - background).astype(np.float32) + background, silent_nats
+        )
+        distance = np.abs(grid.space.offsets(grid.places, self.beam))
+        near = evidence[distance <= 1.5]
         highest = near.max()
-        evidence -= highest
-        evidence *= SHARPEST_NATS / max(highest - near.min(), SHARPEST_NATS)
-        self.chances *= np.exp(evidence.clip(-2 * SHARPEST_NATS, SHARPEST_NATS / 2))
+        evidence = (evidence - highest) * SHARPEST_NATS / max(highest - near.min(), SHARPEST_NATS)
+        evidence = np.minimum(np.maximum(evidence, -2 * SHARPEST_NATS), SHARPEST_NATS / 2)
+        self.chances *= (np.exp(evidence) * (distance <= reach_beams)).astype(np.float32)
         self._summarise()
 
     def _summarise(self) -> None:
@@ -98,7 +106,9 @@ class BeamFilter:
         over_places = self.chances.sum(axis=0)
         likeliest = float(grid.places[over_places.argmax()])
         offsets = grid.space.offsets(grid.places, likeliest)
-        shift = float(offsets @ over_places)
+        # The mean of the likeliest mode: between two modes there is nothing.
+        mode = over_places * (np.abs(offsets) <= MODE_BEAMS)
+        shift = float(offsets @ mode / mode.sum())
         self.beam = (likeliest + shift) % grid.space.beams if grid.space.circular else likeliest + shift
         self.beam_sd = float((offsets - shift) ** 2 @ over_places) ** 0.5
         self.rate = float(RATES @ self.chances.sum(axis=1))

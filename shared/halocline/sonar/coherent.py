@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from halocline.arrays import Complexes, Floats, Integers
+from halocline.arrays import Complexes, Floats
 from halocline.sonar.history import CUT_BINS
 
 SEARCHED_BINS = 0.4  # on each side of a candidate, which lies on the nearest half bin
@@ -47,15 +47,12 @@ class LineTest:
         return float(np.log(2.5 * self.stretch_s * min(1, 6 / self.window_s) / self.share))
 
     def power(self, signals: Complexes) -> Floats:
-        """(signals, offsets), from the newest `window_s` of each signal. Noise averages `stretches`."""
+        """(offsets, signals), from the newest `window_s` of each signal. Noise averages `stretches`."""
         stretches = signals[:, -self.window_s * CUT_BINS :].reshape(-1, self.stretch_s * CUT_BINS)
-        power: Floats = np.abs(stretches @ self._tones) ** 2
-        return np.asarray(power.reshape(len(signals), self.stretches, -1).sum(axis=1))
-
-    def best(self, signals: Complexes) -> tuple[Floats, Integers]:
-        """Each signal's greatest surprise, and the index of the offset at which it lies."""
-        power = self.power(signals)
-        return self.surprise(power.max(axis=1)), power.argmax(axis=1)
+        power: Floats = np.abs(self._tones.T @ stretches.T) ** 2
+        return (power.reshape(-1, self.stretches) @ np.ones(self.stretches, np.float32)).reshape(
+            len(power), -1
+        )
 
     def surprise(self, power: Floats) -> Floats:
         """−ln of how often noise gets this far, per beam, bin and second."""

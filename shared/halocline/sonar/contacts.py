@@ -7,14 +7,17 @@ import numpy as np
 from halocline.arrays import Floats, Mask
 from halocline.packing import State
 from halocline.sonar.beam_filter import BeamGrid
-from halocline.sonar.broadband import BroadbandSearch
+from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.harmonics import harmonic_families
-from halocline.sonar.line_search import Known
+
+from halocline.sonar.history import HISTORY_S
 from halocline.sonar.line_vetting import SIDELOBE_SHARE
+from halocline.sonar.presence import FULL_CREDIT
 from halocline.sonar.search_space import SearchSpace
-from halocline.sonar.sightings import LineSighting, Sighting
+from halocline.sonar.sightings import Known, LineSighting, Sighting
 from halocline.sonar.spectra import Second
-from halocline.sonar.track import FULL_CREDIT, MAX_LINES, Track
+from halocline.sonar.tonals import MAX_LINES
+from halocline.sonar.track import Track
 
 MAX_CONTACTS = 32
 SAME_TARGET_BEAMS = 1.5  # two sounds closer than this are taken for one target, until they part
@@ -22,7 +25,9 @@ SAME_LINE_BEAMS = (
     5.0  # a known line found again this near its contact is not a second ship with the same engine
 )
 MAX_COAST_S = 30  # a rate says little about a longer gap
-DOUBLE_S = 10
+DOUBLE_S = 20
+DROWNING = 0.7  # broadband power over the noise that takes over 2 dB off the lines behind it
+REVIEW_S = 10  # how often a contact is searched for sounds that are better than those it is known by
 
 
 @dataclass(frozen=True)
@@ -47,15 +52,22 @@ class Tracker:
         self._tracks: list[Track] = []
         self._issued = 0
 
-    def follow(self, second: Second, samples: Floats, levels: BroadbandSearch) -> None:
+    def follow(self, second: Second, samples: Floats, levels: BandLevels) -> None:
+        space = self._space
+        noisy = [(track, track.loudness, track.surroundings()) for track in self._tracks if track.broadband]
         for track in self._tracks:
-            rivals = [other for other in self._tracks if other is not track and self._apart(track, other) < 2]
-            track.resolved |= not rivals and track.age_s > 0
-            track.follow(second, levels, crowded=any(other.broadband for other in rivals))
+            rivals, hidden = np.zeros(space.beams, bool), False
+            for other, loudness, beams in noisy:
+                if other is not track and loudness > track.loudness / 3 and self._apart(track, other) < 5:
+                    rivals |= beams
+                    drowns = loudness > max(track.loudness, DROWNING * bool(track.tonals))
+                    hidden |= drowns and bool(beams[space.nearest(track.beam)])
+            track.follow(second, levels, rivals, hidden)
             track.listen(samples)
-            excluded = [self._space.excludes(track.beam, bin_) for bin_ in track.lines["bin"]]
-            if any(excluded) and (track.broadband or not all(excluded)):
-                track.lines = track.lines[~np.array(excluded)]
+            if space.exclusions:
+                kept = np.array([not space.excludes(track.beam, bin_) for bin_ in track.tonals.bins], bool)
+                if track.broadband or kept.any():
+                    track.tonals.keep(kept)
         self._tracks = [track for track in self._tracks if not track.ended and not self._is_double(track)]
 
     def coast(self, seconds: int) -> None:
@@ -64,21 +76,26 @@ class Tracker:
 
     def occupied(self) -> Mask:
         """The beams that a contact's sound may reach."""
-        occupied = np.full(self._space.beams, bool(self._tracks) and not self._space.directional)
+        occupied = np.zeros(self._space.beams, bool)
         for track in self._tracks:
-            offsets = self._space.offsets(np.arange(self._space.beams), track.beam)
-            occupied |= np.abs(offsets) <= track.lobe_beams / 2 + 1.5
+            occupied |= track.surroundings()
         return occupied
 
-    def known(self) -> Known:
-        beams, open_beams = np.zeros((2, self._space.beams), bool)
+    def known(self, second: Second) -> Known:
+        beams, open_beams, broadband = np.zeros((3, self._space.beams), bool)
+        lines = []
         for track in self._tracks:
             lobe = track.lobe() if self._space.directional else slice(None)
+            review = track.age_s % REVIEW_S == 0
+            near = track.surroundings(trail_s=HISTORY_S)
             beams[lobe] = True
-            open_beams[lobe] |= len(track.lines) < MAX_LINES or track.age_s % 15 == 0
-        return Known(beams, open_beams, np.concatenate([[], *(track.lines["bin"] for track in self._tracks)]))
+            open_beams[lobe] |= len(track.tonals) < MAX_LINES or review
+            if track.broadband and not review:
+                broadband |= near
+            lines.append((near, track.held_lines(second)))
+        return Known(beams, open_beams, broadband, lines)
 
-    def take(self, sightings: list[Sighting], levels: BroadbandSearch) -> None:
+    def take(self, sightings: list[Sighting], levels: BandLevels) -> None:
         # The best placed first, so that the vaguer ones find a contact to join.
         for sighting in sorted(sightings, key=lambda one: len(one.lobe) // 3):
             if isinstance(sighting, LineSighting) and self._is_known_line(sighting):
@@ -107,32 +124,36 @@ class Tracker:
         return self._space.distance(track.beam, other.beam) / reach
 
     def _is_double(self, track: Track) -> bool:
-        """A young track that has settled on an older one was a badly placed sighting of it."""
+        """A track that has settled on an older one while young, or has only its lines, is the same target."""
         for other in self._tracks:
-            if other.number < track.number and not track.resolved and self._apart(track, other) < 0.5:
-                if track.age_s <= DOUBLE_S and abs(track.filter.rate - other.filter.rate) < 0.05:
-                    other.keep_lines(np.concatenate([other.lines, track.lines]))
+            if other.number < track.number and not other.ended and self._apart(track, other) < 0.6:
+                young = track.age_s <= DOUBLE_S and abs(track.filter.rate - other.filter.rate) < 0.05
+                shared = [other.tonals.find(bin_) is not None for bin_ in track.tonals.bins]
+                if young or (shared and all(shared)):
+                    other.tonals.absorb(track.tonals.table)
                     return True
         return False
 
     def _is_known_line(self, sighting: LineSighting) -> bool:
         """A listed line that turns up away from its contact has left it, or the contact has lost its way."""
         for track in self._tracks:
-            line = track.line_at(sighting.bin)
-            distance = self._space.distance(track.beam, sighting.beam)
-            reach = SAME_LINE_BEAMS + len(sighting.lobe) / 2 + 3 * track.filter.beam_sd
-            if line is None or distance > reach + abs(track.filter.rate) * sighting.window_s:
+            tonals, line = track.tonals, track.tonals.find(sighting.bin)
+            if line is None:
                 continue
-            here = sighting.profile[track.lobe()].max()
-            if not self._space.directional or distance <= SAME_TARGET_BEAMS or here > 1.5 * SIDELOBE_SHARE:
+            distance = self._space.distance(track.beam, sighting.beam)
+            reach = SAME_LINE_BEAMS + len(sighting.lobe) / 2 + (track.unheard_s + track.hidden_s) / 10
+            if not self._space.directional or distance <= max(SAME_TARGET_BEAMS, len(sighting.lobe) / 2):
                 return True
-            if sighting.window_s > 8 and track.lines["credit"][line] >= FULL_CREDIT - 2:
+            if distance > reach + abs(track.filter.rate) * sighting.window_s:
+                continue
+            if sighting.profile[track.lobe()].max() > 1.5 * SIDELOBE_SHARE:
+                return True
+            if not sighting.is_fresh and tonals.credits[line] >= FULL_CREDIT - 2:
                 return True  # the long sums still hold it where it used to be
-            others = np.delete(track.lines, line)
-            if (others["credit"] >= FULL_CREDIT - 1).any() and track.lines["snr"][line] < 3 * others[
-                "snr"
-            ].sum():
-                track.lines = others
+            others = np.arange(len(tonals)) != line
+            heard = others & (tonals.credits >= FULL_CREDIT - 1)
+            if tonals.snrs[line] < 3 * tonals.snrs[heard].sum():
+                tonals.keep(others)
                 return False
             track.move_to(sighting)
             return True
@@ -155,8 +176,8 @@ class Tracker:
         return best
 
     def _describe(self, track: Track) -> Contact:
-        tonals_hz = np.sort(self._space.frequency_hz(track.lines["bin"])).round(2)
-        snr = track.lines["snr"].max(initial=0) * self._space.bin_hz
+        tonals_hz = np.sort(self._space.frequency_hz(track.tonals.bins)).round(2)
+        snr = track.tonals.snrs.max(initial=0) * self._space.bin_hz
         return Contact(
             number=track.number,
             beam=track.beam,
@@ -164,7 +185,7 @@ class Tracker:
             beam_rate_per_s=track.filter.rate if self._space.directional else None,
             tonals_hz=tonals_hz.tolist(),
             harmonic_families=harmonic_families(tonals_hz),
-            snr_db=float(10 * np.log10(snr or (track.broadband.strength if track.broadband else 1))),
+            snr_db=float(10 * np.log10(snr or track.loudness)),
             shaft_rate_hz=track.shaft_rate_hz,
             blade_rate_hz=track.blade_rate_hz,
         )

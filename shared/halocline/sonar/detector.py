@@ -15,6 +15,7 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.packing import State
+from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.broadband import BroadbandSearch
 from halocline.sonar.contacts import Contact, Tracker
 from halocline.sonar.layout import Layout
@@ -41,6 +42,9 @@ class Detector:
         self.space = SearchSpace(sample_rate_hz, layout, band_hz)
         self._false_per_s = min(false_contacts_per_hour / 3600, 1)
         self._tracker = Tracker(self.space)
+        # Once glibc has freed a block this large, it stops handing the memory of each second's temporary
+        # arrays back to the system, and faulting it in again, which costs a quarter of the time.
+        np.empty(24 << 20, np.uint8)
         self._start_listening()
 
     @property
@@ -60,10 +64,11 @@ class Detector:
             self._heard_s = 0
             return self._tracker.contacts()
         self._heard_s += 1
-        broadband = self._broadband.push(second, self._tracker.occupied())
-        self._tracker.follow(second, samples, self._broadband)
-        lines = self._lines.push(second, self._tracker.known())
-        self._tracker.take([*lines, *broadband], self._broadband)
+        self._levels.push(second, self._tracker.occupied())
+        self._tracker.follow(second, samples, self._levels)
+        known = self._tracker.known(second)
+        sightings = [*self._lines.push(second, known), *self._broadband.search(second, known.broadband)]
+        self._tracker.take(sightings, self._levels)
         return self._tracker.contacts()
 
     def skip(self, seconds: float) -> None:
@@ -71,20 +76,21 @@ class Detector:
         self._tracker.coast(round(seconds))
         self._whitener.interrupt()
         if seconds > SHORT_GAP_S:
-            levels = self._broadband.state()
+            levels = self._levels.state()
             self._start_listening()
-            self._broadband.restore(levels)
+            self._levels.restore(levels)
 
     def state(self) -> State:
         """What outlives a long gap: the usual levels and the tracks."""
-        return {"levels": self._broadband.state(), "tracker": self._tracker.state()}
+        return {"levels": self._levels.state(), "tracker": self._tracker.state()}
 
     def restore(self, state: State) -> None:
-        self._broadband.restore(state["levels"])
+        self._levels.restore(state["levels"])
         self._tracker.restore(state["tracker"])
 
     def _start_listening(self) -> None:
         self._heard_s = 0
         self._whitener = Whitener(self.space)
         self._lines = LineSearch(self.space, LINE_SHARE * self._false_per_s)
-        self._broadband = BroadbandSearch(self.space, BROADBAND_SHARE * self._false_per_s)
+        self._levels = BandLevels(self.space)
+        self._broadband = BroadbandSearch(self.space, self._levels, BROADBAND_SHARE * self._false_per_s)

@@ -6,6 +6,8 @@ from halocline.arrays import Floats, Integers, Mask
 from halocline.packing import State
 
 MEMORY_S = 300
+SETTLED_S = 6
+DEEPEST_SIGMAS = 4
 
 
 class LevelBaseline:
@@ -22,15 +24,19 @@ class LevelBaseline:
         return np.asarray(self._means[0])
 
     def before(self, window_s: int) -> tuple[Floats, Floats, Floats]:
-        """Mean, variance and seconds learned, before a window that ends with the second not yet pushed."""
-        return self._means[window_s - 1], self._variances[window_s - 1], self._counts[window_s - 1]
+        """Mean, variance and seconds learned, as they were before the newest `window_s` seconds."""
+        return self._means[window_s], self._variances[window_s], self._counts[window_s]
 
     def push(self, levels: Floats, learning: Mask) -> None:
         for ring in (self._means, self._variances, self._counts):
             ring[1:] = ring[:-1]
         self._counts[0] = np.minimum(self._counts[0] + learning, MEMORY_S)
         weight = (learning / np.maximum(self._counts[0], 1))[:, None]
-        change = levels - self._means[0]
+        # A dropout must not drag the baseline down, or the usual level would come back as a target.
+        deepest = np.where(
+            self._counts[0, :, None] > SETTLED_S, DEEPEST_SIGMAS * np.sqrt(self._variances[0]), np.inf
+        )
+        change = np.maximum(levels - self._means[0], -deepest)
         self._means[0] += weight * change
         self._variances[0] = (1 - weight) * (self._variances[0] + weight * change**2)
 

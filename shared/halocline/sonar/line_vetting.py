@@ -4,20 +4,26 @@ It may instead be a call or a gust (it does not last), a hump in the noise (the 
 hum (so are the other beams) or a sidelobe (another beam is far louder).
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from halocline.arrays import Complexes, Floats
+from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.coherent import LineTest
 from halocline.sonar.history import CUT_BINS, SpectrumHistory
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
-from halocline.sonar.sightings import LineSighting, locate, persists
+from halocline.sonar.sightings import OVERLAPPING, LineSighting, locate, persists
 from halocline.sonar.spectra import Second
+from halocline.sonar.tonals import WEAKEST
 
 SIDELOBE_SHARE = 0.2  # −7 dB: above the sidelobes of any usable array, and below a neighbour's crossover
-OVERLAPPING = 0.5  # beams this correlated come from a beamformer, whose grating lobes are no second target
-_BESIDE_BINS = np.array([-9.0, -7, -5, -3, 3, 5, 7, 9])
+PLACING_POWER = 60.0  # seconds × strength, enough to place a line within a tenth of a beam
+STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
+GUST = 1.3  # times the floor, in the bins beside a line
+MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
+_BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
+_EDGE_BINS = CUT_BINS // 2
 
 
 @dataclass(frozen=True)
@@ -33,88 +39,126 @@ class LineVetting:
     def __init__(self, space: SearchSpace, history: SpectrumHistory) -> None:
         self._space, self._history = space, history
 
-    def correlation(self, second: Second, bins: Floats, beams: Floats) -> Floats:
-        """Between the two beams that each place lies between. Never below 0, which errs on the safe side."""
-        below = self._space.fold(np.floor(beams).astype(np.intp))
-        return np.maximum(second.correlation[below, bins.astype(np.intp) // CELL_BINS], 0)
-
     def vet(self, line: Candidate, needed: float, second: Second) -> LineSighting | None:
-        space, test = self._space, line.test
-        bin_ = float(np.clip(line.bin, CUT_BINS / 2, space.bins - CUT_BINS / 2 - 1))
-        beside = bin_ + _BESIDE_BINS
-        beside = beside[(beside >= CUT_BINS / 2) & (beside <= space.bins - CUT_BINS / 2 - 1)]
-        own = self._cut(np.r_[bin_, beside], np.full(1 + len(beside), line.beam), line, second)
-        by_second = _power_by_second(own)
+        """`needed` is the surprise that it must keep."""
+        space = self._space
+        line = replace(line, bin=min(max(line.bin, _EDGE_BINS), space.bins - _EDGE_BINS - 1))
+        column, cell = round(line.bin), round(line.bin) // CELL_BINS
+        narrow = bool(second.narrow[cell])
+        strength = self._strength_if_narrow_and_lasting(line, needed, narrow)
+        if strength is None or (narrow and self._is_on_all_beams(line, needed, second.live)):
+            return None
+        if space.directional:
+            line = self._best_rate(line, strength)
+        excess, significant = self._on_every_beam(line, strength)
+        start = space.nearest(line.beam)
+        if line.rate:
+            # A moving path may owe its power to a steady line that it crossed.
+            travel = line.rate * line.test.window_s
+            still = self._on_every_beam(replace(line, rate=0.0), strength)[0]
+            if (
+                still[space.within(line.beam - travel / 2, abs(travel) / 2 + 1)].max()
+                > 1.5 * excess[space.around(start)].max()
+            ):
+                return None
+        floor, lift = second.floor[:, cell], float(second.lift[column])
+        # A loud ship's own noise hides its line on its beam no more than on its sidelobes.
+        significant |= excess >= 0.5 * excess[space.around(start)].max()
+        profile = excess * floor
+        if not space.directional:
+            profile = excess * significant
+        elif narrow:
+            lifted = (excess + 1) * lift - 1
+            if np.median(lifted[second.live]) > SIDELOBE_SHARE * lifted[space.around(start)].max():
+                return None
+        elif second.strong[column]:
+            profile = (second.recent[:, column] - floor) * second.live
+        overlapping = second.overlap[cell] > OVERLAPPING
+        if overlapping or not narrow:
+            start = int(np.where(significant, profile, -np.inf).argmax())
+        beam, lobe = locate(space, profile, start, second.live)
+        peak = float(profile[lobe].max(initial=0))
+        if peak <= 0 or peak < 1.5 * SIDELOBE_SHARE * profile[significant].max(initial=0):
+            return None
+        if space.directional and not narrow and self._is_too_even(profile[second.live] / peak, line, second):
+            return None
+        strength = max(strength, float(excess[lobe].max()), WEAKEST)
+        return LineSighting(
+            beam, line.rate, line.test.window_s, profile / peak, lobe, strength, line.bin, strength * lift
+        )
+
+    def _strength_if_narrow_and_lasting(self, line: Candidate, needed: float, narrow: bool) -> float | None:
+        beside = line.bin + _BESIDE_BINS
+        beside = beside[(beside >= _EDGE_BINS) & (beside <= self._space.bins - _EDGE_BINS - 1)]
+        signals = self._cut(np.r_[line.bin, beside], np.full((1, 1 + len(beside)), line.beam), line)
+        by_second = _power_by_second(signals)
         strength = float(by_second[0].mean() - 1)
-        if not persists(by_second[0] - 1, sigma=1.0):
+        if not narrow:
+            # No other beam has taken the gusts out, so the bins beside it must, second by second.
+            gusts = np.maximum(by_second[1:].mean(axis=0) / GUST, 1)
+            signals[0] /= np.sqrt(gusts).repeat(CUT_BINS)
+            by_second /= gusts
+        if not persists(by_second[0] - 1, sigma=1.0 if narrow else 0.5):
             return None
         # The louder side counts, or the foot of a steep slope would vouch for its top.
-        sides = [by_second[1:][side] for side in (beside < bin_, beside > bin_) if side.any()]
-        noise = max(float(np.median(side.mean(axis=1))) * (1 - 2 / side.size**0.5) for side in sides)
-        power = float(test.power(own[:1]).max())
-        if not self._stands_out(line, power, noise, needed):
-            return None
+        sides = [by_second[1:][side] for side in (beside < line.bin, beside > line.bin) if side.any()]
+        doubt = 2 if narrow else 0  # in σ, given to the line where the floor is well known
+        noise = max(float(np.median(side.mean(axis=1))) * (1 - doubt / side.size**0.5) for side in sides)
+        power = float(line.test.power(signals[:1]).max())
+        return strength if _keeps(line, power, noise, needed) else None
 
-        start = space.nearest(line.beam)
-        everywhere = self._cut(np.full(space.beams, bin_), np.arange(space.beams, dtype=float), line, second)
-        excess = _power_by_second(everywhere).mean(axis=1) - 1
-        significant = excess > 3.5 / test.window_s**0.5
-        column, cell = round(bin_), round(bin_) // CELL_BINS
-        floor, lift = second.floor[:, cell], second.lift[column]
-        if not space.directional:
-            profile = np.where(significant | (np.arange(space.beams) == start), np.maximum(excess, 0.01), 0)
-            start = int(profile.argmax())
-        elif second.narrow[cell]:
-            elsewhere = self._cut(
-                np.full(space.beams, bin_), np.arange(space.beams) + line.beam % 1, line, second
-            )
-            typical = np.median(test.power(elsewhere)[second.live, len(test.offsets) // 2])
-            level = typical / (test.stretches - 1 / 3) * (1 - 2 / (test.stretches * second.live.sum()) ** 0.5)
-            if not self._stands_out(line, power, float(level), needed):
-                return None
-            lifted = (excess + 1) * lift - 1
-            if np.median(lifted[second.live]) > SIDELOBE_SHARE * lifted[self._around(start)].max():
-                return None
-            profile = excess * floor
-        else:
-            profile = (
-                second.recent[:, column] - floor if second.strong[column] else excess * floor
-            ) * second.live
-            start = int(np.where(significant, profile, -np.inf).argmax()) if significant.any() else start
-            # Wide beams all hear a target, but not alike. Gaussian lobes would leave ρ^(2d²) of it d beams off.
-            flattest = max(SIDELOBE_SHARE, float(second.overlap[cell]) ** (0.6 * (space.beams / 4) ** 2))
-            if np.quantile(profile[second.live], 0.2) > flattest * profile[start]:
-                return None
-        beam, lobe = locate(space, profile, start, second.live)
-        peak = float(profile[lobe].max())
-        rival_share = 0.99 if second.overlap[cell] > OVERLAPPING else 1.5 * SIDELOBE_SHARE
-        if peak <= 0 or peak < rival_share * profile[significant].max(initial=0):
-            return None
-        strength = max(strength, float(excess[lobe].max()), 0.3)
-        return LineSighting(
-            beam=beam,
-            rate=line.rate,
-            window_s=test.window_s,
-            profile=profile / peak,
-            lobe=lobe,
-            strength=strength,
-            bin=bin_,
-            snr=strength * lift,
+    def _is_on_all_beams(self, line: Candidate, needed: float, live: Mask) -> bool:
+        """Whitening leaves hum at the level of noise, but no less coherent."""
+        test, places = line.test, np.arange(self._space.beams) + line.beam % 1
+        signals = self._cut(np.array([line.bin]), np.r_[line.beam, places][:, None], line)
+        power = test.power(signals)[len(test.offsets) // 2]
+        typical = np.median(power[1:][live]) / (test.stretches - 1 / 3)
+        return not _keeps(line, power[0], typical * (1 - 2 / (test.stretches * live.sum()) ** 0.5), needed)
+
+    def _on_every_beam(self, line: Candidate, strength: float) -> tuple[Floats, Mask]:
+        """Its whitened power over the noise's, and where that is significant."""
+        test = line.test
+        signals = self._cut(np.array([line.bin]), np.arange(self._space.beams)[:, None], line)
+        seconds = math.ceil(PLACING_POWER / max(strength, 1))
+        if seconds < test.window_s:  # a strong line is placed by its last seconds, which do not lag
+            excess = _power_by_second(signals)[:, -seconds:].mean(axis=1) - 1
+            return excess, excess > 4 / seconds**0.5
+        excess = test.power(signals)[len(test.offsets) // 2] - test.stretches
+        return excess / test.window_s, excess > 3 + 3.5 * test.stretches**0.5
+
+    def _is_too_even(self, profile: Floats, line: Candidate, second: Second) -> bool:
+        """Wide beams all hear a target, but not alike: d beams off, a lobe leaves about ρ^(2d²) of it."""
+        centres = (np.arange(self._space.cells) + 0.5) * CELL_BINS
+        # 1 − ρ grows as the square of the frequency.
+        overlap = 1 - np.interp(line.bin, np.r_[0, centres], np.r_[0, np.sqrt(1 - second.overlap)]) ** 2
+        flattest = max(SIDELOBE_SHARE, overlap ** ((0.28 * self._space.beams) ** 2))
+        return bool(np.quantile(profile, 0.2) > flattest)
+
+    def _best_rate(self, line: Candidate, strength: float) -> Candidate:
+        """The sums only hint at the rate. Paths that turn about the middle of the window settle it."""
+        window_s = line.test.window_s
+        if strength > PLACING_POWER / 4:
+            return replace(line, rate=0.0)
+        rates = np.r_[0, line.rate + np.arange(-3, 4) * 0.5 / window_s]
+        beams = line.beam + (rates - line.rate) * window_s / 2
+        signals = self._history.cut(
+            np.full(len(rates), line.bin), beams + np.array([[-0.25], [0.25]]), rates, window_s
+        )
+        power = line.test.power(signals.reshape(2 * len(rates), -1))[len(line.test.offsets) // 2]
+        surprise = line.test.surprise(power.reshape(2, -1).max(axis=0))
+        best = int((surprise + STILL_PRIOR * (rates == 0)).argmax())
+        return replace(line, rate=float(rates[best]), beam=float(beams[best]))
+
+    def _cut(self, bins: Floats, beams: Floats, line: Candidate) -> Complexes:
+        return self._history.cut(bins, beams, np.full(len(bins), line.rate), line.test.window_s).reshape(
+            beams.size, -1
         )
 
-    def _around(self, beam: int) -> Floats:
-        return self._space.fold(beam + np.arange(-1, 2))
 
-    def _stands_out(self, line: Candidate, power: float, noise: float, needed: float) -> bool:
-        """Whether it would still pass if the noise were at this level rather than at 1."""
-        before, after = line.test.surprise(np.array([power, power / max(noise, 1)]))
-        return bool(after - max(before - line.surprise, 0) * (before < 100) >= needed - 0.5)
-
-    def _cut(self, bins: Floats, beams: Floats, line: Candidate, second: Second) -> Complexes:
-        rates = np.full(len(bins), line.rate)
-        return self._history.cut(
-            bins, beams, rates, line.test.window_s, self.correlation(second, bins, beams)
-        )
+def _keeps(line: Candidate, power: float, noise: float, needed: float) -> bool:
+    """Whether it would still be surprising enough if the noise were at this level rather than at 1."""
+    surprise = line.test.surprise(np.array(power / max(noise, 1))) - MOVING_SURPRISE * (line.rate != 0)
+    return bool(surprise >= needed - 0.7)
 
 
 def _power_by_second(signals: Complexes) -> Floats:

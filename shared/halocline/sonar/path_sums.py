@@ -21,8 +21,9 @@ class PathSums:
         self._rates = rates if space.directional else rates[:1]
         age_s = (np.arange(steps) + 0.5) * step_s
         self._shifts = np.rint(-np.outer(self._rates, age_s)).astype(np.intp)
-        self._pad = int(np.abs(self._shifts).max())
-        self._maps = np.full((steps, space.beams + 2 * self._pad, 2 * space.bins), unit, np.uint8)
+        self.reach = int(np.abs(self._shifts).max())
+        """How many beams the fastest path crosses."""
+        self._maps = np.full((steps, space.beams + 2 * self.reach, 2 * space.bins), unit, np.uint8)
         self._newest = 0
         self._pending: Floats | None = None
         self._seconds_pushed = 0
@@ -41,7 +42,7 @@ class PathSums:
         if self._seconds_pushed % self._step_s:
             return False
         self._newest = (self._newest - 1) % len(self._maps)
-        newest, pad, beams = self._maps[self._newest], self._pad, self._space.beams
+        newest, pad, beams = self._maps[self._newest], self.reach, self._space.beams
         self._pending += np.float32(0.5)
         cap = np.float32((255 - self._still_bonus) // len(self._maps))
         newest[pad : pad + beams] = self._pending.clip(np.float32(0), cap, out=self._pending)
@@ -57,7 +58,7 @@ class PathSums:
         by_age = [self._maps[(self._newest + age) % len(self._maps)] for age in range(len(self._maps))]
         best = np.zeros((beams, self._maps.shape[2]), np.uint8)
         total = np.empty_like(best)
-        for path, starts in enumerate((self._shifts + self._pad).tolist()):
+        for path, starts in enumerate((self._shifts + self.reach).tolist()):
             first, second, *others = (
                 values[start : start + beams] for values, start in zip(by_age, starts, strict=True)
             )
@@ -72,7 +73,7 @@ class PathSums:
     def rates_at(self, beams: Integers, half_bins: Integers) -> Floats:
         """The rate of the best path to each of these cells."""
         rows = (self._newest + np.arange(len(self._maps))) % len(self._maps)
-        values = self._maps[rows, beams[:, None, None] + self._shifts + self._pad, half_bins[:, None, None]]
+        values = self._maps[rows, beams[:, None, None] + self._shifts + self.reach, half_bins[:, None, None]]
         sums = values.sum(axis=2)
         sums[:, 0] += self._still_bonus
         return np.asarray(self._rates[sums.argmax(axis=1)])

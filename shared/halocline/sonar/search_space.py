@@ -13,6 +13,7 @@ CELL_BINS = 32
 """Noise levels are measured in cells of this many bins."""
 LOWEST_HZ = 10.0  # by default; below it, swell and flow noise drown any ship
 HIGHEST_SHARE = 0.49  # of the sample rate, by default; above it, anti-alias filters leave nothing
+FORMED_LEVEL_SHARE = 0.44  # of the sample rate; above it, the beamformer's delays weaken some beams
 FEWEST_BEAMS = 6  # with fewer, a target can be on half of them, so they are no reference for each other
 _MARGIN_BINS = 16  # kept on each side of the band, to judge the noise at its ends
 _EDGE_BINS = 3  # a line is cut out of the spectrum with this many bins on each side
@@ -35,6 +36,7 @@ class SearchSpace:
         self.beams = layout.channels
         self.directional = layout.kind == "beams" and self.beams >= FEWEST_BEAMS
         self.circular = self.directional and layout.circular
+        self._indices = np.arange(self.beams)
         available = self.samples // 2 + 1
         if available < CELL_BINS:
             raise InputError(f"{sample_rate_hz:g} samples a second are too few to search for contacts")
@@ -53,6 +55,12 @@ class SearchSpace:
                 f"the band {low_hz:g}–{high_hz:g} Hz holds nothing at {sample_rate_hz:g} samples a second; "
                 "change band_hz"
             )
+        formed = layout.element_xy_m is not None
+        self.level_cells = (
+            self.frequency_hz(np.arange(self.cells) * CELL_BINS + CELL_BINS // 2)
+            < (FORMED_LEVEL_SHARE if formed else 0.5) * sample_rate_hz
+        )
+        """Those whose level can be compared across beams."""
         self.exclude([])
 
     def exclude(self, exclusions: list[Exclusion]) -> None:
@@ -71,6 +79,13 @@ class SearchSpace:
 
     def nearest(self, beam: float) -> int:
         return round(beam) % self.beams if self.circular else min(max(round(beam), 0), self.beams - 1)
+
+    def around(self, beam: float) -> Integers:
+        """The nearest beam and its two neighbours."""
+        return np.array([self.nearest(beam + step) for step in (-1, 0, 1)])
+
+    def within(self, beam: float, reach: float) -> Mask:
+        return np.abs(self.offsets(self._indices, beam)) <= reach
 
     def offsets(self, beams: Floats | Integers, origin: float) -> Floats:
         """Signed, and the short way round."""

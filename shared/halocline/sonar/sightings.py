@@ -7,6 +7,7 @@ import numpy as np
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.search_space import SearchSpace
 
+OVERLAPPING = 0.5  # beams this correlated come from a beamformer, whose grating lobes are no second target
 LOBE_SHARE = 0.4  # of the peak: −4 dB, so that a target halfway between two beams is in both
 
 
@@ -24,6 +25,11 @@ class Sighting:
     strength: float
     """Its power over the noise's, in one bin or in its band."""
 
+    @property
+    def is_fresh(self) -> bool:
+        """It comes from the short window, so the target is there now."""
+        return self.window_s <= 8
+
 
 @dataclass(frozen=True)
 class LineSighting(Sighting):
@@ -36,6 +42,20 @@ class LineSighting(Sighting):
 class BroadbandSighting(Sighting):
     view: int
     band: int
+
+
+@dataclass(frozen=True)
+class Known:
+    """What the tracker already has, so that the searches spend nothing on it. Masks are over beams."""
+
+    beams: Mask
+    """In a contact's main lobe."""
+    open_beams: Mask
+    """Of those, where another line is welcome."""
+    broadband: Mask
+    """Near a contact whose broadband sound is known."""
+    lines: list[tuple[Mask, Floats]]
+    """For each contact, the beams near it and the bins of its lines."""
 
 
 def locate(space: SearchSpace, profile: Floats, start: int, live: Mask) -> tuple[float, Integers]:

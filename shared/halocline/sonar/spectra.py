@@ -16,11 +16,14 @@ from halocline.sonar.search_space import CELL_BINS, SearchSpace
 SHAPE_BINS = 31  # the running median that tells the noise's colour from lines
 SHAPE_MEMORY_S = 8
 RECENT_S = 2.5
-CORRELATION_MEMORY_S = 16
+SURVEY_EVERY_S = 4  # the noise's colour and the beams' overlap change slowly
+SURVEYS_KEPT = 6
 INDEPENDENT_BEAMS = 10  # with fewer, a target is on too many of them for the rest to be its reference
 STRONG_LINE = 3.0  # times the bins around it, in the loudest beam: about 8 dB
-OUTLIER = 5.0  # times the level across beams; cuts under 1% off exponential noise
+OUTLIER = 6.0  # times the level across beams; cuts under 1% off exponential noise
+ONE_DIRECTION = 15.0  # times that level; noise gets there in one cell in three million
 EMPTY = 1e-6  # of the typical level; quieter parts of the spectrum hold only the artefacts of a resampler
+CLICK_SENTRIES = 8
 CLICK_WATCH_S = 10
 _LOG_BIAS = 1.781  # an exponential variable's mean over its geometric mean
 _FLOOR_CELLS = np.array([0.5, 1, 1, 1, 0.5], np.float32)
@@ -72,47 +75,58 @@ class Whitener:
         self._recent = np.ones((space.beams, space.bins), np.float32)
         self._floor = np.ones((space.beams, space.cells), np.float32)
         self._correlation = np.zeros((space.beams, space.cells), np.complex64)
-        self._strong = np.zeros(space.bins, bool)
+        self._strong: Mask = np.zeros(space.bins, bool)
+        self._was_live: Mask = np.ones(space.beams, bool)
+        self._surveys = 0
+        self._overlap: Floats = np.zeros(space.cells, np.float32)
+        self._narrow: Mask = np.zeros(space.cells, bool)
+        self._empty_level = _TINY
+        self._averaging = np.full(space.samples, 1 / space.samples, np.float32)
 
     def interrupt(self) -> None:
         self._tail = None
+        self._was_live = np.ones(self._space.beams, bool)
 
     def push(self, samples: Floats) -> Second | None:
         """One second of (beams, samples). None if every beam is silent."""
-        half = self._space.samples // 2
-        blocks = [samples]
-        if self._tail is not None:
-            blocks.insert(0, np.concatenate([self._tail, samples[:, :half]], axis=1))
-        live = samples.max(axis=1) > samples.min(axis=1)
-        self._tail = samples[:, half:].copy() if live.any() else None
+        some = samples[:, :: max(1, samples.shape[1] // 64) | 1]
+        live = (some != some[:, :1]).any(axis=1)
+        live[~live] = np.ptp(samples[~live], axis=1) > 0
+        # A beam that has just come back is silent for half of the frame across the join.
+        live, self._was_live = live & self._was_live, live
         if not live.any():
+            self.interrupt()
             return None
-        spectra = [self._spectrum(block, always_check=block is samples) for block in blocks]
+        spectra = self._spectra(samples, live)
         powers = [_power(spectrum) for spectrum in spectra]
+        survey = self._seconds < SURVEY_EVERY_S or self._seconds % SURVEY_EVERY_S == 0
         self._seconds += 1
-        overlap = self._measure_correlation(spectra[-1], powers[-1], live)
-        independent = live.sum() * np.sqrt(6 * (1 - overlap)) / np.pi  # where a sinc pattern has its nulls
-        narrow = (independent >= INDEPENDENT_BEAMS) & self._space.directional
-        references = self._references(powers, live, narrow)
+        if survey and self._space.directional:
+            self._survey_beams(spectra[-1], powers[-1], live)
+        references = self._references(powers, live, survey)
         for power, reference in zip(powers, references, strict=True):
-            power += self._empty_level()
-            power *= 1 / reference
-        relative = powers[0] if len(powers) == 1 else (powers[0] + powers[1]) * np.float32(0.5)
-        lift = np.where(narrow.repeat(CELL_BINS), np.maximum(self._mean / self._shape, 1), np.float32(1))
-        self._recent += (relative - self._recent) * self._weight(RECENT_S)
+            power += self._empty_level
+            power *= 0.5 / reference
+        relative = powers[0] + powers[-1]
+        lift = np.maximum(self._mean / self._shape * self._narrow.repeat(CELL_BINS), np.float32(1))
+        self._recent -= relative
+        self._recent *= 1 - self._weight(RECENT_S)
+        self._recent += relative
         self._find_strong_lines(lift, live)
 
         kept = (self._space.in_band & ~self._strong).astype(np.float32).reshape(-1, CELL_BINS)
         counts = kept.sum(axis=1)
-        sums = [np.vecdot(power.reshape(len(power), -1, CELL_BINS), kept) for power in powers]
+        sums = [np.vecdot(power.reshape(len(power), -1, CELL_BINS), 2 * kept) for power in powers]
         floors = [_smooth_floor(total, counts, live) for total in sums]
-        self._floor += (sum(floors) / len(floors) - self._floor) * self._weight(RECENT_S)
+        self._floor += ((floors[0] + floors[-1]) / 2 - self._floor) * self._weight(RECENT_S)
         frames: list[Complexes] = []
         for spectrum, reference, floor in zip(spectra, references, floors, strict=True):
-            gain = (live[:, None] / np.sqrt(floor)).repeat(CELL_BINS, axis=1)
-            gain *= 1 / np.sqrt(reference)
-            frames.append(spectrum * gain)
-        scale = np.log(sum(references) / len(references)).reshape(-1, CELL_BINS).mean(axis=1)
+            # As pairs of reals: numpy would make the gains complex first, and take three times as long.
+            gain = (live[:, None] / np.sqrt(floor)).repeat(2 * CELL_BINS, axis=1)
+            gain *= (1 / np.sqrt(reference)).repeat(2)
+            gain *= spectrum.view(np.float32)
+            frames.append(gain.view(np.complex64))
+        scale = np.log((references[0] + references[-1]) / 2).reshape(-1, CELL_BINS).mean(axis=1)
         return Second(
             frames=[None, *frames][-2:],
             power=_half_bin_power(frames, live),
@@ -121,87 +135,120 @@ class Whitener:
             recent=self._recent,
             lift=lift,
             strong=self._strong,
-            log_level=np.log(sum(sums) / len(sums) / np.maximum(counts, 1) + _TINY) + scale,
-            level_bins=counts,
+            log_level=np.log((sums[0] + sums[-1]) / (2 * np.maximum(counts, 1)) + _TINY) + scale,
+            level_bins=counts * self._space.level_cells,
             correlation=self._correlation.real,
-            overlap=overlap,
-            narrow=narrow,
+            overlap=self._overlap,
+            narrow=self._narrow,
             live=live,
         )
 
     def _weight(self, memory_s: float) -> np.float32:
         return np.float32(1 / min(self._seconds, memory_s))
 
-    def _empty_level(self) -> np.float32:
-        ordered = np.sort(self._shape)
-        return np.float32(max(EMPTY * ordered[len(ordered) * 3 // 4], EMPTY**2 * ordered[-1], _TINY))
-
-    def _spectrum(self, block: Floats, always_check: bool) -> Complexes:
-        windowed = block - block.mean(axis=1, keepdims=True)
-        windowed *= self._window
-        spectrum: Complexes = fft.rfft(windowed, overwrite_x=True)
+    def _spectra(self, samples: Floats, live: Mask) -> list[Complexes]:
+        half = self._space.samples // 2
+        offsets = (samples @ self._averaging)[:, None]
+        spectra = []
+        if self._tail is not None:
+            across = np.empty_like(samples)
+            np.subtract(self._tail, offsets, out=across[:, :-half])
+            np.subtract(samples[:, :half], offsets, out=across[:, -half:])
+            spectra.append(self._transform(across))
+            if self._space.samples % 2:  # it began half a sample before the middle of the second
+                spectra[0] *= np.exp(1j * np.pi * np.arange(half + 1) / self._space.samples).astype(
+                    np.complex64
+                )
+        spectra.append(self._transform(samples - offsets))
+        self._tail = samples[:, half:].copy()
         if not self._seconds:
-            mean = _power(spectrum[:, self._bins]).mean(axis=0)
-            self._shape = _running_median(mean) + _TINY
+            mean = _power(spectra[0][live, self._bins]).mean(axis=0)
+            self._set_shape(mean)
             self._strong = _widened(mean > 4 * STRONG_LINE * self._shape)
-        if always_check or self._seconds < self._clicks_until:
-            whitening = np.zeros(spectrum.shape[1], np.float32)
-            usable = ~self._strong & (self._shape > 100 * self._empty_level())
-            whitening[self._bins] = usable / np.sqrt(self._shape)
-            if remove_clicks(spectrum, self._window, whitening):
-                self._clicks_until = self._seconds + CLICK_WATCH_S
-        return spectrum[:, self._bins]
+        self._remove_clicks(spectra)
+        return [spectrum[:, self._bins] for spectrum in spectra]
 
-    def _measure_correlation(self, spectrum: Complexes, power: Floats, live: Mask) -> Floats:
-        if not self._space.directional:
-            return np.zeros(self._space.cells, np.float32)
-        # Every fourth bin is enough, and each is scaled to the same power so that no line dominates.
-        some = spectrum[:, ::4] / np.sqrt(power[:, ::4].mean(axis=0) + _TINY)
+    def _transform(self, frame: Floats) -> Complexes:
+        frame *= self._window
+        return np.asarray(fft.rfft(frame, overwrite_x=True))
+
+    def _remove_clicks(self, spectra: list[Complexes]) -> None:
+        """It costs more than the spectra themselves, so while there are none only a few beams are watched."""
+        whitening = np.zeros(spectra[0].shape[1], np.float32)
+        whitening[self._bins] = (~self._strong & (self._shape > 100 * self._empty_level)) / np.sqrt(
+            self._shape
+        )
+        if self._seconds >= self._clicks_until:
+            turn = -(-self._space.beams // CLICK_SENTRIES)
+            if not remove_clicks(spectra[-1][self._seconds % turn :: turn].copy(), self._window, whitening):
+                return
+        if sum(remove_clicks(spectrum, self._window, whitening) for spectrum in spectra):
+            self._clicks_until = self._seconds + CLICK_WATCH_S
+
+    def _set_shape(self, mean: Floats) -> None:
+        self._shape = ndimage.median_filter(mean, SHAPE_BINS, mode="mirror") + _TINY
+        ordered = np.sort(self._shape)
+        self._empty_level = np.float32(
+            max(EMPTY * ordered[len(ordered) * 3 // 4], EMPTY**2 * ordered[-1], _TINY)
+        )
+
+    def _survey_beams(self, spectrum: Complexes, power: Floats, live: Mask) -> None:
+        """Measures how much neighbouring beams share, and from that how many of them are independent."""
+        # Every other bin is enough, and each is scaled to the same power so that no line dominates.
+        some = spectrum[:, ::2] * (1 / np.sqrt(power.mean(axis=0)[::2] + _TINY))
         some = some.reshape(len(some), self._space.cells, -1)
-        some *= 1 / np.sqrt(np.vecdot(some, some).real + _TINY)[..., None]
-        measured = np.vecdot(some, np.roll(some, -1, axis=0))
-        self._correlation += (measured - self._correlation) * self._weight(CORRELATION_MEMORY_S)
+        norms = np.sqrt(np.vecdot(some, some).real + _TINY)
+        measured = np.vecdot(some, np.roll(some, -1, axis=0)) / (norms * np.roll(norms, -1, axis=0))
+        self._surveys += 1
+        self._correlation += (measured - self._correlation) / np.float32(min(self._surveys, SURVEYS_KEPT))
         pairs = live & np.roll(live, -1)
         magnitude = np.sort(np.abs(self._correlation[pairs if pairs.any() else live]), axis=0)
-        return np.minimum(magnitude[len(magnitude) // 2], np.float32(1))
+        self._overlap = np.minimum(magnitude[len(magnitude) // 2], np.float32(1))
+        independent = live.sum() * np.sqrt(6 * (1 - self._overlap)) / np.pi  # nulls of a sinc pattern
+        self._narrow = independent >= INDEPENDENT_BEAMS
 
-    def _references(self, powers: list[Floats], live: Mask, narrow: Mask) -> list[Floats]:
+    def _references(self, powers: list[Floats], live: Mask, survey: bool) -> list[Floats]:
         """Narrow beams share each frame's own level, which takes out gusts, calls and hum. Wide ones would
         take a ship out with them, so their reference comes from neighbouring frequencies."""
         floor = self._floor[live]
         gains = (np.exp(np.log(floor).mean(axis=0)) / floor).repeat(CELL_BINS, axis=1)
+        averaging = np.full(len(floor), 1 / len(floor), np.float32)
         levels = []
         for power in powers:
             even = (power if live.all() else power[live]) * gains
-            even += _TINY
             if self._space.directional:
-                np.minimum(even, OUTLIER * _LOG_BIAS * np.exp(np.log(even).mean(axis=0)), out=even)
-            levels.append(even.mean(axis=0))
-        self._mean += (sum(levels) / len(levels) - self._mean) * self._weight(SHAPE_MEMORY_S)
-        self._shape = _running_median(self._mean)
-        empty = self._empty_level()
+                loudest = even.max(axis=0)
+                some = even[:: max(1, len(even) // 16)] + _TINY
+                np.minimum(even, OUTLIER * _LOG_BIAS * np.exp(np.log(some, out=some).mean(axis=0)), out=even)
+                level = averaging @ even
+                # The sidelobes of a loud line are no measure of the noise, and would flatten its peak.
+                level = np.where(loudest > ONE_DIRECTION * level, np.minimum(level, 2 * self._shape), level)
+                levels.append(level)
+            else:
+                levels.append(averaging @ even)
+        self._mean += ((levels[0] + levels[-1]) / 2 - self._mean) * self._weight(SHAPE_MEMORY_S)
+        if survey or not self._narrow.all():
+            self._set_shape(self._mean)
+        narrow = self._narrow.repeat(CELL_BINS)
         # Smoothing keeps a weak line from raising its own reference; hum on all beams still raises it.
         return [
-            np.where(narrow.repeat(CELL_BINS), np.maximum(_running_mean(level), 0.8 * level), self._shape)
-            + empty
+            np.where(narrow, np.maximum(_running_mean(level), 0.8 * level), self._shape) + self._empty_level
             for level in levels
         ]
 
     def _find_strong_lines(self, lift: Floats, live: Mask) -> None:
         gains = (live[:, None] / self._floor).repeat(CELL_BINS, axis=1)
         gains *= self._recent
-        loudest = gains.max(axis=0) * lift
-        self._strong = _widened(loudest > STRONG_LINE * _running_median(loudest))
+        loudest = (gains.max(axis=0) * lift).reshape(-1, CELL_BINS)
+        self._strong = _widened(
+            (loudest > STRONG_LINE * np.sort(loudest)[:, CELL_BINS * 3 // 8, None]).ravel()
+        )
 
 
 def _power(spectrum: Complexes) -> Floats:
     power: Floats = np.abs(spectrum)
     power *= power
     return power
-
-
-def _running_median(values: Floats) -> Floats:
-    return np.asarray(ndimage.median_filter(values, SHAPE_BINS, mode="mirror"))
 
 
 def _running_mean(values: Floats) -> Floats:

@@ -1,28 +1,38 @@
 """One target: its place, the lines and the broadband sound that it is known by, and whether it is still there."""
 
 from dataclasses import asdict, dataclass
+from typing import Self
 
 import numpy as np
 
-from halocline.arrays import Floats, Integers
+from halocline.arrays import Floats, Integers, Mask
 from halocline.packing import State
 from halocline.sonar import demon
+from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.beam_filter import BeamFilter, BeamGrid
-from halocline.sonar.broadband import BroadbandSearch
+from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, PART_TOLL, spend
 from halocline.sonar.search_space import CELL_BINS
 from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, locate
 from halocline.sonar.spectra import Second
+from halocline.sonar.tonals import Tonals
 
-MAX_LINES = 16
-# Presence is a CUSUM: each second adds its score in σ, less the toll. Noise alone spends it in about 24 s.
-FULL_CREDIT = 12.0
-TOLL = 0.5
-LINE_TOLL = 0.4
 MIN_HOLD_S = 15  # no fade shorter than this ends a contact
-RHYTHM_S = 16
-RHYTHM_EVERY_S = 4
-_POWER_SIGMA = 0.75  # of one second's whitened power
-_LINE = np.dtype([("bin", "f8"), ("strength", "f8"), ("snr", "f8"), ("credit", "f8")])
+MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against it again
+FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
+HIDDEN_NATS = 5.0
+REACH_BEAMS = 3.0
+RHYTHM_BATCH_S = 4
+RHYTHM_BATCHES = 4
+_SAVED = (
+    "number",
+    "lobe_beams",
+    "credit",
+    "unheard_s",
+    "hidden_s",
+    "age_s",
+    "shaft_rate_hz",
+    "blade_rate_hz",
+)
 
 
 @dataclass
@@ -34,30 +44,30 @@ class Broadband:
 
 
 class Track:
-    def __init__(self, number: int, grid: BeamGrid, filter_: BeamFilter) -> None:
-        self.number = number
+    def __init__(self, grid: BeamGrid, filter_: BeamFilter) -> None:
         self._grid, self._space = grid, grid.space
         self.filter = filter_
-        self.lines = np.empty(0, _LINE)
+        self.number = 0
+        self.tonals = Tonals()
         self.broadband: Broadband | None = None
         self.profile: Floats = np.zeros(grid.space.beams)
-        """Its evidence on each beam, averaged over the last seconds."""
+        """Without a geometry, its evidence on each hydrophone over the last seconds."""
         self.lobe_beams = 1.0
         """The width of the narrowest main lobe that it has shown."""
         self.credit = FULL_CREDIT
         self.unheard_s = 0
+        self.hidden_s = 0
         self.age_s = 0
-        self.resolved = False
-        """It has been well apart from every other track, so it is nobody's double."""
         self.shaft_rate_hz: float | None = None
         self.blade_rate_hz: float | None = None
+        self._sound: list[Floats] = []
         self._envelopes: list[Floats] = []
 
     @classmethod
-    def starting_with(cls, number: int, grid: BeamGrid, sighting: Sighting) -> "Track":
-        track = cls(number, grid, _filter_at(grid, sighting))
-        track.profile = sighting.profile.astype(float)
-        track.lobe_beams = len(sighting.lobe)
+    def starting_with(cls, number: int, grid: BeamGrid, sighting: Sighting) -> Self:
+        track = cls(grid, _filter_at(grid, sighting))
+        track.number, track.lobe_beams = number, len(sighting.lobe)
+        track.profile[:] = sighting.profile
         track.add(sighting)
         return track
 
@@ -66,147 +76,136 @@ class Track:
         return self.filter.beam if self._space.directional else float(self.profile.argmax())
 
     @property
+    def loudness(self) -> float:
+        """Its broadband power over the noise's."""
+        return self.broadband.strength if self.broadband else 0.0
+
+    @property
     def ended(self) -> bool:
         return self.credit <= 0 and self.unheard_s >= MIN_HOLD_S
 
     def lobe(self) -> Integers:
         if not self._space.directional:
             return locate(self._space, self.profile, int(self.beam), np.ones(self._space.beams, bool))[1]
-        beams = np.arange(self._space.beams)
-        return beams[np.abs(self._space.offsets(beams, self.beam)) <= max(self.lobe_beams / 2, 0.8)]
+        return np.flatnonzero(self._space.within(self.beam, max(self.lobe_beams / 2, 0.8)))
 
-    def line_at(self, bin_: float) -> int | None:
-        apart = np.abs(self.lines["bin"] - bin_)
-        return int(apart.argmin()) if apart.size and apart.min() < 1.6 else None
+    def surroundings(self, trail_s: int = 0) -> Mask:
+        """The beams that its sound may reach, now and over the last `trail_s` seconds."""
+        if not self._space.directional:
+            return np.ones(self._space.beams, bool)
+        travel = self.filter.rate * trail_s
+        return self._space.within(self.beam - travel / 2, (self.lobe_beams + abs(travel)) / 2 + 1.25)
+
+    def held_lines(self, second: Second) -> Floats:
+        """The bins of the lines that are still heard here, and not far louder somewhere else."""
+        recent = second.recent[:, np.rint(self.tonals.bins).astype(np.intp)]
+        here = recent[self._space.around(self.beam)].max(axis=0)
+        return self.tonals.bins[(self.tonals.credits > FULL_CREDIT * 2 / 3) & (5 * here > recent.max(axis=0))]
 
     def move_to(self, sighting: Sighting) -> None:
         self.filter = _filter_at(self._grid, sighting)
 
     def add(self, sighting: Sighting) -> None:
-        self.lobe_beams = min(self.lobe_beams, max(len(sighting.lobe), 0.8 * self.lobe_beams))
+        self.lobe_beams = min(self.lobe_beams, max(len(sighting.lobe), 0.7 * self.lobe_beams))
         if isinstance(sighting, LineSighting):
-            if self.line_at(sighting.bin) is None:
-                line = np.array([(sighting.bin, sighting.strength, sighting.snr, FULL_CREDIT)], _LINE)
-                self.keep_lines(np.concatenate([self.lines, line]))
-        elif isinstance(sighting, BroadbandSighting) and (not self.broadband or sighting.window_s <= 8):
+            self.tonals.add(sighting)
+        elif isinstance(sighting, BroadbandSighting) and (not self.broadband or sighting.is_fresh):
             self.broadband = Broadband(sighting.view, sighting.band, sighting.strength)
-        if sighting.window_s <= 8:
+        if sighting.is_fresh:
             self.credit = max(self.credit, FULL_CREDIT / 2)
 
-    def keep_lines(self, lines: np.ndarray) -> None:
-        self.lines = lines[np.argsort(-lines["snr"])[:MAX_LINES]]
-
-    def follow(self, second: Second, levels: BroadbandSearch, crowded: bool) -> None:
-        """`crowded`: another track is so close that broadband sound could be either's."""
-        if self._space.directional:
-            self.filter.advance()
+    def follow(self, second: Second, levels: BandLevels, rivals: Mask, hidden: bool) -> None:
+        """`rivals` are the beams of other ships' broadband noise; `hidden` says that it drowns this one."""
+        space = self._space
         self.age_s += 1
-        evidence = np.zeros(self._space.beams)
-        beam = self._space.nearest(self.beam)
+        self.hidden_s = self.hidden_s + 1 if hidden else 0
+        hidden = 0 < self.hidden_s <= MAX_HIDDEN_S
+        if space.directional:
+            self.filter.advance()
+        beam = space.nearest(self.beam)
         if not second.live[beam]:
             beams = np.flatnonzero(second.live)
-            beam = int(beams[np.abs(self._space.offsets(beams, self.beam)).argmin()])
-        scores, weights = np.empty(0), np.empty(0)
-        if self.lines.size:
-            weights = self.lines["strength"] / (1 + self.lines["strength"])
-            scores, profiles = self._follow_lines(second, beam)
-            evidence += profiles @ weights
+            beam = int(beams[np.abs(space.offsets(beams, self.beam)).argmin()])
+        evidence, score, weight = np.zeros(space.beams), 0.0, 1e-12
+        if self.tonals:
+            strengths = self.tonals.strengths.copy()
+            weights = strengths / (1 + strengths)
+            scores, profiles = self.tonals.follow(second, beam, hidden)
+            if rivals.any():  # their noise is no evidence, and makes this line count for less there
+                floor = second.floor[:, self.tonals.bins.astype(np.intp) // CELL_BINS]
+                quiet = np.sort(floor, axis=0)[len(floor) // 4]
+                profiles[rivals] *= (floor[beam] * quiet / np.maximum(floor[rivals], quiet) ** 2).clip(0, 1)
+            evidence += profiles @ weights - (np.log1p(strengths) - weights).sum()
+            score, weight = float(np.minimum(scores, FULL_CREDIT) @ weights), float(weights @ weights)
         if sound := self.broadband:
-            excess, sigma = levels.newest(sound.view, sound.band)
-            score = excess[beam] / sigma[beam]
-            expected = np.log1p(sound.strength) / sigma[beam]
-            if not crowded:
-                evidence += np.expm1(np.minimum(excess, 30)) / (1 + sound.strength) / sigma[beam] * expected
-            sound.credit = _spend(sound.credit, score, LINE_TOLL)
-            sound.strength += (max(np.expm1(min(excess[beam], 30)), 0.01) - sound.strength) / 10
-            scores, weights = np.r_[scores, score], np.r_[weights, expected / (1 + expected)]
-        evidence = bridged(self._space, evidence, second.live)
-        if self._space.directional:
-            self.filter.update(evidence - np.sort(evidence)[len(evidence) // 4])
-        self.profile += (evidence - self.profile) / min(self.age_s, 10)
-        score = float(np.minimum(scores, 12) @ weights / np.linalg.norm(weights))
-        self.credit = _spend(self.credit, score, TOLL)
+            own, own_score, own_weight = _follow_broadband(sound, levels, beam, rivals, hidden)
+            evidence, score, weight = evidence + own, score + own_score * own_weight, weight + own_weight**2
+        evidence = bridged(space, evidence, second.live)
+        if space.directional:
+            # The longer it has been unheard, the more it takes to move it off its course.
+            silent_nats = HIDDEN_NATS if hidden else FADE_NATS + 0.8 * (FULL_CREDIT - self.credit)
+            self.filter.update(evidence, silent_nats, REACH_BEAMS + self.lobe_beams / 2)
+        else:
+            self.profile += (np.maximum(evidence, 0) * second.live - self.profile) / min(self.age_s + 1, 10)
+        credit = float(spend(self.credit, score / weight**0.5, CONTACT_TOLL))
+        self.credit = max(credit, self.credit * hidden)
         self.unheard_s = 0 if self.credit == FULL_CREDIT else self.unheard_s + 1
-        self._drop_spent()
+        # What has fallen silent is dropped, unless nothing would be left to know the target by.
+        if self.tonals.credits.any() or (sound and sound.credit):
+            self.tonals.keep(self.tonals.credits > 0)
+            self.broadband = sound if sound and sound.credit else None
 
     def listen(self, samples: Floats) -> None:
-        """Looks for a propeller's rhythm in this second of its beam."""
-        beam = self._space.nearest(self.beam)
-        self._envelopes = [*self._envelopes[1 - RHYTHM_S :], demon.envelope(samples[beam])]
-        if len(self._envelopes) >= RHYTHM_EVERY_S and self.age_s % RHYTHM_EVERY_S == 0:
-            spectrum = demon.envelope_spectrum(np.array(self._envelopes))
+        """Looks for a propeller's rhythm in its beam."""
+        self._sound.append(samples[self._space.nearest(self.beam)].copy())
+        if len(self._sound) == RHYTHM_BATCH_S:
+            self._envelopes = [*self._envelopes, demon.envelope(np.array(self._sound))][-RHYTHM_BATCHES:]
+            self._sound = []
+            spectrum = demon.envelope_spectrum(np.concatenate(self._envelopes))
             self.shaft_rate_hz, self.blade_rate_hz = demon.propeller_rates(*spectrum)
 
     def coast(self, seconds: int) -> None:
         """Over missing data, which says nothing about whether it is there."""
-        self._envelopes = []
-        if self._space.directional:
-            for _ in range(seconds):
-                self.filter.advance()
-
-    def _follow_lines(self, second: Second, beam: int) -> tuple[Floats, Floats]:
-        """Each line's score on `beam`, and its excess on every beam in units of that beam's noise."""
-        lines = self.lines
-        half_bins = np.arange(2 * self._space.bins)
-        nearest = np.rint(2 * lines["bin"]).astype(np.intp)
-        excess = second.power[beam, nearest] - 1
-        lower, upper = (np.interp(2 * lines["bin"] + step, half_bins, second.power[beam]) for step in (-1, 1))
-        below = lines["bin"].astype(np.intp)
-        share = lines["bin"] - below
-        floor = second.floor[:, below // CELL_BINS]
-        left, right = second.relative[:, below], second.relative[:, below + 1]
-        profiles = 1.3 * (left * (1 - share) + right * share - floor) / floor[beam]
-        snr = (left[beam] * second.lift[below] + right[beam] * second.lift[below + 1]) / floor[beam] - 2
-
-        gain = np.clip(lines["strength"] / 12, 0.06, 0.7)
-        error = 0.45 * (upper - lower) / np.maximum(np.maximum(lines["strength"], excess), 1)
-        lines["bin"] = np.clip(lines["bin"] + gain * np.clip(error, -1, 1), 3, self._space.bins - 4)
-        gain = np.minimum(gain, 0.25)
-        lines["strength"] = np.maximum(lines["strength"] + gain * (excess - lines["strength"]), 0.3)
-        lines["snr"] = np.maximum(lines["snr"] + gain * (snr / 0.95 - lines["snr"]), 0.3)
-        scores = excess / _POWER_SIGMA
-        lines["credit"] = [
-            _spend(credit, score, LINE_TOLL) for credit, score in zip(lines["credit"], scores, strict=True)
-        ]
-        return scores, profiles
-
-    def _drop_spent(self) -> None:
-        """Unless nothing would be left to know it by. Two lines that have run together become one."""
-        lines = self.lines[np.argsort(-self.lines["snr"])]
-        kept = (lines["credit"] > 0) & ~np.tril(np.abs(lines["bin"][:, None] - lines["bin"]) < 1, -1).any(
-            axis=1
-        )
-        if kept.any() or (self.broadband and self.broadband.credit > 0):
-            self.lines = lines[kept]
-            if self.broadband and self.broadband.credit <= 0:
-                self.broadband = None
+        self._sound, self._envelopes = [], []
+        for _ in range(seconds * self._space.directional):
+            self.filter.advance()
 
     def state(self) -> State:
         return {
-            "number": self.number,
             "chances": self.filter.chances.copy(),
-            "lines": self.lines.tolist(),
+            "tonals": self.tonals.table.copy(),
             "broadband": asdict(self.broadband) if self.broadband else None,
             "profile": self.profile.copy(),
-            **{name: getattr(self, name) for name in _PLAIN},
+            **{name: getattr(self, name) for name in _SAVED},
         }
 
     @classmethod
-    def from_state(cls, grid: BeamGrid, state: State) -> "Track":
-        track = cls(state["number"], grid, BeamFilter(grid, np.array(state["chances"])))
-        track.lines = np.array([tuple(line) for line in state["lines"]], _LINE)
+    def from_state(cls, grid: BeamGrid, state: State) -> Self:
+        track = cls(grid, BeamFilter(grid, np.array(state["chances"])))
+        track.tonals = Tonals(state["tonals"])
         track.broadband = Broadband(**state["broadband"]) if state["broadband"] else None
         track.profile[:] = state["profile"]
-        for name in _PLAIN:
+        for name in _SAVED:
             setattr(track, name, state[name])
         return track
 
 
-_PLAIN = ("lobe_beams", "credit", "unheard_s", "age_s", "resolved", "shaft_rate_hz", "blade_rate_hz")
-
-
-def _spend(credit: float, score: float, toll: float) -> float:
-    return float(min(max(credit + min(max(score, -1.5), 6) - toll, 0), FULL_CREDIT))
+def _follow_broadband(
+    sound: Broadband, levels: BandLevels, beam: int, rivals: Mask, hidden: bool
+) -> tuple[Floats, float, float]:
+    """The log likelihood of the sound on every beam, and its score in σ on `beam` with that score's weight."""
+    excess, sigmas = levels.newest(sound.view, sound.band)
+    sigma = float(sigmas[beam])
+    expected = float(np.log1p(sound.strength)) / sigma
+    share = np.expm1(np.minimum(excess, 30)) / sound.strength
+    # Another ship's beams could hold this one too, but must not outbid the beams that it has to itself.
+    share[rivals] = np.minimum(share[rivals], 0.7)
+    score = 0.0 if hidden else float(excess[beam]) / sigma
+    if not hidden:
+        sound.credit = float(spend(sound.credit, score, PART_TOLL))
+    if not rivals[beam] and (score > 3 or expected < 6):
+        sound.strength = max(sound.strength * (1 + (float(share[beam]) - 1) / 10), 0.01)
+    return (share - 0.35) * expected**2, score, expected / (1 + expected)
 
 
 def _filter_at(grid: BeamGrid, sighting: Sighting) -> BeamFilter:

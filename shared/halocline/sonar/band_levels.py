@@ -1,0 +1,152 @@
+"""Each beam's broadband level in overlapping bands, and how far it stands out over a window of seconds.
+
+A log level is seen in three views. ACROSS compares it with the other beams, and is blind under unequal gains.
+PAST compares it with the beam's own past, and is blind to what was always there. SHAPE takes the beam's overall
+level out, and is blind to a target of the noise's colour. Channels that cannot be compared have PAST alone.
+"""
+
+import numpy as np
+
+from halocline.arrays import Floats, Mask
+from halocline.packing import State
+from halocline.sonar.level_baseline import SETTLED_S, LevelBaseline
+from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.sightings import OVERLAPPING
+from halocline.sonar.spectra import Second
+
+ACROSS, PAST, SHAPE = range(3)
+WINDOWS_S = (8, 30)
+SPREADS_KEPT = 100  # windows overlap, so about one in nine is independent
+TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
+LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
+PAST_NEEDED_S = 15  # before a lone channel's own spread is known
+MAX_SKEW = 1.7  # the spread of real noise, over that of its lower half
+_IQR_SIGMAS, _OCTILE_SIGMAS = 1.349, 1.15
+
+
+class BandLevels:
+    """Arrays are (beams, views, bands) unless they say otherwise. Band 0 is the whole band."""
+
+    def __init__(self, space: SearchSpace) -> None:
+        self._space = space
+        self.bands = _bands(space.cells)
+        """(cells, bands): 1 where a band holds a cell."""
+        count = self.bands.shape[1]
+        self.baseline = LevelBaseline(space.beams, count, WINDOWS_S[-1] + 1)
+        self.bins = np.zeros(count, np.float32)
+        """(bands,): how many went into the newest level."""
+        self.seconds = 0
+        self._levels = np.zeros((WINDOWS_S[-1], space.beams, 3, count), np.float32)
+        self._quiet: Mask = np.ones(space.beams, bool)
+        self.occupied: Mask = ~self._quiet
+        self._spread = np.ones((len(WINDOWS_S), 3, count), np.float32)
+        self._measured = [0] * len(WINDOWS_S)
+        self._second_sigma = np.ones((space.beams, 3, count), np.float32)
+
+    def state(self) -> State:
+        return {
+            "baseline": self.baseline.state(),
+            "spread": self._spread.copy(),
+            "measured": list(self._measured),
+        }
+
+    def restore(self, state: State) -> None:
+        self.baseline.restore(state["baseline"])
+        self._spread[:] = state["spread"]
+        self._measured = list(state["measured"])
+
+    def push(self, second: Second, occupied: Mask) -> None:
+        """Beams that are `occupied` by a contact are no measure of the noise, and teach the baseline nothing."""
+        weights = self.bands * second.level_bins[:, None]
+        self.bins = weights.sum(axis=0)
+        weights /= np.maximum(self.bins, 1)
+        self.occupied = occupied
+        quiet = second.live & ~occupied
+        self._quiet = quiet if quiet.sum() >= second.live.sum() / 3 else second.live
+        self._levels[1:] = self._levels[:-1]
+        views = self._levels[0]
+        if self._space.directional:
+            views[:, ACROSS] = (second.log_level - _quantiles(second.log_level[self._quiet], (4,))) @ weights
+            # Overlapping beams have one gain, and lobes whose width would pass for a change of shape.
+            apart = np.median(second.overlap) < OVERLAPPING
+            views[:, SHAPE] = (views[:, ACROSS] - views[:, ACROSS, :1]) * apart
+            views -= _quantiles(views[self._quiet], (4,))[0]
+            views[:, PAST] = views[:, ACROSS]
+        else:
+            views[:, PAST] = second.log_level @ weights
+        views[~second.live] = 0
+        views[~second.live, PAST] = self.baseline.mean[~second.live]
+        self.baseline.push(views[:, PAST], quiet & (second.frames[0] is not None))
+        if second.frames[0] is None:  # one frame is noisier than two, so it counts half
+            usual = np.zeros_like(views)
+            usual[:, PAST] = self.baseline.mean
+            views += (usual - views) / 2 * (self.baseline.before(0)[2] > 0)[:, None, None]
+        self.seconds += 1
+
+    def excess(self, seconds: int) -> Floats:
+        """(seconds, beams, views, bands), newest first: the log of a level over what is expected of it."""
+        excess = self._levels[:seconds].copy()
+        excess[:, :, PAST] -= self.baseline.before(seconds)[0]
+        return excess
+
+    def newest(self, view: int, band: int) -> tuple[Floats, Floats]:
+        """This second's excess on every beam, and how far noise moves it."""
+        excess = self._levels[0, :, view, band]
+        if view == PAST:
+            excess = excess - self.baseline.before(1)[0][:, band]
+        return excess, self._second_sigma[:, view, band]
+
+    def sigma(self, window: int, seconds: int, mean_excess: Floats) -> Floats:
+        """How far noise moves the mean excess over `seconds`. Each call also updates the measured spread."""
+        _, past_variance, past_s = self.baseline.before(seconds)
+        variance = 1.03 / np.maximum(self.bins, 1e-6)  # of one second's log level, in Gaussian noise
+        theory = np.empty_like(mean_excess)
+        theory[:] = variance / seconds
+        theory[:, PAST] += variance / np.maximum(past_s, 1e-9)[:, None]
+        if self._space.directional:
+            widening = self._widening(window, (mean_excess / np.sqrt(theory))[self._quiet])
+            sigma = np.sqrt(theory * widening)
+            second_sigma = sigma * seconds**0.5
+            sigma[past_s < SETTLED_S, PAST] = np.inf
+        else:
+            wander = (TAIL_WEIGHT / 2 * np.maximum(past_variance - 1.5 * variance, 0) + LEVEL_SIGMA**2)[
+                :, None
+            ]
+            sigma = np.sqrt(theory + wander)
+            second_sigma = np.sqrt(theory * seconds + wander)
+            sigma[past_s < PAST_NEEDED_S] = np.inf
+        if window == 0:
+            self._second_sigma = second_sigma
+        return np.asarray(sigma)
+
+    def _widening(self, window: int, scores: Floats) -> Floats:
+        """(views, bands): how many times the theory's variance to allow, from the spread across beams."""
+        lowest, low, middle, high = _quantiles(scores, (1, 2, 4, 6))
+        # Targets on a third of the beams stretch the upper half, but not the lower.
+        now = np.minimum((high - low) / _IQR_SIGMAS, MAX_SKEW * (middle - lowest) / _OCTILE_SIGMAS) ** 2
+        error = 2.3 / len(scores) ** 0.5  # of a variance from quartiles
+
+        self._measured[window] = min(self._measured[window] + 1, SPREADS_KEPT)
+        self._spread[window] += (now - self._spread[window]) / self._measured[window]
+        lasting_error = error / max(1, self._measured[window] / 9) ** 0.5
+        beyond = np.maximum(now - 2.5 * error, self._spread[window] - max(2.5 * lasting_error, 0.2)) - 1
+        return np.asarray(1 + TAIL_WEIGHT * np.maximum(beyond, 0))
+
+
+def _quantiles(values: Floats, eighths: tuple[int, ...]) -> Floats:
+    """Along the first axis, in a third of the time that np.quantile takes."""
+    ordered = np.sort(values, axis=0)
+    places = [(len(values) - 1) * eighth for eighth in eighths]
+    return np.asarray(ordered[[at // 8 for at in places]] + ordered[[-(-at // 8) for at in places]]) / 2
+
+
+def _bands(cells: int) -> Floats:
+    """The whole band, half-overlapping halves, quarters and eighths, then the low octaves."""
+    edges = [(0, cells)]
+    for parts in (2, 4, 8):
+        edges += [(cells * i // (2 * parts), cells * (i + 2) // (2 * parts)) for i in range(2 * parts - 1)]
+    for high in 2 ** np.arange(int(np.log2(max(cells // 8, 1)))):
+        edges += [(high // 2, high), (high, 2 * high), (0, 2 * high)]
+    low, high = np.array([pair for pair in dict.fromkeys(edges) if pair[0] < pair[1]]).T
+    index = np.arange(cells)[:, None]
+    return np.asarray((index >= low) & (index < high), np.float32)

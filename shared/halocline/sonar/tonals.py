@@ -1,0 +1,91 @@
+"""The lines that one contact is known by, followed in frequency from second to second."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from halocline.arrays import Floats, Mask
+from halocline.sonar.presence import FULL_CREDIT, PART_TOLL, spend
+from halocline.sonar.search_space import CELL_BINS
+from halocline.sonar.sightings import LineSighting
+from halocline.sonar.spectra import Second
+
+MAX_LINES = 16
+SAME_LINE_BINS = 1.6
+WEAKEST = 0.3  # of the noise in a bin; a line that reads less is fading or gone, and keeps some weight
+_POWER_SIGMA = 0.75  # of one second's whitened power
+_BIN, _STRENGTH, _SNR, _CREDIT = range(4)
+
+
+class Tonals:
+    """A line's strength is its whitened power over the noise; its SNR is free of the losses of whitening."""
+
+    def __init__(self, table: NDArray[Any] | None = None) -> None:
+        self.table: Floats = np.empty((0, 4)) if table is None else np.array(table)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def bins(self) -> Floats:
+        return self.table[:, _BIN]
+
+    @property
+    def strengths(self) -> Floats:
+        return self.table[:, _STRENGTH]
+
+    @property
+    def snrs(self) -> Floats:
+        return self.table[:, _SNR]
+
+    @property
+    def credits(self) -> Floats:
+        return self.table[:, _CREDIT]
+
+    def find(self, bin_: float) -> int | None:
+        apart = np.abs(self.bins - bin_)
+        return int(apart.argmin()) if apart.size and apart.min() < SAME_LINE_BINS else None
+
+    def add(self, line: LineSighting) -> None:
+        if self.find(line.bin) is None:
+            self.absorb(np.array([[line.bin, line.strength, line.snr, FULL_CREDIT]]))
+
+    def absorb(self, table: Floats) -> None:
+        """The strongest stay, and two that have run together become one."""
+        table = np.concatenate([self.table, table])
+        table = table[np.argsort(-table[:, _SNR])]
+        doubles = np.tril(np.abs(table[:, _BIN, None] - table[:, _BIN]) < 1, -1).any(axis=1)
+        self.table = table[~doubles][:MAX_LINES]
+
+    def keep(self, kept: Mask) -> None:
+        self.table = self.table[kept]
+        if len(self) > 1 and np.diff(np.sort(self.bins)).min() < 1:
+            self.absorb(self.table[:0])
+
+    def follow(self, second: Second, beam: int, hidden: bool) -> tuple[Floats, Floats]:
+        """Each line's score in σ on `beam`, and (beams, lines): its excess in units of that beam's noise.
+
+        While `hidden` behind a louder ship, a line that is not heard is not forgotten.
+        """
+        bins, strengths, snrs, credits = self.table.T
+        power = second.power[beam]
+        excess = power[np.rint(2 * bins).astype(np.intp)] - 1
+        below = bins.astype(np.intp)
+        floor = second.floor[:, below // CELL_BINS]
+        left, right = second.relative[:, below], second.relative[:, below + 1]
+        profiles = (left + (right - left) * (bins - below) - floor) * (1.3 / floor[beam])
+        snr = (left[beam] * second.lift[below] + right[beam] * second.lift[below + 1]) / floor[beam] - 2
+
+        scores = excess / _POWER_SIGMA
+        faded = hidden | ((excess < 0.1 * strengths) & (strengths > 6))
+        gain = np.minimum(np.maximum(strengths / 12, 0.06), 0.7) * ~(faded & (scores < 3))
+        lower, upper = np.interp(2 * bins + [[-1], [1]], np.arange(len(power)), power)
+        error = 0.45 * (upper - lower) / np.maximum(np.maximum(strengths, excess), 1)
+        bins += gain * np.minimum(np.maximum(error, -1), 1)
+        bins[:] = np.minimum(np.maximum(bins, 3), len(second.lift) - 4)
+        gain = np.minimum(gain, 0.25)
+        strengths[:] = np.maximum(strengths + gain * (excess - strengths), WEAKEST)
+        snrs[:] = np.maximum(snrs + gain * (snr / 0.95 - snrs), WEAKEST)
+        credits[:] = np.maximum(spend(credits, scores, PART_TOLL), credits * hidden)
+        return scores, profiles
