@@ -114,7 +114,7 @@ def paper_tracks(seed: int, run: int) -> list[list[LocatedBody]]:
 
 
 def worst_speed_error(seconds: list[list[LocatedBody]]) -> float:
-    """From 40 to 120 s, by the slope of depth and by its ends. Infinite unless just two names last throughout."""
+    """From 40 to 120 s, by the slope of depth and by its ends. Infinite unless two names last throughout."""
     span = seconds[40:121]
     if len({body.name for bodies in span for body in bodies}) != 2 or any(
         len(bodies) != 2 for bodies in span

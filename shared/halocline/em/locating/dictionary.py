@@ -45,7 +45,7 @@ class Dictionary:
         """The best resistor and the best conductor, better first, with all else in the fit free to adjust."""
         reading, afresh, seen = fit.reading, fit.afresh, fit.prior.seen_slots()
         known = np.concatenate([afresh.residual[..., None], fit.slopes], axis=-1)
-        best = {1: Match(0.0, 0.0, 0.0, 1.0), -1: Match(0.0, 0.0, 0.0, -1.0)}
+        best = {1: Match(0.0, 0.0, SHALLOWEST_M, 1.0), -1: Match(0.0, 0.0, SHALLOWEST_M, -1.0)}
         for depth_m, x_m, rows, anomalies in self._tiles(fit.prediction.water):
             dipoles = reading.from_nodes[rows] @ anomalies
             flat = dipoles.reshape(-1, len(x_m))

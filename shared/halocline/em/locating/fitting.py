@@ -188,7 +188,7 @@ def fit_reading(reading: Reading, prior: Belief, start: Floats, max_steps: int =
                 prediction, residual = predict(mean + step)
                 if (gained := fit.cost - _cost(residual, prediction.mean, prior)) > 0:
                     break
-            damping = max(4 * damping, 0.1 * promised / np.sum((step / reach) ** 2))
+            damping = max(4 * damping, float(0.1 * promised / np.sum((step / reach) ** 2)))
         fit = Fit(reading, prior, prediction, residual, prediction.slopes(reading), fit.steps + 1)
         damping *= 0.1 if gained > 0.6 * promised else 1
     return fit

@@ -11,7 +11,7 @@ from halocline.em.locating.dictionary import Dictionary
 from halocline.em.locating.fitting import Fit, fit_reading
 from halocline.em.locating.noise import floored
 from halocline.em.locating.reading import Grid, Reading
-from halocline.em.locating.search import BODY_PRICE, WORTH_A_LOOK, Search, score
+from halocline.em.locating.search import BODY_PRICE, WORTH_A_LOOK, Search, score, with_match
 from halocline.em.locating.tracking import follow, recognised, with_lateral_evidence
 from halocline.em.locating.verdict import has_phase_errors, misfit
 
@@ -19,6 +19,7 @@ POOLED, POOL_EVERY = 10, 3  # the mean of the last ten residuals is searched at 
 STILL_TRUSTED = 0.1  # of what is known of the bodies, once another turns up that may have biased them
 STRAIN = 30.0  # χ² by which the prior may pull a fit, beyond 2 for each unknown, before it is in doubt
 GROSS_WAIT, LONGEST_WAIT = 10, 160  # snapshots: after a gross misfit was first searched in vain; at most
+SUSPICIOUS = 0.25  # of a residual; noise seldom puts so much into one dipole
 CHANGED = 1.5  # a misfit that has changed by this factor ends the wait
 
 
@@ -68,6 +69,13 @@ class Interpreter:
             fit = self._best_fit(self._reading(values, noise), belief, elapsed_s)
         return fit
 
+    def fullest_model(self, fit: Fit) -> Floats:
+        """The fit's values, or those with one more body, if what was taken for noise is much like a body."""
+        match = self._dictionary.best_matches(fit)[0]
+        if match.evidence > SUSPICIOUS * (fit.afresh.residual**2).sum():
+            fit = fit_reading(fit.reading, *with_match(fit, match))
+        return fit.prediction.values
+
     def search_again(self) -> None:
         """If this snapshot was searched, lets it be searched once more, as it will be read differently."""
         self._single.allow_again()
@@ -109,7 +117,7 @@ class Interpreter:
         weight[weight == 0] = np.nan
         values = model + (residuals * weights).sum(axis=0) / weight
         pooled = self._reading(values, np.nan_to_num(weight**-0.5, nan=np.inf))
-        # Bodies still unconfirmed are looked for anew, since the pool places them better than one snapshot did.
+        # Bodies still unconfirmed are looked for anew, since the pool places them better than a snapshot.
         certain = fit.posterior.keeping(lambda track: track.confirmed)
         prior, start = certain.tempered(STILL_TRUSTED).uncalibrated(), certain.mean
         unchanged = fit_reading(pooled, prior, start, max_steps=0)

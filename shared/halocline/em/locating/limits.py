@@ -76,7 +76,7 @@ def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
     phases_deg = np.degrees(left.sum(axis=1) / (fit.reading.weight[:, 1] > 0).sum(axis=1).clip(1))
     if fit.reading.phase_errors and np.abs(phases_deg).max() > MOST_PHASE_ERROR_DEG + np.degrees(3 * noise):
         worst = np.abs(phases_deg).argmax()
-        return f"the phase at {x_m[worst]:g} m is {phases_deg[worst]:+.1f}° off what its apparent resistivity implies"
+        return f"the phase at {x_m[worst]:g} m is {phases_deg[worst]:+.1f}° off at all frequencies"
     too_wide = any(2 * body.half_width_m > WIDEST_BODY_M for body in fit.prediction.rectangles)
     if too_wide or any(track.lateral_evidence < REFUTING_EVIDENCE for track in fit.prior.tracks):
         return "the data show layers or broad structure that one seabed does not explain"

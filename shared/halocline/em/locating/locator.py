@@ -11,7 +11,7 @@ from halocline.em.locating.belief import Belief, Track
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.interpreter import Interpreter
 from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
-from halocline.em.locating.noise import measure_noise
+from halocline.em.locating.noise import DENSE, measure_noise
 from halocline.em.locating.outcome import LocatedBody, Outcome, located
 from halocline.em.locating.reading import Grid
 from halocline.em.locating.receivers import faulty_receiver, reason_for_leaving_out, still_faulty
@@ -156,9 +156,9 @@ class Locator:
         for _ in range(NOISE_ROUNDS):
             deviation = np.where(left_out, np.inf, noise.deviation)
             fit = interpreter.interpret(values, deviation, self._belief, elapsed_s)
-            if len(grid.frequency_hz) > 2 * len(grid.node_hz):
+            if len(grid.frequency_hz) >= 2 * DENSE:
                 break
-            before, noise = noise, measure_noise(values - fit.prediction.values, grid.frequency_hz)
+            before, noise = noise, measure_noise(values - interpreter.fullest_model(fit), grid.frequency_hz)
             if noise.overall > NOISE_FALL * before.overall:
                 break
         return fit, noise.level
@@ -196,8 +196,9 @@ def locate(snapshots: Iterable[tuple[float, Snapshot]]) -> Iterator[Outcome]:
 
     >>> from halocline.em import Body, forward
     >>> snapshot = forward([Body(x_m=12, depth_m=30, width_m=5, height_m=8, resistivity_ohm_m=0.066)])
-    >>> [(body.contrast, round(body.x_m), round(body.depth_m)) for body in next(locate([(0, snapshot)])).bodies]
-    [('conductive', 12, 30)]
+    >>> (body,) = next(locate([(0, snapshot)])).bodies
+    >>> body.contrast, round(body.x_m), round(body.depth_m)
+    ('conductive', 12, 30)
     """
     locator = Locator()
     for time_s, snapshot in snapshots:

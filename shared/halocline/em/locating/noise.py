@@ -10,10 +10,11 @@ from halocline.arrays import Floats, Integers, Mask
 LEAST_NOISE = 2e-4  # the forward models agree to about this, so cleaner data is no more telling
 MODEL_ERROR = 5e-4  # of an anomaly's norm: the fast model's error, which the noise must be able to hide
 SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
-SPIKES_NEED_FREQUENCIES = 20  # with fewer, a spike cannot be told from a signal
-UNEVEN = 4.0  # deviations by which some group must stand out before each group gets its own level
+DENSE = 30  # frequencies; with fewer, signals are rough too, and a spike cannot be told from one
+UNEVEN = 4.5  # deviations by which some group must stand out before each group gets its own level
 BANDS = 6
-EFFICIENCY = 0.35  # neighbouring differences overlap, so each is worth this much of a degree of freedom
+EFFICIENCY = (1.0, 0.67, 0.51, 0.43, 0.38)  # degrees of freedom in each overlapping difference, by its order
+TESTED_AT = 36.0  # the χ² at which bodies are claimed, where an uncertain noise level must not make it easier
 
 
 class Noise(NamedTuple):
@@ -30,19 +31,22 @@ class Noise(NamedTuple):
 
 def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""
-    roughness, present = _roughness(residual, frequency_hz)
-    level = max(float(np.median(roughness[present])) / 0.6745, 1e-12)
-    scale = np.full(residual.shape, max(level, LEAST_NOISE))
-    receiver, part, column = np.indices(residual.shape)
+    dense = len(frequency_hz) >= DENSE
+    roughness, present, worth = _roughness(residual if dense else _unshared(residual), frequency_hz)
+    # Rounding leaves noise-free data rough in some places and smooth in others, which means nothing.
+    audible = np.maximum(roughness, LEAST_NOISE / 4)
+    scale = np.full(residual.shape, np.median(audible[present]) / 0.6745)
+    receiver, part, column = np.meshgrid(*map(np.arange, residual.shape), indexing="ij")
     band = column * min(BANDS, len(frequency_hz)) // len(frequency_hz)
     for group in (part, 2 * receiver + part, band):
-        scale *= _unevenness((roughness / scale)[present], group[present], group.max() + 1)[group]
-    calm = present & (roughness < SPIKE * np.maximum(scale, LEAST_NOISE))
-    scale *= np.sqrt(np.mean((roughness / scale)[calm] ** 2))
+        scale *= _unevenness((audible / scale)[present], group[present], group.max() + 1, worth)[group]
+    calm = present & (roughness < SPIKE * np.maximum(scale, LEAST_NOISE)) if dense else present
+    scale *= max(np.sqrt(np.mean((roughness / scale)[calm] ** 2)), 1e-6)
     level = float(np.median(scale[present]))
-    scale *= 1 + 1 / np.sqrt(EFFICIENCY * calm.sum())
-    if len(frequency_hz) >= SPIKES_NEED_FREQUENCIES:
-        scale[present & ~calm] = np.inf
+    freedom = max(worth * calm.sum() - (0 if dense else 6), 6.0)
+    # Student's t has that tail where a Gaussian has TESTED_AT.
+    scale *= np.sqrt(np.expm1(TESTED_AT / freedom) * freedom / TESTED_AT * (1 + 1 / np.sqrt(freedom)))
+    scale[present & ~calm] = np.inf
     return Noise(scale, level)
 
 
@@ -59,8 +63,18 @@ def floored(deviation: Floats, values: Floats) -> Floats:
     return np.maximum(deviation, max(LEAST_NOISE, MODEL_ERROR * float(np.linalg.norm(lateral))))
 
 
-def _roughness(residual: Floats, frequency_hz: Floats) -> tuple[Floats, Mask]:
-    """|Divided difference| over each value and its nearest neighbours, scaled to the noise's deviation."""
+def _unshared(residual: Floats) -> Floats:
+    """Less the mean over the receivers, and so less any layers, with the noise at its former level."""
+    count = np.isfinite(residual).sum(axis=0)
+    mean = np.nansum(residual, axis=0) / count.clip(1)
+    return np.asarray(np.where(count > 1, residual - mean, residual) * np.sqrt(count / (count - 1).clip(1)))
+
+
+def _roughness(residual: Floats, frequency_hz: Floats) -> tuple[Floats, Mask, float]:
+    """|Divided difference| over each value and its nearest neighbours, scaled to the noise's deviation.
+
+    Also says where there is one, and how many degrees of freedom each is worth.
+    """
     present = np.isfinite(residual)
     count = present.sum(axis=-1, keepdims=True)
     order = min(4, int(np.median(count[count > 0])) // 3)
@@ -73,10 +87,11 @@ def _roughness(residual: Floats, frequency_hz: Floats) -> tuple[Floats, Mask]:
     differences = np.abs(np.einsum("...i,...i->...", weights, windows))
     own = np.clip(present.cumsum(axis=-1) - 1 - order // 2, 0, np.maximum(count - order - 1, 0))
     present &= count > order
-    return np.where(present, np.take_along_axis(differences, own, -1), 0.0), present
+    worth = EFFICIENCY[order] * float((count - order).clip(0).sum() / present.sum())
+    return np.where(present, np.take_along_axis(differences, own, -1), 0.0), present, worth
 
 
-def _unevenness(roughness: Floats, group: Integers, groups: int) -> Floats:
+def _unevenness(roughness: Floats, group: Integers, groups: int, worth: float) -> Floats:
     """Each group's level over the usual one, or all ones if they differ no more than chance allows."""
     count = np.bincount(group, minlength=groups)
     ordered = np.append(roughness[np.lexsort((roughness, group))], 0.0)
@@ -84,7 +99,9 @@ def _unevenness(roughness: Floats, group: Integers, groups: int) -> Floats:
     calm = roughness <= SPIKE * lower_third[group] * (1 + 10 / count[group])
     mean = np.bincount(group, roughness * calm, groups).clip(1e-9) / np.bincount(group, calm, groups).clip(1)
     ratio = np.where(count > 0, mean / np.median(mean[count > 0]), 1.0)
-    uncertainty = 1 / np.sqrt(2 * EFFICIENCY * count.clip(1))
-    if np.abs(np.log(ratio) / uncertainty).max() < UNEVEN:
+    freedom = (0.85 * worth * count).clip(1)  # a mean of absolute values is that efficient
+    deviations = (ratio ** (2 / 3) - 1) / np.sqrt(2 / (9 * freedom))  # Wilson and Hilferty
+    if np.abs(deviations).max() < UNEVEN:
         return np.ones(groups)
-    return np.asarray(ratio * (1 + uncertainty))
+    cautious = ratio * (1 + 1 / np.sqrt(2 * freedom) + 4 / freedom)
+    return np.where(deviations < -UNEVEN / 2, cautious, np.maximum(cautious, 1))

@@ -46,7 +46,7 @@ class Outcome:
 
 
 def located(belief: Belief, body: int, misfit_share: float) -> LocatedBody:
-    """Weighs "it lies still" against "it moves", at even odds beforehand, since a still body is known better."""
+    """Weighs "it lies still" against "it moves", at even odds beforehand: a still body is known better."""
     slots = belief.slots(body)[[0, 1, SEEN, SEEN + 1]]
     mean, covariance = belief.mean[slots], belief.covariance[np.ix_(slots, slots)]
     speed, speed_covariance = mean[2:], covariance[2:, 2:]

@@ -22,7 +22,7 @@ class Quadrature(NamedTuple):
 
 
 class Basis:
-    """Pₘ(x)·Pₙ(z) below that degree, without the constant. A plane wave excites no odd m, so there is none."""
+    """Pₘ(x)·Pₙ(z) below that degree, without the constant. A plane wave excites only even m."""
 
     def __init__(self, degrees: int) -> None:
         self.degrees, self.evens = degrees, (degrees + 1) // 2

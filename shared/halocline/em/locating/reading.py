@@ -26,7 +26,8 @@ class Grid:
         self.receiver_x_m, self.frequency_hz = receiver_x_m, frequency_hz
         decades = np.log10(frequency_hz / frequency_hz[0])
         nodes = max(STENCIL, int(np.ceil(NODES_PER_DECADE * decades[-1] - 1e-6)) + 1)
-        self.node_hz, self.from_nodes = frequency_hz, np.eye(len(frequency_hz))
+        self.node_hz = frequency_hz
+        self.from_nodes: Floats = np.eye(len(frequency_hz))
         """Anomalies are computed at `node_hz`; `from_nodes` takes them to every frequency."""
         if len(frequency_hz) > nodes:
             self.node_hz = np.geomspace(frequency_hz[0], frequency_hz[-1], nodes)

@@ -14,7 +14,7 @@ def faulty_receiver(fit: Fit) -> int | None:
     """The one receiver that may be to blame for a fit that is disbelieved, if the line can spare it."""
     in_use = fit.reading.weight.any(axis=(1, 2))
     left_out = np.isfinite(fit.reading.values).any(axis=(1, 2)) & ~in_use
-    if left_out.sum() + 1 > LEFT_OUT_SHARE * len(in_use):
+    if left_out.sum() + 1 > LEFT_OUT_SHARE * fit.prior.receivers:
         return None
     gains = np.abs(fit.prediction.mean[: fit.prior.receivers]) * in_use
     return int(gains.argmax()) if (gains > MOST_GAIN_ERROR).sum() == 1 else misfit(fit).receiver

@@ -75,7 +75,7 @@ def _difference(fit: Fit) -> Floats:
             refinement=MESH_REFINEMENT,
         )
     except InputError:  # The fitted rectangles overlap, which is no scene for it: the fast model stands.
-        return np.zeros_like(prediction.values)
-    difference = grid.log_impedance(exact) - prediction.values
+        return np.zeros(prediction.values.shape)
+    difference: Floats = grid.log_impedance(exact) - prediction.values
     difference[:, 0] += prediction.mean[: len(difference), None]
     return difference

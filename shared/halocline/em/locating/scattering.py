@@ -1,8 +1,8 @@
 """What one rectangular body adds to ln Z, in half a millisecond.
 
 Inside the body, ∇H + χ∇∫∇′g·∇H = ∇H₀, where χ = ρ_body/ρ_sea − 1 and g is the Green's function of the empty
-sea. Galerkin's method on products of Legendre polynomials makes that (S + χN)c = b, mostly with 14 unknowns. By
-reciprocity, a receiver then reads ΔZ = ρ_sea·χ∫∇H·∇G, where G is the field of a unit impulse at the receiver.
+sea. Galerkin's method on products of Legendre polynomials makes that (S + χN)c = b, mostly with 14 unknowns.
+By reciprocity a receiver then reads ΔZ = ρ_sea·χ∫∇H·∇G, where G is the field of an impulse at the receiver.
 Bodies are taken one at a time, so what one induces in another is left out.
 """
 
@@ -38,7 +38,7 @@ class Scatterer:
         self._frequency_hz = frequency_hz[: max(1, int(reached.sum()))]
         self._receiver_x_m = receiver_x_m
         self._k, self._dk = wavenumbers(top_m, near.depth_m, np.abs(receiver_x_m - near.x_m).max())
-        # A good conductor keeps the field in a thin skin, and a shallow body feels a field that is far from even.
+        # A good conductor keeps the field in a thin skin, and a shallow body feels an uneven field.
         size_m = max(near.half_width_m, near.half_height_m)
         skins = size_m / np.sqrt(min(near.ratio, 1.0)) / max(near.depth_m / 2, top_m)
         degrees = int(np.clip(1 + 2 * np.ceil(1.2 * np.sqrt(skins)), FEWEST_DEGREES, MOST_DEGREES))
@@ -63,7 +63,7 @@ class Scatterer:
             lateral = (moments @ tapered(np.sin, offset_m, self._k)).reshape(len(offset_m), -1)
             turned = source * np.tile(self._k / self._waves[water].u, len(moments)).T
             relative[:, : source.shape[1]] += body.tilt * (lateral @ turned)
-        return np.log(1 + relative)
+        return np.asarray(np.log(1 + relative))
 
     def _source(self, body: Rectangle, water: Water) -> Complexes:
         """What multiplies each lateral moment at each wavenumber: (moments × wavenumbers, frequencies)."""

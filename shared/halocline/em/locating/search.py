@@ -1,4 +1,4 @@
-"""How many bodies there are, and whether there is a seabed: add what pays for itself, remove what does not."""
+"""How many bodies there are, and whether there is a seabed: add what pays for itself, remove the rest."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -70,7 +70,7 @@ class Search:
 
     def __init__(self, reading: Reading, dictionary: Dictionary) -> None:
         self._reading, self._dictionary = reading, dictionary
-        self._work_left = WORK
+        self._work_left: float = WORK
 
     def afresh(self) -> Fit:
         prior = Belief.blank(len(self._reading.values))
@@ -123,7 +123,7 @@ class Search:
                     yield with_body
 
     def _reshapings(self, fit: Fit) -> Iterator[Fit]:
-        """The strongest body in other shapes, since a wrong one leaves a misfit that other bodies would patch."""
+        """The strongest body in other shapes, since other bodies would patch the misfit of a wrong one."""
         prior, mean = fit.prior, fit.prediction.mean
         if not prior.tracks:
             return
@@ -186,11 +186,16 @@ def _further_bodies(fit: Fit, matches: list[Match]) -> Iterator[tuple[float, Bel
                     0,
                 )
             yield max(matches[0].evidence, misfit(fit).excess), wider, start
-    for evidence, x_m, depth_m, strength_m2 in matches:
-        wider = prior.with_unknown_body(1 if strength_m2 > 0 else -1, x_m, depth_m)
-        start = np.append(mean, wider.mean[len(mean) :])
-        start[len(mean) + STRENGTH] = np.log(min(abs(strength_m2), depth_m**2))
-        yield evidence, wider, start
+    for match in matches:
+        yield match.evidence, *with_match(fit, match)
+
+
+def with_match(fit: Fit, match: Match) -> tuple[Belief, Floats]:
+    """The fit's prior with a body where the dictionary suggests one, and where to start."""
+    wider = fit.prior.with_unknown_body(1 if match.strength_m2 > 0 else -1, match.x_m, match.depth_m)
+    start = np.append(fit.prediction.mean, wider.mean[len(fit.prior.mean) :])
+    start[len(fit.prior.mean) + STRENGTH] = np.log(np.clip(abs(match.strength_m2), 0.01, match.depth_m**2))
+    return wider, start
 
 
 def surface_level(values: Floats) -> float:
@@ -200,7 +205,7 @@ def surface_level(values: Floats) -> float:
 
 
 def _likeliest_seabed(fit: Fit) -> tuple[Floats, float]:
-    """The water's three numbers, from a grid, for the mean curve that the bodies leave; and its fall in χ²."""
+    """The water's three numbers, from a grid, for the mean curve that the bodies leave; and the gain."""
     reading, frequency_hz = fit.reading, fit.reading.grid.frequency_hz
     left = np.nan_to_num(reading.values - fit.prediction.values + fit.prediction.background)
     weight = (reading.weight**2).sum(axis=0)

@@ -57,7 +57,7 @@ def has_phase_errors(fit: Fit) -> bool:
     reading, residual = fit.reading, fit.afresh.residual
     offsets = float(((reading.unit_offset[:, 1] * residual[:, 1]).sum(axis=-1) ** 2).sum())
     beyond_noise = float((residual**2).sum() - reading.freedom.sum())
-    return bool(offsets > max(_limit(np.array(len(residual))), 0.6 * beyond_noise))
+    return bool(offsets > max(float(_limit(np.array(len(residual)))), 0.6 * beyond_noise))
 
 
 def lateral_evidence(fit: Fit, body: int) -> float:

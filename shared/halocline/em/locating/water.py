@@ -32,7 +32,7 @@ class Water(NamedTuple):
         if self.depth_m is None:
             return uniform
         decay = np.exp(-2 * self.depth_m * np.sqrt(self.gamma_squared(frequency_hz)))
-        return uniform + seabed_effect(self.seabed_ratio, decay)
+        return np.asarray(uniform + seabed_effect(self.seabed_ratio, decay))
 
 
 def seabed_effect(ratio: float, decay: Complexes) -> Complexes:
