@@ -160,7 +160,8 @@ class Rig:
         if self.broker_kind == "mosquitto":
             config = self.folder / "mosquitto.conf"
             config.write_text(
-                f"listener {self.mqtt_port} {self.broker_listens_on}\nallow_anonymous true\n{_MOSQUITTO_SETTINGS}"
+                f"listener {self.mqtt_port} {self.broker_listens_on}\nallow_anonymous true\n"
+                + _MOSQUITTO_SETTINGS
             )
             self.broker = self.start("mosquitto", [MOSQUITTO, "-c", config])
         else:

@@ -24,12 +24,14 @@ def kubectl(embedded_rig, tmp_path):
     embedded_rig.start(
         "etcd",
         f"etcd --data-dir={tmp_path}/etcd --listen-client-urls={store} --advertise-client-urls={store}"
-        f" --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}".split(),
+        f" --listen-peer-urls={peer} --initial-advertise-peer-urls={peer}"
+        f" --initial-cluster=default={peer}".split(),
     )
     embedded_rig.start(
         "kube-apiserver",
         f"kube-apiserver --etcd-servers={store} --bind-address=127.0.0.1 --secure-port={port}"
-        f" --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/24"
+        f" --advertise-address=127.0.0.1 --endpoint-reconciler-type=none"
+        " --service-cluster-ip-range=10.96.0.0/24"
         f" --tls-cert-file={pem} --tls-private-key-file={pem} --token-auth-file={tokens}"
         f" --service-account-key-file={pem} --service-account-signing-key-file={pem}"
         " --service-account-issuer=https://localhost".split(),
