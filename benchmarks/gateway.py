@@ -10,8 +10,8 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from urllib.request import urlopen
 
-import httpx
 import numpy as np
 import psutil
 from rich.console import Console
@@ -64,13 +64,13 @@ class Load:
         while await socket.recv(decode=False):
             self.messages += 1
 
-    async def delays(self, fetch: Callable[[float], Awaitable[None]]) -> str:
-        """From publishing a fresh map until `fetch` has it."""
+    async def delays(self, fetch: Callable[[float], Awaitable[float]]) -> str:
+        """`fetch` gets each fresh map, and returns the moment from which its delay counts."""
         picture, delays_ms = NeuroScaleMap.decode(self._picture), []
         for _ in range(int(10 * self.seconds)):
             start = time.monotonic()
             self.connection.send(Packet.of(picture.model_copy(update={"sensor": "probe", "time": start})))
-            await fetch(start)
+            start = await fetch(start)
             delays_ms.append(1000 * (time.monotonic() - start))
             await asyncio.sleep(0.07)
         return "{:.0f} ms, {:.0f} ms".format(*np.percentile(delays_ms, [50, 99]))
@@ -101,20 +101,26 @@ async def measure(load: Load, table: Table) -> None:
     load.copies = ARRAYS - 1
     table.add_row(f"{ARRAYS} arrays, no client", "0.08 core", f"{await load.cores():.3f}")
 
-    async def over_websocket(stamp: float) -> None:
-        while (unpack(await lively.recv(decode=False))["data"] or {}).get("time") != stamp:
+    async def over_websocket(published: float) -> float:
+        while (unpack(await lively.recv(decode=False))["data"] or {}).get("time") != published:
             pass
+        return published
 
-    async def over_rest(stamp: float) -> None:
-        while (await http.get(PROBE)).content.find(repr(stamp).encode(), 0, 100) < 0:
-            pass
+    def fetch_probe() -> None:
+        with urlopen(load.rig.url + PROBE) as answer:
+            answer.read()
+
+    async def over_rest(published: float) -> float:
+        await over_websocket(published)
+        asked = time.monotonic()
+        await asyncio.to_thread(fetch_probe)
+        return asked
 
     async with await load.client([PROBE]) as lively:
         table.add_row("  a map from broker to WebSocket: median, p99", "", await load.delays(over_websocket))
         async with await load.client([PROBE, *CONSOLE], "json"):
             table.add_row("  the same beside a stalled client", "", await load.delays(over_websocket))
-    async with httpx.AsyncClient(base_url=load.rig.url, trust_env=False) as http:
-        table.add_row("  a map from broker to REST, as JSON", "", await load.delays(over_rest))
+        table.add_row("  a new map over REST, as JSON", "p99 20 ms", await load.delays(over_rest))
     table.add_row("memory (PSS)", "", f"{load.gateway.memory_full_info().pss / 1e6:.0f} MB")
 
 

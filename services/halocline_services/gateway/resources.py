@@ -14,6 +14,8 @@ from halocline.wire.topics import SENSOR_ID_PATTERN
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.value import Value
 
+Responses = dict[int | str, dict[str, Any]]
+
 MSGPACK = "application/msgpack"
 SUBSCRIBER = "halocline.subscriber"
 """A key in the scope of a request that only wants to know which resource its path stands for."""
@@ -89,14 +91,14 @@ class Problem(Model):
     """The cause, in one sentence."""
 
 
-def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
+def problems(*statuses: int) -> Responses:
     return {status: {"model": Problem} for status in statuses}
 
 
-BODY_PROBLEMS = problems(400) | {413: {"content": {"text/plain": {}}}}
+BODY_PROBLEMS: Responses = problems(400) | {413: {"content": {"text/plain": {}}}}
 
 
-def file_of(media_type: str) -> dict[int | str, dict[str, Any]]:
+def file_of(media_type: str) -> Responses:
     return {200: {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}}
 
 
