@@ -37,7 +37,7 @@ def som_picture() -> Figure:
         digits_axes.text(
             column, row, np.bincount(labels[winners == unit]).argmax(), ha="center", va="center", size=7
         )
-    digits_axes.set(title="Digits: U-matrix, commonest class", xticks=[], yticks=[])
+    digits_axes.set(title="Digits on the U-matrix", xticks=[], yticks=[])
     return figure
 
 
@@ -58,7 +58,7 @@ def neuroscale_picture() -> Figure:
     novelty_axes.plot(time_s, novelty, linewidth=0.8)
     novelty_axes.axhline(pictures[0].novelty_threshold, color="0.3", linestyle="--", label="threshold")
     novelty_axes.set(title="Novelty, simulated sonar", xlabel="time, s")
-    novelty_axes.legend(loc="upper right", fontsize=8)
+    novelty_axes.legend(loc="upper center", fontsize=8)
     return figure
 
 

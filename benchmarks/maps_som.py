@@ -16,14 +16,14 @@ from halocline.maps.kohonen import Kohonen
 from halocline.maps.sounding_features import SoundingFeatures
 from halocline_simulators.em import Scene, load_scene, snapshots
 
-# A sequential peer has matched our quality once its quantisation error is within this of ours.
+# A map matches the full schedule's once its quantisation error is within this factor.
 MATCHED = 1.01
 MOST_STEPS = 256_000
 
 
 def rows(quick: bool) -> Iterator[Row]:
     paper = em_points(load_scene(), 161)
-    yield from fit_rows(paper[140], side=10, epochs=46, repeats=5, sequential_peers=not quick)
+    yield from fit_rows(paper[140], side=10, epochs=46, repeats=20, sequential_peers=not quick)
     points = clusters(10_000 if quick else 100_000, 64)
     yield from fit_rows(points, side=30, epochs=10, repeats=1 if quick else 2, sequential_peers=not quick)
     yield memory_row(100_000 if quick else 1_000_000)
@@ -53,10 +53,9 @@ def fit_rows(points: Floats, side: int, epochs: int, repeats: int, sequential_pe
 
     def describe(peer_name: str, seconds: float, weights: Floats) -> str:
         quantisation, topographic = errors(weights)
-        speed = f"{duration(seconds)} ({seconds / ours_s:.1f}×)"
-        return f"{peer_name} {speed}, QE {quantisation:.4f}, TE {topographic:.3f}"
+        return f"{peer_name} {duration(seconds)}, QE {quantisation:.4f}, TE {topographic:.3f}"
 
-    quantisation, topographic = errors(som.weights_)
+    quantisation = errors(som.weights_)[0]
     peers = []
     if xpysom := peer("xpysom"):
         # Its schedule stops one step short of `sigmaN`, so this makes its last epoch's σ 1, like ours.
@@ -68,29 +67,33 @@ def fit_rows(points: Floats, side: int, epochs: int, repeats: int, sequential_pe
             )
             runs.append(cpu_s(other.train, points, epochs))
         peers.append(describe("XPySom", min(runs), other.get_weights()))
-    for peer_name, train in {"MiniSom": _minisom, "numbasom": _numbasom}.items():
-        if sequential_peers and peer(peer_name.lower()):
-            seconds, weights = until_matched(
-                partial(train, points.astype(float), side), lambda each: errors(each)[0] / quantisation
-            )
-            peers.append(describe(peer_name, seconds, weights))
-    yield (
-        f"fit {name}",
-        "3× XPySom, QE within 1%",
-        f"{duration(ours_s)}, QE {quantisation:.4f}, TE {topographic:.3f}",
-        "\n".join(peers),
-    )
+        peers[-1] += f" ({min(runs) / ours_s:.1f}×)"
+    yield f"fit {name}", "3× XPySom, QE within 1%", describe("ours", ours_s, som.weights_), "".join(peers)
+
+    def race(racer: str, train: Callable[[Floats, int, int], Floats]) -> str:
+        trained = partial(train, points.astype(float), side)
+        return describe(racer, *until_matched(trained, lambda each: errors(each)[0] / quantisation))
+
+    racers = {"MiniSom": _minisom, "numbasom": _numbasom} if sequential_peers else {}
+    peers = [race(racer, train) for racer, train in racers.items() if peer(racer.lower())]
+    yield "  the least work that reaches that QE", "", race("ours", _short_schedule), "\n".join(peers)
 
 
 def until_matched(train: Callable[[int], Floats], ratio: Callable[[Floats], float]) -> tuple[float, Floats]:
-    """Double a peer's steps until it fits as well as ours, or up to the limit."""
+    """Double the steps until the map fits well enough, or up to the limit."""
     cpu_s(train, 10)  # compiles it
     steps, trained = 1000, []
     while True:
-        seconds = cpu_s(lambda count: trained.append(train(count)), steps)
+        seconds = cpu_s(lambda count: trained.append(train(count)), steps, repeats=3)
         if ratio(trained[-1]) <= MATCHED or steps >= MOST_STEPS:
             return seconds, trained[-1]
         steps *= 2
+
+
+def _short_schedule(points: Floats, side: int, steps: int) -> Floats:
+    """Five epochs on a sample, so that it sees as many points as a sequential peer does in `steps`."""
+    sample = points[np.random.default_rng(SEED).permutation(len(points))[: steps // 5]]
+    return SelfOrganizingMap(side, side, epochs=5, sigma_start=side / 4, sigma_end=0.8).fit(sample).weights_
 
 
 def _minisom(points: Floats, side: int, steps: int) -> Floats:
