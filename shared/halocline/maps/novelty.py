@@ -47,7 +47,8 @@ class Novelty:
         quiet = _ranked(self._peaks, _QUIET)
         spread = np.maximum(quiet - _ranked(self._peaks, _LOW), _LEAST_SPREAD)
         scores = np.maximum(((peaks - quiet) / spread).mean(axis=1), 0)
-        return np.interp(np.arange(len(block)), (np.arange(frames) + 0.5) * length, scores).astype(np.float32)
+        each: Floats = np.interp(np.arange(len(block)), (np.arange(frames) + 0.5) * length, scores)
+        return each.astype(np.float32)
 
     def state(self) -> State:
         return {"levels": self._levels, "peaks": self._peaks}
