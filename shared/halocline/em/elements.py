@@ -17,7 +17,7 @@ SLIVER = 0.02
 def _reference(order: int) -> tuple[Floats, Floats, Floats]:
     """On [−1, 1]: the quadrature weights, the stiffness matrix and the basis as Legendre series."""
     highest = legendre.Legendre.basis(order)
-    nodes = np.concatenate([[-1.0], highest.deriv().roots(), [1.0]])
+    nodes = np.concatenate([[-1.0], highest.deriv().roots().real, [1.0]])
     weights = 2 / (order * (order + 1) * highest(nodes) ** 2)
     basis = np.linalg.inv(legendre.legvander(nodes, order))
     slopes = legendre.legval(nodes, legendre.legder(basis))
