@@ -120,7 +120,7 @@ def test_evidence_comes_as_sound_and_as_a_lofargram(site):
         (f"/api/alarms/events?after={2**64}", None, 422, "query.after"),
         ("/api/alarms/a/shelve", b'{"seconds": NaN}', 422, "body.seconds"),
         ("/api/alarms/a/note", rb'{"text": "\ud800"}', 422, "body.text"),
-        ("/api/alarms/a/note", b"[" * 5000, 400, "body"),
+        ("/api/alarms/a/note", b"[" * 60_000, 400, "body"),
         ("/api/alarms/a/note", b" " * 70_000, 413, "Too Large"),
         ("/console/../service.py", None, 404, "Not Found"),
         ("/console/%2e%2e/service.py", None, 404, "Not Found"),
