@@ -19,6 +19,7 @@ WINDOWS_S = (8, 30)
 SPREADS_KEPT = 100  # windows overlap, so about one in nine is independent
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
+UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
 PAST_NEEDED_S = 15  # before a lone channel's own spread is known
 MAX_SKEW = 1.7  # the spread of real noise, over that of its lower half
 _IQR_SIGMAS, _OCTILE_SIGMAS = 1.349, 1.15
@@ -36,6 +37,7 @@ class BandLevels:
         self.bins = np.zeros(count, np.float32)
         """(bands,): how many went into the newest level."""
         self.seconds = 0
+        self.overlapping = False
         self._levels = np.zeros((WINDOWS_S[-1], space.beams, 3, count), np.float32)
         self._quiet: Mask = np.ones(space.beams, bool)
         self.occupied: Mask = ~self._quiet
@@ -68,8 +70,8 @@ class BandLevels:
         if self._space.directional:
             views[:, ACROSS] = (second.log_level - _quantiles(second.log_level[self._quiet], (4,))) @ weights
             # Overlapping beams have one gain, and lobes whose width would pass for a change of shape.
-            apart = np.median(second.overlap) < OVERLAPPING
-            views[:, SHAPE] = (views[:, ACROSS] - views[:, ACROSS, :1]) * apart
+            self.overlapping = self._space.formed or bool((second.overlap > OVERLAPPING).mean() > 0.5)
+            views[:, SHAPE] = (views[:, ACROSS] - views[:, ACROSS, :1]) * (not self.overlapping)
             views -= _quantiles(views[self._quiet], (4,))[0]
             views[:, PAST] = views[:, ACROSS]
         else:
@@ -96,8 +98,9 @@ class BandLevels:
             excess = excess - self.baseline.before(1)[0][:, band]
         return excess, self._second_sigma[:, view, band]
 
-    def sigma(self, window: int, seconds: int, mean_excess: Floats) -> Floats:
-        """How far noise moves the mean excess over `seconds`. Each call also updates the measured spread."""
+    def sigma(self, window: int, excess: Floats, mean_excess: Floats) -> Floats:
+        """How far noise moves the mean of an `excess`. Each call also updates the measured spread."""
+        seconds = len(excess)
         _, past_variance, past_s = self.baseline.before(seconds)
         variance = 1.03 / np.maximum(self.bins, 1e-6)  # of one second's log level, in Gaussian noise
         theory = np.empty_like(mean_excess)
@@ -106,6 +109,10 @@ class BandLevels:
         if self._space.directional:
             widening = self._widening(window, (mean_excess / np.sqrt(theory))[self._quiet])
             sigma = np.sqrt(theory * widening)
+            if self.overlapping:
+                # A target fills so many wide beams that their spread measures it, not the noise.
+                own = np.maximum(excess.var(axis=0) / seconds, theory) + UNEVEN_SIGMA**2
+                sigma = np.minimum(sigma, np.sqrt(own))
             second_sigma = sigma * seconds**0.5
             sigma[past_s < SETTLED_S, PAST] = np.inf
         else:

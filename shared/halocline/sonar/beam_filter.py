@@ -67,18 +67,25 @@ class BeamFilter:
 
     @classmethod
     def starting_at(
-        cls, grid: BeamGrid, beam: float, beam_sd: float, rate: float, rate_sd: float
+        cls,
+        grid: BeamGrid,
+        beam: float,
+        beam_sd: float,
+        rate: float,
+        rate_sd: float,
+        other_rates: float = 0.02,
     ) -> "BeamFilter":
         over_places = np.exp(-0.5 * (grid.space.offsets(grid.places, beam) / beam_sd) ** 2)
         # The grid is densest near 0, which is the right prior: most targets are far off and slow.
-        over_rates = np.exp(-0.5 * ((RATES - rate) / rate_sd) ** 2) + 0.02
+        spread = max(rate_sd, abs(rate) / 8)  # no finer than the grid
+        over_rates = np.exp(-0.5 * ((RATES - rate) / spread) ** 2) + other_rates
         return cls(grid, np.outer(over_rates, over_places).astype(np.float32))
 
-    def advance(self) -> None:
-        """By one second."""
+    def advance(self, blind: bool = False) -> None:
+        """By one second. With nothing to go by, the best guess is a straight course."""
         first, second, share = self._grid.motion
         moved = self.chances.take(first) * (1 - share) + self.chances.take(second) * share
-        self.chances = self._grid.turning @ moved
+        self.chances = moved if blind else self._grid.turning @ moved
         self._summarise()
 
     def update(self, log_likelihood: Floats, silent_nats: float, reach_beams: float) -> None:

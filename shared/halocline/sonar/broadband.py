@@ -6,21 +6,22 @@ import numpy as np
 from scipy import special
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.band_levels import SHAPE, WINDOWS_S, BandLevels
+from halocline.sonar.band_levels import ACROSS, SHAPE, WINDOWS_S, BandLevels
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
-from halocline.sonar.sightings import OVERLAPPING, BroadbandSighting, locate, persists
+from halocline.sonar.sightings import BroadbandSighting, locate, persists
 from halocline.sonar.spectra import Second
 
 RATES = ((0.25, -0.25), (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))  # beams a second, for each window
 MOVING_BANDS = 4  # the whole band and its three halves are also summed along moving paths
 MOVING_PRICE = 0.3  # in σ, for trying several paths
 PAIR_PRICE = 0.15
-WHOLE_BAND_SHARE = 0.6  # of the false contacts; most ships are loud over all of it
-TRIES = 2.5  # independent ones per beam, band and second, over all views and windows, as counted on noise
+WHOLE_BAND_SHARE = 0.7  # of the false contacts; most ships are loud over all of it
+TRIES = 1.5  # independent ones per beam, band and second, over all views and windows, as counted on noise
 SHORTEST_S = 4
 EVERY_S = (1, 3)  # how often each window is searched
 SIDELOBE_NEAR = 0.35  # −4.5 dB: a ring's first sidelobe is at −8 dB, a line's at −13 dB
 SIDELOBE_FAR = 0.02  # −17 dB
+GRATING_SHARE = 0.5
 PLATEAU_BEAMS = 6
 BURST_SIGMAS = 2.0
 MAX_PEAKS = 6  # a second, for each window
@@ -69,7 +70,7 @@ class BroadbandSearch:
         seconds = min(WINDOWS_S[index], self._levels.seconds)
         excess = self._levels.excess(seconds)
         mean = excess.mean(axis=0)
-        sigma = self._levels.sigma(index, seconds, mean)
+        sigma = self._levels.sigma(index, excess, mean)
         score, rates = mean / sigma, np.zeros_like(mean)
         if space.directional:
             some = np.s_[..., :SHAPE, :MOVING_BANDS]
@@ -109,7 +110,9 @@ class BroadbandSearch:
             peak = int(lobe[profile[lobe].argmax()])
             strength = float(profile[peak])
             sigma = float(window.sigma[peak, view, band]) * seconds**0.5
-            if strength <= 0 or score[peak, view, band] == 0 or not persists(excess[::-1, peak], sigma / 2):
+            # The score may come from a pair of beams, or from a path that crossed a ship.
+            too_weak = excess[:, peak].sum() < 0.55 * self._thresholds[band] * sigma * seconds**0.5
+            if too_weak or score[peak, view, band] == 0 or not persists(excess[::-1, peak], sigma / 2):
                 continue
             # It must also pass with its loudest seconds cut down, or one burst would lift noise over the bar.
             steady = np.minimum(excess[:, peak], np.median(excess[:, peak]) + BURST_SIGMAS * sigma)
@@ -117,7 +120,7 @@ class BroadbandSearch:
                 continue
             sighting = BroadbandSighting(beam, rate, seconds, profile / strength, lobe, strength, view, band)
             if not space.directional or not (
-                self._is_plateau(sighting, second) or self._is_sidelobe(sighting, window, second)
+                self._is_plateau(sighting, second) or self._is_sidelobe(sighting, window)
             ):
                 sightings.append(sighting)
         return sightings
@@ -130,18 +133,25 @@ class BroadbandSearch:
         shared = np.median(np.abs(second.correlation[sighting.lobe[:-1]][:, cells].mean(axis=1)))
         return bool(shared < 0.1 * min(sighting.strength, 1))
 
-    def _is_sidelobe(self, sighting: BroadbandSighting, window: _Window, second: Second) -> bool:
+    def _is_sidelobe(self, sighting: BroadbandSighting, window: _Window) -> bool:
         """Sidelobes fall at least as 1/d², except those of a beamformer, which may have grating lobes."""
         band = sighting.band
-        overlapping = second.overlap[self._levels.bands[:, band] > 0].mean() > OVERLAPPING
+        overlapping = self._levels.overlapping
         distance = np.abs(self._space.offsets(np.arange(self._space.beams), sighting.beam))
         reach = SIDELOBE_NEAR * (1 if overlapping else 4 / np.maximum(distance, 2) ** 2)
+        if self._space.formed:  # few elements make high sidelobes
+            reach = max(SIDELOBE_NEAR, min(4 / self._space.elements, 0.8))
         mean, sigma = (
             part[:, :SHAPE, [0, band]].reshape(len(part), -1) for part in (window.mean, window.sigma)
         )
         louder = (_ratio(mean) * ((mean > 4 * sigma) | (self._levels.occupied[:, None] & (mean > 1)))).max(
             axis=1
         )
+        if overlapping and band:
+            # A grating lobe is as loud as the main one in a part of the band, but not in the whole of it.
+            loudest = int(window.mean[:, ACROSS, 0].argmax())
+            if loudest not in sighting.lobe and sighting.profile[loudest] > GRATING_SHARE:
+                return True
         return bool(sighting.strength < (np.maximum(reach, SIDELOBE_FAR) * louder).max())
 
 

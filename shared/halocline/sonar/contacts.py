@@ -24,9 +24,13 @@ SAME_TARGET_BEAMS = 1.5  # two sounds closer than this are taken for one target,
 SAME_LINE_BEAMS = (
     5.0  # a known line found again this near its contact is not a second ship with the same engine
 )
+GRATING_LOBE = 0.8  # a beamformer that hears a sound this well towards a contact cannot tell the two apart
+SAME_RATE = 0.025  # beams a second
+CLEARLY_LOUDER = 4.0
 MAX_COAST_S = 30  # a rate says little about a longer gap
 DOUBLE_S = 20
 DROWNING = 0.7  # broadband power over the noise that takes over 2 dB off the lines behind it
+CLEAR_LINES = 15  # lines this many times louder than that noise are followed through it
 REVIEW_S = 10  # how often a contact is searched for sounds that are better than those it is known by
 
 
@@ -50,19 +54,15 @@ class Tracker:
         self._space = space
         self._grid = BeamGrid(space)
         self._tracks: list[Track] = []
+        self._reported: dict[int, Contact] = {}
         self._issued = 0
 
     def follow(self, second: Second, samples: Floats, levels: BandLevels) -> None:
         space = self._space
-        noisy = [(track, track.loudness, track.surroundings()) for track in self._tracks if track.broadband]
-        for track in self._tracks:
-            rivals, hidden = np.zeros(space.beams, bool), False
-            for other, loudness, beams in noisy:
-                if other is not track and loudness > track.loudness / 3 and self._apart(track, other) < 5:
-                    rivals |= beams
-                    drowns = loudness > max(track.loudness, DROWNING * bool(track.tonals))
-                    hidden |= drowns and bool(beams[space.nearest(track.beam)])
-            track.follow(second, levels, rivals, hidden)
+        lobes = np.array([space.within(track.beam, track.lobe_beams / 2 + 0.75) for track in self._tracks])
+        masking = [self._masking(track) for track in self._tracks]
+        for track, own, (masked, drowned) in zip(self._tracks, lobes, masking, strict=True):
+            track.follow(second, levels, masked, drowned, taken=lobes.sum(axis=0) > own)
             track.listen(samples)
             if space.exclusions:
                 kept = np.array([not space.excludes(track.beam, bin_) for bin_ in track.tonals.bins], bool)
@@ -100,8 +100,11 @@ class Tracker:
         for sighting in sorted(sightings, key=lambda one: len(one.lobe) // 3):
             if isinstance(sighting, LineSighting) and self._is_known_line(sighting):
                 continue
-            if track := self._owner(sighting):
-                track.add(sighting)
+            fits = sorted((self._misfit(sighting, track), track.number, track) for track in self._tracks)
+            if fits and fits[0][0] < 1:
+                # During a crossing a new sound could be either ship's, so it waits until they have parted.
+                if len(fits) == 1 or fits[1][0] > 1.5:
+                    fits[0][2].add(sighting)
             elif len(self._tracks) < MAX_CONTACTS:
                 self._issued += 1
                 before = self.occupied()
@@ -109,7 +112,12 @@ class Tracker:
                 levels.baseline.unlearn(np.flatnonzero(self.occupied() & ~before), sighting.window_s)
 
     def contacts(self) -> list[Contact]:
-        return [self._describe(track) for track in self._tracks]
+        """One that has fallen silent stays as it was last heard."""
+        self._reported = {
+            track.number: (not track.heard and self._reported.get(track.number)) or self._describe(track)
+            for track in self._tracks
+        }
+        return list(self._reported.values())
 
     def state(self) -> State:
         return {"issued": self._issued, "tracks": [track.state() for track in self._tracks]}
@@ -123,13 +131,26 @@ class Tracker:
         reach = max(SAME_TARGET_BEAMS, max(track.lobe_beams, other.lobe_beams) / 2)
         return self._space.distance(track.beam, other.beam) / reach
 
+    def _masking(self, track: Track) -> tuple[bool, bool]:
+        """Whether a ship that crosses it is loud enough to mask its broadband sound, and to drown its lines."""
+        loudest = 0.0
+        for other in self._tracks:
+            distance = self._space.distance(track.beam, other.beam)
+            touching = distance < (track.lobe_beams + other.lobe_beams) / 2 + 1.25
+            # Ships in company keep their distance, and each can be followed on its own beams.
+            crossing = abs(track.rate - other.rate) > SAME_RATE or self._apart(track, other) < 1
+            if other is not track and touching and crossing:
+                loudest = max(loudest, other.loudness)
+        masked = loudest > track.loudness / CLEARLY_LOUDER
+        return masked, masked and loudest > max(track.tonals.snrs.sum() / CLEAR_LINES, DROWNING)
+
     def _is_double(self, track: Track) -> bool:
         """A track that has settled on an older one while young, or has only its lines, is the same target."""
         for other in self._tracks:
             if other.number < track.number and not other.ended and self._apart(track, other) < 0.6:
-                young = track.age_s <= DOUBLE_S and abs(track.filter.rate - other.filter.rate) < 0.05
                 shared = [other.tonals.find(bin_) is not None for bin_ in track.tonals.bins]
-                if young or (shared and all(shared)):
+                alike = track.age_s <= DOUBLE_S or (all(shared) and (shared or track.hidden_s > DOUBLE_S))
+                if alike and abs(track.filter.rate - other.filter.rate) < 2 * SAME_RATE:
                     other.tonals.absorb(track.tonals.table)
                     return True
         return False
@@ -144,9 +165,12 @@ class Tracker:
             reach = SAME_LINE_BEAMS + len(sighting.lobe) / 2 + (track.unheard_s + track.hidden_s) / 10
             if not self._space.directional or distance <= max(SAME_TARGET_BEAMS, len(sighting.lobe) / 2):
                 return True
-            if distance > reach + abs(track.filter.rate) * sighting.window_s:
+            if not self._space.formed and distance > reach + abs(track.filter.rate) * sighting.window_s:
                 continue
             if sighting.profile[track.lobe()].max() > 1.5 * SIDELOBE_SHARE:
+                return True
+            if track.hidden_s:
+                track.move_to(sighting)
                 return True
             if not sighting.is_fresh and tonals.credits[line] >= FULL_CREDIT - 2:
                 return True  # the long sums still hold it where it used to be
@@ -159,21 +183,20 @@ class Tracker:
             return True
         return False
 
-    def _owner(self, sighting: Sighting) -> Track | None:
-        if not self._space.directional:
-            return self._tracks[0] if self._tracks else None
-        best, least = None, 1.0
-        for track in self._tracks:
-            # A long window places a moving target anywhere along its recent path.
-            back_s = np.linspace(0, sighting.window_s * (0.5 if isinstance(sighting, LineSighting) else 1), 9)
-            places = track.beam - (track.filter.rate - sighting.rate) * back_s
-            distance = np.abs(self._space.offsets(places, sighting.beam)).min()
-            reach = (
-                max(SAME_TARGET_BEAMS, len(sighting.lobe) / 2, track.lobe_beams / 3) + track.filter.beam_sd
-            )
-            if distance / reach < least:
-                best, least = track, distance / reach
-        return best
+    def _misfit(self, sighting: Sighting, track: Track) -> float:
+        """Below 1 if the sound may be this track's. Without a geometry, every sound is."""
+        space, is_line = self._space, isinstance(sighting, LineSighting)
+        if not space.directional:
+            return 0.0
+        # A long window places a moving target anywhere along its recent path.
+        back_s = np.linspace(0, sighting.window_s / (2 if is_line else 1), 9)
+        places = track.beam - (track.filter.rate - sighting.rate) * back_s
+        reach = max(SAME_TARGET_BEAMS, len(sighting.lobe) / 2, track.lobe_beams / 3) + track.filter.beam_sd
+        misfit = float(np.abs(space.offsets(places, sighting.beam)).min()) / (
+            reach + min(track.hidden_s / 20, 2)
+        )
+        grating = space.formed and is_line and sighting.profile[space.nearest(track.beam)] > GRATING_LOBE
+        return min(misfit, 0.99) if grating else misfit
 
     def _describe(self, track: Track) -> Contact:
         tonals_hz = np.sort(self._space.frequency_hz(track.tonals.bins)).round(2)
@@ -182,7 +205,7 @@ class Tracker:
             number=track.number,
             beam=track.beam,
             beams=track.lobe().tolist(),
-            beam_rate_per_s=track.filter.rate if self._space.directional else None,
+            beam_rate_per_s=track.rate if self._space.directional else None,
             tonals_hz=tonals_hz.tolist(),
             harmonic_families=harmonic_families(tonals_hz),
             snr_db=float(10 * np.log10(snr or track.loudness)),

@@ -22,7 +22,7 @@ SURE = 12.0  # this far past the threshold, a longer window adds nothing but lag
 KNOWN_TARGET_RELIEF = 1.0  # a line on a known contact is no new contact, and is looked for on few beams
 FEWEST_COUNTED = 32  # channels; few are no check on each other, so they get no lower threshold
 MAX_TOGETHER = 6
-LINE_PRICE = 2.2  # what each further line of one target must add to the surprise, as counted on noise
+LINE_PRICE = 1.2  # what each further line of one target must add to the surprise, as counted on noise
 
 
 class LineSearch:

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import fft
 
 from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.coherent import LineTest
@@ -20,6 +21,9 @@ from halocline.sonar.tonals import WEAKEST
 SIDELOBE_SHARE = 0.2  # −7 dB: above the sidelobes of any usable array, and below a neighbour's crossover
 PLACING_POWER = 60.0  # seconds × strength, enough to place a line within a tenth of a beam
 STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
+BURST = 4.0  # times a line's median power
+HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
+REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
 GUST = 1.3  # times the floor, in the bins beside a line
 MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
@@ -50,7 +54,7 @@ class LineVetting:
             return None
         if space.directional:
             line = self._best_rate(line, strength)
-        excess, significant = self._on_every_beam(line, strength)
+        excess, significant, by_second = self._on_every_beam(line, strength)
         start = space.nearest(line.beam)
         if line.rate:
             # A moving path may owe its power to a steady line that it crossed.
@@ -73,12 +77,13 @@ class LineVetting:
                 return None
         elif second.strong[column]:
             profile = (second.recent[:, column] - floor) * second.live
-        overlapping = second.overlap[cell] > OVERLAPPING
-        if overlapping or not narrow:
+        if space.formed or not narrow or second.overlap[cell] > OVERLAPPING:
             start = int(np.where(significant, profile, -np.inf).argmax())
         beam, lobe = locate(space, profile, start, second.live)
         peak = float(profile[lobe].max(initial=0))
         if peak <= 0 or peak < 1.5 * SIDELOBE_SHARE * profile[significant].max(initial=0):
+            return None
+        if abs(beam - line.beam) > 1 and not persists(by_second[space.nearest(beam)], sigma=1.0):
             return None
         if space.directional and not narrow and self._is_too_even(profile[second.live] / peak, line, second):
             return None
@@ -104,6 +109,16 @@ class LineVetting:
         sides = [by_second[1:][side] for side in (beside < line.bin, beside > line.bin) if side.any()]
         doubt = 2 if narrow else 0  # in σ, given to the line where the floor is well known
         noise = max(float(np.median(side.mean(axis=1))) * (1 - doubt / side.size**0.5) for side in sides)
+        if (
+            not narrow
+            and by_second[1:][np.abs(beside - line.bin) < 2.5].mean(axis=1).min() - 1
+            > HUMP * (by_second[0].mean() - 1) + 0.2
+        ):
+            return None
+        noise = max(noise, _repetition(signals[1:], line.test.window_s))
+        # It must pass with its loudest seconds cut down, or one burst would lift noise over the bar.
+        loudest = BURST * max(float(np.median(by_second[0])), 2)
+        signals[0] /= np.sqrt(np.maximum(by_second[0] / loudest, 1)).repeat(CUT_BINS)
         power = float(line.test.power(signals[:1]).max())
         return strength if _keeps(line, power, noise, needed) else None
 
@@ -115,16 +130,17 @@ class LineVetting:
         typical = np.median(power[1:][live]) / (test.stretches - 1 / 3)
         return not _keeps(line, power[0], typical * (1 - 2 / (test.stretches * live.sum()) ** 0.5), needed)
 
-    def _on_every_beam(self, line: Candidate, strength: float) -> tuple[Floats, Mask]:
-        """Its whitened power over the noise's, and where that is significant."""
+    def _on_every_beam(self, line: Candidate, strength: float) -> tuple[Floats, Mask, Floats]:
+        """Its whitened power over the noise's, where that is significant, and the same second by second."""
         test = line.test
         signals = self._cut(np.array([line.bin]), np.arange(self._space.beams)[:, None], line)
+        by_second = _power_by_second(signals) - 1
         seconds = math.ceil(PLACING_POWER / max(strength, 1))
         if seconds < test.window_s:  # a strong line is placed by its last seconds, which do not lag
-            excess = _power_by_second(signals)[:, -seconds:].mean(axis=1) - 1
-            return excess, excess > 4 / seconds**0.5
+            excess = by_second[:, -seconds:].mean(axis=1)
+            return excess, excess > 4 / seconds**0.5, by_second
         excess = test.power(signals)[len(test.offsets) // 2] - test.stretches
-        return excess / test.window_s, excess > 3 + 3.5 * test.stretches**0.5
+        return excess / test.window_s, excess > 3 + 3.5 * test.stretches**0.5, by_second
 
     def _is_too_even(self, profile: Floats, line: Candidate, second: Second) -> bool:
         """Wide beams all hear a target, but not alike: d beams off, a lobe leaves about ρ^(2d²) of it."""
@@ -159,6 +175,15 @@ def _keeps(line: Candidate, power: float, noise: float, needed: float) -> bool:
     """Whether it would still be surprising enough if the noise were at this level rather than at 1."""
     surprise = line.test.surprise(np.array(power / max(noise, 1))) - MOVING_SURPRISE * (line.rate != 0)
     return bool(surprise >= needed - 0.7)
+
+
+def _repetition(beside: Complexes, window_s: int) -> float:
+    """How far the noise's peaks stand above what they should: a looped recording is nothing but lines."""
+    if window_s < 15:
+        return 1.0
+    power = np.abs(fft.fft(beside)[:, np.r_[-window_s // 2 : window_s // 2]]) ** 2 / beside.shape[1]
+    peakiness = float(np.median((power**2).mean(axis=1) / (2 * power.mean(axis=1) ** 2 + 1e-30)))
+    return 2.5 * peakiness if peakiness > REPEATING else 1.0
 
 
 def _power_by_second(signals: Complexes) -> Floats:

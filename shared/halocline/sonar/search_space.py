@@ -55,10 +55,11 @@ class SearchSpace:
                 f"the band {low_hz:g}–{high_hz:g} Hz holds nothing at {sample_rate_hz:g} samples a second; "
                 "change band_hz"
             )
-        formed = layout.element_xy_m is not None
+        self.elements = len(layout.element_xy_m or ())
+        self.formed = self.elements > 0
         self.level_cells = (
             self.frequency_hz(np.arange(self.cells) * CELL_BINS + CELL_BINS // 2)
-            < (FORMED_LEVEL_SHARE if formed else 0.5) * sample_rate_hz
+            < (FORMED_LEVEL_SHARE if self.formed else 0.5) * sample_rate_hz
         )
         """Those whose level can be compared across beams."""
         self.exclude([])

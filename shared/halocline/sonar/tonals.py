@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline.arrays import Floats, Mask
-from halocline.sonar.presence import FULL_CREDIT, PART_TOLL, spend
+from halocline.sonar.presence import FULL_CREDIT, PART_TOLL, Evidence, spend
 from halocline.sonar.search_space import CELL_BINS
 from halocline.sonar.sightings import LineSighting
 from halocline.sonar.spectra import Second
@@ -63,11 +63,7 @@ class Tonals:
         if len(self) > 1 and np.diff(np.sort(self.bins)).min() < 1:
             self.absorb(self.table[:0])
 
-    def follow(self, second: Second, beam: int, hidden: bool) -> tuple[Floats, Floats]:
-        """Each line's score in σ on `beam`, and (beams, lines): its excess in units of that beam's noise.
-
-        While `hidden` behind a louder ship, a line that is not heard is not forgotten.
-        """
+    def follow(self, second: Second, beam: int) -> Evidence:
         bins, strengths, snrs, credits = self.table.T
         power = second.power[beam]
         excess = power[np.rint(2 * bins).astype(np.intp)] - 1
@@ -78,7 +74,14 @@ class Tonals:
         snr = (left[beam] * second.lift[below] + right[beam] * second.lift[below + 1]) / floor[beam] - 2
 
         scores = excess / _POWER_SIGMA
-        faded = hidden | ((excess < 0.1 * strengths) & (strengths > 6))
+        weights = strengths / (1 + strengths)
+        evidence = Evidence(
+            log_likelihood=profiles @ weights - (np.log1p(strengths) - weights).sum(),
+            score=float(np.minimum(scores, FULL_CREDIT) @ weights) / float(np.linalg.norm(weights)),
+            expected=float(strengths @ weights) / float(np.linalg.norm(weights)),
+            weight=float(np.linalg.norm(weights)),
+        )
+        faded = (excess < 0.1 * strengths) & (strengths > 6)  # a silence is no measure of a line
         gain = np.minimum(np.maximum(strengths / 12, 0.06), 0.7) * ~(faded & (scores < 3))
         lower, upper = np.interp(2 * bins + [[-1], [1]], np.arange(len(power)), power)
         error = 0.45 * (upper - lower) / np.maximum(np.maximum(strengths, excess), 1)
@@ -87,5 +90,5 @@ class Tonals:
         gain = np.minimum(gain, 0.25)
         strengths[:] = np.maximum(strengths + gain * (excess - strengths), WEAKEST)
         snrs[:] = np.maximum(snrs + gain * (snr / 0.95 - snrs), WEAKEST)
-        credits[:] = np.maximum(spend(credits, scores, PART_TOLL), credits * hidden)
-        return scores, profiles
+        credits[:] = spend(credits, scores, PART_TOLL)
+        return evidence

@@ -1,6 +1,6 @@
 """One target: its place, the lines and the broadband sound that it is known by, and whether it is still there."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Self
 
 import numpy as np
@@ -10,8 +10,7 @@ from halocline.packing import State
 from halocline.sonar import demon
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.beam_filter import BeamFilter, BeamGrid
-from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, PART_TOLL, spend
-from halocline.sonar.search_space import CELL_BINS
+from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, Broadband, combined, spend
 from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, locate
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import Tonals
@@ -19,12 +18,15 @@ from halocline.sonar.tonals import Tonals
 MIN_HOLD_S = 15  # no fade shorter than this ends a contact
 MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against it again
 FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
-HIDDEN_NATS = 5.0
-REACH_BEAMS = 3.0
+
+COURSE_KNOWN_S = 8
+REACH_BEAMS = 2.5
+RATE_MEMORY_S = 12
 RHYTHM_BATCH_S = 4
 RHYTHM_BATCHES = 4
 _SAVED = (
     "number",
+    "rate",
     "lobe_beams",
     "credit",
     "unheard_s",
@@ -35,19 +37,13 @@ _SAVED = (
 )
 
 
-@dataclass
-class Broadband:
-    view: int
-    band: int
-    strength: float
-    credit: float = FULL_CREDIT
-
-
 class Track:
     def __init__(self, grid: BeamGrid, filter_: BeamFilter) -> None:
         self._grid, self._space = grid, grid.space
         self.filter = filter_
         self.number = 0
+        self.rate = filter_.rate
+        """Beams a second, steadier than the filter's."""
         self.tonals = Tonals()
         self.broadband: Broadband | None = None
         self.profile: Floats = np.zeros(grid.space.beams)
@@ -55,6 +51,7 @@ class Track:
         self.lobe_beams = 1.0
         """The width of the narrowest main lobe that it has shown."""
         self.credit = FULL_CREDIT
+        self.heard = True
         self.unheard_s = 0
         self.hidden_s = 0
         self.age_s = 0
@@ -109,51 +106,61 @@ class Track:
         self.lobe_beams = min(self.lobe_beams, max(len(sighting.lobe), 0.7 * self.lobe_beams))
         if isinstance(sighting, LineSighting):
             self.tonals.add(sighting)
-        elif isinstance(sighting, BroadbandSighting) and (not self.broadband or sighting.is_fresh):
+        elif isinstance(sighting, BroadbandSighting) and (
+            not self.broadband
+            or (
+                sighting.is_fresh
+                and (sighting.view, sighting.band) != (self.broadband.view, self.broadband.band)
+            )
+        ):
             self.broadband = Broadband(sighting.view, sighting.band, sighting.strength)
         if sighting.is_fresh:
             self.credit = max(self.credit, FULL_CREDIT / 2)
 
-    def follow(self, second: Second, levels: BandLevels, rivals: Mask, hidden: bool) -> None:
-        """`rivals` are the beams of other ships' broadband noise; `hidden` says that it drowns this one."""
+    def follow(self, second: Second, levels: BandLevels, masked: bool, drowned: bool, taken: Mask) -> None:
+        """Another ship's noise may have `masked` its broadband sound, and `drowned` its lines."""
         space = self._space
         self.age_s += 1
-        self.hidden_s = self.hidden_s + 1 if hidden else 0
+        blind = self.age_s > COURSE_KNOWN_S and (drowned or (masked and not self._has_steady_line()))
+        self.hidden_s = self.hidden_s + 1 if blind else 0
         hidden = 0 < self.hidden_s <= MAX_HIDDEN_S
         if space.directional:
-            self.filter.advance()
-        beam = space.nearest(self.beam)
-        if not second.live[beam]:
-            beams = np.flatnonzero(second.live)
-            beam = int(beams[np.abs(space.offsets(beams, self.beam)).argmin()])
-        evidence, score, weight = np.zeros(space.beams), 0.0, 1e-12
-        if self.tonals:
-            strengths = self.tonals.strengths.copy()
-            weights = strengths / (1 + strengths)
-            scores, profiles = self.tonals.follow(second, beam, hidden)
-            if rivals.any():  # their noise is no evidence, and makes this line count for less there
-                floor = second.floor[:, self.tonals.bins.astype(np.intp) // CELL_BINS]
-                quiet = np.sort(floor, axis=0)[len(floor) // 4]
-                profiles[rivals] *= (floor[beam] * quiet / np.maximum(floor[rivals], quiet) ** 2).clip(0, 1)
-            evidence += profiles @ weights - (np.log1p(strengths) - weights).sum()
-            score, weight = float(np.minimum(scores, FULL_CREDIT) @ weights), float(weights @ weights)
-        if sound := self.broadband:
-            own, own_score, own_weight = _follow_broadband(sound, levels, beam, rivals, hidden)
-            evidence, score, weight = evidence + own, score + own_score * own_weight, weight + own_weight**2
-        evidence = bridged(space, evidence, second.live)
+            if (
+                self.hidden_s == 1
+            ):  # its last seconds were bent by the other ship; earlier ones give its course
+                self.filter = BeamFilter.starting_at(
+                    self._grid, self.beam, 0.4, self.rate, 0.01, other_rates=0
+                )
+            self.filter.advance(blind=hidden)
+            self.rate += (self.filter.rate - self.rate) / min(max(self.age_s / 4, 1), RATE_MEMORY_S)
+        if hidden:
+            self.heard = True  # as well as it can be
+            return
+        beams = np.flatnonzero(second.live)
+        beam = int(beams[np.abs(space.offsets(beams, self.beam)).argmin()])
+        parts = [self.tonals.follow(second, beam)] if self.tonals else []
+        if self.broadband and not (masked and parts):
+            parts.append(self.broadband.follow(levels, beam, masked, taken))
+        evidence = combined(parts)
+        likelihood = bridged(space, evidence.log_likelihood, second.live)
         if space.directional:
             # The longer it has been unheard, the more it takes to move it off its course.
-            silent_nats = HIDDEN_NATS if hidden else FADE_NATS + 0.8 * (FULL_CREDIT - self.credit)
-            self.filter.update(evidence, silent_nats, REACH_BEAMS + self.lobe_beams / 2)
+            silent_nats = FADE_NATS + 0.8 * (FULL_CREDIT - self.credit)
+            self.filter.update(likelihood, silent_nats, REACH_BEAMS + self.lobe_beams / 2)
         else:
-            self.profile += (np.maximum(evidence, 0) * second.live - self.profile) / min(self.age_s + 1, 10)
-        credit = float(spend(self.credit, score / weight**0.5, CONTACT_TOLL))
-        self.credit = max(credit, self.credit * hidden)
+            self.profile += (np.maximum(likelihood, 0) * second.live - self.profile) / min(self.age_s + 1, 10)
+        self.credit = float(spend(self.credit, evidence.score, CONTACT_TOLL))
+        # Silence shows at once in a strong target, and only over several seconds in a weak one.
+        self.heard = evidence.score > 3 if evidence.expected > 8 else self.credit > FULL_CREDIT - 4
         self.unheard_s = 0 if self.credit == FULL_CREDIT else self.unheard_s + 1
         # What has fallen silent is dropped, unless nothing would be left to know the target by.
-        if self.tonals.credits.any() or (sound and sound.credit):
+        broadband = self.broadband if self.broadband and self.broadband.credit else None
+        if broadband or self.tonals.credits.any():
             self.tonals.keep(self.tonals.credits > 0)
-            self.broadband = sound if sound and sound.credit else None
+            self.broadband = broadband
+
+    def _has_steady_line(self) -> bool:
+        return bool((self.tonals.credits > FULL_CREDIT / 2).any()) or not self.broadband
 
     def listen(self, samples: Floats) -> None:
         """Looks for a propeller's rhythm in its beam."""
@@ -168,7 +175,7 @@ class Track:
         """Over missing data, which says nothing about whether it is there."""
         self._sound, self._envelopes = [], []
         for _ in range(seconds * self._space.directional):
-            self.filter.advance()
+            self.filter.advance(blind=True)
 
     def state(self) -> State:
         return {
@@ -188,24 +195,6 @@ class Track:
         for name in _SAVED:
             setattr(track, name, state[name])
         return track
-
-
-def _follow_broadband(
-    sound: Broadband, levels: BandLevels, beam: int, rivals: Mask, hidden: bool
-) -> tuple[Floats, float, float]:
-    """The log likelihood of the sound on every beam, and its score in σ on `beam` with that score's weight."""
-    excess, sigmas = levels.newest(sound.view, sound.band)
-    sigma = float(sigmas[beam])
-    expected = float(np.log1p(sound.strength)) / sigma
-    share = np.expm1(np.minimum(excess, 30)) / sound.strength
-    # Another ship's beams could hold this one too, but must not outbid the beams that it has to itself.
-    share[rivals] = np.minimum(share[rivals], 0.7)
-    score = 0.0 if hidden else float(excess[beam]) / sigma
-    if not hidden:
-        sound.credit = float(spend(sound.credit, score, PART_TOLL))
-    if not rivals[beam] and (score > 3 or expected < 6):
-        sound.strength = max(sound.strength * (1 + (float(share[beam]) - 1) / 10), 0.01)
-    return (share - 0.35) * expected**2, score, expected / (1 + expected)
 
 
 def _filter_at(grid: BeamGrid, sighting: Sighting) -> BeamFilter:
