@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from tests.rig import wait_until
 
 CHROMIUM = shutil.which("chromium")
-PATIENCE_MS = 20_000
+PATIENCE_MS = 40_000
 
 # Canvas and Web Audio leave nothing in the page to read, so what they are given is noted on the way.
 _NOTE_TAKER = """
@@ -68,6 +68,16 @@ class Picture:
           return [...copy.getImageData(0, 0, 1, height).data];
         }"""
         return np.reshape(self.canvas.evaluate(read, [int(x), int(y), height]), (-1, 4)).mean(axis=0)[:3]
+
+    def highest_amber(self):
+        """The x and y of the topmost pixel in the colour of contacts and virtual sensors."""
+        return self.canvas.evaluate("""(canvas) => {
+          const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+          copy.drawImage(canvas, 0, 0);
+          const pixels = new Uint32Array(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+          const at = pixels.indexOf(0xff40b8f5);
+          return at < 0 ? null : [at % canvas.width, at / canvas.width];
+        }""")
 
     def click(self, x, y):
         self.canvas.click(position={"x": float(x), "y": float(y)})

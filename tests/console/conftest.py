@@ -21,7 +21,7 @@ def browser():
 
 @pytest.fixture(scope="package")
 def pipeline(browser, tmp_path_factory):
-    """A running installation that demands a token, with ten minutes of the sonar `array` and the EM `line`."""
+    """An installation that demands a token, with ten minutes of the sonar `array` and the EM `line`."""
     with Rig(tmp_path_factory.mktemp("console")) as rig:
         rig.http.headers["Authorization"] = f"Bearer {TOKENS['operator']}"
         rig.up(

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.rig import wait_until
+
 
 def test_the_cross_section_shows_the_body_where_it_is_and_a_click_chooses_it(tab):
     section = tab.open("view=em").picture("Cross-section")
@@ -25,14 +27,14 @@ def test_the_sections_show_a_conductor_as_warm_under_its_own_receiver(tab):
         assert "Frequency (Hz)" in picture.texts()
 
 
-def test_the_three_panels_hold_every_datum_and_every_virtual_sensor(tab):
+def test_the_three_panels_put_the_largest_phase_at_the_conductor(tab):
     tab.open("view=em")
-    # A sea of 0.196 Ωm has a skin depth of 223 m at 1 Hz.
-    for name, largest in {"resistivity": 0.196, "position": 50, "depth": 223}.items():
-        data, units = tab.traces(f"Phase and {name}")
-        assert (len(data["x"]), len(units["x"])) == (11 * 101, 10 * 10)
-        assert max(data["x"]) == pytest.approx(largest, rel=0.05)
-        assert np.median(units["y"]) == pytest.approx(45, abs=0.5)
+    for name, axis in {"resistivity": "Apparent resistivity (Ωm)", "depth": "Skin depth (m)"}.items():
+        assert {axis, "Phase (degrees)", "45"} <= set(tab.picture(f"Phase and {name}").texts())
+    expect(tab.panel("Phase and position")).to_contain_text("100 virtual sensors")
+    panel = tab.picture("Phase and position")
+    x, _ = wait_until(panel.highest_amber)
+    assert x == pytest.approx(panel.x_scale((-50, "−50"), (50, "50"))(20), abs=50)
 
 
 def test_the_u_matrix_reads_a_unit_in_physical_units(tab):

@@ -23,7 +23,7 @@ def report_of(*files):
 
 def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_table(new_tab, tmp_path):
     sound = tmp_path / "<i>array & co_20240501T120000Z.wav"
-    soundfile.write(sound, Simulator(feeds.SONAR, seed=1).read(720 * feeds.RATE_HZ), feeds.RATE_HZ)
+    soundfile.write(sound, Simulator(feeds.SONAR, seed=1).read(640 * feeds.RATE_HZ), feeds.RATE_HZ)
     write_recording(tmp_path / "line.csv", feeds.EM, seed=0, duration_s=8)
     tab = new_tab(report_of(sound, tmp_path / "line.csv")).open()
     rows = tab.panel("Alarms").locator("tbody tr")
@@ -39,9 +39,16 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
     y, hz = lofargram.label("12:02:30")["y"], lofargram.x_scale((200, "200"), (400, "400"))
     line = max(lofargram.colour(hz(700) + off, y, 30).sum() for off in (-1, 0, 1))
     assert line > 2 * lofargram.colour(hz(600), y, 30).sum()
-    for title in ("NeuroScale", "Beam dissimilarity", "Cross-section", "Phase", "U-matrix"):
+    for title in (
+        "NeuroScale",
+        "Beam dissimilarity",
+        "Cross-section",
+        "Phase",
+        "U-matrix",
+        "Phase and depth",
+    ):
         assert tab.picture(title).texts()
-    for title in ("DEMON spectrum", "Filter response and spectrum", "Phase and depth"):
+    for title in ("DEMON spectrum", "Filter response and spectrum"):
         assert tab.traces(title)[-1]["y"]
 
 

@@ -60,9 +60,13 @@ def test_the_keyboard_reaches_views_beams_and_alarms(tab, pipeline, contacts):
 @pytest.mark.parametrize(("width", "height"), [(768, 1024), (1180, 820), (2560, 1440)])
 def test_every_view_fits_the_screen(tab, width, height):
     tab.page.set_viewport_size({"width": width, "height": height})
-    misfits = """() => [...document.querySelectorAll(".panel, .verdict, .clock, canvas, .panel > header button")]
-      .map((element) => [element.className || element.textContent, element.getBoundingClientRect(), element.matches("canvas")])
-      .filter(([, box, canvas]) => box.left < 0 || box.right > innerWidth || (canvas && Math.min(box.width, box.height) < 150))"""
+    misfits = """() => [...document.querySelectorAll(".panel, .verdict, .clock, canvas, .controls > *")]
+      .filter((element) => {
+        const { left, right, width, height } = element.getBoundingClientRect();
+        const room = element.parentElement.closest(".panel, body").getBoundingClientRect();
+        const cramped = element.matches("canvas") && Math.min(width, height) < 150;
+        return cramped || left < room.left || right > room.right;
+      }).map((element) => element.outerHTML.slice(0, 100))"""
     for view in VIEWS:
         expect(tab.open(f"view={view}").page.locator(f".view.{view}")).to_be_visible()
         assert tab.page.evaluate(misfits) == []

@@ -122,13 +122,7 @@ def test_the_dissimilarity_plot_names_alarm_beams_and_a_click_chooses_one(tab):
     plot = tab.open("view=sonar&sensor=array&beam=2").picture("Beam dissimilarity")
     expect(tab.panel("Beam dissimilarity").locator(".run")).to_have_count(2)
     assert sum(text.startswith("dB from") for text in plot.texts()) == 3
-    amber_point = """canvas => {
-      const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-      copy.drawImage(canvas, 0, 0);
-      const at = new Uint32Array(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer).indexOf(0xff40b8f5);
-      return [at % canvas.width, at / canvas.width];
-    }"""
-    wait_until(lambda: plot.click(*plot.canvas.evaluate(amber_point)) or tab.route["beam"] != "2")
+    wait_until(lambda: plot.click(*plot.highest_amber()) or tab.route["beam"] != "2")
     assert min(abs(int(tab.route["beam"]) - beam) for beam in (8, 24)) <= 1
     tab.page.get_by_role("group", name="Spectra").get_by_text("ICA").click()
     assert tab.route["filtered"] == "yes"

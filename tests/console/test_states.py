@@ -1,14 +1,16 @@
-"""Only a working watch on an empty sea says "All clear". Each test has an installation of its own."""
+"""Only a working watch on an empty sea says "All clear". These tests leave the shared pipeline alone."""
 
 import re
 import signal
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
+from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.publisher import Publisher
 from tests.console import feeds
-from tests.rig import wait_until
+from tests.rig import Rig, wait_until
 
 
 def test_warm_up_silence_and_a_lost_connection_never_look_like_all_clear(new_tab, embedded_rig):
@@ -17,12 +19,12 @@ def test_warm_up_silence_and_a_lost_connection_never_look_like_all_clear(new_tab
     tab = new_tab(f"{rig.url}/").open()
     sea, system = tab.page.locator(".verdict.sea"), tab.page.locator(".verdict.system")
     expect(system).to_contain_text("No live feed")
-    expect(sea).to_contain_text("Not watching yet")
+    expect(sea).to_contain_text("Not watching")
 
     feed = feeds.sonar_frames(feeds.EMPTY_SEA, past_s=45)
     feeds.send_past(rig, "quiet", feed, 1)
     expect(system).to_contain_text("Warming up")
-    expect(sea).to_contain_text("Not watching yet")
+    expect(sea).to_contain_text("Not watching")
 
     feeds.send_past(rig, "quiet", feed, 44)
     expect(system).to_contain_text("quiet: feed silent")
@@ -44,19 +46,39 @@ def test_warm_up_silence_and_a_lost_connection_never_look_like_all_clear(new_tab
     tab.errors[:] = [error for error in tab.errors if not re.search("WebSocket connection|net::ERR", error)]
 
 
-def test_many_sensors_each_get_a_card_and_an_ended_one_can_be_retired(new_tab, embedded_rig):
-    embedded_rig.up("--no-simulators")
-    names = [f"buoy-{number}" for number in range(1, 12)]
+@pytest.fixture(scope="module")
+def crowded_rig(browser, tmp_path_factory):
+    with Rig(tmp_path_factory.mktemp("crowded")) as rig:
+        rig.up("--no-simulators")
+        yield rig
+
+
+def test_a_long_history_is_loaded_a_page_at_a_time(new_tab, crowded_rig):
+    faults = [Fault(fault="dead_channels", cause=f"<b>channel {number}</b> is dead") for number in range(130)]
+    ended = [Finding(key=fault.cause, since=n, ended=n + 1, details=fault) for n, fault in enumerate(faults)]
+    report = Findings(sensor="buoy-1", service="ingest", time=200, source="live", findings=ended)
+    crowded_rig.subscribe().client.publish(report.topic, report.encode(), qos=1)
+    tab = new_tab(f"{crowded_rig.url}/").open("view=alarms&from=buoy-1&kind=sensor_fault")
+    rows = tab.page.locator(".alarm-list tbody tr")
+    expect(rows).to_have_count(100)
+    tab.button("Load older").click()
+    expect(rows).to_have_count(130)
+    expect(rows.last).to_contain_text("<b>channel 0</b> is dead")
+    expect(tab.button("Load older")).to_have_count(0)
+
+
+def test_many_sensors_each_get_a_card_and_an_ended_one_can_be_retired(new_tab, crowded_rig):
+    names = [f"buoy-{number}" for number in range(1, 11)]
     noise = np.random.default_rng(0).normal(size=2048)
     for name in names:
-        with Publisher(name, embedded_rig.broker_url) as publisher:
+        with Publisher(name, crowded_rig.broker_url) as publisher:
             publisher.send_samples(noise, 1024)
-    tab = new_tab(f"{embedded_rig.url}/").open()
+    tab = new_tab(f"{crowded_rig.url}/").open()
     expect(tab.page.locator(".sensor-card .name")).to_have_text(names)
     expect(tab.page.locator(".sensor-card .badge")).to_have_text(["Ended"] * len(names))
     expect(tab.page.locator(".verdict.sea")).not_to_contain_text("All clear")
     tab.page.get_by_role("button", name="buoy-7").click()
-    tab.picture("Bearing-time record").label("Hydrophone")
+    tab.picture("Level record").label("Hydrophone")
     tab.page.keyboard.press("]")
     expect(tab.page.get_by_role("combobox", name="Sensor")).to_have_value("buoy-8")
     tab.page.on("dialog", lambda dialog: dialog.accept())

@@ -10,6 +10,7 @@
 
 /** A contact between two beams would otherwise flip the lofargram from one to the other. */
 const FOLLOW_BEAMS = 0.75;
+const BY_NAME = new Intl.Collator("en", { numeric: true });
 
 export class App {
   /** @type {Route} */
@@ -28,7 +29,7 @@ export class App {
   alarmsProblem = "The alarms are not known yet.";
   #changes = new EventTarget();
   #changePending = false;
-  /** @type {Map<string, number>} */
+  /** @type {Map<string, {id: string, beam: number}>} By sensor, the chosen contact and the beam shown for it. */
   #followedBeams = new Map();
 
   /** @param {Source} source */
@@ -44,7 +45,7 @@ export class App {
       this.changed();
     });
     this.follow("/api/sensors", (/** @type {Update<Sensor[]>} */ { data }) => {
-      this.sensors = data;
+      this.sensors = data?.toSorted((a, b) => BY_NAME.compare(a.id, b.id)) ?? this.sensors;
       this.changed();
     });
     this.follow("/api/alarms", (/** @type {Update<Alarm[]>} */ { data, detail }) => {
@@ -104,7 +105,7 @@ export class App {
   /** @param {Route} changes an undefined or empty value leaves the URL */
   navigate(changes) {
     const { view, sensor } = this.route;
-    const elsewhere = "sensor" in changes && changes.sensor !== sensor;
+    const elsewhere = sensor && changes.sensor && changes.sensor !== sensor;
     const forgotten = elsewhere ? { beam: "", alarm: "", band: "", cursor: "" } : {};
     const entries = Object.entries({ ...this.route, ...forgotten, ...changes }).filter(([, value]) => value);
     this.route = Object.fromEntries(entries);
@@ -130,13 +131,29 @@ export class App {
    */
   selectBeam(sensor, beam) {
     const contact = this.contacts(sensor).find((other) => Math.abs(other.beam - beam) <= FOLLOW_BEAMS);
-    if (contact) this.#followedBeams.set(sensor, beam);
+    if (contact) this.#followedBeams.set(sensor, { id: contact.id, beam });
     this.navigate({ sensor, beam: String(beam), alarm: contact?.id });
+  }
+
+  /**
+   * The route, unless what it holds is about another sensor.
+   * @param {string} sensor
+   */
+  routeOf(sensor) {
+    return (this.route.sensor ?? sensor) === sensor ? this.route : {};
   }
 
   /** @param {string} id */
   sensor(id) {
     return this.sensors?.find((sensor) => sensor.id === id);
+  }
+
+  /**
+   * Whether more data is expected of it.
+   * @param {string} sensor
+   */
+  isRunning(sensor) {
+    return this.source.live && this.sensor(sensor)?.state !== "ended";
   }
 
   /** @param {string} sensor */
@@ -153,10 +170,21 @@ export class App {
    */
   selection(sensor) {
     const contacts = this.contacts(sensor);
-    const route = this.route.sensor === sensor ? this.route : {};
+    const route = this.routeOf(sensor);
     const contact = contacts.find(({ id }) => id === route.alarm) ?? (route.beam ? undefined : contacts[0]);
     if (contact) return { beam: this.#beamOf(contact), contact };
-    return { beam: this.#withinArray(sensor, Number.parseInt(route.beam ?? "", 10) || 0) };
+    // When the chosen contact clears, the beam stays where it was last heard.
+    const lastHeard = this.#followedBeam(sensor, route.alarm);
+    return { beam: this.#withinArray(sensor, lastHeard ?? (Number.parseInt(route.beam ?? "", 10) || 0)) };
+  }
+
+  /**
+   * The chosen beam or hydrophone, in words.
+   * @param {string} sensor
+   */
+  channelName(sensor) {
+    const noun = this.sensor(sensor)?.channel_kind === "hydrophones" ? "hydrophone" : "beam";
+    return `${noun} ${this.selection(sensor).beam}`;
   }
 
   /**
@@ -176,12 +204,21 @@ export class App {
   }
 
   /** @param {Contact} contact */
-  #beamOf({ sensor, beam }) {
-    const held = this.#followedBeams.get(sensor) ?? Number.NaN;
+  #beamOf({ id, sensor, beam }) {
+    const held = this.#followedBeam(sensor, id) ?? Number.NaN;
     const followed =
       Math.abs(held - beam) <= FOLLOW_BEAMS ? held : this.#withinArray(sensor, Math.round(beam));
-    this.#followedBeams.set(sensor, followed);
+    this.#followedBeams.set(sensor, { id, beam: followed });
     return followed;
+  }
+
+  /**
+   * @param {string} sensor
+   * @param {string | undefined} id
+   */
+  #followedBeam(sensor, id) {
+    const followed = this.#followedBeams.get(sensor);
+    return followed?.id === id ? followed?.beam : undefined;
   }
 
   /**

@@ -25,7 +25,8 @@ export function fill(element, ...children) {
 
 /**
  * Like `fill`, but nodes that stand are kept, so a redraw under the pointer loses no click, focus or
- * selected text. Of event handlers, only `onclick` is carried over.
+ * selected text. A child with an id is never reused for another, so a button that has the focus cannot come
+ * to stand for a different alarm. Of event handlers, only `onclick` is carried over.
  * @param {Element} element
  * @param {...Child} children
  */
@@ -33,15 +34,23 @@ export function patch(element, ...children) {
   const wanted = children
     .flatMap((child) => child || [])
     .map((child) => (typeof child === "string" ? new Text(child) : child));
+  const wantedIds = new Set(wanted.map(idOf));
+  for (const child of [...element.children]) if (child.id && !wantedIds.has(child.id)) child.remove();
   wanted.forEach((next, index) => {
+    if (idOf(next) !== idOf(element.childNodes[index]) || !element.childNodes[index]) {
+      element.insertBefore(element.children.namedItem(idOf(next)) ?? next, element.childNodes[index] ?? null);
+    }
     const standing = element.childNodes[index];
-    if (!standing) element.append(next);
-    else if (standing.nodeName !== next.nodeName) standing.replaceWith(next);
+    if (standing === next) return;
+    if (standing.nodeName !== next.nodeName) standing.replaceWith(next);
     else if (standing instanceof HTMLElement && next instanceof HTMLElement) patchElement(standing, next);
     else if (standing.nodeValue !== next.nodeValue) standing.nodeValue = next.nodeValue;
   });
   while (element.childNodes.length > wanted.length) element.lastChild?.remove();
 }
+
+/** @param {Node | undefined} node */
+const idOf = (node) => (node instanceof Element ? node.id : "");
 
 /**
  * @param {HTMLElement} standing

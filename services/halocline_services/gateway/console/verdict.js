@@ -81,7 +81,9 @@ export function seaVerdict(app) {
   }
   const { tone } = systemVerdict(app);
   if (tone === "ok") return verdict("ok", "All clear", "No contact and no body on any live sensor.");
-  return verdict(tone, tone === "fault" ? "Watch impaired" : "Not watching yet", "A target could go unseen.");
+  const partial = app.sensors?.some(({ state }) => state === "live");
+  const headline = tone === "fault" ? "Watch impaired" : partial ? "Watch incomplete" : "Not watching";
+  return verdict(tone, headline, "A target could go unseen.");
 }
 
 /**

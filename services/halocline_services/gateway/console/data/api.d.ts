@@ -148,7 +148,6 @@ export interface Track {
 }
 
 export interface BearingTime extends WaterfallRows {
-  channel_kind: "beams" | "hydrophones";
   bearings_deg: number[] | null;
   tracks: Track[];
 }

@@ -174,6 +174,7 @@ function matches(app, alarm) {
 function alarmRow(app, alarm) {
   return row(
     {
+      id: `row-${alarm.id}`,
       className: `${alarm.active ? "" : "past"} ${alarm.id === app.route.alarm ? "selected" : ""}`,
       onclick: () => app.selectAlarm(alarm),
     },

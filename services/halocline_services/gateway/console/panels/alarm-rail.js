@@ -3,7 +3,7 @@
 import { badge, button, h, patch } from "../dom.js";
 import { clock, unixSeconds } from "../format.js";
 import { command } from "../shell/toast.js";
-import { isFault, needsAttention } from "../verdict.js";
+import { isFault, needsAttention, seaVerdict } from "../verdict.js";
 import {
   alarmGist,
   alarmLasted,
@@ -79,7 +79,9 @@ export function alarmRail({ app, sensor, signal }) {
     patch(
       cards,
       app.alarmsProblem && h("p", "hint problem", app.alarmsProblem),
-      !app.alarmsProblem && !app.alarms.length && h("p", "hint", "None."),
+      !app.alarmsProblem &&
+        !app.alarms.length &&
+        h("p", "hint", seaVerdict(app).tone === "ok" ? "None." : "None known."),
       ...inOrder(app, sensor)
         .slice(0, MOST_CARDS)
         .map((alarm) => card(app, alarm, alarm.id === selected)),
@@ -125,7 +127,10 @@ function card(app, alarm, selected) {
     });
   return h(
     "article",
-    `card ${tone}${needsAttention(alarm) ? " unacknowledged" : ""}${selected ? " selected" : ""}`,
+    {
+      id: `card-${alarm.id}`,
+      className: `card ${tone}${needsAttention(alarm) ? " unacknowledged" : ""}${selected ? " selected" : ""}`,
+    },
     summary,
     h("div", "line", since, (alarm.stale || !action) && badge(tone, state), action),
     selected &&

@@ -23,7 +23,10 @@ const TRACK_BREAK_S = 15;
  */
 export function bearingTimePanel(scope, openView) {
   const { app, sensor, signal } = scope;
-  const panel = new Panel(scope, "bearing-time", "Bearing-time record");
+  const hydrophones = app.sensor(sensor)?.channel_kind === "hydrophones";
+  const panel = hydrophones
+    ? new Panel(scope, "bearing-time hydrophones", "Level record")
+    : new Panel(scope, "bearing-time", "Bearing-time record");
   /** @type {Waterfall<BearingTime>} */
   const waterfall = new Waterfall(RECORD_S, () => [0, 24]);
   /** @type {Map<string, Track>} */
@@ -50,14 +53,21 @@ export function bearingTimePanel(scope, openView) {
     const choose = (/** @type {string} */ span) => app.navigate({ span });
     if (app.source.live)
       patch(panel.controls, choice("Time span", SPAN_CHOICES, app.route.span ?? "", choose));
-    surface.redraw();
+    const { beam, contact } = app.selection(sensor);
+    surface.redrawFor(
+      app.isRunning(sensor),
+      app.route.span,
+      beam,
+      contact?.id,
+      app.contacts(sensor).map(({ id }) => id),
+    );
   }, signal);
   surface.onPick((point) => {
     if (!axes || point.x < axes.left || point.x >= axes.right) return;
     const [beam, time] = [axes.x.valueAt(point.x), axes.y.valueAt(point.y)];
     const reach = Math.max(0.5, (0.6 * surface.rem) / axes.x.pixelsPerUnit);
     const contact = app.contacts(sensor).find((one) => Math.abs(beamAt(trackOf(one), time) - beam) < reach);
-    if (contact && waterfall.newest?.channel_kind === "beams") app.selectAlarm(contact);
+    if (contact && !hydrophones) app.selectAlarm(contact);
     else app.selectBeam(sensor, Math.round(beam));
     if (openView) app.navigate({ view: openView });
   });
@@ -77,16 +87,15 @@ export function bearingTimePanel(scope, openView) {
   }
 
   function spanS() {
-    if (!app.source.live) return waterfall.heldS;
     const chosen = SPANS_S.find((span) => span === Number(app.route.span));
-    return chosen ?? SPANS_S.find((span) => span >= waterfall.heldS) ?? RECORD_S;
+    return chosen ?? waterfall.fittingSpanS(app.isRunning(sensor) ? SPANS_S : []);
   }
 
   function draw() {
     const record = waterfall.newest;
     if (!record || !waterfall.rows.length) return;
-    const { bearings_deg: bearings, channel_kind: kind } = record;
-    const channel = kind === "beams" ? "Beam" : "Hydrophone";
+    const bearings = record.bearings_deg;
+    const channel = hydrophones ? "Hydrophone" : "Beam";
     const plot = new Axes(surface, {
       x: {
         title: bearings ? "Beam · bearing" : channel,
@@ -107,7 +116,7 @@ export function bearingTimePanel(scope, openView) {
     axes = plot;
     const chosen = app.selection(sensor);
     plot.draw(() => {
-      waterfall.paint(plot, 1, kind === "beams");
+      waterfall.paint(plot, 1, !hydrophones);
       const chosenTrack = chosen.contact && trackOf(chosen.contact);
       const breakS = app.source.live ? TRACK_BREAK_S : Number.POSITIVE_INFINITY;
       for (const track of tracks.values()) drawTrack(plot, track, breakS, track === chosenTrack);

@@ -44,7 +44,7 @@ export function crossSectionPanel(scope, openView) {
       sea !== null && h("span", {}, `sea ${significant(sea)} Ωm`),
     );
   });
-  app.watch(() => surface.redraw(), signal);
+  app.watch(() => surface.redrawFor(app.route.alarm, app.alarms.length), signal);
   surface.onPick(({ x, y }) => {
     const picked = map?.bodies.find(
       (body) => axes && Math.hypot(axes.x.at(body.x_m) - x, axes.y.at(body.depth_m) - y) < 2 * surface.rem,
@@ -166,8 +166,9 @@ function drawBody(axes, body, prefix, selected) {
   if (body.contrast === "conductive") surface.marker(centre, 0.3, colour);
   else surface.marker(centre, 0.4, colour, { sides: 4 });
   if (selected) surface.marker(centre, 0.85, INK.selected, { hollow: true });
+  const clear = Math.max(surface.rem, SIGMAS_95 * body.x_sd_m * axes.x.pixelsPerUnit) + 2.8 * surface.rem;
   const beside = {
-    x: centre.x + (body.contrast === "conductive" ? 3.6 : -3.6) * surface.rem,
+    x: centre.x + (body.contrast === "conductive" ? clear : -clear),
     y: Math.max(centre.y, axes.top + surface.rem),
   };
   surface.tag(`${prefix}${fixed(body.depth_m)} m`, beside, selected ? INK.selected : colour, {

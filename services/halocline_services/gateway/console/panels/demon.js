@@ -17,13 +17,13 @@ export function demonPanel(scope) {
   panel.follow(
     () => app.beamPath(sensor, "demon"),
     (/** @type {import("../data/api.js").Demon | null} */ demon) => {
-      const { beam, contact } = app.selection(sensor);
+      const { contact } = app.selection(sensor);
       const rates = Object.entries({ shaft: contact?.shaft_rate_hz, blade: contact?.blade_rate_hz }).flatMap(
         ([name, hz]) => (hz ? { name, hz } : []),
       );
       if (demon)
         panel.caption(
-          [`beam ${beam}`, ...rates.map(({ name, hz }) => `${name} ${fixed(hz, 1)} Hz`)].join(" · "),
+          [app.channelName(sensor), ...rates.map(({ name, hz }) => `${name} ${fixed(hz, 1)} Hz`)].join(" · "),
         );
       chart.show(demon && (() => figure(demon, rates)));
     },
@@ -44,7 +44,7 @@ function figure({ frequency_hz, level_db }, rates) {
         x: frequency_hz.data,
         y: level_db.data,
         mode: "lines",
-        line: { color: INK.trace, width: 1.2 },
+        line: { color: INK.trace },
         hovertemplate: "%{x:.2f} Hz · %{y:.1f} dB<extra></extra>",
       },
     ],

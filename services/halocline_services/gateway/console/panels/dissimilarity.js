@@ -49,13 +49,14 @@ export function dissimilarityPanel(scope) {
     );
     patch(
       legend,
-      key("○", INK.selected, `beam ${app.selection(sensor).beam}`),
+      key("○", INK.selected, app.channelName(sensor)),
       key("◇", INK.text, "prototypes"),
-      key("●", INK.contact, map?.alarm_beams.length ? "alarm beams" : "no alarm"),
+      key("●", INK.contact, "alarm beams"),
       ...runs(map?.alarm_beams ?? []).map((run) => h("span", "run", run)),
     );
-    if (map) panel.withhold(shown() ? null : "This sensor has no filter yet.");
-    surface.redraw();
+    if (map?.points.shape[0] === 1) panel.withhold("A single hydrophone has no other to be compared with.");
+    else if (map) panel.withhold(shown() ? null : "This sensor has no filter yet.");
+    surface.redrawFor(map?.time, app.route.filtered, app.selection(sensor).beam);
   }
 
   /** @param {Point} point */

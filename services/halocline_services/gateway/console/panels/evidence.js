@@ -66,7 +66,7 @@ export function evidencePanel(scope) {
   function draw() {
     const contact = app.contacts(app.route.sensor ?? "").find(({ id }) => id === app.route.alarm);
     drawLofargram(surface, waterfall, {
-      spanS: Math.max(EVIDENCE_S, waterfall.heldS),
+      spanS: waterfall.fittingSpanS([EVIDENCE_S]),
       tonalsHz: contact?.tonals_hz,
     });
   }

@@ -43,7 +43,7 @@ function figure({ bin_hz, level_db, peak_db, filter_db }, tonalsHz) {
     dx: bin_hz,
     yaxis,
     mode: "lines",
-    line: { color, width: 1.1 },
+    line: { color },
     hovertemplate: "%{x:.0f} Hz · %{y:.1f} dB<extra></extra>",
   });
   return {

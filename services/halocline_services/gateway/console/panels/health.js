@@ -87,7 +87,9 @@ export function serviceHealthPanel(scope) {
  * @param {Sensor} sensor
  */
 function sensorRow(app, sensor) {
-  const faults = app.alarms.filter(isFault).filter((alarm) => alarm.sensor === sensor.id);
+  const faults = app.alarms
+    .filter(isFault)
+    .filter((alarm) => alarm.sensor === sensor.id && alarm.fault !== "silent_feed");
   const remarks = new Set([
     sensor.reason,
     ...faults.map(({ cause }) => cause),
@@ -98,7 +100,7 @@ function sensorRow(app, sensor) {
     request("DELETE", `/api/sensors/${sensor.id}`).catch((error) => toast(error.message));
   };
   return row(
-    "",
+    { id: `sensor-${sensor.id}` },
     h("span", "line", h("b", {}, sensor.id), originTag(sensor.source)),
     badge(...sensorState(app, sensor)),
     sensorFormat(sensor),

@@ -26,9 +26,9 @@ export const lofargramWaterfall = () => new Waterfall(RECORD_S, (rowS) => (rowS 
 /**
  * @param {Surface} surface
  * @param {Waterfall<Lofargram>} waterfall
- * @param {{band?: Range, spanS?: number, tonalsHz?: number[], overlay?: (axes: Axes) => void}} options
+ * @param {{band?: Range, spanS: number, tonalsHz?: number[], overlay?: (axes: Axes) => void}} options
  */
-export function drawLofargram(surface, waterfall, { band, spanS = waterfall.heldS, tonalsHz = [], overlay }) {
+export function drawLofargram(surface, waterfall, { band, spanS, tonalsHz = [], overlay }) {
   if (!waterfall.newest || !waterfall.rows.length) return undefined;
   const { bin_hz: binHz, level_unit: unit } = waterfall.newest;
   const axes = new Axes(surface, {
@@ -83,6 +83,7 @@ export function lofargramPanel(scope) {
       if (!rows && !app.source.live)
         panel.withhold("A report keeps the lofargrams of its strongest contacts. Choose one.");
       update();
+      surface.redraw();
     },
     { grows: true },
   );
@@ -96,13 +97,9 @@ export function lofargramPanel(scope) {
     if (axes) showBand(low - dx / axes.x.pixelsPerUnit, high - low);
   });
 
-  function route() {
-    return app.route.sensor === sensor ? app.route : {};
-  }
-
   /** @returns {Range} */
   function band() {
-    const [low, high] = (route().band ?? "").split("-").map(Number);
+    const [low, high] = (app.routeOf(sensor).band ?? "").split("-").map(Number);
     return low >= 0 && high >= low + 1 && high <= wholeBand(waterfall)[1] + 1
       ? [low, high]
       : wholeBand(waterfall);
@@ -116,7 +113,7 @@ export function lofargramPanel(scope) {
     const top = wholeBand(waterfall)[1];
     const start = Math.max(0, Math.min(low, top - width));
     const wanted = width >= top ? "" : `${start.toFixed(1)}-${(start + width).toFixed(1)}`;
-    if (wanted !== (route().band ?? "")) app.navigate({ sensor, band: wanted });
+    if (wanted !== (app.routeOf(sensor).band ?? "")) app.navigate({ sensor, band: wanted });
   }
 
   /**
@@ -125,7 +122,7 @@ export function lofargramPanel(scope) {
    */
   function zoom(factor, aboutHz) {
     const [low, high] = band();
-    const about = aboutHz ?? Math.min(high, Math.max(low, Number(route().cursor ?? 0)));
+    const about = aboutHz ?? Math.min(high, Math.max(low, Number(app.routeOf(sensor).cursor ?? 0)));
     const width = Math.max(NARROWEST_HZ, (high - low) / factor);
     showBand(about - ((about - low) * width) / (high - low), width);
   }
@@ -141,23 +138,29 @@ export function lofargramPanel(scope) {
   }
 
   function update() {
-    const { beam, contact } = app.selection(sensor);
-    const channel = `${app.sensor(sensor)?.channel_kind === "hydrophones" ? "hydrophone" : "beam"} ${beam}`;
-    const subject = contact && !app.source.live ? `following contact ${alarmNumber(contact)}` : channel;
+    const { contact } = app.selection(sensor);
+
+    const subject =
+      contact && !app.source.live ? `following contact ${alarmNumber(contact)}` : app.channelName(sensor);
     panel.caption(
       h("strong", {}, subject),
       contact && key("▼", INK.contact, `tonals of contact ${alarmNumber(contact)}`),
     );
-    if (document.activeElement !== cursor) cursor.value = route().cursor ?? "";
-    surface.redraw();
+    if (document.activeElement !== cursor) cursor.value = app.routeOf(sensor).cursor ?? "";
+    surface.redrawFor(
+      app.isRunning(sensor),
+      contact?.id,
+      app.routeOf(sensor).band,
+      app.routeOf(sensor).cursor,
+    );
   }
 
   function draw() {
     axes = drawLofargram(surface, waterfall, {
       band: band(),
-      spanS: app.source.live ? (waterfall.heldS > 60 ? RECORD_S : 60) : undefined,
+      spanS: waterfall.fittingSpanS(app.isRunning(sensor) ? [RECORD_S / 2, RECORD_S] : []),
       tonalsHz: app.selection(sensor).contact?.tonals_hz,
-      overlay: (plot) => drawHarmonics(plot, Number(route().cursor)),
+      overlay: (plot) => drawHarmonics(plot, Number(app.routeOf(sensor).cursor)),
     });
   }
 

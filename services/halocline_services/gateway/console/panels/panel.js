@@ -78,7 +78,8 @@ export class Panel {
     const { app } = this.#scope;
     const cause = this.#whyFrozen();
     this.#frozen.hidden = cause === null;
-    this.element.classList.toggle("outdated", cause !== null);
+    // A replay that has ended is there to be studied, so it is labelled but not greyed.
+    this.element.classList.toggle("outdated", cause !== null && cause !== SENSOR_STATES.ended[1]);
     const time = this.#time === null ? "" : clock(this.#time);
     if (cause) patch(this.#frozen, `${cause} · picture from ${time}`);
     if (!app.source.live) patch(this.#stamp, time);

@@ -6,6 +6,7 @@ import { isFault, sensorState, tally } from "../verdict.js";
 import { alarmName, alarmNumber, alarmPlace, originTag } from "./alarm-text.js";
 import { bearingTimePanel } from "./bearing-time.js";
 import { crossSectionPanel } from "./cross-section.js";
+import { lofargramPanel } from "./lofargram.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Alarm, Sensor } from "../data/api.js" */
@@ -31,7 +32,7 @@ export function sensorCard(scope, pictured) {
     onclick: () => app.navigate({ view: kind ?? "health", sensor: id }),
   });
   const card = h("article", { ariaLabel: id }, head);
-  if (pictured && kind) card.append((kind === "sonar" ? bearingTimePanel : crossSectionPanel)(scope, kind));
+  if (pictured && kind) card.append(mainPicture(scope, kind));
   app.watch(() => {
     const sensor = app.sensor(id);
     if (!sensor) return;
@@ -48,7 +49,7 @@ export function sensorCard(scope, pictured) {
         "line",
         h("b", "name", id),
         originTag(sensor.source),
-        h("span", "format", sensorFormat(sensor)),
+        pictured && h("span", "format", sensorFormat(sensor)),
         badge(tone, state),
       ),
       h(
@@ -63,6 +64,16 @@ export function sensorCard(scope, pictured) {
     );
   }, signal);
   return card;
+}
+
+/**
+ * @param {import("./panel.js").Scope} scope
+ * @param {"sonar" | "em"} kind
+ */
+function mainPicture(scope, kind) {
+  if (kind === "em") return crossSectionPanel(scope, kind);
+  const hasBearings = scope.app.sensor(scope.sensor)?.channel_kind === "beams";
+  return hasBearings ? bearingTimePanel(scope, kind) : lofargramPanel(scope);
 }
 
 /**

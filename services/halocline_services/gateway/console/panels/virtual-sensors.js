@@ -1,16 +1,23 @@
-/** Phase against apparent resistivity, position or depth: the data, and the SOM's units as virtual sensors. */
+/**
+ * Phase against apparent resistivity, position or depth: the data, and the SOM's units as virtual sensors.
+ * On Canvas, since plotly would block the page for a tenth of a second with each snapshot.
+ */
 
-import { Chart } from "../plot/chart.js";
+import { fixed, significant } from "../format.js";
+import { Axes } from "../plot/axes.js";
 import { INK } from "../plot/colours.js";
-import { quantiles } from "../plot/scale.js";
+import { decadeTicks, linearTicks, quantiles, steadyRange } from "../plot/scale.js";
+import { Surface } from "../plot/surface.js";
 import { key, Panel } from "./panel.js";
 
 /** @import { Sections, SomMap, Update } from "../data/api.js" */
+/** @import { Range } from "../plot/scale.js" */
+/** @typedef {{x: number[], phase: number[]}} Points */
 
 const FEATURES = {
-  apparent_resistivity_ohm_m: { name: "resistivity", title: "Apparent resistivity (Ωm)" },
-  x_m: { name: "position", title: "Position (m)" },
-  depth_m: { name: "depth", title: "Skin depth (m)" },
+  apparent_resistivity_ohm_m: { name: "resistivity", title: "Apparent resistivity", unit: "Ωm" },
+  x_m: { name: "position", title: "Position", unit: "m" },
+  depth_m: { name: "depth", title: "Skin depth", unit: "m" },
 };
 const WIDE_RATIO = 300; // a land profile spans decades, and needs a logarithmic axis
 
@@ -20,66 +27,99 @@ const WIDE_RATIO = 300; // a land profile spans decades, and needs a logarithmic
  */
 export function virtualSensorsPanel(scope, feature) {
   const { app, sensor, signal } = scope;
-  const panel = new Panel(scope, `virtual-sensors ${feature}`, `Phase and ${FEATURES[feature].name}`);
-  const chart = new Chart(signal);
-  panel.body.append(chart.element);
-  /** @type {Sections | null} */
-  let sections = null;
-  /** @type {SomMap | null} */
-  let som = null;
+  const { name, title, unit } = FEATURES[feature];
+  const panel = new Panel(scope, "virtual-sensors", `Phase and ${name}`);
+  const surface = new Surface(`Phase against ${name}, for the data and the SOM's units`, draw, signal);
+  panel.body.append(surface.canvas);
+  /** @type {Points} */
+  let data = { x: [], phase: [] };
+  /** @type {Points} */
+  let units = { x: [], phase: [] };
+  let logarithmic = false;
+  /** @type {Range[]} */
+  let [xRange, phaseRange] = [
+    [0, 0],
+    [0, 0],
+  ];
+  const scaled = (/** @type {number} */ x) => (logarithmic ? Math.log10(x) : x);
+
   app.follow(
     `/api/sensors/${sensor}/maps/sections`,
-    (/** @type {Update<Sections>} */ { data }) => {
-      sections = data;
-      show();
+    (/** @type {Update<Sections>} */ { data: sections }) => {
+      if (!sections) return;
+      data = dataPoints(sections, feature);
+      const [least, most] = quantiles(data.x, 0, 1);
+      logarithmic = feature !== "x_m" && most > WIDE_RATIO * least;
+      xRange = steadyRange(xRange, padded(scaled(least), scaled(most)));
+      phaseRange = steadyRange(phaseRange, padded(...quantiles(data.phase, 0, 1)));
+      surface.redraw();
     },
     signal,
   );
-  panel.follow(`/api/sensors/${sensor}/maps/som`, (/** @type {SomMap | null} */ newest) => {
-    som = newest;
-    if (som) panel.caption(key("●", INK.trace, "data"), key("▲", INK.contact, "virtual sensors"));
-    show();
+  panel.follow(`/api/sensors/${sensor}/maps/som`, (/** @type {SomMap | null} */ som) => {
+    if (!som) return;
+    units = { x: column(som, feature), phase: column(som, "phase_deg") };
+    panel.caption(key("■", INK.trace, "data"), key("▼", INK.contact, `${units.x.length} virtual sensors`));
+    surface.redraw();
   });
 
-  function show() {
-    const [data, map] = [sections, som];
-    chart.show(data && map && (() => figure(feature, data, map)));
+  function draw() {
+    if (!data.x.length) return;
+    const axes = new Axes(surface, {
+      x: {
+        title: `${title} (${unit})`,
+        range: xRange,
+        ticks: (range, most) => (logarithmic ? decadeTicks : linearTicks)(range, most / 1.3),
+      },
+      y: { title: "Phase (degrees)", range: phaseRange },
+    });
+    const size = 0.2 * surface.rem;
+    axes.draw(() => {
+      axes.grid();
+      surface.context.fillStyle = `${INK.trace}a0`;
+      data.x.forEach((x, cell) => {
+        surface.context.fillRect(
+          axes.x.at(scaled(x)) - size / 2,
+          axes.y.at(data.phase[cell]) - size / 2,
+          size,
+          size,
+        );
+      });
+      units.x.forEach((x, index) => {
+        surface.marker(axes.at(scaled(x), units.phase[index]), 0.28, INK.contact, { sides: 3 });
+      });
+    });
+    axes.readout((x, phase) => `${significant(logarithmic ? 10 ** x : x, 4)} ${unit} · ${fixed(phase, 2)}°`);
   }
 
   return panel.element;
 }
 
 /**
- * @param {keyof typeof FEATURES} feature
- * @param {Sections} sections
- * @param {SomMap} som
+ * With a margin wider than a held range can lag by, so that every point shows.
+ * @param {...number} ends
+ * @returns {Range}
  */
-function figure(feature, sections, { units, features }) {
-  const column = (/** @type {string} */ name) =>
-    units.data.filter((_, index) => features[index % features.length] === name);
-  const y = sections.phase_deg.data;
+function padded(...[low, high]) {
+  const margin = 0.1 * (high - low) || 0.01 * Math.abs(low) || 1;
+  return [low - margin, high + margin];
+}
+
+/**
+ * @param {Sections} sections
+ * @param {keyof typeof FEATURES} feature
+ */
+function dataPoints(sections, feature) {
+  const phase = Array.from(sections.phase_deg.data);
   const frequencies = sections.frequency_hz.data.length;
-  const x =
-    feature === "x_m"
-      ? y.map((_, cell) => sections.receiver_x_m.data[Math.floor(cell / frequencies)])
-      : sections[feature].data;
-  const [least, most] = quantiles(x, 0, 1);
-  const hovertemplate = "%{x:.4~g} · %{y:.2f}°<extra></extra>";
-  return {
-    traces: [
-      { x, y, mode: "markers", marker: { color: `${INK.trace}a0`, size: 3.5 }, hovertemplate },
-      {
-        x: column(feature),
-        y: column("phase_deg"),
-        mode: "markers",
-        marker: { symbol: "triangle-up", color: INK.contact, size: 7 },
-        hovertemplate,
-      },
-    ],
-    x: {
-      title: { text: FEATURES[feature].title },
-      type: least > 0 && most > WIDE_RATIO * least ? "log" : "linear",
-    },
-    y: { title: { text: "Phase (degrees)" } },
-  };
+  if (feature !== "x_m") return { x: Array.from(sections[feature].data), phase };
+  return { x: phase.map((_, cell) => sections.receiver_x_m.data[Math.floor(cell / frequencies)]), phase };
+}
+
+/**
+ * @param {SomMap} som
+ * @param {string} name
+ */
+function column({ units, features }, name) {
+  return Array.from(units.data).filter((_, index) => features[index % features.length] === name);
 }

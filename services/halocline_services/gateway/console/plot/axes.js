@@ -139,7 +139,7 @@ export function drawColourBar(surface, axis, top, bottom) {
   context.fillStyle = gradient;
   context.fillRect(width - 4.9 * rem, top, 0.5 * rem, bottom - top);
   const scale = new Scale(axis.range, [bottom, top]);
-  for (const { value, label } of verticalTicks(axis, Math.min(20, (bottom - top) / rem))) {
+  for (const { value, label } of verticalTicks(axis, Math.min(16, (bottom - top) / rem))) {
     surface.text(label, width - 4.1 * rem, scale.at(value), { align: "left" });
   }
   uprightTitle(surface, axis.title, width - 0.85 * rem, (top + bottom) / 2);
@@ -150,7 +150,7 @@ export function drawColourBar(surface, axis, top, bottom) {
  * @param {number} heightRem
  */
 function verticalTicks({ ticks = linearTicks, range }, heightRem) {
-  return ticks(range, Math.max(3, heightRem / 2.4));
+  return ticks(range, Math.max(3, Math.min(14, heightRem / 1.8)));
 }
 
 /**

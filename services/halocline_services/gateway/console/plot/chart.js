@@ -90,7 +90,10 @@ export class Chart {
       showlegend: false,
       hoverlabel: { bgcolor: INK.well, bordercolor: INK.rule, font: { ...font, color: INK.bright } },
       uirevision: "keep the user's zoom",
-      template: { layout: { xaxis: axisTheme(font), yaxis: axisTheme(font) } },
+      template: {
+        data: { scatter: [{ line: { width: rem / 12 } }] },
+        layout: { xaxis: axisTheme(font), yaxis: axisTheme(font) },
+      },
       xaxis: x,
       yaxis: y,
       ...layout,

@@ -21,14 +21,18 @@ export const INK = {
 };
 export const FONT = variable("font");
 
+/** @param {number} fraction clipped to 0..1 */
+const nearestStep = (fraction) => Math.round(255 * Math.min(1, Math.max(0, fraction)));
+
 export class ColourScale {
   /** 256 opaque pixels, as ImageData holds them. */
-  pixels = new Uint32Array(256);
+  #pixels = new Uint32Array(256);
+  #css;
 
   /** @param {string[]} stops evenly spaced, as #rrggbb */
   constructor(stops) {
     this.stops = stops;
-    const bytes = new Uint8Array(this.pixels.buffer).fill(255);
+    const bytes = new Uint8Array(this.#pixels.buffer).fill(255);
     const rgb = stops.map((stop) => [1, 3, 5].map((at) => Number.parseInt(stop.slice(at, at + 2), 16)));
     for (let level = 0; level < 256; level++) {
       const position = (level / 255) * (stops.length - 1);
@@ -37,17 +41,20 @@ export class ColourScale {
         bytes[4 * level + part] = low + (rgb[below + 1][part] - low) * (position - below);
       });
     }
+    this.#css = Array.from(
+      this.#pixels,
+      (_, step) => `rgb(${bytes.subarray(4 * step, 4 * step + 3).join(" ")})`,
+    );
   }
 
-  /** @param {number} fraction clipped to 0..1 */
+  /** @param {number} fraction */
   pixel(fraction) {
-    return this.pixels[Math.round(255 * Math.min(1, Math.max(0, fraction)))];
+    return this.#pixels[nearestStep(fraction)];
   }
 
   /** @param {number} fraction */
   css(fraction) {
-    const pixel = this.pixel(fraction);
-    return `rgb(${pixel & 255} ${(pixel >> 8) & 255} ${(pixel >> 16) & 255})`;
+    return this.#css[nearestStep(fraction)];
   }
 }
 

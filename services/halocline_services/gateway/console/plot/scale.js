@@ -102,14 +102,14 @@ export function quantiles(values, ...fractions) {
 }
 
 /**
- * A colour scale's range, held while it still suits the data.
+ * A range that is held while it still suits the data.
  * @param {Range} held
  * @param {Range} needed
  * @returns {Range}
  */
 export function steadyRange(held, needed) {
   const width = extent(needed) || 1;
-  if (Math.abs(held[0] - needed[0]) + Math.abs(held[1] - needed[1]) < 0.2 * width) return held;
+  if (Math.max(Math.abs(held[0] - needed[0]), Math.abs(held[1] - needed[1])) < 0.08 * width) return held;
   return [needed[0], needed[0] + width];
 }
 

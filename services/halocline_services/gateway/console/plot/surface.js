@@ -17,6 +17,7 @@ export class Surface {
   pointer = null;
   #draw;
   #frame = 0;
+  #shown = "";
 
   /**
    * @param {string} description
@@ -41,6 +42,13 @@ export class Surface {
       this.#frame = 0;
       this.#paint();
     });
+  }
+
+  /** @param {...unknown} values what the picture shows besides its data; it is redrawn if they have changed */
+  redrawFor(...values) {
+    const shown = JSON.stringify(values);
+    if (shown !== this.#shown) this.redraw();
+    this.#shown = shown;
   }
 
   /** @param {(point: Point) => void} listener a click or tap that was no drag */

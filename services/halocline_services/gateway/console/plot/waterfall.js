@@ -55,9 +55,13 @@ export class Waterfall {
     return this.newest?.row_s ?? 1;
   }
 
-  /** From the start of the oldest row to the end of the newest. */
-  get heldS() {
-    return this.rows.length ? this.rows[this.rows.length - 1].time - this.rows[0].time + this.#rowS : 1;
+  /**
+   * The first of these spans that holds every row, or else just what the rows take.
+   * @param {number[]} spansS
+   */
+  fittingSpanS(spansS) {
+    const heldS = (this.rows.at(-1)?.time ?? 0) - (this.rows[0]?.time ?? 0) + this.#rowS;
+    return spansS.find((spanS) => spanS + 1 >= heldS) ?? heldS;
   }
 
   /**
@@ -87,7 +91,9 @@ export class Waterfall {
     const [start, end] = axes.y.domain;
     const first = Math.max(0, Math.floor(axes.x.domain[0] / columnStep));
     const last = Math.min(this.columns - 1, Math.ceil(axes.x.domain[1] / columnStep));
-    const width = Math.max(1, Math.min(last - first + 1, Math.floor(axes.width * devicePixelRatio)));
+    // On a wall screen a tonal is drawn wider, or it could not be seen from across the room.
+    const thinnest = Math.round(axes.surface.rem / 13);
+    const width = Math.max(1, Math.min(last - first + 1, Math.floor(axes.width / thinnest)));
     const height = Math.max(
       1,
       Math.min(Math.round((end - start) / this.#rowS), Math.floor(axes.height * devicePixelRatio)),

@@ -85,10 +85,10 @@ export function viewArea(app) {
   let life = new AbortController();
   app.watch(() => {
     const { name, sensor } = currentView(app);
+    const subjects = app.sensors?.filter(({ id }) => name === "overview" || id === sensor);
     const wanted = JSON.stringify([
       name,
-      sensor,
-      name === "overview" && app.sensors?.map(({ id, kind }) => [id, kind]),
+      subjects?.map(({ id, kind, channel_kind }) => [id, kind, channel_kind]),
     ]);
     if (wanted === shown || !app.sensors) return;
     shown = wanted;
@@ -108,9 +108,7 @@ export function viewArea(app) {
 /** @param {Scope} scope */
 function overview(scope) {
   const sensors = (scope.app.sensors ?? []).toSorted(
-    (a, b) =>
-      Number(b.kind === "sonar") - Number(a.kind === "sonar") ||
-      a.id.localeCompare(b.id, "en", { numeric: true }),
+    (a, b) => Number(b.kind === "sonar") - Number(a.kind === "sonar"),
   );
   if (!sensors.length)
     return [nothing("No sensor has been heard. A feed appears here with its first frame.")];
