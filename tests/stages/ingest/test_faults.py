@@ -48,6 +48,26 @@ def test_a_feed_too_broken_to_analyse_is_a_fault():
     assert list(Driver().send(*frames).faults) == ["broken_feed"]
 
 
+def test_a_new_sensor_whose_frames_are_all_refused_is_a_fault_that_names_the_cause():
+    driver, frames = Driver(), sonar_frames(noise(8), length=RATE)
+    for frame in frames:
+        driver.send(frame | {"dtype": "float64"}).wait(1)
+    assert "dtype" in driver.faults["rejected_frames"].details.cause
+    assert driver.said(Findings)[-1].time == pytest.approx(START, abs=10)
+    assert driver.restarted().wait(1).faults_ever == driver.faults_ever
+    assert not driver.send(*frames).faults
+
+
+def test_refusals_are_a_fault_only_while_they_go_on():
+    bad = sonar_frames(noise(1))[0] | {"version": 2}
+    assert not Driver().send(bad, bad, bad).wait(60).faults_ever
+    driver = Driver()
+    for _ in range(8):
+        driver.send(bad).wait(1)
+    assert driver.faults
+    assert not driver.wait(61).faults
+
+
 def test_silence_is_a_fault_that_moves_on_with_the_ticks_until_data_returns():
     frames = sonar_frames(noise(12))
     driver = Driver().send(*frames[:8]).wait(5)

@@ -32,13 +32,13 @@ def test_frames_shuffled_nearby_and_repeated_give_the_same_sound(delays, repeate
     )
 
 
-def test_a_loss_is_counted_at_once_and_no_second_spans_it():
-    driver = Driver().send(*FRAMES[:11], FRAMES[13])
-    assert driver.troubles == {"frames_lost": 2}
-    driver.send(*FRAMES[14:])
+def test_a_long_loss_is_counted_at_once_and_no_second_spans_it():
+    driver = Driver().send(*FRAMES[:11], FRAMES[16])
+    assert driver.troubles == {"frames_lost": 5}
+    driver.send(*FRAMES[17:])
     assert driver.breaks == 1
-    assert driver.beams[1].time == START + 13 / 8
-    np.testing.assert_array_equal(driver.beams[1].samples.T, SOUND[13 * 128 : 21 * 128])
+    assert driver.beams[1].time == START + 2
+    np.testing.assert_array_equal(driver.beams[1].samples.T, SOUND[16 * 128 : 24 * 128])
 
 
 def test_a_frame_that_comes_too_late_is_counted_and_left_out():

@@ -12,6 +12,7 @@ from halocline.wire.ingested import Beams
 RAISED_AT, BAD_STEP, GOOD_STEP = 9, 3, -1
 SAME_SOUND_EVERY = 4  # seconds between looks, while nothing is suspected
 MAX_WASTED_S = 5.0
+MAX_BRIDGED_SHARE = 0.35  # a weak line has then lost nearly 4 dB
 NAMED_CHANNELS = 12
 
 _CAUSES = {
@@ -24,7 +25,8 @@ _CAUSES = {
         'missed: give their positions with --array, or set channels to "hydrophones".'
     ),
     "broken_feed": (
-        "No whole second of sound arrives: frames are lost, or seq, time or the format keeps jumping."
+        "Too much sound is missing, and targets will be missed: frames are lost, or seq, time or the format "
+        "keeps jumping."
     ),
 }
 
@@ -37,7 +39,7 @@ class Faults:
     def judge_second(self, beams: Beams, health: ChannelHealth) -> None:
         silent = bool(health.unusable.all())
         self._judge("no_signal", silent)
-        self._judge("broken_feed", False)
+        self._judge("broken_feed", beams.bridged_share > MAX_BRIDGED_SHARE)
         if silent:
             return
         self._judge("dead_channels", health.blank | health.faint)

@@ -17,13 +17,14 @@ class SampleClock:
         self._counters = counters
         self._origin = 0.0
         self._elapsed_s = 0.0
+        self._last_seq = 0
         self._last_stamp = 0.0
         self._last_duration_s = 0.0
         self._exact_steps = 0
         self._jittery = False
 
-    def place(self, frame: SonarFrame, join: Join) -> tuple[float, bool]:
-        """The time of the frame's first sample, and whether that sample follows the last one directly."""
+    def place(self, frame: SonarFrame, join: Join) -> tuple[float, float | None]:
+        """The time of the frame's first sample, and the seconds lost before it: None after a break."""
         ahead_s = frame.time - self._origin - self._elapsed_s
         step_s = frame.time - self._last_stamp
         surprise_s = step_s - self._last_duration_s
@@ -34,7 +35,16 @@ class SampleClock:
         jumped = join is not Join.FIRST and (back or (forward and join is Join.NEXT))
         self._counters.clock_jumps += jumped
 
-        if join is Join.FIRST or jumped or (join is Join.AFTER_LOSS and ahead_s > 0):
+        lost_s = 0.0 if join is Join.NEXT and not jumped else None
+        if join is Join.AFTER_LOSS:
+            # Clock readings are too rough to measure a loss, but the frames can be counted.
+            gap_s = (frame.seq - self._last_seq - 1) * self._last_duration_s if self._jittery else surprise_s
+            if gap_s > EXACT_S and abs(gap_s - surprise_s) < STAMP_JITTER_S and not jumped:
+                lost_s = gap_s
+                self._elapsed_s += lost_s
+                ahead_s -= lost_s
+
+        if join is Join.FIRST or jumped or (lost_s is None and ahead_s > 0):
             self._origin, self._elapsed_s = frame.time, 0.0
         elif ahead_s > DEAD_BAND_S:
             self._elapsed_s += ahead_s * min(1.0, frame.duration_s / CATCH_UP_S)
@@ -50,5 +60,5 @@ class SampleClock:
 
         time = self._origin + self._elapsed_s
         self._elapsed_s += frame.duration_s
-        self._last_stamp, self._last_duration_s = frame.time, frame.duration_s
-        return time, join is Join.NEXT and not jumped
+        self._last_seq, self._last_stamp, self._last_duration_s = frame.seq, frame.time, frame.duration_s
+        return time, lost_s

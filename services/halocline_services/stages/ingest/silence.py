@@ -1,4 +1,4 @@
-"""Decides when a feed is overdue, from the rhythm that it has shown."""
+"""Decides when a feed is overdue, from the rhythm that it has shown, and when it is being refused."""
 
 from statistics import median_low
 
@@ -9,6 +9,47 @@ MISSED_FRAMES = 3
 UNKNOWN_INTERVAL_S = 200.0  # an EM feed that has sent one snapshot gets ten minutes for the second
 PAUSE_S = 1.5  # longer than a tick
 STEADY_S = 10.0  # flowing this long shows that earlier pauses were outages and no habit
+REFUSALS = 3  # seconds with a refused frame; fewer are strays
+REFUSALS_FORGOTTEN_S = 60.0
+
+
+class RefusalWatch:
+    """Notices a publisher that keeps sending, with not one frame accepted."""
+
+    def __init__(self) -> None:
+        self._seconds = 0
+        self._quiet_s = 0.0
+        self.newest_time = 0.0
+        """By the wall clock, since a refused frame's own time cannot be trusted."""
+        self.reported = False
+
+    def refuse(self, now: float) -> None:
+        if self._quiet_s or not self._seconds:
+            self._seconds += 1
+        self._quiet_s, self.newest_time = 0.0, now
+
+    def accept(self) -> None:
+        self._seconds = 0
+
+    def tick(self, elapsed_s: float) -> None:
+        self._quiet_s += elapsed_s
+        if self._quiet_s > REFUSALS_FORGOTTEN_S:
+            self._seconds = 0
+
+    @property
+    def refusing(self) -> bool:
+        return self._seconds > 0
+
+    @property
+    def persistent(self) -> bool:
+        return self._seconds >= REFUSALS
+
+    def state(self) -> State:
+        return {"seconds": self._seconds, "newest_time": self.newest_time, "reported": self.reported}
+
+    def restore(self, state: State) -> None:
+        self._seconds, self.newest_time = state["seconds"], state["newest_time"]
+        self.reported = state["reported"]
 
 
 class SilenceWatch:

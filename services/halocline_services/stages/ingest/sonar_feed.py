@@ -1,12 +1,16 @@
 """Cuts ordered sonar frames of any length into seconds of beams."""
 
+from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from halocline.arrays import Floats
 from halocline.packing import State
-from halocline.sonar.channel_health import ChannelHealth, inspect_and_mend
+from halocline.sonar.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
+from halocline.sonar.concealment import FADE_S, can_conceal, conceal
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams
 from halocline_services.stage import Context
@@ -17,6 +21,9 @@ from halocline_services.stages.ingest.sonar_format import Converter, SonarFormat
 
 INDEX_LEAP = 10**6  # past any block that was sent after the checkpoint was made
 COPY_SAMPLES = 512  # transposing more at once falls out of the cache
+MAX_BRIDGED_S = 0.51  # in one second; beyond half, stand-ins would mostly imitate each other
+LOSS_MEMORY_S = 12
+INT16_SCALE = np.float32(2.0**-15)
 
 
 class SonarFeed:
@@ -27,6 +34,8 @@ class SonarFeed:
         self.converter: Converter | None = None
         self._offered: Converter | None = None
         self._window: Floats = np.zeros((0, 0), np.float32)
+        self._earlier = self._window
+        """The sound that runs up to the window, if none is missing between."""
         self._filled = 0
         self._index = 0
         self._heading_deg: float | None = None
@@ -34,6 +43,8 @@ class SonarFeed:
         """At the end of the newest frame."""
         self.wasted_s = 0.0
         """Sound thrown away at breaks since the last whole second."""
+        self._bridged_s = 0.0
+        self._recently_bridged_s: deque[float] = deque(maxlen=LOSS_MEMORY_S)
 
     def converter_for(self, frame: SonarFrame) -> Converter:
         """Raises InputError if the frame cannot be used with the sensor's settings."""
@@ -44,13 +55,17 @@ class SonarFeed:
 
     def push(self, frame: SonarFrame, join: Join) -> Iterator[tuple[Beams, ChannelHealth]]:
         converter = self.converter_for(frame)
-        time, joined = self._clock.place(frame, join)
+        time, lost_s = self._clock.place(frame, join)
         self.time = time + frame.duration_s
-        if self.converter is None or converter.form != self.converter.form or not joined:
+        samples = frame.samples * INT16_SCALE if frame.dtype == "int16" else frame.samples
+        if self.converter is None or converter.form != self.converter.form or lost_s is None:
             self._break(converter)
+        elif lost_s:
+            samples = self._bridge(converter, lost_s, samples)
         if frame.heading_deg is not None:
             self._heading_deg = frame.heading_deg % 360
-        samples, used = frame.samples, 0
+        time -= (len(samples) - frame.shape[0]) / frame.sample_rate_hz
+        used = 0
         while used < len(samples):
             piece = samples[used : used + min(COPY_SAMPLES, converter.window - self._filled)]
             self._window[:, self._filled : self._filled + len(piece)] = piece.T
@@ -65,6 +80,24 @@ class SonarFeed:
     def restore(self, state: State) -> None:
         self._index = state["index"] + INDEX_LEAP
 
+    def _bridge(self, converter: Converter, lost_s: float, samples: NDArray[Any]) -> NDArray[Any]:
+        """`samples` behind a stand-in for the loss, or as they are if the loss has to be a break."""
+        rate_hz = converter.form.sample_rate_hz
+        lost, fade = round(lost_s * rate_hz), min(round(FADE_S * rate_hz), len(samples))
+        unsent = self._filled - (converter.window - converter.hop if self._earlier.size else 0)
+        heard = self._earlier.shape[1] + self._filled
+        self._bridged_s += lost_s
+        if self._bridged_s > MAX_BRIDGED_S or not 0 < fade <= unsent or not can_conceal(heard, lost, fade):
+            self._break(converter)
+            return samples
+        past, following = (
+            np.where(np.abs(sound) < MAX_AMPLITUDE, sound, np.float32(0))
+            for sound in (np.hstack([self._earlier, self._window[:, : self._filled]]), samples.T)
+        )
+        stand_in = conceal(past, lost, following, fade, rate_hz, seed=self._index + self._filled)
+        self._window[:, self._filled - fade : self._filled] = stand_in[:, :fade]
+        return np.vstack([stand_in[:, fade:].T, samples[fade:]])
+
     def _break(self, converter: Converter) -> None:
         if self.converter:
             self._index += 1
@@ -74,15 +107,16 @@ class SonarFeed:
                 self._heading_deg = None
         self.converter, self._filled = converter, 0
         self._window = np.empty((converter.form.channels, converter.window), np.float32)
+        self._earlier, self._bridged_s = self._window[:, :0], 0.0
 
     def _finish(self, converter: Converter, frame: SonarFrame, time: float) -> tuple[Beams, ChannelHealth]:
         window, self._window = self._window, np.empty_like(self._window)
         self._filled = converter.window - converter.hop
         self._window[:, : self._filled] = window[:, converter.hop :]
-        if frame.dtype == "int16":
-            window *= 2.0**-15
+        self._earlier = window[:, : converter.hop]
         health = inspect_and_mend(window)
         samples, dead_channels = converter.convert(window, health)
+        self._recently_bridged_s.append(self._bridged_s)
         beams = Beams(
             sensor=self._context.sensor,
             index=self._index,
@@ -93,7 +127,8 @@ class SonarFeed:
             layout=converter.layout,
             heading_deg=self._heading_deg,
             dead_channels=dead_channels,
+            bridged_share=sum(self._recently_bridged_s) / len(self._recently_bridged_s),
         )
         self._index += 1
-        self.wasted_s = 0.0
+        self.wasted_s = self._bridged_s = 0.0
         return beams, health

@@ -19,7 +19,7 @@ from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.faults import Faults
 from halocline_services.stages.ingest.filtering import TRAINING_S, Filtering
 from halocline_services.stages.ingest.sequencer import Join, Sequencer
-from halocline_services.stages.ingest.silence import SilenceWatch
+from halocline_services.stages.ingest.silence import RefusalWatch, SilenceWatch
 from halocline_services.stages.ingest.sonar_feed import SonarFeed
 from halocline_services.stages.ingest.soundings import tidy
 
@@ -28,6 +28,9 @@ log = logging.getLogger(__name__)
 STATE_VERSION = 1
 LOG_EVERY_S = 10.0
 EM_JUMP_S = 60.0  # beyond ten of its usual intervals, this is a clock that jumped and no late snapshot
+
+
+_Part = Sequencer | SonarFeed | Filtering | SilenceWatch | RefusalWatch | Faults | Ledger
 
 
 @dataclass
@@ -58,7 +61,7 @@ class IngestStage:
         self._em_grid: tuple[list[float], list[float]] | None = None
         self._em_interval_s = np.inf
         self._since_log_s = np.inf
-        self._rejecting = False
+        self._refusals = RefusalWatch()
 
     def handle(self, message: Input) -> Iterator[Output]:
         if isinstance(message, Arrival):
@@ -100,12 +103,13 @@ class IngestStage:
         for name, part in self._parts().items():
             part.restore(state[name])
 
-    def _parts(self) -> dict[str, Sequencer | SonarFeed | Filtering | SilenceWatch | Faults | Ledger]:
+    def _parts(self) -> dict[str, _Part]:
         return {
             "sequencer": self._sequencer,
             "sonar": self._sonar,
             "filtering": self._filtering,
             "silence": self._silence,
+            "refusals": self._refusals,
             "faults": self._faults,
             "ledger": self._ledger,
         }
@@ -117,9 +121,10 @@ class IngestStage:
         try:
             frame = self._validate(arrival)
         except InputError as error:
+            self._refusals.refuse(arrival.now)
             yield from self._reject(str(error))
             return
-        self._rejecting = False
+        self._refusals.accept()
         received = self._counters.frames_received
         ready = self._sequencer.push(frame)
         # A frame that waits for a missing one still shows that the feed lives.
@@ -154,7 +159,7 @@ class IngestStage:
 
     def _reject(self, cause: str) -> Iterator[Output]:
         self._counters.frames_rejected += 1
-        self._feed.last_rejection, self._rejecting = cause, True
+        self._feed.last_rejection = cause
         if self._since_log_s >= LOG_EVERY_S:
             self._since_log_s = 0.0
             log.warning(
@@ -201,22 +206,27 @@ class IngestStage:
     def _tick(self, tick: Tick) -> Iterator[Output]:
         self._since_log_s += tick.elapsed_s
         self._silence.idle_s += tick.elapsed_s
+        self._refusals.tick(tick.elapsed_s)
         if self._feed.kind is None:
             return
         status = self.status
         yield status
-        if status.time is None:
-            return
-        if status.kind == "sonar":
+        if status.time is not None and status.kind == "sonar":
             yield from self._filtering.announce()
-        if status.silent and not status.ended:
+        if status.time is not None and status.silent and not status.ended:
             cause = f"No usable frame has arrived for {status.idle_s:.0f} s."
-            if self._rejecting:
+            if self._refusals.refusing:
                 cause += f" The last one was refused: {status.last_rejection}."
             yield from self._report(status.time + status.idle_s, Fault(fault="silent_feed", cause=cause))
+        elif status.silent and self._refusals.persistent:
+            fault = Fault(fault="rejected_frames", cause=f"Every frame is refused: {status.last_rejection}.")
+            yield from self._report(self._refusals.newest_time, fault)
+        elif self._refusals.reported:
+            yield from self._report(self._refusals.newest_time)
 
     def _report(self, time: float, *passing: Fault) -> list[Output]:
         found = self._faults.current() | {fault.fault: fault for fault in passing}
+        self._refusals.reported = "rejected_frames" in found
         return self._ledger.report(time, self._feed.source, found)
 
     def _answer(self, query: Query) -> Iterator[Output]:
