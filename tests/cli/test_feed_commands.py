@@ -53,17 +53,21 @@ def test_a_real_ship_raises_the_same_alarm_replayed_analysed_and_recorded(
         assert raised(map(json.loads, halocline("analyze", path, "--json").splitlines())) == live
 
 
-def test_pcm_on_standard_input_arrives_whole_with_its_geometry(embedded_rig, tmp_path):
+@pytest.mark.parametrize("piped", [True, False])
+def test_pcm_arrives_whole_and_only_a_file_ends_on_purpose(embedded_rig, tmp_path, piped):
     embedded_rig.start_broker()
     feed = embedded_rig.subscribe("halocline/sonar/pier/raw")
     (tmp_path / "pair.csv").write_text("x_m,y_m\n0,0\n1.5,0\n")
     pcm = np.arange(6000, dtype="<i2").tobytes()
-    halocline(
-        *("publish", "--sensor", "pier", "--sample-rate", 8000, "--channel-count", 2),
-        *("--array", tmp_path / "pair.csv", "--broker", embedded_rig.broker_url),
-        input=pcm,
-    )
-    wait_until(lambda: len(feed.messages) == 4, 20)
-    *frames, last = (msgpack.unpackb(message.payload) for message in feed.messages)
-    assert b"".join(frame["data"] for frame in frames) == pcm
-    assert (last["end"], last["source"], last["element_xy_m"]) == (True, "live", [[0, 0], [1.5, 0]])
+    (tmp_path / "sound.raw").write_bytes(pcm)
+    with (tmp_path / "sound.raw").open("rb") as file:
+        halocline(
+            *("publish", "--sensor", "pier", "--sample-rate", 8000, "--channel-count", 2),
+            *("--array", tmp_path / "pair.csv", "--broker", embedded_rig.broker_url),
+            **({"input": pcm} if piped else {"stdin": file}),
+        )
+    wait_until(lambda: len(feed.messages) >= (3 if piped else 4), 20)
+    frames = [msgpack.unpackb(message.payload) for message in feed.messages]
+    assert b"".join(frame["data"] for frame in frames[:3]) == pcm
+    assert [frame["end"] for frame in frames] == [False] * 3 + [True] * (not piped)
+    assert (frames[0]["source"], frames[0]["element_xy_m"]) == ("live", [[0, 0], [1.5, 0]])

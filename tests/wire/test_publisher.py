@@ -60,6 +60,24 @@ def test_the_newest_frames_wait_in_a_bounded_queue_for_a_restarted_broker(rig, m
         assert [frame["seq"] for frame in received(feeds, 4)] == [6, 7, 8, 9]
 
 
+def test_a_feed_that_no_halocline_receives_is_logged_once(embedded_rig, monkeypatch, caplog):
+    monkeypatch.setattr(publisher_module, "UNHEARD_S", 0.0)
+    embedded_rig.start_broker()
+    with Publisher("pier", embedded_rig.broker_url) as publisher:
+        for _ in range(5):
+            publisher.send_samples(BLOCK, 200)
+    assert caplog.text.count("no Halocline has received this feed") == 1
+
+
+def test_a_feed_that_is_received_is_not_logged(embedded_rig, monkeypatch, caplog):
+    monkeypatch.setattr(publisher_module, "UNHEARD_S", 4.0)
+    embedded_rig.up("--no-simulators")
+    statuses = embedded_rig.subscribe("halocline/state/pier/status")
+    with Publisher("pier", embedded_rig.broker_url) as publisher:
+        wait_until(lambda: publisher.send_samples(BLOCK[:4], 200) or len(statuses.messages) > 6, 30)
+    assert "no Halocline" not in caplog.text
+
+
 @pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not installed")
 def test_a_refused_login_is_reported_as_that(embedded_rig):
     config = embedded_rig.folder / "closed.conf"

@@ -1,6 +1,7 @@
 """A small synchronous publisher for your own sensor's feed."""
 
 import logging
+import math
 import threading
 import time
 import uuid
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from paho.mqtt.client import Client
+from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from halocline.em.snapshot import Snapshot
@@ -17,10 +18,12 @@ from halocline.errors import InputError
 from halocline.wire import topics
 from halocline.wire.broker import DEFAULT_URL, NO_DELAY, Broker, LoginRefusedError
 from halocline.wire.feeds import EmFrame, Frame, SonarFrame
+from halocline.wire.ingested import SensorStatus
 
 log = logging.getLogger(__name__)
 
 QUEUE_BYTES = 32 * 2**20  # half a minute of 64 beams at 4096 Hz
+UNHEARD_S = 15.0  # Halocline sends a status each second, and restarts in five
 _KEEPALIVE_S = 10
 _RETRY_S = 1
 # Services rejoin a restarted broker within this time; frames sent before they do would reach nobody.
@@ -34,6 +37,7 @@ class Publisher:
 
     While the broker is away or slow, frames wait in a bounded queue; past that the oldest are dropped
     and counted in `dropped`. Closing marks the feed as ended, so that its silence raises no fault.
+    A broker silently drops what a login may not publish, so a feed that no Halocline confirms is logged.
 
         with Publisher("pier-1", "mqtt://127.0.0.1:1883") as publisher:
             for block in blocks:  # (samples, channels)
@@ -54,6 +58,8 @@ class Publisher:
         self._in_flight: tuple[str, bytes] | None = None
         self._connections = 0
         self._connected = self._refused = self._closed = self._warned = False
+        self._confirmed_frames = 0
+        self._unconfirmed_since: float | None = None
 
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if self.broker.username:
@@ -62,7 +68,7 @@ class Publisher:
             client.tls_set_context(self.broker.tls_context())
         client.on_connect, client.on_publish = self._on_connect, self._on_publish
         client.on_disconnect = client.on_connect_fail = self._on_disconnect
-        client.on_socket_open = self._on_socket_open
+        client.on_socket_open, client.on_message = self._on_socket_open, self._on_status
         client.reconnect_delay_set(_RETRY_S, _RETRY_S)
         client.connect_async(self.broker.host, self.broker.port, _KEEPALIVE_S)
         client.loop_start()
@@ -175,8 +181,26 @@ class Publisher:
                     continue
                 self._in_flight = topic, payload = self._queue.popleft()
                 self._queued_bytes -= len(payload)
+                self._check_confirmed()
             if self._client.publish(topic, payload).rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 self._on_disconnect()
+
+    def _check_confirmed(self) -> None:
+        self._unconfirmed_since = self._unconfirmed_since or time.monotonic()
+        if time.monotonic() - self._unconfirmed_since > UNHEARD_S:
+            self._unconfirmed_since = math.inf  # once, until the feed is received again
+            cause = "is it running, and may this login publish this sensor id?"
+            log.warning("%s: no Halocline has received this feed: %s", self.sensor, cause)
+
+    def _on_status(self, client: Client, userdata: None, message: MQTTMessage) -> None:
+        try:
+            status = SensorStatus.decode(message.payload)
+        except InputError:  # also the empty message that retires a sensor
+            return
+        with self._changed:
+            if not message.retain and status.frames_received != self._confirmed_frames:
+                self._unconfirmed_since = None
+            self._confirmed_frames = status.frames_received
 
     def _on_socket_open(self, client: Client, userdata: None, socket: Any) -> None:
         socket.setsockopt(*NO_DELAY)
@@ -185,8 +209,9 @@ class Publisher:
         with self._changed:
             self._connected, self._refused = not reason.is_failure, reason.value in _LOGIN_REFUSALS
             self._connections += self._connected
-            self._warned = self._refused
+            self._warned, self._unconfirmed_since = self._refused, None
             self._changed.notify_all()
+        client.subscribe(topics.state(self.sensor, SensorStatus.CHANNEL))
 
     def _on_publish(self, *details: object) -> None:
         with self._changed:

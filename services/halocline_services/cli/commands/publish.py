@@ -1,5 +1,7 @@
 """`halocline publish`."""
 
+import os
+import stat
 import sys
 import time
 from enum import StrEnum
@@ -39,6 +41,8 @@ def publish(
     """Publish raw PCM from standard input as a live feed.
 
     For example: arecord -t raw -f S16_LE -r 48000 | halocline publish --sample-rate 48000 --sensor pier
+
+    A pipe that ends raises `silent_feed`, since its source may have died. Ctrl-C and a file's end do not.
     """
     from halocline.files.pcm import read_pcm
     from halocline.wire.publisher import Publisher
@@ -61,5 +65,8 @@ def publish(
                 publisher.flush(STALL_S if due else None)
             time.sleep(max(0.0, due - time.monotonic()))
             due = time.monotonic() + len(block) / sample_rate / FASTEST
+        if not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode):
+            publisher.close(ended=False)
+            reading.warn([f"the input ended, so {sensor} will be reported as silent"])
     if publisher.dropped:
         reading.warn([f"{publisher.dropped} frames were dropped while {publisher.broker} was away"])
