@@ -104,7 +104,7 @@ def _read_station(path: Path) -> _Station:
         from loguru import logger
         from mt_metadata.transfer_functions.io.edi import EDI
     except ImportError as error:
-        raise InputError("reading EDI files needs mt_metadata: pip install 'halocline[edi]'") from error
+        raise InputError("reading EDI files needs mt_metadata: pip install mt_metadata") from error
     # It logs to standard output, where `analyze --json` prints events.
     logger.disable("mt_metadata")
     try:

@@ -24,7 +24,7 @@ def paper_figure(
 ) -> None:
     """Draw the EM paper's nine snapshots with their SOMs, beside the locator's reading and the truth."""
     if not importlib.util.find_spec("matplotlib"):
-        raise InputError("drawing needs matplotlib: pip install 'halocline[figures]'")
+        raise InputError("drawing needs matplotlib: pip install matplotlib")
     from rich import box, print
     from rich.table import Table
 
