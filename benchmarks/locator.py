@@ -100,6 +100,22 @@ def accuracy(case: Case, count: int, seed: int) -> Accuracy:
     return Accuracy(*np.hsplit(np.array(rows), 2), missed, extra)
 
 
+def crowd_is_resolved(bodies: int, random: np.random.Generator) -> bool:
+    """One snapshot at 0.1% of the paper's bodies, 10–40 m deep and 25 m or more apart, half over a seabed."""
+    places_m = np.sort(random.uniform(-40, 40 - 25 * (bodies - 1), bodies)) + 25 * np.arange(bodies)
+    truths = [
+        replace((CONDUCTOR, RESISTOR)[random.integers(2)], x_m=x_m, depth_m=random.uniform(10, 40))
+        for x_m in places_m
+    ]
+    layers = scenes.random_seabed(random, 54) if random.random() < 0.5 else ()
+    (outcome,) = locate(Scene([tuple(truths)], layers=layers).snapshots(1e-3, random))
+    return len(outcome.bodies) == bodies and all(
+        said.contrast == contrast(truth, 0.196)
+        and np.hypot(said.x_m - truth.x_m, said.depth_m - truth.depth_m) < 3
+        for said, truth in zip(sorted(outcome.bodies, key=lambda body: body.x_m), truths, strict=True)
+    )
+
+
 def false_alarms(runs: int, seconds: int, seed: int) -> int:
     feeds = (
         scenes.empty_sea(seconds, np.random.default_rng([seed, run]), seabed=run % 2 == 1)
@@ -171,6 +187,9 @@ def other_rows(quick: bool, seed: int) -> Iterator[tuple[str, str, str]]:
     yield "paper's scene: both ids kept, speeds within 10%", "19 of 20", kept
 
     random = np.random.default_rng(seed)
+    for bodies in (2, 3):
+        resolved = [crowd_is_resolved(bodies, random) for _ in range(2 if quick else 30)]
+        yield f"{bodies} bodies in one snapshot, all within 3 m", "", f"{sum(resolved)} of {len(resolved)}"
     updates, refinements = costs_ms(scenes.paper_scene().snapshots(1e-3, random))
     yield "tracking two bodies: median, mean", "50 ms", f"{np.median(updates):.0f}, {np.mean(updates):.0f} ms"
     yield "slowest snapshot (a search for new bodies)", "", f"{max(updates):.0f} ms"
@@ -193,7 +212,7 @@ def main() -> None:
     arguments = parser.parse_args()
     console = Console(width=140)
     with threadpool_limits(1):
-        console.print(accuracy_table(3 if arguments.quick else 60, arguments.seed))
+        console.print(accuracy_table(3 if arguments.quick else 50, arguments.seed))
         table = Table("measure", "target", "measured")
         for row in other_rows(arguments.quick, arguments.seed):
             table.add_row(*row)

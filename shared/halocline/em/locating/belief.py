@@ -182,6 +182,14 @@ class Belief:
         covariance[:receivers, :receivers] = blank.covariance[:receivers, :receivers]
         return replace(self, mean=np.append(blank.mean[:receivers], self.mean[shared]), covariance=covariance)
 
+    def with_usual_shapes(self) -> Belief:
+        """For bodies whose shapes are still unknown: holds them at what is expected."""
+        covariance = self.covariance.copy()
+        for body in range(len(self.tracks)):
+            shape = self.slots(body)[[ASPECT, CONTRAST]]
+            covariance[shape, shape] = 1e-8
+        return replace(self, covariance=covariance)
+
     def with_tilt(self, body: int, tilted: bool) -> Belief:
         tracks = list(self.tracks)
         tracks[body] = replace(tracks[body], tilted=tilted)

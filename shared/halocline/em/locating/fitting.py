@@ -46,6 +46,11 @@ class Prediction:
         self.values = self.background + self.anomalies.sum(axis=-1) @ grid.from_nodes.T
         self.values[:, 0] += mean[: belief.receivers, None]
 
+    @property
+    def work(self) -> float:
+        """What it costs, in plain bodies."""
+        return sum(scatterer.work for scatterer in self._scatterers)
+
     def slopes(self, reading: Reading) -> Floats:
         """(receivers, 2, nodes, seen slots), whitened."""
         belief, slots = self._belief, self._belief.seen_slots()

@@ -14,7 +14,7 @@ from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
 from halocline.em.locating.noise import DENSE, measure_noise
 from halocline.em.locating.outcome import LocatedBody, Outcome, located
 from halocline.em.locating.reading import Grid
-from halocline.em.locating.receivers import faulty_receiver, reason_for_leaving_out, still_faulty
+from halocline.em.locating.receivers import faulty_receiver, mended, reason_for_leaving_out, still_faulty
 from halocline.em.locating.refinement import Correction, Refinement, refine
 from halocline.em.locating.tracking import doubted, judged, steered, survivors
 from halocline.em.locating.verdict import misfit
@@ -26,7 +26,7 @@ STATE_VERSION = 1
 NOISE_ROUNDS, NOISE_FALL = 5, 0.85  # with few frequencies, signal passes for noise until a fit has removed it
 STALE = 0.2  # a correction this far gone is computed again
 REFINE_AFTER, REFINE_ANYWAY_AFTER = 4, 120  # snapshots: where a body has moved, and where none has
-LONGEST_GAP_S = 1e6  # by then nothing is left of a track, and longer gaps only cost precision
+LONGEST_GAP_S = 600.0  # by then a body may be anywhere, and longer gaps only cost precision
 
 
 class Locator:
@@ -48,7 +48,7 @@ class Locator:
         """Snapshots may come at any interval, and may lack receivers, frequencies or cells."""
         elapsed_s = 0.0 if self._time_s is None else min(abs(time_s - self._time_s), LONGEST_GAP_S)
         self._time_s, self._elapsed_s = time_s, elapsed_s
-        self._belief = survivors(self._belief.later(elapsed_s))
+        self._belief = self._belief.later(elapsed_s)
         previous, self._newest = self._newest, None
         grid = Grid.holding(snapshot, self._interpreter.grid if self._interpreter else None)
         raw = grid.log_impedance(snapshot)
@@ -60,15 +60,16 @@ class Locator:
         values = raw - self._correction.faded(self._belief) if self._correction else raw
         model = previous[0].prediction.values if previous and previous[0].reading.grid is grid else 0.0
         fit, noise = self._interpret(interpreter, values, model, elapsed_s)
-        disbelief = reason_to_disbelieve(fit, noise)
-        if disbelief and (culprit := faulty_receiver(fit)) is not None:
+        if reason_to_disbelieve(fit, noise) and (culprit := faulty_receiver(fit)) is not None:
             self._left_out.append(float(grid.receiver_x_m[culprit]))
             interpreter.search_again()
-            fit, noise = self._interpret(interpreter, values, model, elapsed_s)
-            if disbelief := reason_to_disbelieve(fit, noise):
+            spared, _ = self._interpret(interpreter, values, model, elapsed_s)
+            if mended(spared) and not reason_to_disbelieve(spared, noise):
+                fit = spared
+            else:
                 self._left_out.pop()
         fit = self._named(fit.with_tracks(judged(fit, elapsed_s)))
-        disbelief = disbelief or reason_to_disbelieve(fit, noise)
+        disbelief = reason_to_disbelieve(fit, noise)
         if not disbelief:
             fit = self._named(interpreter.with_faint_bodies(fit, time_s))
         residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)]

@@ -7,6 +7,7 @@ from halocline.em.locating.limits import MOST_GAIN_ERROR, MOST_PHASE_ERROR_DEG
 from halocline.em.locating.verdict import misfit
 
 LEFT_OUT_SHARE = 0.25  # of the receivers; if more disagree, it is the model that is wrong
+MENDED_SHARE = 0.02  # of the bodies' signal: no more misfit than their models' own error
 RECOVERED = 1.5  # the scatter about the model, over the noise, at which a receiver is trusted again
 
 
@@ -18,6 +19,11 @@ def faulty_receiver(fit: Fit) -> int | None:
         return None
     gains = np.abs(fit.prediction.mean[: fit.prior.receivers]) * in_use
     return int(gains.argmax()) if (gains > MOST_GAIN_ERROR).sum() == 1 else misfit(fit).receiver
+
+
+def mended(fit: Fit) -> bool:
+    """Whether the other receivers fit so well that the one left out must have been the cause."""
+    return misfit(fit).share < MENDED_SHARE
 
 
 def still_faulty(fit: Fit, left_out_m: list[float]) -> list[float]:

@@ -42,7 +42,7 @@ class Scatterer:
         size_m = max(near.half_width_m, near.half_height_m)
         skins = size_m / np.sqrt(min(near.ratio, 1.0)) / max(near.depth_m / 2, top_m)
         degrees = int(np.clip(1 + 2 * np.ceil(1.2 * np.sqrt(skins)), FEWEST_DEGREES, MOST_DEGREES))
-        self._basis = basis(degrees)
+        self._basis, self.work = basis(degrees), (degrees / FEWEST_DEGREES) ** 2.5
         self._across = quadrature(degrees, degrees + 1 + min(2 * int(2 * near.half_width_m / top_m), 26))
         self._down = quadrature(degrees, degrees + 1 + min(2 * int(near.half_height_m / top_m), 10))
         self._waves: dict[Water, Waves] = {}

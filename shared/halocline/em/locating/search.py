@@ -27,7 +27,11 @@ FAINT_SEABED = (
 GHOST_SHARE, CLOSE_GHOST_SHARE = 0.01, 0.04
 OFF_THE_LINE_M, MOST_OFF_THE_LINE = 20.0, 20.0  # the distance that costs 1, and the most that any costs
 MAX_BODIES = 8
-WORK = 250  # steps of one body's fit: about a second
+WORK = 350  # steps of one plain body's fit: a second or so
+RUNNER_UP = 0.5  # the other contrast is tried only if it promises this share as much
+PLAIN_SEABED = 1e4  # a body that passed for so strong a seabed would still be found beside it
+BETWEEN_RECEIVERS = 0.6  # of their spacing: a body this shallow can mimic a deeper one of the other contrast
+SKETCH_GAINS, SKETCH_FITS = 0.8, 1.5  # of the last χ²: to add a plain body; to be worth freeing the shapes
 FLAT = 1.5  # width over height
 LEAST_LATERAL = 0.005  # of its χ², even the deepest body shows as differences between receivers
 STARK_CONTRAST = 2.0  # ln |ln ratio|: metal, or a void
@@ -65,6 +69,13 @@ def score(fit: Fit) -> float:
     return fit.cost + price(fit)
 
 
+def _promise(fit: Fit) -> float:
+    """The score, with the misfit doubled for a very shallow body, which should win only by explaining it all."""
+    spacing_m = np.median(np.diff(fit.reading.grid.receiver_x_m))
+    shallow = any(body.depth_m < BETWEEN_RECEIVERS * spacing_m for body in fit.prediction.rectangles)
+    return score(fit) + (misfit(fit).excess if shallow else 0.0)
+
+
 class Search:
     """One reading's search. It gives up with the best so far once it has done its share of work."""
 
@@ -76,14 +87,35 @@ class Search:
         prior = Belief.blank(len(self._reading.values))
         start = prior.mean.copy()
         start[prior.receivers] = 2 * surface_level(self._reading.values)
-        return self.onward(prior, start)
+        found = self.onward(prior, start)
+        if misfit(found).tolerable or not found.prior.tracks:
+            return found
+        # While other bodies were still missing, the first may have taken wild shapes to stand in for them.
+        self._work_left = WORK / 2
+        sketch = self._sketch(
+            self._fit(replace(prior, seabed=found.prior.seabed), found.prediction.mean[: len(start)])
+        )
+        if sketch.cost > SKETCH_FITS * found.cost:
+            return found
+        return min(found, self.onward(sketch.prior.forgetful(), sketch.prediction.mean), key=score)
+
+    def _sketch(self, fit: Fit) -> Fit:
+        """Adds bodies of the usual shape for as long as each takes much of the misfit away."""
+        while len(fit.prior.tracks) < MAX_BODIES and self._work_left > 0 and not misfit(fit).tolerable:
+            options = (with_match(fit, match) for match in self._dictionary.best_matches(fit))
+            fits = [self._fit(wider.with_usual_shapes(), start) for wider, start in options]
+            grown = min(fits, key=_promise)
+            if grown.cost > SKETCH_GAINS * fit.cost:
+                break
+            fit = grown
+        return fit
 
     def onward(self, prior: Belief, start: Floats) -> Fit:
         """The best scene that single additions and removals lead to from `start`."""
         self._work_left = WORK
         fit = self._pruned(self._fit(prior, start))
         while self._work_left > 0:
-            grown = min(self._additions(fit), key=score, default=fit)
+            grown = min(self._additions(fit), key=_promise, default=fit)
             if score(grown) > score(fit) - 1:
                 break
             fit = self._pruned(grown)
@@ -91,7 +123,7 @@ class Search:
 
     def _fit(self, prior: Belief, start: Floats) -> Fit:
         fit = fit_reading(self._reading, prior, start)
-        self._work_left -= (1 + fit.steps) * (0.2 + len(prior.tracks))
+        self._work_left -= (1 + fit.steps) * (0.2 + fit.prediction.work)
         return fit
 
     def _additions(self, fit: Fit) -> Iterator[Fit]:
@@ -106,7 +138,7 @@ class Search:
                 with_seabed = self._fit(replace(prior, seabed=True), start)
                 gained = fit.cost - with_seabed.cost
                 yield with_seabed
-        if gained > 0.99 * fit.cost:
+        if gained > max(0.9 * fit.cost, PLAIN_SEABED):
             return
         matches = self._dictionary.best_matches(fit)
         if matches[0].evidence * LEAST_LATERAL > lateral_room(fit):
@@ -118,6 +150,8 @@ class Search:
         for promised, wider, start in _further_bodies(fit, matches) if len(prior.tracks) < MAX_BODIES else ():
             if promised > max(WORTH_A_LOOK, 0.5 * gained) and self._work_left > 0:
                 with_body = self._fit(wider, start)
+                if _overlapping(with_body.prediction.rectangles) and with_body.cost < fit.cost / 2:
+                    with_body = self._pruned(with_body)
                 if not _overlapping(with_body.prediction.rectangles):
                     gained = max(gained, fit.cost - with_body.cost)
                     yield with_body
@@ -160,6 +194,8 @@ class Search:
         """Those that a linear estimate does not put more than `allowed` above the fit's χ²."""
         prior, mean = fit.prior, fit.prediction.mean
         for body in range(len(prior.tracks)):
+            if self._work_left < -WORK:
+                return
             if fit.leaving_out(body).solution.cost < fit.cost + allowed:
                 yield self._fit(prior.without_body(body), np.delete(mean, prior.slots(body)))
             if prior.tracks[body].tilted and not prior.tracks[body].confirmed:
@@ -187,7 +223,8 @@ def _further_bodies(fit: Fit, matches: list[Match]) -> Iterator[tuple[float, Bel
                 )
             yield max(matches[0].evidence, misfit(fit).excess), wider, start
     for match in matches:
-        yield match.evidence, *with_match(fit, match)
+        if match.evidence >= RUNNER_UP * matches[0].evidence:
+            yield match.evidence, *with_match(fit, match)
 
 
 def with_match(fit: Fit, match: Match) -> tuple[Belief, Floats]:

@@ -1,0 +1,200 @@
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.locator import alarms, worst_speed_error
+from halocline.em import Body, Layer, Snapshot
+from halocline.em.locating import Locator, locate
+from halocline.packing import pack, unpack
+from tests.em.locating.scenes import altered, assert_found, conductor, exact, feed, resistor
+
+BODY = conductor(12, 30)
+
+
+def last(snapshots):
+    return list(locate(snapshots))[-1]
+
+
+@settings(max_examples=10)
+@given(
+    st.sampled_from([conductor, resistor]),
+    st.floats(-40, 40),
+    st.floats(10, 35),
+    st.floats(0.18, 0.3),
+    st.none() | st.builds(Layer, st.floats(50, 200), st.floats(0.6, 20)),
+)
+def test_one_snapshot_gives_the_body_the_sea_and_the_seabed(kind, x_m, depth_m, sea, seabed):
+    body = kind(x_m, depth_m)
+    outcome = last(feed([[body]], sea=sea, layers=(seabed,) if seabed else ()))
+    assert outcome.state == "locating"
+    assert_found(outcome.bodies, [body], within_m=1.5)
+    assert outcome.sea_resistivity_ohm_m == pytest.approx(sea, rel=0.03)
+    assert outcome.water_depth_m == (seabed and pytest.approx(seabed.top_m, rel=0.03))
+    assert outcome.noise == pytest.approx(1e-3, rel=0.15)
+
+
+def test_error_bars_hold_the_truth_as_often_as_they_claim():
+    found = [last(feed([[resistor(10, 60)]], seed=seed)).bodies[0] for seed in range(25)]
+    deviations = [((b.x_m - 10) / b.x_sd_m, (b.depth_m - 60) / b.depth_sd_m) for b in found]
+    assert 0.65 < np.sqrt(np.mean(np.square(deviations))) < 1.3
+    assert np.sqrt(np.mean([(b.depth_m - 60) ** 2 for b in found])) < 1
+
+
+@pytest.mark.parametrize("noise", [0, 1e-3])
+@pytest.mark.parametrize(
+    "bodies",
+    [[conductor(0, 20), resistor(-25, 20)], [resistor(0, 25), resistor(-25, 25)]],
+    ids=["unlike", "alike"],
+)
+def test_neighbours_are_told_apart(bodies, noise):
+    assert_found(last(feed([bodies], noise)).bodies, bodies)
+
+
+def test_a_lopsided_body_is_one_body():
+    assert len(last(feed([[Body(0, 25, 16, 4, 10), Body(-6, 19, 4, 8, 10)]])).bodies) == 1
+
+
+def test_a_metal_body_is_found():
+    metal = Body(5, 30, 8, 8, 1e-4)
+    assert_found(last(feed([[metal]])).bodies, [metal], within_m=2.5)
+
+
+def test_ten_snapshots_find_a_body_that_one_cannot():
+    outcomes = list(locate(feed([[conductor(0, 48)]] * 10, noise=0.012)))
+    assert not outcomes[0].bodies
+    assert_found(outcomes[-1].bodies, [conductor(0, 48)], within_m=10)
+
+
+def test_the_papers_bodies_keep_their_names_and_speeds_through_their_crossing():
+    outcomes = list(locate(feed([conductor(0, 20 + t), resistor(-25, 180 - t)] for t in range(121))))
+    assert len(alarms(outcomes)) == 2
+    assert worst_speed_error([outcome.bodies for outcome in outcomes]) < 0.1
+
+
+def test_a_body_that_turns_round_keeps_its_name():
+    path = [[conductor(2 * abs(t - 8), 30)] for t in range(16)]
+    outcomes = list(locate(feed(path)))
+    assert len(alarms(outcomes)) == 1
+    assert_found(outcomes[-1].bodies, path[-1])
+    assert outcomes[-1].bodies[0].x_speed_m_s == pytest.approx(2, abs=0.3)
+
+
+def test_a_body_that_vanishes_ends_at_once():
+    assert [len(outcome.bodies) for outcome in locate(feed([[], [BODY], [BODY], [BODY], []]))] == [
+        0,
+        1,
+        1,
+        1,
+        0,
+    ]
+
+
+@pytest.mark.parametrize("layers", [(), (Layer(45, 3),)])
+@pytest.mark.parametrize("frequencies", [5, 13, 101])
+def test_an_empty_sea_with_gain_errors_and_drift_raises_nothing(layers, frequencies):
+    scene = {"layers": layers, "frequency_hz": tuple(np.geomspace(1, 1e4, frequencies))}
+    seconds = [(t, feed([[]] * 30, sea=0.2 + 1e-4 * t, **scene)[t][1]) for t in range(30)]
+    assert not alarms(locate(seconds))
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        {"frequency_hz": (10.0, 100.0, 1000.0)},
+        {"frequency_hz": tuple(np.linspace(5, 1000, 60))},
+        {"x_m": (-30.0, -5.0, 20.0, 33.0)},
+        {"x_m": tuple(np.arange(-545.0, 550, 10))},
+    ],
+    ids=["three frequencies", "even frequencies", "four receivers", "110 receivers"],
+)
+def test_any_line_and_frequency_list_will_do(scene):
+    assert_found(last(feed([[resistor(12, 30)]], **scene)).bodies, [resistor(12, 30)], within_m=2)
+
+
+def test_missing_receivers_frequencies_and_cells_do_not_end_a_track():
+    first, second, (time_s, third) = feed([[BODY]] * 3)
+    holes = np.where(np.random.default_rng(0).random((11, 101)) < 0.3, np.nan, 1.0)
+    holes[3] = holes[:, 40:50] = np.nan
+    fewer = Snapshot(
+        third.receiver_x_m[2:],
+        third.frequency_hz[::2],
+        third.apparent_resistivity_ohm_m[2:, ::2],
+        third.phase_deg[2:, ::2],
+        third.receiver_depth_m[2:],
+    )
+    outcomes = list(locate([*altered([first], holes, holes - 1), second, (time_s, fewer)]))
+    assert len(alarms(outcomes)) == 1
+    assert outcomes[-1].residual.shape == (9, 51, 2)
+    for outcome in outcomes:
+        assert_found(outcome.bodies, [BODY])
+
+
+def test_receivers_phase_errors_are_allowed_for():
+    errors_deg = np.random.default_rng(0).uniform(-0.5, 0.5, (11, 1))
+    outcome = last(altered(feed([[BODY]]), phase_plus_deg=errors_deg))
+    assert outcome.state == "locating"
+    assert_found(outcome.bodies, [BODY])
+
+
+def test_a_faulty_receiver_is_named_and_left_out_until_it_recovers():
+    snapshots, fault = feed([[BODY]] * 5), np.ones((11, 101))
+    fault[2] = np.exp(0.1 * np.sin(np.arange(101) / 9))
+    outcomes = list(locate([snapshots[0], *altered(snapshots[1:3], fault), *snapshots[3:]]))
+    assert "-30 m" in outcomes[2].reason
+    assert_found(outcomes[2].bodies, [BODY])
+    assert outcomes[-1].state == "locating"
+
+
+@pytest.mark.parametrize(
+    "snapshots",
+    [
+        lambda: feed([[]], layers=(Layer(40, 1), Layer(80, 20))),
+        lambda: altered(feed([[]]), phase_plus_deg=5),
+        lambda: feed([[]], noise=0.3),
+        lambda: altered(feed([[]]), np.exp(0.05 * np.sin(np.arange(101) / np.arange(8, 19)[:, None]))),
+    ],
+    ids=["two layers", "phase shift", "noise", "ripples"],
+)
+def test_data_that_the_model_cannot_explain_is_never_a_body(snapshots):
+    outcome = last(snapshots())
+    assert (outcome.state, outcome.bodies) == ("unexplained", [])
+
+
+@pytest.mark.parametrize(
+    ("snapshot", "cause"),
+    [
+        (lambda: replace(exact((BODY,)), receiver_depth_m=np.full(11, 5.0)), "submerged"),
+        (lambda: exact((Body(0, 30, 20, 10, 1),), sea=100), "land"),
+        (lambda: exact((), x_m=(0.0, 10.0)), "3 receivers"),
+        (lambda: exact((), x_m=(0.0, 2000.0, 4000.0)), "2000 m apart"),
+        (lambda: exact((), x_m=tuple(np.arange(501.0))), "limit"),
+    ],
+)
+def test_locating_is_refused_with_its_cause(snapshot, cause):
+    outcome = last([(0, snapshot())])
+    assert (outcome.state, outcome.bodies) == ("refused", [])
+    assert cause in outcome.reason
+
+
+@given(st.integers(1, 6), st.integers(1, 8), st.floats(0, 1), st.integers(0, 1000))
+def test_any_pattern_of_missing_cells_in_an_empty_sea_gives_no_body(receivers, frequencies, missing, seed):
+    scene = {"x_m": tuple(10.0 * np.arange(receivers)), "frequency_hz": tuple(3.0 ** np.arange(frequencies))}
+    holes = np.where(np.random.default_rng(seed).random((2, receivers, frequencies)) < missing, np.nan, 1.0)
+    assert not last(altered(feed([[]], seed=seed, **scene), *holes)).bodies
+
+
+def test_a_restored_locator_continues_as_the_original_and_inputs_stay_untouched():
+    *earlier, (time_s, newest) = feed([[conductor(t, 30)] for t in range(3)])
+    untouched = newest.phase_deg.copy()
+    original, restored = Locator(), Locator()
+    for moment in earlier:
+        original.update(*moment)
+        if work := original.refinement():
+            original.refined(work())
+    restored.restore(unpack(pack(original.state())))
+    (expected,), (body,) = original.update(time_s, newest).bodies, restored.update(time_s, newest).bodies
+    assert asdict(body) == pytest.approx(asdict(expected), abs=1e-3)
+    np.testing.assert_array_equal(newest.phase_deg, untouched)
