@@ -31,8 +31,8 @@ def names(book):
     return [event["event"] for event in book.commit()]
 
 
-def seconds(event):
-    return datetime.fromisoformat(event["time"]).timestamp()
+def seconds(event, key="time"):
+    return datetime.fromisoformat(event[key]).timestamp()
 
 
 def test_one_finding_is_one_alarm_that_speaks_every_one_to_ten_seconds(book):
@@ -83,6 +83,52 @@ def test_a_detector_that_lost_its_state_continues_near_alarms_and_clears_the_res
     assert [event["beam"] for event in events if event["event"] == "raised"] == [20.0]
     assert [event["id"] for event in events if event["event"] == "cleared"] == [far]
     assert {event["id"] for event in events if event["beam"] == 7.8} == {near}
+
+
+def test_a_target_found_long_after_where_an_old_one_was_is_raised_as_new(book):
+    book.take(report(0, {"old": 7.0}), 0)
+    book.take(report(86400, {"new": 7.5}), 86400)
+    assert names(book) == ["raised", "raised"]
+
+
+@pytest.mark.parametrize("speed", [1, 4, 8])
+def test_two_workers_on_a_fast_feed_update_at_most_once_a_second_by_either_clock(book, speed):
+    for second in range(100):
+        for worker in ("old", "new"):
+            book.take(report(second, {worker: 7.0}), second / speed)
+    events = book.commit()
+    assert len({event["id"] for event in events}) == 1
+    for earlier, later in pairwise(events):
+        assert 1 <= seconds(later) - seconds(earlier) <= 10
+        assert seconds(later, "logged_time") - seconds(earlier, "logged_time") >= 1
+
+
+def test_setting_the_clock_makes_nothing_stale(book):
+    book.take(report(0, {"a": 7.0}), 0)
+    book.step_clock(3600)
+    book.tick(3601)
+    assert names(book) == ["raised"]
+
+
+def test_findings_that_outlive_a_retirement_are_recognised(book):
+    book.take(report(0, {"a": 7.0}), 0)
+    assert not book.is_retired(report(1, {"a": 7.0}))
+    book.retire("bow", 1)
+    assert book.is_retired(report(2, {"a": 7.0}))
+    assert not book.is_retired(report(2, {"b": 7.0}))
+
+
+def test_pages_of_large_events_end_early_and_the_quota_spares_the_alarms(book, history):
+    book.take(report(100, ended={"a": 7.0}), 100)
+    book.take(report(100, {"b": 30.0}), 100)
+    for _ in range(MAX_NOTES):
+        book.note(book.active()[0], "x" * 2000, 100)
+    for second in range(104, 1000, 4):
+        book.take(report(second, {"b": 30.0}), second)
+    stored = len(book.commit())
+    assert 0 < len(history.events(0, 1000)) < stored
+    history.prune(stored_before=0, up_to_sequence=stored - 1, quota_bytes=1e6)
+    assert (len(history.events(0, 1000)), len(history.alarms(10, None, None, None))) == (1, 2)
 
 
 def test_a_shelving_runs_out_and_hides_no_event(book):
@@ -160,9 +206,9 @@ def test_retention_forgets_old_events_but_no_active_alarm_and_no_unsent_event(bo
         query = Query(sensor="system", service="alarms", name="events", parameters={"after": sequence})
         return desk.answer(query, 300)
 
-    history.prune(stored_before=150, up_to_sequence=1)
+    history.prune(stored_before=150, up_to_sequence=1, quota_bytes=1e9)
     assert events_after(0).data["events"][0]["sequence"] == 2
-    history.prune(stored_before=150, up_to_sequence=99)
+    history.prune(stored_before=150, up_to_sequence=99, quota_bytes=1e9)
     assert events_after(1).status == 410
     assert [event["sequence"] for event in events_after(3).data["events"]] == [4]
     assert (book.find(stays).active, book.find(went)) == (True, None)

@@ -48,7 +48,7 @@ def test_a_follower_past_retention_is_told_and_goes_on_from_the_oldest_event(emb
     wait_until(lambda: len(embedded_rig.history()) >= 10)
     site.alarms.stop()
     history = History(embedded_rig.data_dir / "alarms.sqlite")
-    history.prune(float("inf"), up_to_sequence=6)
+    history.prune(float("inf"), up_to_sequence=6, quota_bytes=1e9)
     history.commit()
     history.close()
     site.alarms.start()

@@ -69,6 +69,13 @@ def test_under_overload_maps_give_way_and_detection_does_not(tmp_path, sounding)
     assert (counters["som"].messages, counters["som"].updates_skipped) == (1, 3)
 
 
+def test_data_lost_between_processes_is_counted_but_a_senders_restart_is_not(tmp_path):
+    chain, counters = start(tmp_path, ("som", "detect"))
+    for serial in (7, 8, 12, 1, 2):
+        chain.count_losses("sounding", serial)
+    assert (counters["som"].inputs_lost, counters["detect"].inputs_lost) == (3, 0)
+
+
 def test_a_failing_stage_is_reported_and_carries_on(tmp_path, sounding):
     chain, counters = start(tmp_path)
     assert not list(chain.deliver("sounding", sounding.model_copy(update={"snapshot": None})))

@@ -7,6 +7,7 @@ import psutil
 
 from benchmarks.chaos import run_chaos
 from halocline.wire.findings import Findings
+from halocline_simulators.sonar import frames
 from tests.rig import free_port, wait_until
 from tests.system.feeds import playing, small_scene, vessel
 
@@ -61,6 +62,25 @@ def test_a_frozen_service_is_alarmed_while_other_alarms_get_through(rig):
         maps.signal(signal.SIGCONT)
         heard.wait_for(id=fault["id"], event="cleared")
     assert {event["fault"] for event in heard.events(kind="service_fault")} == set(MAPS)
+
+
+def test_a_frozen_broker_is_blamed_alone_and_a_worker_that_keeps_dying_is_alarmed(embedded_rig):
+    rig = embedded_rig
+    rig.start_broker()
+    up, heard = rig.up("--no-simulators", env={"HALOCLINE_WORKERS": "1"}), rig.subscribe()
+    live = (frame.model_copy(update={"source": "live"}) for frame in frames(small_scene(vessel(9))))
+    with playing(rig, live):
+        heard.wait_for(kind="sonar_contact")
+        rig.broker.signal(signal.SIGSTOP)
+        wait_until(lambda: "no connection" in up.output())
+        rig.broker.signal(signal.SIGCONT)
+        wait_until(lambda: [event for event in rig.history() if event["event"] == "cleared"])
+        assert {event["fault"] for event in rig.history() if "fault" in event} == {"broker"}
+
+        for starts in (2, 3):
+            child(up, "worker-0").kill()
+            wait_until(lambda: up.output().count("started worker-0") == starts)  # noqa: B023
+        assert "keeps dying" in heard.wait_for(kind="service_fault", fault="detect")["cause"]
 
 
 def test_up_restarts_its_children_guards_its_folder_and_retires_a_sensor(embedded_rig):

@@ -38,6 +38,29 @@ def test_the_demo_alarms_on_the_true_beams_moves_its_maps_and_stops_on_ctrl_c(ri
     wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in family))
     assert "Traceback" not in up.output()
 
+    rig.up("--no-simulators")
+    wait_until(lambda: rig.get("/api/alarms") == [], what="the demo's alarms to be retired")
+
+
+def test_ctrl_c_during_the_start_is_quiet(embedded_rig):
+    up = embedded_rig.halocline("up")
+    wait_until(lambda: "Ctrl-C" in up.output())
+    up.signal(signal.SIGINT)
+    assert up.process.wait(30) in (0, 130)
+    assert "Traceback" not in up.output()
+
+
+def test_junk_ids_give_up_their_places_and_a_sensor_past_the_limit_is_alarmed(embedded_rig):
+    rig = embedded_rig
+    rig.up("--no-simulators", env={"HALOCLINE_MAX_SENSORS": "1"})
+    heard = rig.subscribe()
+    heard.client.publish("halocline/sonar/junk/raw", b"x")
+    assert rig.get("/api/sensors/junk")["frames_rejected"] == 1
+    with playing(rig, small_scene(vessel(9))):
+        heard.wait_for(sensor="bow", kind="sonar_contact")
+        with playing(rig, small_scene(), "stern"):
+            assert "stern is past max_sensors" in heard.wait_for(kind="service_fault")["cause"]
+
 
 @pytest.mark.parametrize("option", ["--http-port", "--mqtt-port"])
 def test_a_port_in_use_is_named_with_its_remedy(embedded_rig, option):

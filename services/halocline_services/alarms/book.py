@@ -10,9 +10,12 @@ from halocline_services.alarms.history import History
 
 UPDATE_EVERY_S = {"em_body": 1.0, "sonar_contact": 4.0, "sensor_fault": 5.0, "service_fault": 5.0}
 KEEP_ALIVE_S = 7.0  # with slow data too, an active alarm speaks at least every 10 s
+FAST_FEED_UPDATE_S = 8.0  # of data: a feed faster than real time updates once a second, or else this often
 STALE_AFTER_S = 8.0
 STALE_AFTER_REPORTS = 3  # for feeds slower than that
 REFIND_WITHIN_S = 45.0  # the detector's longest sum, 30 s, with a margin
+CONTINUE_WITHIN_S = 300.0  # after longer, what is found in the same place is taken to be new
+RETIRED = "its sensor was retired"
 MAX_NOTES = 20  # every event carries them all
 
 
@@ -82,7 +85,19 @@ class AlarmBook:
 
     def retire(self, sensor: str, now: float) -> None:
         for alarm in self.active(sensor):
-            self._clear(alarm, "an operator retired the sensor", now)
+            self._clear(alarm, RETIRED, now)
+
+    def is_retired(self, report: Findings) -> bool:
+        """Whether it comes from stages that missed their sensor's retirement."""
+        followed = {alarm.key for alarm in self.active(report.sensor)}
+        ids = [self._history.id_of(one.key) for one in report.findings if one.key not in followed]
+        return any(alarm and alarm.reason == RETIRED for alarm in map(self.find, filter(None, ids)))
+
+    def step_clock(self, by_s: float) -> None:
+        """The machine's clock was set, which is no silence."""
+        self._reports_at.clear()
+        for alarm in self.active():
+            alarm.seen_at, alarm.told_at = alarm.seen_at + by_s, alarm.told_at + by_s
 
     def find(self, alarm_id: str) -> Alarm | None:
         stored = self._history.alarm(alarm_id)
@@ -116,11 +131,11 @@ class AlarmBook:
         """For a key that no active alarm follows: the alarm that it continues, a new one, or none."""
         if self._history.id_of(finding.key) and (finding.ended is not None or report.repeat):
             return None
-        nearest = min(unfound, key=lambda alarm: _separation(alarm.details, finding.details), default=None)
+        recent = [alarm for alarm in unfound if now - alarm.seen_at <= CONTINUE_WITHIN_S]
+        nearest = min(recent, key=lambda alarm: _separation(alarm.details, finding.details), default=None)
         if nearest is not None and _separation(nearest.details, finding.details) <= 1:
             unfound.remove(nearest)
-            nearest.key, nearest.details, nearest.seen_time = finding.key, finding.details, report.time
-            self._revive(nearest, now)
+            nearest.key = finding.key
             return nearest
         alarm = Alarm(
             id=self._history.new_id(report.sensor),
@@ -145,11 +160,11 @@ class AlarmBook:
         elif not report.repeat:
             alarm.details, alarm.source = finding.details, report.source
             alarm.seen_time, alarm.seen_at = report.time, now
-            if (
-                alarm.stale
-                or round(abs(report.time - alarm.told_time), 5) >= UPDATE_EVERY_S[alarm.details.kind]
-            ):
-                self._revive(alarm, now)
+            data_s, wall_s = round(abs(report.time - alarm.told_time), 5), round(abs(now - alarm.told_at), 5)
+            due = data_s >= UPDATE_EVERY_S[alarm.details.kind] and wall_s >= 1
+            if alarm.stale or due or (data_s >= FAST_FEED_UPDATE_S and wall_s < data_s / 2):
+                alarm.stale, alarm.reason = False, None
+                self._tell(alarm, "updated", now)
 
     def _await_refinding(self, alarm: Alarm, time: float, now: float) -> None:
         if alarm.unfound_since_time is None:
@@ -163,10 +178,6 @@ class AlarmBook:
             later - earlier for earlier, later in pairwise(self._reports_at[alarm.sensor, alarm.service])
         ]
         return max(STALE_AFTER_S, STALE_AFTER_REPORTS * min(intervals, default=0.0))
-
-    def _revive(self, alarm: Alarm, now: float) -> None:
-        alarm.stale, alarm.reason, alarm.seen_at = False, None, now
-        self._tell(alarm, "updated", now)
 
     def _go_stale(self, alarm: Alarm, reason: str, now: float) -> None:
         alarm.stale, alarm.reason = True, reason

@@ -2,6 +2,9 @@
 
 import secrets
 import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +22,17 @@ CREATE TABLE events (sequence INTEGER PRIMARY KEY, sensor TEXT, stored_at REAL, 
 CREATE INDEX events_by_sensor ON events (sensor, sequence);
 CREATE TABLE alarms (
     raised_sequence INTEGER PRIMARY KEY, id TEXT UNIQUE, sensor TEXT, kind TEXT,
-    active INTEGER, last_sequence INTEGER, alarm TEXT, event BLOB
+    active INTEGER, stored_at REAL, alarm TEXT, event BLOB
 );
 CREATE INDEX alarms_by_sensor ON alarms (sensor);
 CREATE INDEX alarms_by_kind ON alarms (kind);
-CREATE INDEX alarms_by_age ON alarms (active, last_sequence);
+CREATE INDEX alarms_by_age ON alarms (active, stored_at);
 CREATE TABLE keys (key TEXT PRIMARY KEY, id TEXT REFERENCES alarms (id) ON DELETE CASCADE) WITHOUT ROWID;
 CREATE INDEX keys_by_alarm ON keys (id);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_PAGE_BYTES = 4 * 2**20  # an answer has to fit in one MQTT message, whatever notes its events carry
 _PRUNED_AT_ONCE = 2000  # a few milliseconds of work
 
 
@@ -91,7 +95,7 @@ class History:
         )
         self._db.execute(
             "INSERT INTO alarms VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
-            " active = excluded.active, last_sequence = excluded.last_sequence,"
+            " active = excluded.active, stored_at = excluded.stored_at,"
             " alarm = excluded.alarm, event = excluded.event",
             [
                 sequence,
@@ -99,7 +103,7 @@ class History:
                 alarm.sensor,
                 event["kind"],
                 alarm.active,
-                sequence,
+                alarm.told_at,
                 alarm.model_dump_json(),
                 text,
             ],
@@ -126,10 +130,10 @@ class History:
     def events(self, after: int, limit: int, sensor: str | None = None) -> list[Event]:
         only = "AND sensor = :sensor" if sensor else ""
         rows = self._db.execute(
-            f"SELECT event FROM events WHERE sequence > :after {only} ORDER BY sequence LIMIT :limit",
+            f"SELECT sequence, event FROM events WHERE sequence > :after {only} ORDER BY sequence LIMIT :limit",
             {"after": after, "limit": limit, "sensor": sensor},
         )
-        return [orjson.loads(text) for (text,) in rows]
+        return [event for _, event in _page(rows)]
 
     def alarms(self, limit: int, before: int | None, sensor: str | None, kind: str | None) -> list[Event]:
         """Each alarm's newest event, the last raised first."""
@@ -140,23 +144,21 @@ class History:
             " ORDER BY raised_sequence DESC LIMIT ?",
             [*given.values(), limit],
         )
-        return [orjson.loads(text) | {"raised_sequence": sequence} for sequence, text in rows]
+        return [event | {"raised_sequence": sequence} for sequence, event in _page(rows)]
 
-    def prune(self, stored_before: float, up_to_sequence: int) -> None:
-        """Forgets some of the oldest events, never leaving a hole, and the ended alarms among them."""
+    def prune(self, stored_before: float, up_to_sequence: int, quota_bytes: float) -> None:
+        """Forgets some of what is old, leaving no hole. Past the quota, events go early but alarms stay."""
+        pages = self._value("PRAGMA page_count") - self._value("PRAGMA freelist_count")
+        over_quota = pages * self._value("PRAGMA page_size") > quota_bytes
         pruned = start = self.mark("pruned")
-        oldest = self._db.execute(
-            "SELECT sequence, stored_at FROM events ORDER BY 1 LIMIT ?", [_PRUNED_AT_ONCE]
-        )
-        for sequence, stored_at in oldest:
-            if stored_at >= stored_before or sequence > up_to_sequence:
-                break
-            pruned = sequence
-        oldest.close()
+        query = "SELECT sequence, stored_at FROM events WHERE sequence <= ? ORDER BY 1 LIMIT ?"
+        with closing(self._db.execute(query, [up_to_sequence, _PRUNED_AT_ONCE])) as oldest:
+            for sequence, _ in takewhile(lambda row: over_quota or row[1] < stored_before, oldest):
+                pruned = sequence
         if pruned > start:
             self._db.execute("DELETE FROM events WHERE sequence <= ?", [pruned])
-            self._db.execute("DELETE FROM alarms WHERE active = 0 AND last_sequence <= ?", [pruned])
             self.set_mark("pruned", pruned)
+        self._db.execute("DELETE FROM alarms WHERE active = 0 AND stored_at < ?", [stored_before])
 
     def _count(self, name: str) -> int:
         value = self.mark(name) + 1
@@ -166,3 +168,20 @@ class History:
     def _value(self, query: str, *parameters: object) -> Any:
         row = self._db.execute(query, parameters).fetchone()
         return row[0] if row else None
+
+
+def open_history(data_dir: Path) -> History:
+    path = data_dir / "alarms.sqlite"
+    try:
+        return History(path)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot open the alarm history {path}: {error}") from error
+
+
+def _page(rows: sqlite3.Cursor) -> Iterator[tuple[int, Event]]:
+    size = 0
+    with closing(rows):
+        for sequence, text in rows:
+            yield sequence, orjson.loads(text)
+            if (size := size + len(text)) > _PAGE_BYTES:
+                return

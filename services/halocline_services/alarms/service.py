@@ -10,7 +10,6 @@ from pathlib import Path
 
 import orjson
 
-from halocline.errors import InputError
 from halocline.wire import topics
 from halocline.wire.alarm_events import ActiveAlarms, Event
 from halocline.wire.connection import RETRY_S, Connection, Packet
@@ -21,7 +20,7 @@ from halocline.wire.status import HEARTBEAT_S, ServiceStatus
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
-from halocline_services.alarms.history import History
+from halocline_services.alarms.history import History, open_history
 from halocline_services.alarms.service_faults import ServiceWatch
 from halocline_services.alarms.webhook import Webhook
 from halocline_services.disk import Reserve, claim, show_life
@@ -70,6 +69,7 @@ class AlarmService:
         self._notices = Troubles(keep_s=600)
         self._messages = 0
         self._tidied_at = 0.0
+        self._clock_offset_s = time.time() - time.monotonic()
 
     async def serve(self, stop: asyncio.Event) -> None:
         self._show_active({alarm.sensor for alarm in self._book.active()})
@@ -99,6 +99,8 @@ class AlarmService:
             if beat:
                 beat_at, was_connected = time.monotonic() + HEARTBEAT_S, self._alarms.connected
                 self._beat()
+            if time.monotonic() - self._tidied_at >= TIDY_EVERY_S:
+                self._keep_room()
             async with self._committed:
                 self._committed.notify_all()
             await asyncio.sleep(GATHER_S)
@@ -107,16 +109,19 @@ class AlarmService:
         """Nothing is said about a change until it is on the disk."""
         packets, now = list(self._waiting), time.time()
         self._waiting.clear()
+        earlier, self._clock_offset_s = self._clock_offset_s, now - time.monotonic()
+        if abs(self._clock_offset_s - earlier) > HEARTBEAT_S:
+            self._book.step_clock(self._clock_offset_s - earlier)
         try:
             replies = [reply for packet in packets for reply in self._hear(packet, now)]
             if tick:
                 self._tick(now)
             events = self._commit()
-        except (sqlite3.Error, OSError) as error:
+        except sqlite3.Error as error:
             self._book.reload()
             self._problems.add("disk", f"cannot store alarms ({error}); detectors hold them meanwhile")
-            self._evidence.give_way()
             self._reserve.release()
+            self._tidied_at = 0.0
             return
         self._show_active({event["sensor"] for event in events})
         for reply in replies:
@@ -128,6 +133,8 @@ class AlarmService:
             match topics.Topic.parse(packet.topic).channel.partition("/")[0]:
                 case Findings.CHANNEL:
                     report = Findings.decode(packet.payload)
+                    if self._book.is_retired(report):
+                        return [Retirement(sensor=report.sensor)]
                     ended = self._book.take(report, now)
                     return [Confirmation(sensor=report.sensor, ended=ended)] if ended else []
                 case Evidence.CHANNEL:
@@ -141,7 +148,9 @@ class AlarmService:
                     return [*retired, answer]
                 case _:
                     status = ServiceStatus.decode(packet.payload)
-                    self._watch.board.hear(status, time.monotonic(), retained=packet.retain)
+                    self._watch.hear(status, retained=packet.retain)
+        except OSError as error:
+            self._notices.add("evidence", f"cannot keep evidence: {error}")
         except (ValueError, KeyError, TypeError, OverflowError) as error:
             self._notices.add("malformed", f"dropped a message on {packet.topic[:120]!r}: {error!r:.200}")
         return []
@@ -156,13 +165,21 @@ class AlarmService:
     def _tick(self, now: float) -> None:
         self._book.take(self._watch.check(self._alarms.problem), now)
         self._book.tick(now, listening=self._watch.listening)
-        self._history.prune(now - self._settings.retention_days * _DAY_S, min(self._cursors.values()))
-        if time.monotonic() - self._tidied_at >= TIDY_EVERY_S:
-            self._tidied_at = time.monotonic()
+        self._history.prune(
+            now - self._settings.retention_days * _DAY_S,
+            min(self._cursors.values()),
+            self._settings.history_quota_mb * 1e6,
+        )
+
+    def _keep_room(self) -> None:
+        self._tidied_at = time.monotonic()
+        try:
             if self._evidence.give_way():
                 self._reserve.refill()
             else:
                 self._notices.add("space", "the disk is nearly full, so no evidence is kept")
+        except OSError as error:
+            self._notices.add("space", f"cannot keep room on the disk: {error}")
 
     def _commit(self) -> list[Event]:
         for name, sequence in {**self._cursors, "posting": int("posted" in self._cursors)}.items():
@@ -205,11 +222,6 @@ class AlarmService:
 
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
     with claim(settings.data_dir, NAME) as alive:
-        path = settings.data_dir / "alarms.sqlite"
-        try:
-            history = History(path)
-        except sqlite3.Error as error:
-            raise InputError(f"cannot open the alarm history {path}: {error}") from error
-        with closing(history):
+        with closing(open_history(settings.data_dir)) as history:
             await AlarmService(settings, history, alive).serve(stop)
         alive.unlink(missing_ok=True)  # left behind, it tells the next start of a crash

@@ -3,6 +3,7 @@
 import time
 
 from halocline.wire.findings import Fault, Finding, Findings
+from halocline.wire.status import ECHO_WITHIN_S, ServiceStatus
 from halocline.wire.topics import SYSTEM
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.health import SILENT_AFTER_S, ServiceBoard
@@ -14,28 +15,34 @@ PROBLEM_LASTS_S = 2.0  # a service that says it is starting or reconnecting gets
 class ServiceWatch:
     def __init__(self, book: AlarmBook, last_alive_at: float | None) -> None:
         """`last_alive_at` is when an alarm service that did not stop cleanly last ran, in Unix seconds."""
-        self.board = ServiceBoard()
+        self._board = ServiceBoard()
         self.listening = False
         """It has been connected and awake long enough for silence to mean something."""
         self._book = book
-        self._started_at = self._listening_since = self._connected_at = self._checked_at = time.monotonic()
+        self._started_at = self._listening_since = self._echoed_at = self._checked_at = time.monotonic()
         self._outage_s = 0.0 if last_alive_at is None else time.time() - last_alive_at
         self._problem_since: dict[str, float] = {}
+
+    def hear(self, status: ServiceStatus, *, retained: bool) -> None:
+        self._board.hear(status, time.monotonic(), retained=retained)
+        if status.service == "alarms":
+            self._echoed_at = time.monotonic()
 
     def check(self, connection_problem: str | None) -> Findings:
         now, wall = time.monotonic(), time.time()
         away_s, self._outage_s = max(now - self._checked_at, self._outage_s), 0.0
         self._checked_at = now
-        if connection_problem is None:
-            self._connected_at = now
-        if connection_problem or away_s > SILENT_AFTER_S / 2:
+        if away_s > ECHO_WITHIN_S:
+            self._listening_since = self._echoed_at = now
+        cut_off_s = now - self._echoed_at
+        if connection_problem or cut_off_s > ECHO_WITHIN_S:
             self._listening_since = now
         self.listening = now - self._listening_since > SILENT_AFTER_S
 
         raised = {alarm.key: alarm.details for alarm in self._book.active(SYSTEM)}
         causes = self._service_causes(now, set(raised))
-        if connection_problem and now - self._connected_at > SILENT_AFTER_S:
-            causes["broker"] = connection_problem
+        if cut_off_s > SILENT_AFTER_S:
+            causes["broker"] = connection_problem or "the broker passes nothing on"
         if away_s > SILENT_AFTER_S:
             causes["alarms"] = f"the alarm service was dead or frozen for {away_s:.0f} s"
         findings = [
@@ -50,7 +57,9 @@ class ServiceWatch:
         return Findings(sensor=SYSTEM, service="alarms", time=wall, source="live", findings=findings)
 
     def _service_causes(self, now: float, raised: set[str]) -> dict[str, str]:
-        troubled = [health for health in self.board.report(now) if health.problem and health.name != "alarms"]
+        troubled = [
+            health for health in self._board.report(now) if health.problem and health.name != "alarms"
+        ]
         self._problem_since = {health.name: self._problem_since.get(health.name, now) for health in troubled}
         causes = {}
         for health in troubled:

@@ -39,7 +39,9 @@ def new_server(authority: str, hosts: Iterable[str]) -> str:
     key = ec.generate_private_key(ec.SECP256R1())
     draft = (
         _draft(_SERVER, key, SERVER_DAYS)
-        .add_extension(x509.SubjectAlternativeName([_name(host) for host in hosts]), critical=False)
+        .add_extension(
+            x509.SubjectAlternativeName([_name(host) for host in dict.fromkeys(hosts)]), critical=False
+        )
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(
             x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False

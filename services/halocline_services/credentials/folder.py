@@ -60,6 +60,7 @@ def secure(folder: Path, hosts: Iterable[str], sensors: Iterable[str], address: 
 
 def _write_files(folder: Path, known: Credentials) -> None:
     served = folder / "mosquitto"
+    local = "localhost" if known.address in ("0.0.0.0", "::") else known.address
     passwords = {
         mosquitto.SERVICES_USER: known.services_password,
         mosquitto.SUBSCRIBER_USER: known.subscriber_password,
@@ -68,12 +69,14 @@ def _write_files(folder: Path, known: Credentials) -> None:
     limits = files(__package__).joinpath("mosquitto.conf").read_text()
     contents = {
         "mosquitto/ca.pem": certificates.public_part(known.authority),
-        "mosquitto/server.pem": certificates.new_server(known.authority, [*known.hosts, *_INSIDE_NAMES]),
+        "mosquitto/server.pem": certificates.new_server(
+            known.authority, [*known.hosts, *_INSIDE_NAMES, local]
+        ),
         "mosquitto/passwords": mosquitto.password_file(passwords),
         "mosquitto/acl": mosquitto.acl_file(known.sensor_passwords),
         "mosquitto.conf": limits + mosquitto.listener(served, known.address, getpass.getuser()),
         "services.env": _variables(
-            _login(mosquitto.SERVICES_USER, known.services_password, "localhost", served / "ca.pem"),
+            _login(mosquitto.SERVICES_USER, known.services_password, local, served / "ca.pem"),
             mqtt_port=mosquitto.TLS_PORT,
             secrets=folder,
             published_address=known.address,

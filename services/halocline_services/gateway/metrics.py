@@ -34,6 +34,7 @@ SERVICE_METRICS = {
     "messages": ("messages_total", "Messages handled."),
     "errors": ("errors_total", "Messages on which it failed."),
     "updates_skipped": ("updates_skipped_total", "Map updates that gave way under overload."),
+    "inputs_lost": ("inputs_lost_total", "Seconds of sound, or snapshots, lost on the way from ingest."),
 }
 
 

@@ -35,6 +35,7 @@ class Service(Model):
     messages: int = 0
     errors: int = 0
     updates_skipped: int = 0
+    inputs_lost: int = 0
     frames_dropped: int = 0
 
 

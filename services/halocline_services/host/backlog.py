@@ -49,6 +49,8 @@ class Backlog:
     def _count(self, sensor: str, size: int) -> None:
         self._bytes[sensor] += size
         self._total_bytes += size
+        if not self._bytes[sensor]:
+            del self._bytes[sensor]
 
 
 def _weight(envelope: Envelope) -> int:

@@ -14,7 +14,7 @@ FORMAT = 1
 
 class CheckpointFile:
     def __init__(self, data_dir: Path, sensor: str, service: str) -> None:
-        self.path = data_dir / "checkpoints" / sensor / f"{service}.msgpack"
+        self.path = sensor_folder(data_dir, sensor) / f"{service}.msgpack"
 
     def read(self) -> State:
         envelope = unpack(self.path.read_bytes())
@@ -37,6 +37,10 @@ class CheckpointFile:
         self.path.unlink(missing_ok=True)
         with suppress(OSError):  # other services may still have files there
             self.path.parent.rmdir()
+
+
+def sensor_folder(data_dir: Path, sensor: str) -> Path:
+    return data_dir / "checkpoints" / sensor
 
 
 def stored_sensors(data_dir: Path, services: Collection[str]) -> list[str]:

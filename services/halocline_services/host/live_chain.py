@@ -2,19 +2,21 @@
 
 import secrets
 import time
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from halocline.packing import pack
+from halocline.packing import pack, unpack
+from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
 from halocline.wire.status import ServiceStatus
 from halocline_services.catalogue import STAGES
 from halocline_services.chain import Chain
 from halocline_services.host.assignment import Assignment
 from halocline_services.host.checkpoints import CheckpointFile
 from halocline_services.settings import Settings
-from halocline_services.stage import Context, Input, Output, Stage, Tick
+from halocline_services.stage import Arrival, Context, Input, Output, Stage, Tick
 from halocline_services.troubles import Troubles
 
 CHECKPOINT_EVERY_S = (2.0, 30.0)  # for the smallest and the largest states
@@ -30,6 +32,7 @@ class ServiceCounters:
     messages: int = 0
     errors: int = 0
     updates_skipped: int = 0
+    inputs_lost: int = 0
     problems: Troubles = field(default_factory=lambda: Troubles(keep_s=10))
     notices: Troubles = field(default_factory=lambda: Troubles(keep_s=3600))
 
@@ -44,6 +47,7 @@ class ServiceCounters:
             messages=self.messages,
             errors=self.errors,
             updates_skipped=self.updates_skipped,
+            inputs_lost=self.inputs_lost,
         )
 
 
@@ -69,6 +73,10 @@ class LiveChain(Chain):
         super().__init__(Context(sensor, settings.for_sensor(sensor), ""), assignment.services)
         self.map_interval_s = 0.0
         """Under overload, the least time between two updates of a stage that gives way."""
+        self.only_junk = False
+        """Ingest has accepted no frame from this id."""
+        self.sent: Counter[str] = Counter()
+        self._heard: dict[str, int] = {}
         self._counters = counters
         self._writer = writer
         self._upkeep = {
@@ -84,7 +92,7 @@ class LiveChain(Chain):
 
     def run(self, service: str, message: Input) -> Iterator[Output]:
         counters, upkeep, now = self._counters[service], self._upkeep[service], time.monotonic()
-        is_data = getattr(message, "BULK", False) or hasattr(message, "payload")
+        is_data = isinstance(message, Arrival | SampleBlock | Sounding)
         if is_data and STAGES[service].gives_way:
             if now - upkeep.updated_at < self.map_interval_s:
                 counters.updates_skipped += 1
@@ -97,13 +105,21 @@ class LiveChain(Chain):
             started = time.thread_time()
             for output in super().run(service, message):
                 counters.cpu_s += time.thread_time() - started
+                if isinstance(output, SensorStatus):
+                    self.only_junk = output.frames_received == 0
                 yield output
                 started = time.thread_time()
             counters.cpu_s += time.thread_time() - started
         if is_data:
             upkeep.failures = upkeep.failures + 1 if counters.errors > errors_before else 0
-        if upkeep.failures >= REBUILD_AFTER_FAILURES:
-            self.stages[service], upkeep.failures = self.create(service), 0
+            if upkeep.failures and upkeep.failures % REBUILD_AFTER_FAILURES == 0:
+                self._rebuild(service, keep_state=upkeep.failures == REBUILD_AFTER_FAILURES)
+
+    def count_losses(self, channel: str, serial: int) -> None:
+        lost = max(serial - self._heard.get(channel, serial) - 1, 0)
+        self._heard[channel] = serial
+        for service in self.services:
+            self._counters[service].inputs_lost += lost * (channel in STAGES[service].hears)
 
     def checkpoint(self, service: str) -> None:
         """Returns once the state is on the disk, or has failed to get there."""
@@ -112,6 +128,8 @@ class LiveChain(Chain):
             writing.result()
 
     def checkpoint_changes(self, *, all_now: bool = False) -> None:
+        if self.only_junk:
+            return
         for service, upkeep in self._upkeep.items():
             idle = upkeep.writing is None or upkeep.writing.done()
             if upkeep.changed and (all_now or (idle and time.monotonic() >= upkeep.due_at)):
@@ -120,6 +138,13 @@ class LiveChain(Chain):
     def delete_checkpoints(self) -> None:
         for upkeep in self._upkeep.values():
             self._writer.submit(upkeep.file.delete).result()
+
+    def _rebuild(self, service: str, *, keep_state: bool) -> None:
+        """First as a restart would, which keeps its findings; afresh only if that did not help."""
+        failed, self.stages[service] = self.stages[service], self.create(service)
+        if keep_state:
+            with self._guarded(service):
+                self.stages[service].restore(unpack(pack(failed.state())))
 
     def _start_checkpoint(self, service: str) -> None:
         upkeep = self._upkeep[service]

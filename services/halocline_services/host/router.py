@@ -11,18 +11,18 @@ from halocline.errors import InputError
 from halocline.wire import topics
 from halocline.wire.connection import Connection, Packet
 from halocline.wire.findings import Retirement
-from halocline.wire.status import HEARTBEAT_S, ServiceStatus
+from halocline.wire.status import ECHO_WITHIN_S, HEARTBEAT_S, ServiceStatus
 from halocline_services.catalogue import STAGES
 from halocline_services.disk import claim, show_life
 from halocline_services.host import link
 from halocline_services.host.assignment import BULK_CHANNELS, Assignment
 from halocline_services.host.checkpoints import stored_sensors
 from halocline_services.host.process import Service, in_background, set_within
+from halocline_services.host.roster import Roster
 from halocline_services.host.worker_handle import WORKER, WorkerHandle
 from halocline_services.settings import Settings
 from halocline_services.troubles import Troubles
 
-WORKER_SILENT_AFTER_S = 5.0
 MAX_DEFAULT_WORKERS = 8  # beyond this, the one connection that feeds them is the limit
 _STEP_S = 0.1
 
@@ -34,16 +34,21 @@ class Router:
         broker = settings.mqtt()
         # Findings have a connection of their own, so that stalled frames never hold them up.
         self._bulk = Connection(broker, assignment.subscriptions(bulk=True), self._receive)
-        self._control = Connection(broker, assignment.subscriptions(bulk=False), self._receive)
+        self._echo_topic = ServiceStatus(service=assignment.services[0], shard=assignment.shard, time=0).topic
+        self._echoed_at = 0.0
+        self._control = Connection(
+            broker, [*assignment.subscriptions(bulk=False), self._echo_topic], self._receive
+        )
         count = settings.workers or min(
             _usable_cores(), MAX_DEFAULT_WORKERS if "detect" in assignment.services else 1
         )
         self._workers = [
             WorkerHandle(f"worker-{n}", assignment, settings, self._publish) for n in range(count)
         ]
-        self._worker_of: dict[str, WorkerHandle] = {}
+        self._roster = Roster(self._workers, settings, self._retire)
         self._dropped: Counter[str] = Counter()
         self._notices = Troubles(keep_s=600)
+        self._refusals = Troubles(keep_s=10)
 
     async def serve(self, stop: asyncio.Event) -> None:
         data_dir, assignment = self._settings.data_dir, self._assignment
@@ -66,10 +71,10 @@ class Router:
             was_ready, ready = ready, self._problem() is None
             if now - beat_at < HEARTBEAT_S and ready == was_ready:
                 continue
-            if self._bulk.connected:
-                # A host that was itself held up has not been listening, so that time does not count.
+            # While the host is cut off or held up, it is not listening, so a feed's silence does not count.
+            if self._bulk.connected and now - self._echoed_at < ECHO_WITHIN_S:
                 elapsed_s = min(now - beat_at, 2 * HEARTBEAT_S)
-                for sensor, worker in self._worker_of.items():
+                for sensor, worker in self._roster.worker_of.items():
                     worker.tell(sensor, link.TICK, elapsed_s)
             beat_at = now
             for service, file in alive.items():
@@ -79,16 +84,18 @@ class Router:
 
     def _receive(self, packet: Packet) -> None:
         area, sensor, channel = topics.Topic.parse(packet.topic)
+        if packet.topic == self._echo_topic:
+            self._echoed_at = time.monotonic()
+            return
         if (packet.retain and channel in BULK_CHANNELS) or not (packet.payload or channel in BULK_CHANNELS):
             return  # an old frame that a publisher retained, or a picture that was taken down
-        worker = self._worker_of.get(sensor)
+        worker = self._roster.worker_of.get(sensor)
         if worker is None and self._assignment.starts_on(channel):
             worker = self._admit(sensor, area if area in ("sonar", "em") else channel)
         if worker is None:
             return
         envelope = link.Envelope(packet, time.monotonic())
         if channel == Retirement.CHANNEL:
-            worker.put(sensor, envelope)
             self._retire(sensor)
         elif channel not in BULK_CHANNELS:
             worker.put_first(envelope)
@@ -98,44 +105,42 @@ class Router:
 
     def _admit(self, sensor: str, kind: str) -> WorkerHandle | None:
         try:
-            topics.check_sensor_id(sensor)
-            if len(self._worker_of) >= self._settings.max_sensors and sensor not in self._settings.sensors:
-                raise InputError(f"{sensor} is past max_sensors ({self._settings.max_sensors})")
+            return self._roster.admit(sensor, kind)
         except InputError as error:
             self._dropped[topics.SYSTEM] += 1
-            self._notices.add("sensor", f"dropped a message: {error}")
+            unwatched = self._roster.full_of_sensors
+            (self._refusals if unwatched else self._notices).add("sensor", f"dropped a message: {error}")
             return None
-        worker = min(
-            self._workers, key=lambda one: (list(one.sensors.values()).count(kind), len(one.sensors))
-        )
-        worker.sensors[sensor] = kind
-        self._worker_of[sensor] = worker
-        return worker
 
     def _retire(self, sensor: str) -> None:
-        del self._worker_of.pop(sensor).sensors[sensor]
+        self._roster.worker_of[sensor].tell(sensor, Retirement.CHANNEL)
+        self._roster.remove(sensor)
         del self._dropped[sensor]
         for connection in (self._bulk, self._control):
             connection.clear_retained(f"{topics.Topic('state', sensor)}/")
 
     def _publish(self, envelope: link.Envelope) -> None:
-        if topics.Topic.parse(envelope.packet.topic).sensor in self._worker_of:
+        if topics.Topic.parse(envelope.packet.topic).sensor in self._roster.worker_of:
             (self._bulk if envelope.bulk else self._control).send(envelope.packet)
 
     def _problem(self) -> str | None:
-        if any(time.monotonic() - worker.reported_at > WORKER_SILENT_AFTER_S for worker in self._workers):
-            return "a worker process is starting, dead or frozen"
-        return self._bulk.problem or self._control.problem
+        parts: list[WorkerHandle | Connection] = [*self._workers, self._bulk, self._control]
+        return next((part.problem for part in parts if part.problem), None)
 
     def _status(self, service: str) -> ServiceStatus:
         parts = [worker.statuses[service] for worker in self._workers if worker.statuses]
-        first_in_line = service == next(name for name in STAGES if name in self._assignment.services)
+        first_in_line = service == self._assignment.services[0]
+        problems = [
+            self._problem(),
+            *(part.problem for part in parts),
+            *self._refusals.recent() * first_in_line,
+        ]
         return ServiceStatus(
             service=service,
             shard=self._assignment.shard,
             shards=self._assignment.shards,
             time=time.time(),
-            problem=self._problem() or next((part.problem for part in parts if part.problem), None),
+            problem=next(filter(None, problems), None),
             notices=[notice for part in parts for notice in part.notices]
             + (self._notices.recent() if first_in_line else []),
             lag_s=max((part.lag_s for part in parts), default=0.0),
@@ -143,6 +148,7 @@ class Router:
             messages=sum(part.messages for part in parts),
             errors=sum(part.errors for part in parts),
             updates_skipped=sum(part.updates_skipped for part in parts),
+            inputs_lost=sum(part.inputs_lost for part in parts),
             frames_dropped=dict(self._dropped) if first_in_line else {},
         )
 

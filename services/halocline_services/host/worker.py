@@ -8,24 +8,24 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import cast
 
-from halocline.errors import InputError
-from halocline.packing import pack
+from halocline.packing import pack, unpack
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Confirmation, Findings, Retirement
 from halocline.wire.ingested import Beams, FilteredBeams, FilterInUse, Sounding
-from halocline.wire.message import Message, Unavailable
+from halocline.wire.message import Message
 from halocline.wire.queries import Query
 from halocline.wire.status import HEARTBEAT_S
 from halocline.wire.topics import SensorKind, Topic
 from halocline_services.host import link
-from halocline_services.host.assignment import RAW, Assignment
+from halocline_services.host.assignment import BULK_CHANNELS, RAW, Assignment
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
-from halocline_services.host.process import feed_watchdog
+from halocline_services.host.watchdog import Watchdog
 from halocline_services.settings import Settings
 from halocline_services.stage import Arrival, Checkpoint, Job, JobDone, Output, Tick
 
 OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
+_SERIAL = "serial"  # numbers the data that goes to other processes, so that they can count what is lost
 _POLL_S = 0.2
 _POLL_FOR_JOBS_S = 0.01
 _HEARD: dict[str, type[Message]] = {
@@ -45,6 +45,7 @@ class Worker:
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._jobs: dict[Future[JobDone], tuple[LiveChain, str]] = {}
         self._lag_s = 0.0
+        self._watchdog = Watchdog()
 
     def run(self) -> None:
         """Until the host hangs up."""
@@ -85,19 +86,27 @@ class Worker:
             if channel == RAW:
                 arrival = Arrival(cast(SensorKind, area), envelope.packet.payload, time.time(), waited_s)
                 self._pass_on(chain, chain.deliver(channel, arrival))
-            elif message := self._decode(channel, envelope.packet):
+            elif message := self._decode(chain, channel, envelope.packet):
                 self._pass_on(chain, chain.deliver(channel, message))
 
-    def _decode(self, channel: str, packet: Packet) -> Message | None:
+    def _decode(self, chain: LiveChain, channel: str, packet: Packet) -> Message | None:
         try:
-            return _HEARD[channel.partition("/")[0]].decode(packet.payload)
-        except InputError as error:
-            with suppress(InputError):
-                Unavailable.decode(packet.payload)
-                return None
+            fields = unpack(packet.payload)
+            if _SERIAL in fields:
+                chain.count_losses(channel, int(fields[_SERIAL]))
+            return (
+                None if "unavailable" in fields else _HEARD[channel.partition("/")[0]].model_validate(fields)
+            )
+        except (ValueError, TypeError) as error:
             for counters in self._counters.values():
-                counters.notices.add("malformed", f"dropped a message on {packet.topic}: {error}")
+                counters.notices.add("malformed", f"dropped a message on {packet.topic}: {error!r:.200}")
             return None
+
+    def _encode(self, chain: LiveChain, message: Message) -> Packet:
+        if message.channel not in BULK_CHANNELS:
+            return Packet.of(message)
+        chain.sent[message.channel] += 1
+        return Packet(message.topic, pack(message.model_dump() | {_SERIAL: chain.sent[message.channel]}))
 
     def _pass_on(self, chain: LiveChain, outputs: Iterator[tuple[str, Output]]) -> None:
         for service, output in outputs:
@@ -106,7 +115,7 @@ class Worker:
             elif isinstance(output, Job):
                 self._jobs[self._job_runner.submit(JobDone.of, output)] = chain, service
             elif not self._assignment.stays_in_memory(output.channel):
-                link.send(self._host, link.Envelope(Packet.of(output), bulk=output.BULK))
+                link.send(self._host, link.Envelope(self._encode(chain, output), bulk=output.BULK))
 
     def _collect_jobs(self) -> None:
         for job in [job for job in self._jobs if job.done()]:
@@ -115,11 +124,12 @@ class Worker:
                 self._pass_on(chain, chain.deliver_to([service], job.result()))
 
     def _report(self) -> None:
-        feed_watchdog()
-        report = {
+        self._watchdog.feed()
+        statuses = {
             name: counters.status(name, self._lag_s).encode() for name, counters in self._counters.items()
         }
-        link.send(self._host, link.Envelope(Packet(link.REPORT, pack(report))))
+        junk = [sensor for sensor, chain in self._chains.items() if chain.only_junk]
+        link.send(self._host, link.Envelope(Packet(link.REPORT, pack({"services": statuses, "junk": junk}))))
         self._lag_s = 0.0
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import socket
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,13 +15,16 @@ from halocline.wire.status import ServiceStatus
 from halocline_services.host import link
 from halocline_services.host.assignment import Assignment
 from halocline_services.host.backlog import Backlog
-from halocline_services.host.process import RESTART_AFTER_S, Child, in_background
+from halocline_services.host.children import RESTART_AFTER_S, Child
+from halocline_services.host.process import in_background
 from halocline_services.settings import Settings
 
 log = logging.getLogger(__name__)
 
 WORKER = "halocline_services.host.worker"
+SILENT_AFTER_S = 5.0
 REPLACE_AFTER_S = 30.0  # of silence
+CRASH_LOOP_S = 30.0  # two ends within this are a pattern
 _SOCKET_BYTES = 2**20
 
 
@@ -31,13 +35,27 @@ class WorkerHandle:
         self.sensors: dict[str, str] = {}
         """Each with the area of the topic on which it was first heard."""
         self.statuses: dict[str, ServiceStatus] = {}
-        self.reported_at = float("-inf")
+        self.junk: list[str] = []
+        """Ids that have sent no good frame."""
+        self._reported_at = float("-inf")
+        self._ended_at = deque([float("-inf")] * 2, maxlen=2)
         self._name = name
         self._assignment = assignment
         self._settings = settings
         self._publish = publish
         self._backlog = Backlog()
         self._backlog_filled = asyncio.Event()
+
+    @property
+    def problem(self) -> str | None:
+        now = time.monotonic()
+        if now - self._ended_at[0] < CRASH_LOOP_S:
+            return "a worker process keeps dying; is memory short?"
+        return (
+            "a worker process is starting, dead or frozen"
+            if now - self._reported_at > SILENT_AFTER_S
+            else None
+        )
 
     def put(self, sensor: str, envelope: link.Envelope) -> bool:
         self._backlog_filled.set()
@@ -67,6 +85,7 @@ class WorkerHandle:
                 finally:
                     writer.transport.abort()  # its cue to store its state and leave
                     await child.end(ask=False)
+            self._ended_at.append(time.monotonic())
             await asyncio.sleep(RESTART_AFTER_S)
             log.warning("%s ended or froze", self._name)
 
@@ -88,6 +107,8 @@ class WorkerHandle:
                         self._publish(envelope)
                         continue
                     report = unpack(envelope.packet.payload)
-                    self.statuses = {name: ServiceStatus.decode(status) for name, status in report.items()}
-                    self.reported_at = time.monotonic()
-                    patience.reschedule(asyncio.get_running_loop().time() + REPLACE_AFTER_S)
+                    self.statuses = {
+                        name: ServiceStatus.decode(status) for name, status in report["services"].items()
+                    }
+                    self.junk, self._reported_at = report["junk"], time.monotonic()
+                    patience.reschedule(self._reported_at + REPLACE_AFTER_S)

@@ -45,6 +45,7 @@ class Settings(BaseSettings, SensorSettings, GatewaySettings):
     workers: PositiveInt | None = None
     max_sensors: PositiveInt = 256
     retention_days: PositiveFloat = 30.0
+    history_quota_mb: PositiveFloat = 10_000.0
     evidence_quota_mb: PositiveFloat = 1000.0
     webhook: HttpUrl | None = None
     log_format: str = Field("text", pattern="^(text|json)$")

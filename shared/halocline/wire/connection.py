@@ -50,9 +50,6 @@ class Connection:
     ) -> None:
         self.broker = broker
         self.problem: str | None = f"not yet connected to {broker}"
-        self.connected_at = 0.0
-        """On the monotonic clock."""
-        self.dropped = 0
         self._subscriptions = [(topic, qos) for topic in subscriptions]
         self._receive = receive
         self._client: aiomqtt.Client | None = None
@@ -75,7 +72,6 @@ class Connection:
         elif packet.retain:
             self._retained.pop(packet.topic, None)
         if not self.connected or self._outbox_bytes > OUTBOX_BYTES:
-            self.dropped += 1
             return
         self._outbox.append(packet)
         self._outbox_bytes += len(packet.payload)
@@ -123,7 +119,7 @@ class Connection:
             if self._subscriptions:
                 async with asyncio.timeout(KEEPALIVE_S):
                     await client.subscribe(self._subscriptions, timeout=math.inf)
-            self._client, self.problem, self.connected_at = client, None, time.monotonic()
+            self._client, self.problem = client, None
             if self._warned:
                 log.info("connected to %s", self.broker)
             try:

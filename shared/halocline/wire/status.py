@@ -4,6 +4,8 @@ from halocline.wire.message import Message
 from halocline.wire.topics import SYSTEM
 
 HEARTBEAT_S = 1.0
+ECHO_WITHIN_S = 2.5
+"""A service that has not heard its own heartbeat for this long is cut off; a keepalive takes longer."""
 
 
 class ServiceStatus(Message):
@@ -30,6 +32,8 @@ class ServiceStatus(Message):
     errors: int = 0
     updates_skipped: int = 0
     """Map updates that gave way under overload."""
+    inputs_lost: int = 0
+    """Seconds of sound, or snapshots, that ingest sent from another process and that never came."""
     frames_dropped: dict[str, int] = {}
     """By sensor: input that a full queue turned away."""
 

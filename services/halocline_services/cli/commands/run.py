@@ -25,7 +25,8 @@ def run(
 
     from halocline_services.catalogue import SINGLETONS
     from halocline_services.host.assignment import Assignment
-    from halocline_services.host.process import preload, run_services
+    from halocline_services.host.children import preload
+    from halocline_services.host.process import run_services
     from halocline_services.host.router import host_of, worker_modules
     from halocline_services.logs import configure_logs
     from halocline_services.settings import load_settings
@@ -45,10 +46,11 @@ def run(
             raise InputError("--shard splits the configured sensors: name them in [sensors.<id>] tables")
         assignment = Assignment.of_shard(stages, index, count, settings)
     configure_logs(settings.log_format)
-    preload(worker_modules(assignment))
-    run_services(
-        settings, [*map(pkgutil.resolve_name, singletons), *([host_of(assignment)] if stages else [])]
-    )
+    hosts = []
+    if stages:
+        preload(worker_modules(assignment))
+        hosts.append(host_of(assignment))
+    run_services(settings, [*hosts, *map(pkgutil.resolve_name, singletons)])
 
 
 def _parse_shard(shard: str) -> tuple[int, int]:

@@ -7,7 +7,6 @@ from halocline.errors import InputError
 from halocline_services.cli.options import BrokerUrl, Config, DataDir, HttpPort, app
 
 _BROKER = "halocline_services.embedded_broker:serve"
-_DEMO = "halocline_services.cli.demo"
 _AS_SERVICE = "halocline_services.host.process:run_named_service"
 
 
@@ -24,9 +23,11 @@ def up(
 ) -> None:
     """Run everything, on an embedded broker unless --broker names one."""
     from halocline_services.catalogue import SINGLETONS, STAGES
+    from halocline_services.cli import demo
     from halocline_services.disk import claim
     from halocline_services.host.assignment import Assignment
-    from halocline_services.host.process import outlasting, preload, run_services, supervised
+    from halocline_services.host.children import preload, supervised
+    from halocline_services.host.process import in_layers, run_services
     from halocline_services.host.router import host_of, worker_modules
     from halocline_services.logs import configure_logs
     from halocline_services.settings import load_settings
@@ -38,27 +39,26 @@ def up(
     if not settings.broker:
         _check_free("127.0.0.1", settings.mqtt_port, "--mqtt-port, or name that broker with --broker")
     _check_free(settings.http_host, settings.http_port, "--http-port")
-    with claim(settings.data_dir, "alarms"):
-        pass  # so that a folder in use is refused before anything starts
+    with claim(settings.data_dir, "alarms"):  # a folder in use is refused before anything starts
+        (demo.forget if no_simulators else demo.remember)(settings.data_dir)
 
-    assignment = Assignment(tuple(STAGES))
-    services = [
-        host_of(assignment),
-        *(supervised(name, _AS_SERVICE, target) for name, target in SINGLETONS.items()),
-    ]
-    modules = [*worker_modules(assignment), *(target.partition(":")[0] for target in SINGLETONS.values())]
-    if not no_simulators:
-        services += [supervised(f"{kind}-simulator", f"{_DEMO}:play_scene", kind) for kind in ("sonar", "em")]
-        modules.append(_DEMO)
-    if not settings.broker:
-        services = [outlasting(supervised("broker", _AS_SERVICE, _BROKER), services)]
+    assignment, simulated = Assignment(tuple(STAGES)), () if no_simulators else tuple(demo.SENSORS)
+    brokers = [] if settings.broker else [supervised("broker", _AS_SERVICE, _BROKER)]
+    services = [supervised(name, _AS_SERVICE, target) for name, target in SINGLETONS.items()]
+    simulators = [supervised(f"{kind}-simulator", f"{demo.__name__}:play_scene", kind) for kind in simulated]
     configure_logs(settings.log_format)
-    preload(modules)
+    preload(
+        [
+            *worker_modules(assignment),
+            *(target.partition(":")[0] for target in SINGLETONS.values()),
+            *(f"halocline_simulators.{kind}" for kind in simulated),
+        ]
+    )
     scheme = "https" if settings.tls_cert_file else "http"
     typer.echo(
         f"Console: {scheme}://localhost:{settings.http_port}/\nBroker:  {address}\nCtrl-C stops everything."
     )
-    run_services(settings, services)
+    run_services(settings, [in_layers(brokers, services, [host_of(assignment)], simulators)])
 
 
 def _check_free(host: str, port: int, remedy: str) -> None:

@@ -84,7 +84,7 @@ async def alarm_events(
             cause = f"events {position + 1} to {log.oldest_sequence - 1} are past retention"
             return Step(Value.refusal(410, cause), (log_id, 0), more=True)
         events = await read(position) if position < log.newest_sequence else []
-        more = len(events) == limit
+        more = bool(events)  # a page of large events ends early
         position = max(events[-1]["sequence"] if events else 0, 0 if more else log.newest_sequence)
         return Step(Value(events), (log_id, position), more, news=bool(events) or not cursor)
 
