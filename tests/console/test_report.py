@@ -30,7 +30,7 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
     expect(rows).to_have_count(4)
     expect(rows.filter(has_text="Body")).to_contain_text("Conductive")
     passer = rows.filter(has_text="700 Hz")
-    expect(passer).to_contain_text(re.compile(r"2024-05-01 12:01:4\d<i>array & co.* at 1 min 4\d s.*Cleared"))
+    expect(passer).to_contain_text(re.compile(r"2024-05-01 12:01:4\d1 min 4\d s into <i>array & co.*Cleared"))
     assert {"12:02", "12:10"} <= set(tab.picture("Bearing-time record").texts())
 
     passer.click()

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from halocline.wire.findings import Fault, Finding, Findings
+from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.publisher import Publisher
 from tests.console import feeds
 from tests.rig import Rig, wait_until
@@ -67,7 +68,7 @@ def test_a_long_history_is_loaded_a_page_at_a_time(new_tab, crowded_rig):
     expect(tab.button("Load older")).to_have_count(0)
 
 
-def test_many_sensors_each_get_a_card_and_an_ended_one_can_be_retired(new_tab, crowded_rig):
+def test_many_sensors_each_get_a_card_and_can_be_studied_and_retired(new_tab, crowded_rig):
     names = [f"buoy-{number}" for number in range(1, 11)]
     noise = np.random.default_rng(0).normal(size=2048)
     for name in names:
@@ -79,6 +80,15 @@ def test_many_sensors_each_get_a_card_and_an_ended_one_can_be_retired(new_tab, c
     expect(tab.page.locator(".verdict.sea")).not_to_contain_text("All clear")
     tab.page.get_by_role("button", name="buoy-7").click()
     tab.picture("Level record").label("Hydrophone")
+
+    samples = {"points": np.eye(3), "variance": np.arange(3.0), "novelty": np.array([0.0, 0.0, 9.0])}
+    cloud = NeuroScaleMap(
+        sensor="buoy-7", time=0, source="live", dissimilarity="kl", novelty_threshold=5, **samples
+    )
+    crowded_rig.subscribe().client.publish(cloud.topic, cloud.encode())
+    expect(tab.panel("NeuroScale")).to_contain_text("KL○1 of 3 flagged")
+    assert wait_until(tab.picture("NeuroScale").highest_amber)
+
     tab.page.keyboard.press("]")
     expect(tab.page.get_by_role("combobox", name="Sensor")).to_have_value("buoy-8")
     tab.page.on("dialog", lambda dialog: dialog.accept())

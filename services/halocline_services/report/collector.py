@@ -38,8 +38,8 @@ class _Trail:
     """From when it was strongest."""
     snr_db: float = -math.inf
     """At that time."""
-    strongest: Event = field(default_factory=dict)
-    """What was measured in its event of highest SNR."""
+    clearest: Event = field(default_factory=dict)
+    """What was measured when it showed the most tonals, and of those times at its highest SNR."""
     points: list[tuple[float, float]] = field(default_factory=list)
     point_s: float = 0.0
 
@@ -101,7 +101,7 @@ class ReportCollector:
         }
         updates |= {f"{prefix}/{path}": {"data": data} for path, data in pictures.items() if data}
         for alarm_id, trail in self._trails.items():
-            self._alarms[alarm_id] = self._alarms[alarm_id] | trail.strongest
+            self._alarms[alarm_id] = self._alarms[alarm_id] | trail.clearest
             kept = {"lofargram": trail.lofargram and trail.lofargram.view(), "demon": trail.demon}
             updates |= {
                 f"/api/alarms/{alarm_id}/evidence/{name}": {"data": v} for name, v in kept.items() if v
@@ -114,8 +114,10 @@ class ReportCollector:
         if event["kind"] == "sonar_contact":
             trail = self._trails.setdefault(alarm_id, _Trail())
             trail.mark(datetime.fromisoformat(event["time"]).timestamp(), event["beam"])
-            if event["snr_db"] > trail.strongest.get("snr_db", -math.inf):
-                trail.strongest = {key: event[key] for key in SonarContact.model_fields}
+            measured = {key: event[key] for key in SonarContact.model_fields}
+            trail.clearest = max(
+                measured, trail.clearest or measured, key=lambda one: (len(one["tonals_hz"]), one["snr_db"])
+            )
             if event["event"] in ("raised", "cleared"):
                 self._follow(alarm_id)
         if event["active"] and event["kind"] in ("sonar_contact", "em_body"):

@@ -3,11 +3,15 @@
 /** @param {string} iso */
 export const unixSeconds = (iso) => Date.parse(iso) / 1000;
 
-/** @param {number} time Unix seconds */
-export const dateTime = (time) => new Date(time * 1000).toISOString().slice(0, 19).replace("T", " ");
+/**
+ * A file with no start time begins at zero, and gets no date.
+ * @param {number} time Unix seconds
+ */
+export const dateTime = (time) =>
+  new Date(time * 1000).toISOString().slice(0, 19).replace("T", " ").replace("1970-01-01 ", "");
 
 /** @param {number} time Unix seconds */
-export const clock = (time) => dateTime(time).slice(11);
+export const clock = (time) => dateTime(time).slice(-8);
 
 /** @param {number} seconds */
 export function duration(seconds) {

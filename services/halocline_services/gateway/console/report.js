@@ -9,6 +9,7 @@ import {
   alarmLasted,
   alarmName,
   alarmPlace,
+  alarmTone,
   facts,
   measurements,
   originTag,
@@ -58,7 +59,7 @@ function alarmTable() {
     h(
       "span",
       "caption",
-      "A contact as it was at its strongest, a body as last seen. Choose one to see it in the pictures.",
+      "A contact as it was at its clearest, a body as last seen. Choose one to see it in the pictures.",
     ),
   );
   return h("section", { className: "panel alarm-list", ariaLabel: "Alarms" }, header, list);
@@ -74,14 +75,19 @@ function alarmRow(alarm) {
   return row(
     { className: selected ? "selected" : "", onclick: select },
     h("button", { type: "button", className: "name" }, alarmName(alarm)),
-    alarm.sensor,
+    shortened(alarm.sensor),
     when(alarm.raised_time),
-    `${alarm.file} at ${duration(alarm.file_offset_s ?? 0)}`,
+    shortened(`${duration(alarm.file_offset_s ?? 0)} into ${alarm.file}`),
     alarmLasted(alarm),
     alarmPlace(app, alarm),
     h("div", "wraps", alarmGist(alarm), selected && facts(measurements(alarm))),
-    alarm.active ? badge("fault" in alarm ? "fault" : "contact", "Still present") : badge("idle", "Cleared"),
+    alarm.active ? badge(alarmTone(alarm), "Still present") : badge("idle", "Cleared"),
   );
+}
+
+/** @param {string} text a recorder's file names can be very long */
+function shortened(text) {
+  return h("div", { className: "shortened", title: text }, text);
 }
 
 /**

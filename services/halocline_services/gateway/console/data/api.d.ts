@@ -1,6 +1,6 @@
 /** The gateway's answers, as far as the console reads them. docs/api.md has the meaning of each field. */
 
-export type Tone = "ok" | "contact" | "fault" | "waiting" | "idle";
+export type Tone = "ok" | "contact" | "fault" | "waiting" | "idle" | "seen";
 export type Origin = "live" | "simulated" | "replay";
 export type Role = "viewer" | "operator";
 

@@ -10,6 +10,7 @@ import {
   alarmName,
   alarmPlace,
   alarmState,
+  alarmTone,
   facts,
   measurements,
   originTag,
@@ -129,10 +130,16 @@ function card(app, alarm, selected) {
     "article",
     {
       id: `card-${alarm.id}`,
-      className: `card ${tone}${needsAttention(alarm) ? " unacknowledged" : ""}${selected ? " selected" : ""}`,
+      className: `card ${tone === "seen" ? alarmTone(alarm) : tone}${needsAttention(alarm) ? " unacknowledged" : ""}${selected ? " selected" : ""}`,
     },
     summary,
-    h("div", "line", since, (alarm.stale || !action) && badge(tone, state), action),
+    h(
+      "div",
+      "line",
+      since,
+      (alarm.stale || !action) && badge(tone, tone === "seen" ? "Acked" : state),
+      action,
+    ),
     selected &&
       h(
         "div",

@@ -68,8 +68,11 @@ export function alarmState(alarm) {
   if (alarm.shelved_until)
     return ["idle", `Shelved until ${clock(unixSeconds(alarm.shelved_until)).slice(0, 5)}`];
   if (alarm.stale) return ["waiting", "Stale"];
-  return ["fault" in alarm ? "fault" : "contact", alarm.acknowledged ? "Acknowledged" : "Unacknowledged"];
+  return alarm.acknowledged ? ["seen", "Acknowledged"] : [alarmTone(alarm), "Unacknowledged"];
 }
+
+/** @param {Alarm} alarm */
+export const alarmTone = (alarm) => ("fault" in alarm ? "fault" : "contact");
 
 /**
  * Marks data that is not from the sea just now.

@@ -27,8 +27,9 @@ export function bearingTimePanel(scope, openView) {
   const panel = hydrophones
     ? new Panel(scope, "bearing-time hydrophones", "Level record")
     : new Panel(scope, "bearing-time", "Bearing-time record");
+  // A hydrophone's column is wide, and would glare at the top of the beams' scale.
   /** @type {Waterfall<BearingTime>} */
-  const waterfall = new Waterfall(RECORD_S, () => [0, 24]);
+  const waterfall = new Waterfall(RECORD_S, () => [0, hydrophones ? 45 : 24]);
   /** @type {Map<string, Track>} */
   const tracks = new Map();
   /** @type {Axes | undefined} */

@@ -50,6 +50,10 @@ function figure({ frequency_hz, level_db }, rates) {
     ],
     x: { title: { text: "Modulation frequency (Hz)" } },
     y: { title: { text: "Level (dB)" }, range: [Math.round(median) - 6, top] },
-    layout: { shapes: rates.map(({ name, hz }) => verticalMark(hz, INK.contact, ` ${name}`)) },
+    layout: {
+      shapes: rates.map(({ name, hz }) =>
+        verticalMark(hz, INK.contact, `${name === "blade" ? "" : "<br>"} ${name}`),
+      ),
+    },
   };
 }

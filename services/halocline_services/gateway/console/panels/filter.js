@@ -4,6 +4,7 @@ import { badge, button, h, patch, row, table } from "../dom.js";
 import { dateTime, fixed } from "../format.js";
 import { Chart, verticalMark } from "../plot/chart.js";
 import { INK } from "../plot/colours.js";
+import { quantiles } from "../plot/scale.js";
 import { command } from "../shell/toast.js";
 import { alarmName, alarmPlace, facts } from "./alarm-text.js";
 import { key, Panel } from "./panel.js";
@@ -46,6 +47,9 @@ function figure({ bin_hz, level_db, peak_db, filter_db }, tonalsHz) {
     line: { color },
     hovertemplate: "%{x:.0f} Hz · %{y:.1f} dB<extra></extra>",
   });
+  // The stop band of an anti-aliasing filter would flatten all the rest.
+  const [quiet] = quantiles(level_db.data, 0.1);
+  const [loudest] = quantiles((peak_db ?? level_db).data, 1);
   return {
     traces: [
       trace(peak_db, INK.muted, "y"),
@@ -53,7 +57,11 @@ function figure({ bin_hz, level_db, peak_db, filter_db }, tonalsHz) {
       trace(filter_db, INK.waiting, "y2"),
     ],
     x: { title: { text: "Frequency (Hz)" } },
-    y: { title: { text: "Level (dB re 1 unit²/Hz)" }, domain: [0, 0.56] },
+    y: {
+      title: { text: "Level (dB re 1 unit²/Hz)" },
+      domain: [0, 0.56],
+      range: [5 * Math.floor(quiet / 5 - 0.4), 5 * Math.ceil(loudest / 5 + 0.2)],
+    },
     layout: {
       yaxis2: { title: { text: "Filter gain (dB)" }, domain: [0.6, 1], range: [-105, 8], anchor: "x" },
       shapes: tonalsHz.map((hz) => verticalMark(hz, INK.contact)),

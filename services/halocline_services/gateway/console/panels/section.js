@@ -3,10 +3,10 @@
 import { fixed, significant } from "../format.js";
 import { Axes } from "../plot/axes.js";
 import { cellAt, edgesOf, paintCells, spanOf } from "../plot/cells.js";
-import { COOL_TO_WARM, WARM_TO_COOL } from "../plot/colours.js";
+import { COOL_TO_WARM, INK, WARM_TO_COOL } from "../plot/colours.js";
 import { decadeTicks, linearTicks, quantiles, steadyRange } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
-import { Panel } from "./panel.js";
+import { key, Panel } from "./panel.js";
 
 /** @import { Sections } from "../data/api.js" */
 /** @import { Range } from "../plot/scale.js" */
@@ -53,6 +53,7 @@ export function sectionPanel(scope, quantity) {
     const [low, median, high] = quantiles(newest?.[quantity].data ?? [], 0.002, 0.5, 0.998).map((value) =>
       scaled(value),
     );
+    if (newest) panel.caption(newest[quantity].data.some(Number.isNaN) && key("■", INK.missing, "missing"));
     const reach = Math.max(least, high - median, median - low);
     if (!Number.isNaN(reach)) range = steadyRange(range, [median - reach, median + reach]);
     surface.redraw();

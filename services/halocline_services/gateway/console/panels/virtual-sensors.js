@@ -14,12 +14,12 @@ import { key, Panel } from "./panel.js";
 /** @import { Range } from "../plot/scale.js" */
 /** @typedef {{x: number[], phase: number[]}} Points */
 
+/** An axis is logarithmic where its ends differ by more than `widest` times, as they do on land. */
 const FEATURES = {
-  apparent_resistivity_ohm_m: { name: "resistivity", title: "Apparent resistivity", unit: "Ωm" },
-  x_m: { name: "position", title: "Position", unit: "m" },
-  depth_m: { name: "depth", title: "Skin depth", unit: "m" },
+  apparent_resistivity_ohm_m: { name: "resistivity", title: "Apparent resistivity", unit: "Ωm", widest: 20 },
+  x_m: { name: "position", title: "Position", unit: "m", widest: Infinity },
+  depth_m: { name: "depth", title: "Skin depth", unit: "m", widest: 300 },
 };
-const WIDE_RATIO = 300; // a land profile spans decades, and needs a logarithmic axis
 
 /**
  * @param {import("./panel.js").Scope} scope
@@ -27,7 +27,7 @@ const WIDE_RATIO = 300; // a land profile spans decades, and needs a logarithmic
  */
 export function virtualSensorsPanel(scope, feature) {
   const { app, sensor, signal } = scope;
-  const { name, title, unit } = FEATURES[feature];
+  const { name, title, unit, widest } = FEATURES[feature];
   const panel = new Panel(scope, "virtual-sensors", `Phase and ${name}`);
   const surface = new Surface(`Phase against ${name}, for the data and the SOM's units`, draw, signal);
   panel.body.append(surface.canvas);
@@ -49,7 +49,7 @@ export function virtualSensorsPanel(scope, feature) {
       if (!sections) return;
       data = dataPoints(sections, feature);
       const [least, most] = quantiles(data.x, 0, 1);
-      logarithmic = feature !== "x_m" && most > WIDE_RATIO * least;
+      logarithmic = least > 0 && most > widest * least;
       xRange = steadyRange(xRange, padded(scaled(least), scaled(most)));
       phaseRange = steadyRange(phaseRange, padded(...quantiles(data.phase, 0, 1)));
       surface.redraw();

@@ -1,6 +1,6 @@
 /** A table of values as coloured cells, on axes whose spacing may be uneven. */
 
-import { hatch } from "./waterfall.js";
+import { INK } from "./colours.js";
 
 /** @import { Range } from "./scale.js" */
 
@@ -38,19 +38,17 @@ export const cellAt = (edges, value) =>
  * @param {import("./axes.js").Axes} axes with a colour axis
  * @param {number[]} xEdges
  * @param {number[]} yEdges
- * @param {(column: number, row: number) => number} value NaN leaves the cell hatched
+ * @param {(column: number, row: number) => number} value NaN where it is missing
  */
 export function paintCells(axes, xEdges, yEdges, value) {
   const { context } = axes.surface;
   const { colours, range } = /** @type {import("./axes.js").ColourAxis} */ (axes.layout.colour);
   const xs = xEdges.map((edge) => Math.round(axes.x.at(edge)));
   const ys = yEdges.map((edge) => Math.round(axes.y.at(edge)));
-  hatch(axes);
   for (let column = 0; column < xs.length - 1; column++) {
     for (let row = 0; row < ys.length - 1; row++) {
       const fraction = (value(column, row) - range[0]) / (range[1] - range[0]);
-      if (Number.isNaN(fraction)) continue;
-      context.fillStyle = colours.css(fraction);
+      context.fillStyle = Number.isNaN(fraction) ? INK.missing : colours.css(fraction);
       context.fillRect(xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row]);
     }
   }

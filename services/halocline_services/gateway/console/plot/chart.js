@@ -128,6 +128,7 @@ export function verticalMark(x, colour, text = "") {
     textposition: "end",
     textangle: 0,
     xanchor: "left",
+    padding: 1,
     yanchor: "top",
     font: { color: colour },
   };

@@ -15,6 +15,7 @@ export const INK = {
   contact: variable("contact"),
   fault: variable("fault"),
   waiting: variable("waiting"),
+  missing: variable("missing"),
   selected: variable("selected"),
   conductive: variable("conductive"),
   resistive: variable("resistive"),

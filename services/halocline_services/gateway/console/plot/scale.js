@@ -87,7 +87,10 @@ export function timeTicks(range, most) {
   const step = TIME_STEPS_S.find((seconds) => seconds >= least) ?? DAY_S * Math.ceil(least / DAY_S);
   return multiples(range, step).map((value) => {
     const time = step < 60 ? clock(value) : clock(value).slice(0, 5);
-    return { value, label: step >= 3600 && value % DAY_S === 0 ? dateTime(value).slice(5, 10) : time };
+    return {
+      value,
+      label: step >= 3600 && value > 0 && value % DAY_S === 0 ? dateTime(value).slice(5, 10) : time,
+    };
   });
 }
 
