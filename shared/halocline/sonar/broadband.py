@@ -14,6 +14,7 @@ from halocline.sonar.spectra import Second
 RATES = ((0.25, -0.25), (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))  # beams a second, for each window
 MOVING_BANDS = 4  # the whole band and its three halves are also summed along moving paths
 MOVING_PRICE = 0.3  # in σ, for trying several paths
+MOVING_PROOF = 0.8  # in σ, before a target is taken to move
 PAIR_PRICE = 0.15
 WHOLE_BAND_SHARE = 0.7  # of the false contacts; most ships are loud over all of it
 TRIES = 1.5  # independent ones per beam, band and second, over all views and windows, as counted on noise
@@ -78,17 +79,15 @@ class BroadbandSearch:
             scores = np.zeros((seconds * space.beams + 1, *score[some].shape[1:]), np.float32)
             scores[:-1] = (excess[some] * (~closed[:, None, None] / sigma[some])).reshape(scores[:-1].shape)
             along = scores.take(self._paths[index][:seconds], axis=0).mean(axis=0)
-            moving = along.max(axis=0) - MOVING_PRICE
-            rates[some] = np.array(RATES[index])[along.argmax(axis=0)] * (moving > score[some])
             # A target between two beams is in both. Powers are correlated as the square of the signals.
             shared = (second.correlation**2 @ bands / bands.sum(axis=0))[:, None]
-            shared = np.maximum(shared, _neighbours_agree(score))
-            pairs = (score + np.roll(score, -1, axis=0)) / np.sqrt(2 + 2 * shared) - PAIR_PRICE
-            moving_pairs = (along + np.roll(along, -1, axis=1)).max(axis=0) / np.sqrt(2 + 2 * shared[some])
-            pairs[some] = np.maximum(pairs[some], moving_pairs - MOVING_PRICE - PAIR_PRICE)
-            pairs[-1] *= space.circular
-            score[some] = np.maximum(score[some], moving)
-            score = np.maximum(score, pairs)
+            pairing = 1 / np.sqrt(2 + 2 * np.maximum(shared, _neighbours_agree(score)))
+            pairing[-1] *= space.circular
+            score = _alone_or_paired(score, pairing)
+            along = _alone_or_paired(along, pairing[some])
+            moving = along.max(axis=0)
+            rates[some] = np.array(RATES[index])[along.argmax(axis=0)] * (moving > score[some] + MOVING_PROOF)
+            score[some] = np.maximum(score[some], moving - MOVING_PRICE)
         return _Window(excess, mean, sigma, rates, score / self._thresholds)
 
     def _peaks(self, window: _Window, score: Floats, second: Second) -> list[BroadbandSighting]:
@@ -153,6 +152,11 @@ class BroadbandSearch:
             if loudest not in sighting.lobe and sighting.profile[loudest] > GRATING_SHARE:
                 return True
         return bool(sighting.strength < (np.maximum(reach, SIDELOBE_FAR) * louder).max())
+
+
+def _alone_or_paired(score: Floats, pairing: Floats) -> Floats:
+    """The better of each beam's own score, and that of it and the next together."""
+    return np.maximum(score, (score + np.roll(score, -1, axis=-3)) * pairing - PAIR_PRICE)
 
 
 def _neighbours_agree(score: Floats) -> Floats:

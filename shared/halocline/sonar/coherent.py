@@ -14,6 +14,10 @@ from halocline.arrays import Complexes, Floats
 from halocline.sonar.history import CUT_BINS
 
 SEARCHED_BINS = 0.4  # on each side of a candidate, which lies on the nearest half bin
+WANDER_BINS = 1.0
+WANDER_GAIN = 1.31  # what noise gains from choosing its best path, as measured
+STEP_PRICE = 1.0  # in the power of noise
+WANDER_PATHS = 3.5  # ln of how many more ways noise has to pass when it may wander, as counted
 _STEPS_PER_RESOLUTION = 3  # loses under 0.4 dB between two frequencies
 
 
@@ -23,15 +27,24 @@ class LineTest:
     stretch_s: int
     share: float
     """Of the false contacts that lines may cause."""
+    wanders: bool = False
+    """The frequency may move a step from one stretch to the next."""
 
     @property
     def stretches(self) -> int:
         return self.window_s // self.stretch_s
 
+    @property
+    def noise_power(self) -> float:
+        """The mean of `power` in noise."""
+        return self.stretches * (WANDER_GAIN if self.wanders else 1)
+
     @cached_property
     def offsets(self) -> Floats:
         """The frequencies that are tried, in bins from the candidate."""
-        steps = round(SEARCHED_BINS * _STEPS_PER_RESOLUTION * self.stretch_s)
+        steps = round(
+            (WANDER_BINS if self.wanders else SEARCHED_BINS) * _STEPS_PER_RESOLUTION * self.stretch_s
+        )
         return np.arange(-steps, steps + 1) / (_STEPS_PER_RESOLUTION * self.stretch_s)
 
     @cached_property
@@ -44,12 +57,17 @@ class LineTest:
     def log_trials(self) -> float:
         """Independent tries per beam, bin and second, over this test's share. The window slides and the
         frequencies overlap, so there are more of them than there are resolution cells."""
-        return float(np.log(2.5 * self.stretch_s * min(1, 6 / self.window_s) / self.share))
+        return float(
+            np.log(2.5 * self.stretch_s * min(1, 6 / self.window_s) / self.share)
+            + WANDER_PATHS * self.wanders
+        )
 
     def power(self, signals: Complexes) -> Floats:
-        """(offsets, signals), from the newest `window_s` of each signal. Noise averages `stretches`."""
+        """(offsets, signals), from the newest `window_s` of each signal."""
         stretches = signals[:, -self.window_s * CUT_BINS :].reshape(-1, self.stretch_s * CUT_BINS)
         power: Floats = np.abs(self._tones.T @ stretches.T) ** 2
+        if self.wanders:
+            return _best_wander(power.reshape(len(power), len(signals), -1))
         return (power.reshape(-1, self.stretches) @ np.ones(self.stretches, np.float32)).reshape(
             len(power), -1
         )
@@ -60,6 +78,18 @@ class LineTest:
         return np.asarray(-np.log(np.maximum(chance, 1e-300)) - self.log_trials)
 
 
+def _best_wander(power: Floats) -> Floats:
+    """Viterbi: from (offsets, signals, stretches), the best sum that ends at each offset."""
+    first, *others = np.ascontiguousarray(power.transpose(2, 0, 1))
+    total: Floats = first
+    for stretch in others:
+        stepped = total - STEP_PRICE
+        np.maximum(total[1:], stepped[:-1], out=total[1:])
+        np.maximum(total[:-1], stepped[1:], out=total[:-1])
+        total += stretch
+    return total
+
+
 # Shorter windows come first, and win a tie: they say best where a target is now.
 SHORT_TESTS = (LineTest(4, 1, 0.03), LineTest(8, 8, 0.15), LineTest(8, 4, 0.07), LineTest(8, 1, 0.07))
 LONG_TESTS = (
@@ -68,6 +98,6 @@ LONG_TESTS = (
     LineTest(30, 30, 0.2),
     LineTest(30, 10, 0.08),
     LineTest(30, 5, 0.1),
-    LineTest(30, 2, 0.1),
+    LineTest(30, 2, 0.2, wanders=True),
     LineTest(30, 1, 0.1),
 )

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
@@ -11,7 +11,6 @@ from halocline.errors import InputError
 ENVELOPE_SAMPLES = 256  # a second: blade rates reach about 100 Hz
 SEGMENT_S = 8  # resolves shaft rates 0.125 Hz apart
 RATES_HZ = (0.9, 100.0)
-FLOOR_HZ = 6.0  # the width of the running median under the envelope's spectrum
 LINE_CAP = 3.5  # times the median amplitude; lines would beat with each other in the envelope
 EMPTY = 0.003  # times the typical amplitude; a cell below it holds no sound
 CLICK_CAP = 5.0  # times the mean power
@@ -19,6 +18,7 @@ RHYTHM_DB = 14.0  # one segment of noise gets this far above its floor in about 
 RELATED_DB = 9.0  # enough where a stronger rhythm says which frequency to look at
 MAX_BLADES = 7
 _CELL_HZ = 32
+_FLOOR_BINS = 128
 _TAPER_S = 1 / 16
 
 
@@ -51,10 +51,13 @@ def envelope_spectrum(swing: Floats) -> tuple[Floats, Floats]:
     power = (np.abs(fft.rfft(segments * _taper(length, 0.3), 2 * length)) ** 2).mean(axis=0) + 1e-20
     frequency_hz = fft.rfftfreq(2 * length, 1 / ENVELOPE_SAMPLES)
     # Swell and gusts raise the slowest rates, so the floor follows them, but never sinks below the median.
-    local = ndimage.median_filter(power, max(round(FLOOR_HZ / frequency_hz[1]), 31) | 1, mode="mirror")
-    slowest = np.median(power[: len(power) // 64]) / np.maximum(frequency_hz, 0.5) ** 2
+    blocks = np.sort(power[1:].reshape(-1, min(length, _FLOOR_BINS)))
+    middles = np.arange(len(blocks)) * blocks.shape[1] + blocks.shape[1] // 2
+    medians = blocks[:, blocks.shape[1] // 2]
+    local = np.interp(np.arange(len(power)), middles, np.maximum(medians, np.median(medians)))
+    floor = np.maximum(local, np.median(power[: len(power) // 64]) / np.maximum(frequency_hz, 0.5) ** 2)
     shown = (frequency_hz >= RATES_HZ[0]) & (frequency_hz <= RATES_HZ[1])
-    floor = np.maximum(np.maximum(local, slowest), np.median(power))
+
     return frequency_hz[shown], 10 * np.log10(power / floor)[shown]
 
 

@@ -10,6 +10,8 @@
 [(5, 100)]
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from halocline.arrays import Floats
@@ -52,8 +54,11 @@ class Detector:
         """Too little has been heard for an empty list to mean all clear."""
         return self._heard_s < WARM_UP_S
 
-    def push(self, samples: Floats) -> list[Contact]:
-        """One second of finite (beams, samples). A beam that holds one value throughout is dead."""
+    def push(self, samples: Floats, bridged_share: float = 0.0) -> list[Contact]:
+        """One second of finite (beams, samples). A beam that holds one value throughout is dead.
+
+        `bridged_share` of the recent sound is a stand-in for frames that were lost.
+        """
         if samples.shape != (self.space.beams, self.space.samples):
             raise InputError(
                 f"expected one second of {self.space.beams} × {self.space.samples} samples, not {samples.shape}"
@@ -64,6 +69,8 @@ class Detector:
             self._heard_s = 0
             return self._tracker.contacts()
         self._heard_s += 1
+        # Stand-ins repeat the level before them, so a band's level varies as if it had fewer bins.
+        second = replace(second, level_bins=second.level_bins / (1 + 4 * bridged_share))
         self._levels.push(second, self._tracker.occupied())
         self._tracker.follow(second, samples, self._levels)
         known = self._tracker.known(second)

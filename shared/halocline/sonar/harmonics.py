@@ -1,12 +1,14 @@
 """Sorts tonals into harmonic families."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from halocline.arrays import Floats
+from halocline.arrays import Floats, Integers
 
 LOWEST_FUNDAMENTAL_HZ = 4.0
 MAX_FIRST_HARMONIC = 6  # the lowest line that is heard may be this far up its family
-TOLERANCE_HZ = 0.35  # a weak line's frequency is known about this well
+TOLERANCE_HZ = 0.4  # a weak line's frequency is known about this well
 
 
 def harmonic_families(tonals_hz: Floats) -> list[tuple[float, list[float]]]:
@@ -17,9 +19,21 @@ def harmonic_families(tonals_hz: Floats) -> list[tuple[float, list[float]]]:
     >>> [(round(fundamental), members) for fundamental, members in harmonic_families(np.array([100., 150, 250, 333]))]
     [(50, [100.0, 150.0, 250.0])]
     """
+    tonals_hz = np.sort(tonals_hz)
     families = []
-    left = np.sort(tonals_hz)
-    while len(left) > 1:
+    # Lines move slowly, so the search is remembered and only the fundamentals are worked out afresh.
+    for indices, numbers in _search(tuple(np.round(tonals_hz * 4) / 4)):
+        members = tonals_hz[indices]
+        families.append((float(members @ numbers / (numbers @ numbers)), members.tolist()))
+    return sorted(families)
+
+
+@lru_cache(maxsize=4096)
+def _search(tonals_hz: tuple[float, ...]) -> list[tuple[Integers, Floats]]:
+    """Each family's members, as indices, and their harmonic numbers."""
+    families = []
+    indices = np.arange(len(tonals_hz))
+    while len(left := np.array(tonals_hz)[indices]) > 1:
         divisors = np.tile(np.arange(1, MAX_FIRST_HARMONIC + 1), len(left))[:, None]
         fundamentals = left.repeat(MAX_FIRST_HARMONIC)[:, None] / divisors
         numbers = np.maximum(np.rint(left / fundamentals), 1)
@@ -31,10 +45,9 @@ def harmonic_families(tonals_hz: Floats) -> list[tuple[float, list[float]]]:
         worth = fits * np.maximum(np.log(fundamentals / (2 * tolerance_hz)) - 0.5 * np.log(numbers), 0)
         scores = worth.sum(axis=1) - worth.max(axis=1) - np.log(divisors[:, 0] * len(left))
         best = int(scores.argmax())
-        members, numbers = left[fits[best]], numbers[best, fits[best]]
-        if scores[best] < 1 or len(members) < 2:
+        if scores[best] < 1 or fits[best].sum() < 2:
             break
-        numbers /= np.gcd.reduce(numbers.astype(int))
-        families.append((float(members @ numbers / (numbers @ numbers)), members.tolist()))
-        left = left[~fits[best]]
-    return sorted(families)
+        numbers = numbers[best, fits[best]]
+        families.append((indices[fits[best]], numbers / np.gcd.reduce(numbers.astype(int))))
+        indices = indices[~fits[best]]
+    return families

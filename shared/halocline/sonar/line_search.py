@@ -1,5 +1,7 @@
 """Finds tonals: path sums nominate a few cells, the coherent tests judge them, and the best are vetted."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import ndimage
 
@@ -13,8 +15,10 @@ from halocline.sonar.sightings import Known, LineSighting
 from halocline.sonar.spectra import Second
 
 RATES = np.r_[0, 1:12, -11:0] * 0.032  # beams a second, of the weakest targets; strong ones may be faster
-SHORT_NOMINEES = 16  # per 64 beams × 2048 bins
-LONG_NOMINEES = 48
+SHORT_NOMINEES = 12  # per 64 beams × 2048 bins
+LONG_NOMINEES = 40
+COMPANION_SIGMAS = 4.0
+BRIMMING = 12.0  # whitened power
 COMPANION_NOMINEES = 8
 WATCHED_WITHIN = 5.0  # of the threshold: tested again each second, until the next long sums
 MAX_VETTED = 12  # a second; this bounds the cost of a ship with hundreds of lines
@@ -23,6 +27,13 @@ KNOWN_TARGET_RELIEF = 1.0  # a line on a known contact is no new contact, and is
 FEWEST_COUNTED = 32  # channels; few are no check on each other, so they get no lower threshold
 MAX_TOGETHER = 6
 LINE_PRICE = 1.2  # what each further line of one target must add to the surprise, as counted on noise
+
+
+class _Nominees(NamedTuple):
+    bins: Floats
+    places: Floats
+    """(places, nominees): a beam, and halfway to its neighbours."""
+    rates: Floats
 
 
 class LineSearch:
@@ -47,58 +58,70 @@ class LineSearch:
         self._seconds += 1
         self._short.push(second.power)
         long_step = self._long.push(second.power)
-        nominees = self._nominate(self._short, SHORT_NOMINEES, second, known)
-        candidates = self._judge(*nominees, self._short_tests)
-        if long_step:
-            nominees = self._nominate(self._long, LONG_NOMINEES, second, known)
-        else:
-            watched = np.array(
-                [(round(2 * one.bin) / 2, one.beam + one.rate, one.rate) for one in self._watched]
-            )
-            nominees = tuple(watched.reshape(-1, 3).T)
-        if self._seconds > self._short.seconds:
-            slow = self._judge(*nominees, LONG_TESTS)
+        candidates = self._judge(
+            self._nominate(self._short, SHORT_NOMINEES, second, known), self._short_tests
+        )
+        if self._seconds > self._short.seconds and (long_step or self._watched):
+            if long_step:
+                nominees = self._nominate(self._long, LONG_NOMINEES, second, known)
+            else:
+                rows = [(round(2 * one.bin) / 2, one.beam + one.rate, one.rate) for one in self._watched]
+                bins, beams, rates = np.array(rows).T
+                nominees = _Nominees(bins, beams[None], rates)
+            slow = self._judge(nominees, LONG_TESTS)
             self._watched = [one for one in slow if 0 < self._threshold - one.surprise < WATCHED_WITHIN]
             candidates += slow
         return self._vet(candidates, second, known)
 
-    def _nominate(self, sums: PathSums, count: int, second: Second, known: Known) -> tuple[Floats, ...]:
-        """Bins, beams and rates: the best cells away from contacts, then companions for the likeliest beam."""
+    def _nominate(self, sums: PathSums, count: int, second: Second, known: Known) -> _Nominees:
+        """The best cells away from contacts; then more lines for the likeliest beam, and for the contacts."""
         space = self._space
         best = sums.best()
         self._drop_sidelobes(best, second)
-        for beams, bins in space.exclusions:
+        self._drop_known(best, known, sums.reach)
+        bar = np.uint8(min(sums.mean + COMPANION_SIGMAS * sums.sigma, 240))
+        free = np.flatnonzero(~known.beams & second.live)
+        cells = [
+            self._peaks(best, free, round(count * self._scale), 0),
+            self._peaks(best, np.flatnonzero(known.open_beams), COMPANION_NOMINEES, bar),
+        ]
+        if free.size:
+            hot = np.flatnonzero(best > bar)
+            heat = np.bincount(hot // best.shape[1], best.ravel()[hot] - bar, space.beams)
+            cells.append(self._peaks(best, free[heat[free].argmax(), None], COMPANION_NOMINEES, bar))
+        beams, half_bins = np.divmod(np.unique(np.concatenate(cells)), best.shape[1])
+        rates = sums.rates_at(beams, half_bins)
+        places = beams + np.array([[0], [-0.5], [0.5]] if space.directional else [[0.0]])
+        if (
+            space.directional and sums is self._long
+        ):  # these cost the most, so only the likelier side is tried
+            sides = best[space.fold(beams + np.array([[-1], [1]])), half_bins]
+            places = np.array([beams, beams - 0.5 + sides.argmax(axis=0)])
+        # A strong line fills its sums to the brim, so they cannot say on which half bin it is.
+        power = second.power[beams, half_bins + np.array([[-1], [0], [1]])]
+        half_bins += (power.argmax(axis=0) - 1) * (power.max(axis=0) > BRIMMING)
+        return _Nominees(half_bins / 2, places, rates)
+
+    def _drop_known(self, best: Integers, known: Known, reach: int) -> None:
+        for beams, bins in self._space.exclusions:
             best[np.ix_(beams, bins.repeat(2))] = 0
         for beams, lines in known.lines:
             # Paths that end some way off have crossed these lines too.
             reached = ndimage.maximum_filter1d(
-                beams, 2 * sums.reach + 1, mode="wrap" if space.circular else "nearest"
+                beams, 2 * reach + 1, mode="wrap" if self._space.circular else "nearest"
             )
             for half_bin in np.rint(2 * lines).astype(np.intp).tolist():
                 best[reached, half_bin - 4 : half_bin + 5] = 0
-        free = np.flatnonzero(~known.beams & second.live)
-        cells = [self._peaks(best, free, round(count * self._scale))]
-        if free.size:
-            bar = np.uint8(min(sums.mean + 4 * sums.sigma, 254))
-            hot = np.flatnonzero(best > bar)
-            heat = np.bincount(hot // best.shape[1], best.ravel()[hot] - bar, space.beams)
-            cells.append(self._peaks(best, free[heat[free].argmax(), None], COMPANION_NOMINEES))
-        cells.append(self._peaks(best, np.flatnonzero(known.open_beams), COMPANION_NOMINEES))
-        beams, half_bins = np.divmod(np.unique(np.concatenate(cells)), best.shape[1])
-        rates = sums.rates_at(beams, half_bins)
-        # A strong line fills its sums to the brim, so they cannot say on which half bin it is.
-        around = half_bins[:, None] + np.arange(-1, 2)
-        loudest = around[np.arange(len(beams)), second.power[beams[:, None], around].argmax(axis=1)]
-        half_bins = np.where(second.power[beams, loudest] > 12, loudest, half_bins)
-        return half_bins / 2, beams.astype(float), rates
 
-    def _peaks(self, best: Integers, beams: Integers, count: int) -> Integers:
-        """Flat indices of the `count` highest peaks over frequency, each on the beam where it is highest."""
+    def _peaks(self, best: Integers, beams: Integers, count: int, bar: int | np.uint8) -> Integers:
+        """Flat indices of the `count` highest peaks over `bar`, each on the beam where it is highest."""
         if not beams.size:
             return np.empty(0, np.intp)
         rows = best if len(beams) == len(best) else best[beams]
         top = rows.max(axis=0)
-        peaks = 1 + np.flatnonzero((top[1:-1] > top[:-2]) & (top[1:-1] >= top[2:]) & self._in_band[1:-1])
+        peaks = 1 + np.flatnonzero(
+            (top[1:-1] > np.maximum(top[:-2], bar)) & (top[1:-1] >= top[2:]) & self._in_band[1:-1]
+        )
         peaks = peaks[np.argsort(~top[peaks], kind="stable")[:count]]
         return np.asarray(beams[rows[:, peaks].argmax(axis=0)] * best.shape[1] + peaks)
 
@@ -118,20 +141,17 @@ class LineSearch:
             out |= (lift > 2) & (lift - 1 > SIDELOBE_SHARE * peak)
         best.view(np.uint16)[:, bins] *= ~out  # both half bins at once
 
-    def _judge(
-        self, bins: Floats, beams: Floats, rates: Floats, tests: tuple[LineTest, ...]
-    ) -> list[Candidate]:
-        """Each nominee under its best test, and at the best of three places across the beam."""
+    def _judge(self, nominees: _Nominees, tests: tuple[LineTest, ...]) -> list[Candidate]:
+        """Each nominee under its best test and at its best place."""
+        bins, places, rates = nominees
         if not bins.size:
             return []
-        across = np.array([0, -0.5, 0.5] if self._space.directional else [0.0])
-        places = beams + across[:, None]
         signals = self._history.cut(bins, places, rates, tests[-1].window_s).reshape(places.size, -1)
         powers = [test.power(signals) for test in tests]
         surprises = np.array(
             [test.surprise(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
         )
-        surprises -= np.tile(MOVING_SURPRISE * (rates != 0), len(across))
+        surprises -= np.tile(MOVING_SURPRISE * (rates != 0), len(places))
         chosen = np.minimum(surprises, self._threshold + SURE).argmax(axis=0)
         surprise = surprises[chosen, np.arange(places.size)]
         paths = surprise.reshape(places.shape).argmax(axis=0) * len(bins) + np.arange(len(bins))

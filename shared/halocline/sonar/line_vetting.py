@@ -127,7 +127,7 @@ class LineVetting:
         test, places = line.test, np.arange(self._space.beams) + line.beam % 1
         signals = self._cut(np.array([line.bin]), np.r_[line.beam, places][:, None], line)
         power = test.power(signals)[len(test.offsets) // 2]
-        typical = np.median(power[1:][live]) / (test.stretches - 1 / 3)
+        typical = np.median(power[1:][live]) / (test.noise_power - 1 / 3)
         return not _keeps(line, power[0], typical * (1 - 2 / (test.stretches * live.sum()) ** 0.5), needed)
 
     def _on_every_beam(self, line: Candidate, strength: float) -> tuple[Floats, Mask, Floats]:
@@ -139,7 +139,7 @@ class LineVetting:
         if seconds < test.window_s:  # a strong line is placed by its last seconds, which do not lag
             excess = by_second[:, -seconds:].mean(axis=1)
             return excess, excess > 4 / seconds**0.5, by_second
-        excess = test.power(signals)[len(test.offsets) // 2] - test.stretches
+        excess = test.power(signals)[len(test.offsets) // 2] - test.noise_power
         return excess / test.window_s, excess > 3 + 3.5 * test.stretches**0.5, by_second
 
     def _is_too_even(self, profile: Floats, line: Candidate, second: Second) -> bool:

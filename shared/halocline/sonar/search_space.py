@@ -12,6 +12,7 @@ from halocline.sonar.layout import Layout
 CELL_BINS = 32
 """Noise levels are measured in cells of this many bins."""
 LOWEST_HZ = 10.0  # by default; below it, swell and flow noise drown any ship
+LONE_LOWEST_HZ = 30.0  # with no other beam to compare with, a strumming mooring passes for a ship below it
 HIGHEST_SHARE = 0.49  # of the sample rate, by default; above it, anti-alias filters leave nothing
 FORMED_LEVEL_SHARE = 0.44  # of the sample rate; above it, the beamformer's delays weaken some beams
 FEWEST_BEAMS = 6  # with fewer, a target can be on half of them, so they are no reference for each other
@@ -41,7 +42,8 @@ class SearchSpace:
         if available < CELL_BINS:
             raise InputError(f"{sample_rate_hz:g} samples a second are too few to search for contacts")
         self.bin_hz = sample_rate_hz / self.samples
-        low_hz, high_hz = band_hz or (LOWEST_HZ, HIGHEST_SHARE * sample_rate_hz)
+        lowest_hz = min(LOWEST_HZ if self.directional else LONE_LOWEST_HZ, sample_rate_hz / 16)
+        low_hz, high_hz = band_hz or (lowest_hz, HIGHEST_SHARE * sample_rate_hz)
         first = max(0, math.floor(low_hz / self.bin_hz) - _MARGIN_BINS)
         wanted = math.ceil(high_hz / self.bin_hz) + _MARGIN_BINS - first
         self.cells = max(1, min(-(-wanted // CELL_BINS), (available - first) // CELL_BINS))
