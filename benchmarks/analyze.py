@@ -1,70 +1,31 @@
-"""`halocline analyze` as a whole process, and the sonar simulator: python -m benchmarks.analyze [--quick]"""
+"""The memory of `halocline analyze` against a file's length: python -m benchmarks.analyze [--quick]"""
 
-import os
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-from halocline_simulators.sonar import Simulator, load_scene
-from halocline_simulators.sonar.recording import write_recording
+import numpy as np
+import soundfile
 
-SEED = 90210
+from tests.rig import HALOCLINE
 
-
-class Cost(NamedTuple):
-    cpu_s: float
-    wall_s: float
-    peak_mb: float
-
-
-def analyze(*arguments: object) -> Cost:
-    command = [sys.executable, "-m", "halocline_services", "analyze", *map(str, arguments)]
-    started = time.monotonic()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - started, usage.ru_maxrss / 1024)
-
-
-def simulator_ms() -> float:
-    simulator, started = Simulator(seed=SEED), time.thread_time()
-    for _ in range(200):
-        simulator.read(4096)
-    return (time.thread_time() - started) / 200 * 1000
+RATE_HZ, BEAMS = 4096, 64
 
 
 def main() -> None:
-    length_s = 240 if "--quick" in sys.argv else 1200
-    with tempfile.TemporaryDirectory() as name:
-        short, long, twin, report = (Path(name, file) for file in ("a.wav", "b.wav", "c.wav", "report.html"))
-        write_recording(short, load_scene(), SEED, length_s / 10)
-        write_recording(long, load_scene(), SEED, length_s)
-        twin.hardlink_to(long)
-        brief, alarms, whole, both = (
-            analyze(short),
-            analyze(long),
-            analyze(long, "--report", report),
-            analyze(long, twin),
-        )
-    rows = [
-        ("measure, on 64 beams at 4096 Hz, start-up included", "target", "measured"),
-        (f"alarms of {length_s} s, times real time on one core", "", f"{length_s / alarms.cpu_s:.0f}"),
-        ("the whole chain (--report), times real time on one core", "40", f"{length_s / whole.cpu_s:.0f}"),
-        ("two files, speed-up over one after the other", "2", f"{2 * alarms.wall_s / both.wall_s:.2f}"),
-        (
-            "peak MB, a tenth of the length and all of it",
-            "flat",
-            f"{brief.peak_mb:.0f}, {alarms.peak_mb:.0f}",
-        ),
-        ("the simulator's default scene, ms of CPU a second", "", f"{simulator_ms():.1f}"),
-    ]
-    for measure, target, measured in rows:
-        print(f"{measure:58}{target:>8}{measured:>12}")
+    random = np.random.default_rng(90210)
+    print(f"{'seconds of 64 beams':>20}{'peak MB':>10}   target: flat")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "sea.wav")
+        for length_s in (60, 300) if "--quick" in sys.argv else (120, 1200):
+            with soundfile.SoundFile(path, "w", RATE_HZ, BEAMS, "PCM_16") as file:
+                for _ in range(length_s):
+                    file.write(random.normal(0, 0.02, (RATE_HZ, BEAMS)))
+            subprocess.run([*HALOCLINE, "analyze", path], check=True, capture_output=True)
+            # The most that any child has used so far.
+            print(f"{length_s:20}{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:10.0f}")
 
 
 if __name__ == "__main__":

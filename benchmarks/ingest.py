@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from halocline.arrays import Floats
 from halocline.sonar.beamformer import Beamformer
+from halocline.sonar.concealment import FADE_S, conceal, past_wanted
 from halocline.sonar.fir import StreamingFir
 from halocline.sonar.ica_filter import FilterTraining, IcaFilter
 from halocline.wire.feeds import SonarFrame
@@ -123,7 +124,13 @@ def stage_rows(repeats: int) -> list[Row]:
 
     run(TRAINING_S)
     decode_ms = best_ms(lambda: [SonarFrame.decode(payloads[0]) for _ in range(100)], repeats) / 100
+    lost, fade = 512, round(FADE_S * RATE_HZ)
+    past = np.random.default_rng(FIRST_SEED).standard_normal(
+        (64, past_wanted(lost, fade, RATE_HZ)), np.float32
+    )
+    bridging_ms = best_ms(lambda: conceal(past, lost, past, fade, seed=0), repeats)
     return [
+        ("bridging a lost 512 × 64 frame", "", f"{bridging_ms:.1f} ms", ""),
         ("decoding a 512 × 64 frame", "", f"{1000 * decode_ms:.0f} µs", ""),
         ("all of ingest, 1 s of 64 beams", "", f"{best_ms(lambda: run(4), 3) / 4:.2f} ms", ""),
     ]

@@ -78,6 +78,8 @@ def test_only_a_file_that_was_judged_reads_as_clear(tmp_path):
         write_recording(tmp_path / f"{name}.wav", Scene(beams=Beams(count=24)), 0, seconds)
     assert analyze(tmp_path / "long.wav").stdout.endswith("no alarms\n")
     assert analyze(tmp_path / "short.wav").stdout.endswith("NOT JUDGED\n")
+    soundfile.write(tmp_path / "blink.wav", np.zeros((400, 2)), 8000)
+    assert analyze(tmp_path / "blink.wav").stdout == "blink: 0.05 s of 2 hydrophones: NOT JUDGED\n"
     quiet = analyze(tmp_path / "short.wav", "--json")
     assert (quiet.stdout, "too short to judge" in quiet.stderr) == ("", True)
 

@@ -217,6 +217,8 @@ def test_channels_that_do_not_fit_are_refused(tmp_path):
         only_feed(tmp_path)
     with pytest.raises(InputError, match="array file has 3 rows"):
         only_feed(tmp_path / "ch1.wav", element_xy_m=[(0, 0), (1, 0), (2, 0)])
+    with pytest.raises(InputError, match="cannot also be beams"):
+        only_feed(tmp_path / "ch1.wav", element_xy_m=[(0, 0)], channels="beams")
 
 
 def test_any_mix_gets_distinct_valid_ids(tmp_path):

@@ -83,7 +83,6 @@ class Analysis:
                 self._band_hz = message.band_hz
             elif isinstance(message, Beams):
                 self._beams_are_channels = message.layout.element_xy_m is None
-                self._outcome.channel_name = message.layout.kind.removesuffix("s")
             elif isinstance(message, BodiesMap) and message.state != "locating":
                 self._unexplained[message.time] = message.reason or message.state
             elif isinstance(message, BodiesMap):
@@ -100,6 +99,7 @@ class Analysis:
             outcome.error = outcome.error or "it holds no frame that can be read"
             return outcome
         status = SensorStatus.model_validate(self._offline.ask("ingest", "status").data)
+        outcome.channel_name = (status.channel_kind or "channel").removesuffix("s")
         outcome.description = self._describe(status)
         rejected = f"{status.frames_rejected} of {self._frames} frames were rejected: {status.last_rejection}"
         if status.frames_rejected >= self._frames:
@@ -107,7 +107,7 @@ class Analysis:
         elif status.frames_rejected:
             outcome.warnings.append(rejected)
         if status.frames_lost:
-            outcome.warnings.append(f"{status.frames_lost} frames are missing")
+            outcome.warnings.append(f"{counted(status.frames_lost, 'frame')} never arrived")
         if self._unexplained:
             reason = self._unexplained[max(self._unexplained)]
             outcome.warnings.append(
@@ -119,10 +119,10 @@ class Analysis:
         return outcome
 
     def _describe(self, status: SensorStatus) -> str:
-        if self._feed.kind == "em":
-            return f"{counted(self._frames, 'snapshot')} of {counted(status.channels or 0, 'receiver')}"
-        length = f"{self._sound_s:.3g} s" if self._sound_s < 600 else timedelta(seconds=round(self._sound_s))
         channels = f" of {counted(status.channels, self._outcome.channel_name)}" if status.channels else ""
+        if self._feed.kind == "em":
+            return f"{counted(self._frames, 'snapshot')}{channels}"
+        length = f"{self._sound_s:.3g} s" if self._sound_s < 600 else timedelta(seconds=round(self._sound_s))
         band = f", searched from {self._band_hz[0]:.0f} to {self._band_hz[1]:.0f} Hz" if self._band_hz else ""
         return f"{length}{channels}{band}"
 

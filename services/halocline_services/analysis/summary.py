@@ -50,7 +50,7 @@ def write_alarm_tables(folder: Path, outcomes: Sequence[Outcome]) -> None:
 
 def _describe(alarm: Alarm, channel_name: str) -> tuple[str, str]:
     def course(key: str) -> str:
-        first, last = (f"{event[key]:.1f}" for event in (alarm.first, alarm.last))
+        first, last = (f"{event[key]:z.1f}" for event in (alarm.first, alarm.last))
         return first if first == last else f"{first} to {last}"
 
     best = alarm.clearest

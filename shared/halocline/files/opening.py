@@ -53,6 +53,8 @@ class ReadOptions:
     def check_channels(self, count: int, origin: object) -> None:
         if count > MAX_CHANNELS:
             raise InputError(f"{origin} has {count} channels, and the limit is {MAX_CHANNELS} channels")
+        if self.element_xy_m and self.channels == "beams":
+            raise InputError("an array file describes hydrophones, so the channels cannot also be beams")
         if self.element_xy_m and len(self.element_xy_m) != count:
             raise InputError(
                 f"the array file has {len(self.element_xy_m)} rows, and {origin} has {count} channels"

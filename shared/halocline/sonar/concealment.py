@@ -12,6 +12,7 @@ from halocline.arrays import Complexes, Floats, Integers
 PAST_S = 0.5  # of sound imitated: long enough to part lines 8 Hz apart, and short enough to follow them
 FADE_S = 0.02
 MIN_PAST_SPANS = 1.5  # so that the stand-in comes from where the window is above a quarter
+MAX_PAST_SPANS = 8  # so that many tiny losses cost no more than a few long ones
 FLOOR_BINS = 32
 LINE_POWER = 25.0  # times the median around it, so about 17 dB in 1 Hz; noise must never get there
 HANN_RMS = (3 / 8) ** 0.5
@@ -23,15 +24,21 @@ def can_conceal(past: int, lost: int, fade: int) -> bool:
     return past > max(MIN_PAST_SPANS * (lost + 2 * fade), 2 * FLOOR_BINS)
 
 
-def conceal(past: Floats, lost: int, following: Floats, fade: int, rate_hz: float, seed: int) -> Floats:
+def past_wanted(lost: int, fade: int, rate_hz: float) -> int:
+    """How many samples before the loss to imitate, if there are so many."""
+    span = lost + 2 * fade
+    steps = max(min(round(PAST_S * rate_hz), MAX_PAST_SPANS * span), 2 * span, 2 * FLOOR_BINS)
+    return int(fft.next_fast_len(steps, real=True)) + 1
+
+
+def conceal(past: Floats, lost: int, following: Floats, fade: int, seed: int) -> Floats:
     """Replaces the last `fade` samples of `past`, the `lost` ones and the first `fade` of `following`.
 
     Arrays are (channels, samples). Every channel gets the same random phases, so sound keeps its direction.
     """
     span = lost + 2 * fade
-    length = max(fft.prev_fast_len(round(PAST_S * rate_hz), real=True), 2 * span, 2 * FLOOR_BINS)
     # Working on the steps between samples keeps the sea's loud low end from splashing into the rest.
-    before, after = np.diff(past[:, -length - 1 :]), np.diff(following[:, :fade], prepend=following[:, :1])
+    before, after = np.diff(past), np.diff(following[:, :fade], prepend=following[:, :1])
     steps = _imitate(before, span, (before.shape[1] + lost) / 2, np.random.default_rng(seed))
     steps[:, :fade] += (before[:, -fade:] - steps[:, :fade]) * _rise(fade)[::-1]
     steps[:, -fade:] += (after - steps[:, -fade:]) * _rise(fade)

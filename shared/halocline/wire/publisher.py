@@ -194,7 +194,7 @@ class Publisher:
 
     def _on_status(self, client: Client, userdata: None, message: MQTTMessage) -> None:
         try:
-            status = SensorStatus.decode(message.payload)
+            status = SensorStatus.decode(bytes(message.payload))
         except InputError:  # also the empty message that retires a sensor
             return
         with self._changed:

@@ -1,5 +1,9 @@
+from itertools import compress, pairwise
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import signal
 
 from halocline.wire.feeds import SonarFrame
@@ -39,6 +43,22 @@ def test_sound_around_a_short_loss_stays_as_it_was_and_at_its_time(jitter_s, dty
     assert [block.bridged_share for block in driver.beams] == pytest.approx([0, 1 / 8, 1 / 12, 1 / 16])
     kept = np.r_[: 11 * 128 - 21, 13 * 128 + 21 : len(sound)]
     np.testing.assert_array_equal(driver.sound[kept], sound[kept] / (32768 if dtype == "int16" else 1))
+
+
+@given(
+    rate=st.sampled_from([100, 1001, 20_000]),
+    frames_a_second=st.floats(0.7, 100),
+    lost_share=st.floats(0, 0.6),
+    array=st.sampled_from([None, [(0, 0), (3, 1)]]),
+)
+def test_any_losses_leave_finite_seconds_in_order(rate, frames_a_second, lost_share, array):
+    frames = sonar_frames(noise(4, 2, rate), rate, length=round(rate / frames_a_second))
+    kept = np.random.default_rng(0).random(len(frames)) >= lost_share
+    blocks = Driver(array=array).send(*compress(frames, kept)).beams
+    assert all(np.abs(block.samples).max() < 15 for block in blocks)
+    for before, after in pairwise(blocks):
+        assert after.time > before.end_time - 0.02
+        assert after.index != before.index + 1 or after.time == pytest.approx(before.end_time, abs=1e-4)
 
 
 def test_bridging_keeps_the_spectrum_of_coloured_noise_with_a_loud_line():

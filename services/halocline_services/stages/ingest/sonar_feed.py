@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from halocline.arrays import Floats
 from halocline.packing import State
 from halocline.sonar.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
-from halocline.sonar.concealment import FADE_S, can_conceal, conceal
+from halocline.sonar.concealment import FADE_S, can_conceal, conceal, past_wanted
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams
 from halocline_services.stage import Context
@@ -90,11 +90,13 @@ class SonarFeed:
         if self._bridged_s > MAX_BRIDGED_S or not 0 < fade <= unsent or not can_conceal(heard, lost, fade):
             self._break(converter)
             return samples
+        first = max(heard - past_wanted(lost, fade, rate_hz), 0)
+        newer = self._window[:, max(first - self._earlier.shape[1], 0) : self._filled]
         past, following = (
             np.where(np.abs(sound) < MAX_AMPLITUDE, sound, np.float32(0))
-            for sound in (np.hstack([self._earlier, self._window[:, : self._filled]]), samples.T)
+            for sound in (np.hstack([self._earlier[:, first:], newer]), samples[:fade].T)
         )
-        stand_in = conceal(past, lost, following, fade, rate_hz, seed=self._index + self._filled)
+        stand_in = conceal(past, lost, following, fade, seed=self._index + self._filled)
         self._window[:, self._filled - fade : self._filled] = stand_in[:, :fade]
         return np.vstack([stand_in[:, fade:].T, samples[fade:]])
 
