@@ -73,6 +73,13 @@ def test_bridging_keeps_the_spectrum_of_coloured_noise_with_a_loud_line():
     assert change_db[away_hz > 40].max() < 1
 
 
+def test_sound_that_was_dropped_before_it_was_numbered_is_bridged_too():
+    kept = [frame for frame in sonar_frames(noise(4)) if frame["seq"] not in (11, 13, 22)]
+    driver = Driver().send(*(frame | {"seq": seq} for seq, frame in enumerate(kept)))
+    assert (driver.troubles, driver.breaks) == ({"clock_jumps": 3}, 0)
+    assert [block.time - START for block in driver.beams] == pytest.approx(range(4))
+
+
 def test_a_stand_in_keeps_the_delay_between_channels():
     ship = noise(3, 1)[:, 0]
     frames = sonar_frames(np.column_stack([ship, np.roll(ship, 3)]))

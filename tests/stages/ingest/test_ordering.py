@@ -76,7 +76,7 @@ def test_one_frame_from_the_future_does_not_deafen_the_feed(seq):
     np.testing.assert_array_equal(driver.sound[-4 * RATE :], SOUND[-4 * RATE :])
 
 
-@pytest.mark.parametrize("jump_s", [3600, 0.3, -0.3, -3600])
+@pytest.mark.parametrize("jump_s", [3600, 0.6, -0.3, -3600])
 def test_a_jump_in_time_is_a_gap_and_the_new_clock_holds(jump_s):
     later = [frame | {"time": frame["time"] + jump_s} for frame in FRAMES[20:]]
     driver = Driver().send(*FRAMES[:20], *later)
@@ -101,6 +101,12 @@ def test_a_clock_read_in_milliseconds_is_not_taken_for_an_exact_one():
     late_ms = {2: 1, 12: 9, 30: 40}
     frames = [frame | {"time": frame["time"] + late_ms.get(frame["seq"], 0) / 1000} for frame in FRAMES]
     assert Driver().send(*frames).troubles == {}
+
+
+def test_one_late_stamp_among_exact_ones_shows_that_they_are_clock_readings():
+    frames = [frame | {"time": frame["time"] + 0.02 * (frame["seq"] % 10 == 9)} for frame in FRAMES]
+    driver = Driver().send(*frames)
+    assert (driver.troubles, driver.breaks) == ({"clock_jumps": 1}, 0)
 
 
 def test_a_jump_shows_through_jittery_stamps():

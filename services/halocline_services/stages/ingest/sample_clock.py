@@ -20,6 +20,7 @@ class SampleClock:
         self._last_seq = 0
         self._last_stamp = 0.0
         self._last_duration_s = 0.0
+        self._last_jump_s = 0.0
         self._exact_steps = 0
         self._jittery = False
 
@@ -29,20 +30,17 @@ class SampleClock:
         step_s = frame.time - self._last_stamp
         surprise_s = step_s - self._last_duration_s
         if self._exact_steps >= EXACT_STEPS and not self._jittery:
-            back, forward = surprise_s < -EXACT_JUMP_S, surprise_s > EXACT_JUMP_S
+            # A step that only takes the last one back shows that a stamp was late.
+            back, forward = surprise_s + self._last_jump_s < -EXACT_JUMP_S, surprise_s > EXACT_JUMP_S
         else:
             back, forward = step_s < -STAMP_JITTER_S, min(surprise_s, ahead_s) > STAMP_JITTER_S
         jumped = join is not Join.FIRST and (back or (forward and join is Join.NEXT))
         self._counters.clock_jumps += jumped
 
-        lost_s = 0.0 if join is Join.NEXT and not jumped else None
-        if join is Join.AFTER_LOSS:
-            # Clock readings are too rough to measure a loss, but the frames can be counted.
-            gap_s = (frame.seq - self._last_seq - 1) * self._last_duration_s if self._jittery else surprise_s
-            if gap_s > EXACT_S and abs(gap_s - surprise_s) < STAMP_JITTER_S and not jumped:
-                lost_s = gap_s
-                self._elapsed_s += lost_s
-                ahead_s -= lost_s
+        lost_s = None if join is Join.FIRST or back else self._lost_s(frame, surprise_s, jumped=jumped)
+        self._last_jump_s = lost_s if jumped and lost_s else 0.0
+        self._elapsed_s += lost_s or 0.0
+        ahead_s -= lost_s or 0.0
 
         if join is Join.FIRST or jumped or (lost_s is None and ahead_s > 0):
             self._origin, self._elapsed_s = frame.time, 0.0
@@ -50,10 +48,10 @@ class SampleClock:
             self._elapsed_s += ahead_s * min(1.0, frame.duration_s / CATCH_UP_S)
         elif ahead_s < -DEAD_BAND_S:
             self._elapsed_s += max(ahead_s, -HOLD_BACK * frame.duration_s)
-        if join is Join.FIRST or jumped:
+        if join is Join.FIRST or (jumped and lost_s is None):
             self._exact_steps = 0
             self._jittery &= join is not Join.FIRST
-        elif join is Join.NEXT:
+        elif join is Join.NEXT and not jumped:
             # For good, since a clock read in whole milliseconds often looks exact for a while.
             self._jittery |= abs(surprise_s) > EXACT_S
             self._exact_steps += 1
@@ -62,3 +60,11 @@ class SampleClock:
         self._elapsed_s += frame.duration_s
         self._last_seq, self._last_stamp, self._last_duration_s = frame.seq, frame.time, frame.duration_s
         return time, lost_s
+
+    def _lost_s(self, frame: SonarFrame, surprise_s: float, *, jumped: bool) -> float | None:
+        missing = frame.seq - self._last_seq - 1
+        if not missing and not jumped:
+            return 0.0
+        # Clock readings are too rough to measure a loss, but the frames can be counted.
+        lost_s = missing * self._last_duration_s if self._jittery else surprise_s
+        return lost_s if lost_s > EXACT_S and abs(lost_s - surprise_s) < STAMP_JITTER_S else None
