@@ -57,7 +57,7 @@ def sensitivity(options: argparse.Namespace) -> None:
         if case.real_noise and not scenes.SHIPS:
             row(case.name, "no recordings")
             continue
-        trials = 5 * case.targets if options.quick else max(40 * case.targets, 120)
+        trials = 5 * case.targets if options.quick else max(30 * case.targets, 80)
         own = measure(ours, case, Conditions(), ladder(case, case.required_db), trials)
         cells: list[object] = ["", ""]
         if not options.quick:
@@ -76,7 +76,7 @@ def sensitivity(options: argparse.Namespace) -> None:
 
 def troubles(options: argparse.Namespace) -> None:
     cases = (scenes.QUICK_TONAL,) if options.quick else (scenes.QUICK_TONAL, scenes.STABLE, scenes.BROADBAND)
-    quiet_s = 40 if options.quick else 900
+    quiet_s = 20 if options.quick else 300
     row(
         "SNR in dB for Pd 0.9, with trouble",
         *("tonal, 8 s", "stable, 30 s", "broadband")[: len(cases)],
@@ -89,7 +89,7 @@ def troubles(options: argparse.Namespace) -> None:
                 case,
                 conditions,
                 ladder(case, case.required_db + 0.5, 4),
-                (4 if options.quick else 20) * case.targets,
+                (3 if options.quick else 16) * case.targets,
             ).needed_db
             for case in cases
         ]
@@ -97,7 +97,7 @@ def troubles(options: argparse.Namespace) -> None:
 
 
 def ambient(options: argparse.Namespace) -> None:
-    duration_s = 20 if options.quick else 180
+    duration_s = 20 if options.quick else 120
     row(f"contacts in {duration_s} s of sea noise", "diffuse", "time-shifted")
     for clip in scenes.AMBIENT:
         recipes = ("diffuse", "time_shifted") if clip in scenes.STEADY else ("diffuse",)

@@ -78,7 +78,8 @@ REAL_SHIP = Case("real ships in real noise, 30 s", ship, 30, -12, paper_db=-6, t
 CASES = (QUICK_TONAL, WANDERING, STABLE, BROADBAND, REAL_SHIP)
 
 _COLOUR = {"noise": Noise(slope_db_per_octave=-5)}
-_STEPS = [GainStep(start_s=13.4), Rain(start_s=33, snr_db=-10)]
+# The rain is over before the targets start, or their SNR would not be the one that is stated.
+_STEPS = [Rain(start_s=2, end_s=9.5), GainStep(start_s=13.4), GainStep(start_s=33.4)]
 _DEAD = [ChannelFault(kind="dead", channels=[0]), ChannelFault(kind="nan", channels=[1], start_s=5.3)]
 GAIN_SPREAD = Conditions("beam gains that differ by 1 dB", {"gain_spread_db": 1})
 COMBINED = Conditions(

@@ -17,6 +17,7 @@ from halocline.sonar.spectra import Second
 ACROSS, PAST, SHAPE = range(3)
 WINDOWS_S = (8, 30)
 SPREADS_KEPT = 100  # windows overlap, so about one in nine is independent
+SPREADS_SETTLED = 12
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
@@ -130,12 +131,15 @@ class BandLevels:
         """(views, bands): how many times the theory's variance to allow, from the spread across beams."""
         lowest, low, middle, high = _quantiles(scores, (1, 2, 4, 6))
         # Targets on a third of the beams stretch the upper half, but not the lower.
-        now = np.minimum((high - low) / _IQR_SIGMAS, MAX_SKEW * (middle - lowest) / _OCTILE_SIGMAS) ** 2
+        whole, lower = ((high - low) / _IQR_SIGMAS) ** 2, ((middle - lowest) / _OCTILE_SIGMAS) ** 2
+        now = np.minimum(whole, MAX_SKEW**2 * lower)
         error = 2.3 / len(scores) ** 0.5  # of a variance from quartiles
 
         self._measured[window] = min(self._measured[window] + 1, SPREADS_KEPT)
         self._spread[window] += (now - self._spread[window]) / self._measured[window]
         lasting_error = error / max(1, self._measured[window] / 9) ** 0.5
+        if self._measured[window] > SPREADS_SETTLED:  # skewed noise would have shown by now; this is a target
+            now = np.minimum(now, 1.3 * lower)
         beyond = np.maximum(now - 2.5 * error, self._spread[window] - max(2.5 * lasting_error, 0.2)) - 1
         return np.asarray(1 + TAIL_WEIGHT * np.maximum(beyond, 0))
 

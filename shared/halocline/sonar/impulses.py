@@ -4,23 +4,33 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Complexes, Floats
+from halocline.sonar.search_space import CELL_BINS
 
 CLICK_SIGMAS = 4.0  # Gaussian noise passes this once in 16,000 samples
 GAUSSIAN_SHARE = 6.3e-5
 BLANKED = np.arange(-2, 4)  # around each loud sample, since a click rings on below the threshold
 MAX_BLANKED_SHARE = 0.3  # more than this is a gust or the start of a sound, not clicks
+LOUD_LINE = 10.0  # times the median amplitude around it
 _MEDIAN_SIGMAS = 0.6745  # of a Gaussian's magnitude
 _SAMPLES_FOR_SIGMA = 512
+
+
+def _without_loud_lines(spectrum: Complexes) -> Complexes:
+    """A click raises all the bins of a cell alike, so it is never taken for a line."""
+    cells = spectrum[:, : spectrum.shape[1] // CELL_BINS * CELL_BINS].reshape(len(spectrum), -1, CELL_BINS)
+    amplitude = np.abs(cells)
+    cells[amplitude > LOUD_LINE * np.sort(amplitude[..., ::2])[..., CELL_BINS // 4, None]] = 0
+    return spectrum
 
 
 def remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> bool:
     """Blanks clicks in place, in the rfft of windowed (channels, samples), and says if there were any.
 
     Clicks are found after `whitening` (amplitude gains by bin), or low-frequency noise would hide them.
-    Bins where it is 0 are left as they are, so a strong line is neither taken for a click nor smeared.
+    Bins where it is 0 are left as they are, and so are loud lines, which blanking would smear.
     """
     samples = window.size
-    whitened = fft.irfft(spectrum * whitening, samples, overwrite_x=True)
+    whitened = fft.irfft(_without_loud_lines(spectrum * whitening), samples, overwrite_x=True)
     magnitude = np.abs(whitened)
     # Whitening leaks a little into the frame's ends, where the window leaves next to nothing.
     magnitude *= 1 / np.maximum(window, 0.15)

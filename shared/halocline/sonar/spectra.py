@@ -77,6 +77,7 @@ class Whitener:
         self._correlation = np.zeros((space.beams, space.cells), np.complex64)
         self._strong: Mask = np.zeros(space.bins, bool)
         self._was_live: Mask = np.ones(space.beams, bool)
+        self._click_whitening: Floats = np.zeros(space.samples // 2 + 1, np.float32)
         self._surveys = 0
         self._overlap: Floats = np.zeros(space.cells, np.float32)
         self._narrow: Mask = np.zeros(space.cells, bool)
@@ -162,9 +163,7 @@ class Whitener:
         spectra.append(self._transform(samples - offsets))
         self._tail = samples[:, half:].copy()
         if not self._seconds:
-            mean = _power(spectra[0][live, self._bins]).mean(axis=0)
-            self._set_shape(mean)
-            self._strong = _widened(mean > 4 * STRONG_LINE * self._shape)
+            self._set_shape(_power(spectra[0][live, self._bins]).mean(axis=0))
         self._remove_clicks(spectra)
         return [spectrum[:, self._bins] for spectrum in spectra]
 
@@ -174,10 +173,7 @@ class Whitener:
 
     def _remove_clicks(self, spectra: list[Complexes]) -> None:
         """It costs more than the spectra themselves, so while there are none only a few beams are watched."""
-        whitening = np.zeros(spectra[0].shape[1], np.float32)
-        whitening[self._bins] = (~self._strong & (self._shape > 100 * self._empty_level)) / np.sqrt(
-            self._shape
-        )
+        whitening = self._click_whitening
         if self._seconds >= self._clicks_until:
             turn = -(-self._space.beams // CLICK_SENTRIES)
             if not remove_clicks(spectra[-1][self._seconds % turn :: turn].copy(), self._window, whitening):
@@ -191,6 +187,14 @@ class Whitener:
         self._empty_level = np.float32(
             max(EMPTY * ordered[len(ordered) * 3 // 4], EMPTY**2 * ordered[-1], _TINY)
         )
+
+        # Smooth, or a click would ring, and what the ringing leaves behind would roughen the shape further.
+        cells = np.log(self._shape).reshape(-1, CELL_BINS).mean(axis=1)
+        centres = self._space.first_bin + (np.arange(len(cells)) + 0.5) * CELL_BINS
+        bins = np.arange(self._space.samples // 2 + 1)
+        smooth = np.exp(np.interp(bins, centres, cells)).astype(np.float32)
+        usable = (smooth > 100 * self._empty_level) & (bins >= self._space.first_bin)
+        self._click_whitening = usable / np.sqrt(smooth)
 
     def _survey_beams(self, spectrum: Complexes, power: Floats, live: Mask) -> None:
         """Measures how much neighbouring beams share, and from that how many of them are independent."""
