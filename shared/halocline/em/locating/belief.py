@@ -17,7 +17,7 @@ from halocline.arrays import Floats, Integers
 from halocline.em.locating.scattering import Rectangle
 from halocline.em.locating.water import Water
 
-SPEED_SD_M_S = 2.0
+SPEED_SD_M_S = 2.0  # four knots
 SHALLOWEST_M = 0.5
 X, DEPTH, STRENGTH, ASPECT, CONTRAST, TILT = range(6)
 WATER, SEEN, PER_BODY = 3, 6, 8  # a snapshot sees the first six of a body's eight numbers

@@ -43,7 +43,7 @@ class Prediction:
         for body in range(len(belief.tracks)):
             self.anomalies[..., body] = parts(self._anomaly(mean, body))
         self.background = parts(self.water.log_impedance(grid.frequency_hz))
-        self.values = self.background + self.anomalies.sum(axis=-1) @ grid.from_nodes.T
+        self.values: Floats = self.background + self.anomalies.sum(axis=-1) @ grid.from_nodes.T
         self.values[:, 0] += mean[: belief.receivers, None]
 
     @property

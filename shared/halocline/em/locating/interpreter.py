@@ -10,8 +10,9 @@ from halocline.em.locating.belief import SEEN, Belief
 from halocline.em.locating.dictionary import Dictionary
 from halocline.em.locating.fitting import Fit, fit_reading
 from halocline.em.locating.noise import floored
+from halocline.em.locating.prices import BODY_PRICE, WORTH_A_LOOK, score
 from halocline.em.locating.reading import Grid, Reading
-from halocline.em.locating.search import BODY_PRICE, WORTH_A_LOOK, Search, score, with_match
+from halocline.em.locating.search import Search, with_match
 from halocline.em.locating.tracking import follow, recognised, with_lateral_evidence
 from halocline.em.locating.verdict import has_phase_errors, misfit
 

@@ -60,11 +60,7 @@ def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
     if noise > MOST_NOISE:
         return f"the data scatter by {noise:.0%} from one frequency to the next, which would hide any body"
     if not (verdict := misfit(fit)).tolerable:
-        where = (
-            ""
-            if verdict.receiver is None
-            else f", most of all at the receiver at {x_m[verdict.receiver]:g} m"
-        )
+        where = "" if verdict.receiver is None else f", least of all at {x_m[verdict.receiver]:g} m"
         return f"no sea with one seabed and compact bodies fits the data to within its noise{where}"
     if np.abs(gains).max() > MOST_GAIN_ERROR:
         worst = np.abs(gains).argmax()

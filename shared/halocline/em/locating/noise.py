@@ -104,4 +104,4 @@ def _unevenness(roughness: Floats, group: Integers, groups: int, worth: float) -
     if np.abs(deviations).max() < UNEVEN:
         return np.ones(groups)
     cautious = ratio * (1 + 1 / np.sqrt(2 * freedom) + 4 / freedom)
-    return np.where(deviations < -UNEVEN / 2, cautious, np.maximum(cautious, 1))
+    return np.asarray(np.where(deviations < -UNEVEN / 2, cautious, np.maximum(cautious, 1)))

@@ -7,25 +7,15 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.em.layered import skin_depth_m
-from halocline.em.locating.belief import ASPECT, CONTRAST, STRENGTH, WATER, Belief
+from halocline.em.locating.belief import ASPECT, CONTRAST, DEPTH, STRENGTH, WATER, Belief, X
 from halocline.em.locating.dictionary import Dictionary, Match
 from halocline.em.locating.fitting import Fit, fit_reading
+from halocline.em.locating.prices import BODY_PRICE, SEABED_PRICE, WORTH_A_LOOK, price, score
 from halocline.em.locating.reading import Reading, parts
 from halocline.em.locating.scattering import Rectangle
 from halocline.em.locating.verdict import lateral_room, misfit
 from halocline.em.locating.water import Water, seabed_effect
 
-# Prices are in χ².
-BODY_PRICE = 36.0  # noise pays this about once in 100,000 snapshots, before the lateral test
-WORTH_A_LOOK = 25.0  # the least that the dictionary promises for a body that then pays its price
-KNOWN_BODY_PRICE = -4.0  # a tracked body stays unless the data speaks against it
-SEABED_PRICE, TILT_PRICE = 20.0, 25.0
-FAINT_SEABED = (
-    0.1  # |ln ratio|; no sediment is this like seawater, but a deep body looks so, and it pays double
-)
-# A body must also give this share of the norm of the others' signal, or it may be their model's error.
-GHOST_SHARE, CLOSE_GHOST_SHARE = 0.01, 0.04
-OFF_THE_LINE_M, MOST_OFF_THE_LINE = 20.0, 20.0  # the distance that costs 1, and the most that any costs
 MAX_BODIES = 8
 WORK = 350  # steps of one plain body's fit: a second or so
 RUNNER_UP = 0.5  # the other contrast is tried only if it promises this share as much
@@ -40,37 +30,8 @@ PATCH = 10.0  # times the misfit that remains is what each further body must exp
 HOPELESS_SHARE = 0.5  # a misfit this large will be reported as such, however many bodies are taken out
 
 
-def price(fit: Fit) -> float:
-    """What a scene's complexity costs. The scene with the least cost plus price is believed."""
-    water, rectangles = fit.prediction.water, fit.prediction.rectangles
-    total = 0.0
-    if water.depth_m is not None:
-        total += SEABED_PRICE * (2 if abs(np.log(water.seabed_ratio)) < FAINT_SEABED else 1)
-    norms = np.sqrt(fit.energies)
-    for track, own, norm in zip(fit.prior.tracks, rectangles, norms, strict=True):
-        ghosts = [
-            (CLOSE_GHOST_SHARE if _close(own, other) else GHOST_SHARE) * other_norm
-            for other, other_norm in zip(rectangles, norms, strict=True)
-            if other_norm > norm
-        ]
-        total += KNOWN_BODY_PRICE if track.confirmed else max(BODY_PRICE, float(np.square(ghosts).sum()))
-    total += TILT_PRICE * sum(track.tilted for track in fit.prior.tracks)
-    return total + sum(off_the_line_price(fit, body) for body in range(len(norms)))
-
-
-def off_the_line_price(fit: Fit, body: int) -> float:
-    """A deep body under the line looks much like one of the other contrast far beyond its end."""
-    line_m, x_m = fit.reading.grid.receiver_x_m, fit.prediction.rectangles[body].x_m
-    beyond_m = max(line_m[0] - x_m, x_m - line_m[-1], 0.0)
-    return float(min((beyond_m / OFF_THE_LINE_M) ** 2, MOST_OFF_THE_LINE))
-
-
-def score(fit: Fit) -> float:
-    return fit.cost + price(fit)
-
-
 def _promise(fit: Fit) -> float:
-    """The score, with the misfit doubled for a very shallow body, which should win only by explaining it all."""
+    """The score, with the misfit doubled for a very shallow body: it should win only by explaining all."""
     spacing_m = np.median(np.diff(fit.reading.grid.receiver_x_m))
     shallow = any(body.depth_m < BETWEEN_RECEIVERS * spacing_m for body in fit.prediction.rectangles)
     return score(fit) + (misfit(fit).excess if shallow else 0.0)
@@ -184,11 +145,9 @@ class Search:
             less for less in self._removals(fit, allowed) if less.prior.confirmed == fit.prior.confirmed
         )
         simplest = min(removals, key=score, default=fit)
-        return (
-            self._without_patches(simplest)
-            if fit is not simplest and simplest.cost < fit.cost + allowed
-            else fit
-        )
+        if simplest is fit or simplest.cost >= fit.cost + allowed:
+            return fit
+        return self._without_patches(simplest)
 
     def _removals(self, fit: Fit, allowed: float) -> Iterator[Fit]:
         """Those that a linear estimate does not put more than `allowed` above the fit's χ²."""
@@ -215,12 +174,8 @@ def _further_bodies(fit: Fit, matches: list[Match]) -> Iterator[tuple[float, Bel
             start = np.append(mean, wider.mean[len(mean) :])
             for half, side in ((body, -1), (len(prior.tracks), 1)):
                 strength = mean[prior.slots(body)[STRENGTH]] - np.log(2)
-                start[wider.slots(half)[:4]] = (
-                    rectangle.x_m + side * apart_m,
-                    rectangle.depth_m,
-                    strength,
-                    0,
-                )
+                x_m = rectangle.x_m + side * apart_m
+                start[wider.slots(half)[[X, DEPTH, STRENGTH, ASPECT]]] = x_m, rectangle.depth_m, strength, 0
             yield max(matches[0].evidence, misfit(fit).excess), wider, start
     for match in matches:
         if match.evidence >= RUNNER_UP * matches[0].evidence:
@@ -259,10 +214,6 @@ def _likeliest_seabed(fit: Fit) -> tuple[Floats, float]:
         misses.append((miss**2 * weight).sum(axis=(1, 2)))
     row, column = np.unravel_index(np.argmin(misses[1:]), (len(ratios) - 1, len(depths_m)))
     return np.log([resistivity, depths_m[column], ratios[row + 1]]), misses[0][0] - misses[row + 1][column]
-
-
-def _close(body: Rectangle, other: Rectangle) -> bool:
-    return bool(np.hypot(body.x_m - other.x_m, body.depth_m - other.depth_m) < other.depth_m)
 
 
 def _overlapping(bodies: list[Rectangle]) -> bool:

@@ -5,35 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief, Track
+from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, STRENGTH, Belief, Track
 from halocline.em.locating.fitting import Fit, Prediction, fit_reading
+from halocline.em.locating.prices import off_the_line_price
 from halocline.em.locating.reading import Reading
-from halocline.em.locating.search import off_the_line_price
 from halocline.em.locating.verdict import lateral_evidence
 
 CHANGE_PRICE = 14.0  # in χ²: odds of a thousand to one against a turn or a recalibration at any one snapshot
-KICKS_M_S = (0.3, 3.0)
+KICKS_M_S = (0.3, 3.0)  # a gentle turn and a sharp one
 STEPS = 10  # a fit that needs more has lost its bodies, and a search finds them sooner
-CONFIRMING_EVIDENCE = 16.0  # lateral χ²; a layer posing as a body gets there about once in 3,000 tries
+CONFIRMING_EVIDENCE = 16.0  # lateral χ²: odds of 3,000 to one against a layer posing as a body
 LEAST_CARRIED, REFUTING_EVIDENCE = -16.0, -60.0  # so only a reading that plainly lacks the body refutes it
 OFF_THE_LINE = 3.0  # times its price is asked in lateral evidence too, of a body beyond the last receiver
 FATAL_DOUBT = 12.0  # ln of the odds that the body is gone
 DOUBT_PER_S, MOST_DOUBT_A_SNAPSHOT = 0.2, 4.0  # so a body that gives no sign either way is kept for a minute
-LOST_DEPTHS, LOST_M = (
-    0.6,
-    30.0,
-)  # a position is worthless once its error passes this share of its depth, plus this
-GATE_M = 15.0
-PLAIN, UNSEEN = (
-    150.0,
-    20.0,
-)  # χ² of a signal: a body expected to give the first, and giving the second, is gone
-LAG_MEMORY, LAG_SNAPSHOTS, MOST_LAG = (
-    0.8,
-    5,
-    3.4,
-)  # chance lags a steady body this far once in 2,000 snapshots
-MOST_AGILITY, CALMS_IN_S = 0.5, 100.0
+LOST_DEPTHS, LOST_M = 0.6, 30.0  # an error past this share of the depth, plus this, makes a place worthless
+GATE_M = 15.0  # about a body's own size
+PLAIN, UNSEEN = 150.0, 20.0  # χ² of signals: a body expected to give the first, giving the second, is gone
+LAG_MEMORY, LAG_SNAPSHOTS = 0.8, 5  # the running mean of the pull on a track, and how far back it reaches
+MOST_LAG = 3.4  # deviations: chance lags a steady body this far once in 1,500 snapshots
+MOST_AGILITY, CALMS_IN_S = 0.5, 100.0  # enough for a small boat; a body that turned once may well turn again
 
 
 def follow(reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
@@ -47,11 +38,8 @@ def follow(reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
         if surprises[likeliest] + CHANGE_PRICE > fit.solution.surprise:
             break
         fit = fit_reading(reading, likeliest, fit.prediction.mean, STEPS)
-    return (
-        _without_vanished(fit, belief)
-        if fit.cost > fit.afresh.cost + CHANGE_PRICE or fit.prior is not belief
-        else fit
-    )
+    strained = fit.cost > fit.afresh.cost + CHANGE_PRICE or fit.prior is not belief
+    return _without_vanished(fit, belief) if strained else fit
 
 
 def _without_vanished(fit: Fit, belief: Belief) -> Fit:
@@ -86,7 +74,7 @@ def steered(fit: Fit, elapsed_s: float) -> Belief:
 def _changes(belief: Belief, elapsed_s: float) -> Iterator[Belief]:
     yield belief.uncalibrated()
     for body in range(len(belief.tracks)):
-        yield belief.forgetting(belief.slots(body)[2:SEEN])
+        yield belief.forgetting(belief.slots(body)[STRENGTH:SEEN])
         # A gentle turn shows only some snapshots after it began.
         yield from (belief.kicked(body, speed, max(elapsed_s, 3 / speed)) for speed in KICKS_M_S)
 

@@ -8,7 +8,7 @@ from halocline.arrays import Floats
 from halocline.em.locating.belief import SEEN, WATER
 from halocline.em.locating.fitting import Fit
 
-DEVIATIONS = 5.5  # of each χ² test: chance fails one of them in about a million snapshots
+DEVIATIONS = 5.5  # of each χ² test, so that chance almost never fails one of the dozen
 TOLERANCE = 0.12  # of the bodies' lateral signal: for shapes that are not rectangles, and close neighbours
 
 
