@@ -44,13 +44,13 @@ def test_unseen_digits_are_mapped_better_than_by_pca(digits, basis):
     ours, linear = (
         each.fit(seen).transform(unseen) for each in (NeuroScale(basis=basis, random_state=0), PCA(3))
     )
-    assert stress(unseen, ours) < 0.85 * stress(unseen, linear)
+    assert stress(unseen, ours) < 0.83 * stress(unseen, linear)
 
 
-def test_unseen_sonar_is_mapped_as_well_as_by_pca(steady_sonar):
+def test_unseen_sonar_is_mapped_better_than_by_pca(steady_sonar):
     seen, unseen = np.concatenate(steady_sonar[:8]), np.concatenate(steady_sonar[9:])[::11]
     ours, linear = (each.fit(seen).transform(unseen) for each in (NeuroScale(random_state=0), PCA(3)))
-    assert stress(unseen, ours) < 1.05 * stress(unseen, linear)
+    assert stress(unseen, ours) < 0.9 * stress(unseen, linear)
 
 
 @pytest.mark.parametrize("features", [10, 600])
@@ -193,6 +193,32 @@ def test_a_steady_scene_stands_still(steady_sonar):
     assert 0 < max(movement(*pair) for pair in pairwise(images)) < 0.05
 
 
+@pytest.mark.parametrize("line", [0, 2, 6])
+def test_a_steady_band_of_noise_stands_still_from_the_first_update(line):
+    """A filter for one line leaves 8 Hz: a second has too few independent samples to fill 64 beams."""
+    rng, seconds, rate_hz = np.random.default_rng(line), 40, 512
+    spectrum = np.zeros((seconds * rate_hz // 2 + 1, 64), complex)
+    spectrum[96 * seconds : 104 * seconds] = rng.normal(size=(8 * seconds, 64, 2)) @ [1, 1j]
+    sound = np.fft.irfft(spectrum, axis=0)
+    tone = np.sin(2 * np.pi * 100.3 * np.arange(len(sound)) / rate_hz)
+    sound += line * sound.std() * np.outer(tone, np.sinc((np.arange(64) - 20.3) / 1.5))
+    model = NeuroScale(random_state=0)
+    images = [model.partial_fit(second).transform(sound[::41]) for second in np.split(sound, seconds)]
+    assert max(movement(*pair) for pair in pairwise(images)) < 0.05
+
+
+def test_a_change_too_slow_to_be_noticed_is_still_followed():
+    def turned(step):
+        points, angle = cloud(step, 512) * [1, 1, 1, 0, 0, 0, 0, 0], step * np.pi / 300
+        points[:, [2, 7]] = np.outer(points[:, 2], [np.cos(angle), np.sin(angle)])
+        return points + 0.01 * np.random.default_rng(step).normal(size=points.shape)
+
+    model = NeuroScale(random_state=0)
+    for step in range(150):
+        model.partial_fit(turned(step))
+    assert stress(turned(150), model.transform(turned(150))) < 0.001
+
+
 @pytest.mark.parametrize("louder_db", [0, 12])
 def test_drifting_targets_are_followed_as_well_as_by_a_cold_fit(louder_db):
     seconds = filtered_seconds(sonar_scene(0.25, louder_db), 22, 16)
@@ -228,4 +254,4 @@ def test_what_it_keeps_does_not_grow(tmp_path):
     for seed in range(20):
         model.partial_fit(cloud(seed)).save(tmp_path / "map")
         sizes.append((tmp_path / "map").stat().st_size)
-    assert len(set(sizes)) == 1
+    assert len(set(sizes[8:])) == 1

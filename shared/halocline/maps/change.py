@@ -1,61 +1,93 @@
-"""Whether the newest points of a window come from something other than the rest."""
+"""Whether a stream is changing, judged by the means, variances and covariances of its recent batches."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from halocline.arrays import Floats
 
-# Narrowband sound rings from one half of a batch into the other, so this share of the noise gets through.
-_NOISE_MARGIN = 0.45
-# A source that only swells or fades is still well mapped, so that part of a difference is scaled by this.
-_LEVEL_WEIGHT = 0.3
+_REMEMBERED_BATCHES = 8
+# A stream's first points are cut into this many batches, to show how much batches differ by chance.
+_FIRST_BATCHES = 4
 # Covariances are compared among at most this many features.
 _COVARIANCE_FEATURES = 32
-# Steady sonar measures a change near 0, faint targets that cross a beam in 4 s near 0.04, loud ones 0.5.
-_USUAL_CHANGE = 0.008
-_ENOUGH_CHANGE = 0.07
+# A source that only swells or fades is still well mapped, so that part of a difference is scaled by this.
+_LEVEL_WEIGHT = 0.3
+# Relative squared differences below this cost a map nothing.
+_NEGLIGIBLE = 0.008
+# A batch is plainly new if it is this far from the earlier ones, beyond this many times their own scatter.
 _PLAIN_CHANGE = 0.25
-# One faint line can measure 0.2 by chance, but seldom three times running.
-_MOST_EVIDENCE = 0.45
+_PLAIN_SCATTERS = 4.0
+# Page's test on ln(far/near): about −0.4 for steady sonar, and 0.6 to 2.5 if targets cross a beam in 4 s.
+_USUAL_DRIFT = 0.15
+_ENOUGH_EVIDENCE = 1.5
+# Evidence is kept up to here, so that one calm batch does not end a drift.
+_MOST_EVIDENCE = 2.0
 
 
-def change(normalised: Floats) -> float:
-    """How far the last quarter of (points, features), of radius 1, is from the first half.
+@dataclass(frozen=True, eq=False)
+class History:
+    """The moments of some batches, a row for each, oldest first."""
 
-    It is the largest relative squared difference in means, variances or covariances, less a margin for
-    noise. Variances are judged by themselves, since one that changes is lost among all the covariances.
-    """
-    points, features = normalised.shape
-    eighths = normalised[points % 8 :].reshape(8, -1, features)
-    share = 1 / eighths.shape[1]
-    means = np.full(eighths.shape[1], share, eighths.dtype) @ eighths
-    variances = np.einsum("epf,epf->ef", eighths, eighths) * share
-    few = np.ascontiguousarray(eighths[..., :: -(-features // _COVARIANCE_FEATURES)])
-    covariances = (few.mT @ few).reshape(8, -1) * share
-    return max(
-        _squared_difference(means),
-        _pattern_change(variances, np.ones(features)),
-        _pattern_change(covariances, np.eye(few.shape[2]).ravel()),
-    )
+    means: Floats
+    variances: Floats
+    covariances: Floats
+    evidence: float = 0.0
+
+    @classmethod
+    def of(cls, points: Floats) -> Self:
+        batches = np.array_split(points, min(_FIRST_BATCHES, len(points)))
+        means, variances, covariances = map(np.array, zip(*map(_moments, batches), strict=True))
+        return cls(means, variances, covariances)
+
+    @property
+    def changing(self) -> bool:
+        return self.evidence >= _ENOUGH_EVIDENCE
+
+    def after(self, batch: Floats) -> "History":
+        """Data drifts if a batch is more like the last one (near) than like the mean of those before (far).
+
+        That is just when learning from the newest points pays. In steady data the mean is the better guide,
+        however noisy the batches are.
+        """
+        means, variances, covariances = (
+            np.concatenate([rows[1 - _REMEMBERED_BATCHES :], [row]])
+            for rows, row in zip((self.means, self.variances, self.covariances), _moments(batch), strict=True)
+        )
+        if len(means) < 3:
+            return History(means, variances, covariances)
+        total = variances.sum(axis=1).mean() or 1.0
+        drift = max(
+            _drift(means / np.sqrt(total)),
+            _drift(_relative(variances / total, np.ones(variances.shape[1]))),
+            _drift(_relative(covariances / total, np.eye(covariances.shape[1]))),
+        )
+        evidence = min(max(self.evidence + drift - _USUAL_DRIFT, 0.0), _MOST_EVIDENCE)
+        return History(means, variances, covariances, evidence)
 
 
-def _pattern_change(moments: Floats, white: Floats) -> float:
-    """`white` is what white noise would give; the pattern is what the moments hold beyond that."""
-    usual = moments.mean(axis=0)
+def _moments(points: Floats) -> tuple[Floats, Floats, Floats]:
+    """Variances are judged by themselves, since one that changes is lost among all the covariances."""
+    mean = points.mean(axis=0, dtype=float)
+    steps = points - mean
+    few = np.ascontiguousarray(steps[:, :: -(-len(mean) // _COVARIANCE_FEATURES)])
+    return mean, np.einsum("ij,ij->j", steps, steps) / len(steps), few.T @ few / len(steps)
+
+
+def _relative(moments: Floats, white: Floats) -> Floats:
+    """Rows of about unit length. `white` is what white noise gives; the pattern is what lies beyond that."""
+    rows, white = moments.reshape(len(moments), -1), white.ravel()
+    usual = rows.mean(axis=0)
     pattern = usual - white * (usual @ white / white.sum())
-    level = moments @ pattern / (pattern @ pattern or 1.0)
-    damped = moments - (1 - _LEVEL_WEIGHT) * np.outer(level, pattern)
-    return _squared_difference(damped) / (float(usual @ usual) or 1.0)
+    level = rows @ pattern / (pattern @ pattern or 1.0)
+    damped: Floats = (rows - (1 - _LEVEL_WEIGHT) * np.outer(level, pattern)) / (np.linalg.norm(usual) or 1.0)
+    return damped
 
 
-def _squared_difference(eighths: Floats) -> float:
-    """Two halves give two estimates of a difference. Their product is its square, free of sampling noise."""
-    first, second = eighths[6:] - (eighths[0:2] + eighths[2:4]) / 2
-    noise = np.square(eighths[0::2] - eighths[1::2]).sum(axis=1).mean() * 0.75
-    return float(first @ second - _NOISE_MARGIN * noise)
-
-
-def weigh(evidence: float, measured: float) -> float:
-    """Page's test: add one `change` to the evidence, which runs from 0 to 1, where the data has changed."""
-    if measured > _PLAIN_CHANGE:
-        return 1.0
-    return min(max(evidence + min((measured - _USUAL_CHANGE) / _ENOUGH_CHANGE, _MOST_EVIDENCE), 0.0), 1.0)
+def _drift(rows: Floats) -> float:
+    far = np.square(rows[-1] - rows[:-2].mean(axis=0)).sum()
+    *earlier, near = np.square(np.diff(rows, axis=0)).sum(axis=1)
+    if far > _PLAIN_CHANGE + _PLAIN_SCATTERS * np.mean(earlier):
+        return np.inf
+    return float(np.log((far + _NEGLIGIBLE) / (near + _NEGLIGIBLE)))

@@ -10,7 +10,6 @@ from halocline.maps.objectives import Loss
 
 _REMEMBERED_STEPS = 8
 _HALVINGS = 12
-_REFINEMENTS = 3
 # For STRESS, a shadow-target step of this length is SMACOF's, which never climbs.
 _SAFE_STEP = 0.5
 
@@ -22,21 +21,11 @@ class Regression:
         self.design = design
         gram = (design @ design.T).astype(float) / design.shape[1]
         # Single precision leaves an error in the Gram matrix, which the ridge has to outweigh.
-        gram.flat[:: len(gram) + 1] += 1e-6 * gram.trace() + 1e-9
-        self._gram = gram
-        self._factor = dpotrf((gram + np.diag(ridge)).T, overwrite_a=True)[0]
+        gram.flat[:: len(gram) + 1] += ridge + 1e-6 * gram.trace()
+        self._factor = dpotrf(gram.T, overwrite_a=True)[0]
 
-    def shrunk_weights(self, targets: Floats) -> Floats:
+    def weights_for(self, targets: Floats) -> Floats:
         return self.precondition(self.backward(targets) / targets.shape[1])
-
-    def closest_weights(self, targets: Floats) -> Floats:
-        """Without the ridge, which would shrink a map each time that it is carried over."""
-        factor = dpotrf(self._gram.T)[0]
-        weights = np.zeros((len(targets), len(self.design)), np.float32)
-        for _ in range(_REFINEMENTS):
-            missed = self.backward(targets - self.forward(weights)) / targets.shape[1]
-            weights += dpotrs(factor, missed.T)[0].T
-        return weights
 
     def forward(self, weights: Floats) -> Floats:
         """WΦ. Row by row is quicker than one thin product."""

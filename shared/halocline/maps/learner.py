@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.maps.change import change, weigh
+from halocline.maps.change import History
 from halocline.maps.descent import descend
 from halocline.maps.dissimilarities import Euclidean, Sample
 from halocline.maps.network import Features, Network
 from halocline.maps.objectives import OBJECTIVES, Loss
 from halocline.maps.pairs import draw_blocks
-from halocline.maps.training_set import Cloud, TrainingSet, place_centres
+from halocline.maps.training_set import Cloud, TrainingSet, new_features, nudged_features
 from halocline.packing import State
 
 _FIT_POINTS = 8192
@@ -25,9 +25,9 @@ _CATCH_UP_LEAST_GAIN = 0.01
 _FIT_STEPS = 100
 _CATCH_UP_STEPS = 16
 # While the data stays as it is, an update moves the map by at most this share of its radius,
-_STEADY_MOVEMENT = 0.025
-# and each centre by this share of the way to the mean of its points.
-_STEADY_CENTRE_SHARE = 0.05
+_STEADY_MOVEMENT = 0.02
+# and its centres and their axes by this share of the way to where the data would have them.
+_STEADY_FEATURE_SHARE = 0.05
 # A map whose loss is this many times a flat map's has lost the data.
 _LOST = 2.0
 # Any other map takes this share of the flat one, since descent is slow to find a direction that it lacks.
@@ -43,17 +43,18 @@ class Learned:
     network: Network
     inputs: Floats
     extra: Floats
+    history: History
     updates: int = 0
-    evidence: float = 0.0
-    """That the data is changing, from 0 to 1."""
+    unjudged: int = 0
+    """How many of the newest points the history has yet to see."""
 
     def state(self) -> State:
-        return vars(self) | {"network": asdict(self.network)}
+        return vars(self) | {"network": asdict(self.network), "history": vars(self.history)}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         network = state["network"] | {"features": Features(**state["network"]["features"])}
-        fields: State = state | {"network": Network(**network)}
+        fields: State = state | {"network": Network(**network), "history": History(**state["history"])}
         return cls(**fields)
 
 
@@ -76,54 +77,70 @@ class Learner:
         rng = np.random.default_rng(self.seed)
         points, extra = self._draw(inputs, variance, _FIT_POINTS, rng)
         cloud = self._cloud(points)
-        training = TrainingSet(cloud, self.basis, place_centres(cloud, self.centres, rng))
+        training = TrainingSet(cloud, new_features(cloud, self.basis, self.centres, rng))
         loss = self._loss(training, points, extra, _FIT_PAIRS, rng)
         weights = descend(loss, training.regression, self._flat_start(training), _FIT_STEPS, _FIT_LEAST_GAIN)
         network = training.network(weights, np.zeros(self.components), loss.targets.unit)
         points, extra = self._draw(inputs, variance, self.window, rng)
-        # Each quarter of the window gets a sample of the whole, as if that had come in four like batches.
-        dealt = np.argsort(np.arange(len(points)) % 4, kind="stable")
-        return Learned(network, points[dealt], extra[dealt])
+        return Learned(network, points, extra, History.of(self.dissimilarity.chart(points)))
 
     def update(self, learned: Learned, inputs: Floats, variance: Floats | None = None) -> Learned:
-        """While the window's points stay alike, take one short step on all of them.
+        """While the data stays as it is, take one short step on the whole window.
 
-        Once the newest differ from the rest, learn from those alone, for as long as it pays.
+        Once it changes, learn from the newest points alone, for as long as it pays.
         """
-        rng = np.random.default_rng([self.seed, learned.updates + 1])
-        quarter = self.window // 4
-        new, new_extra = self._draw(inputs, variance, quarter, rng)
-        points = np.concatenate([learned.inputs, new])[-self.window :]
-        extra = np.concatenate([learned.extra, new_extra])[-self.window :]
+        learned = replace(learned, updates=learned.updates + 1)
+        rng = np.random.default_rng([self.seed, learned.updates])
+        young = len(learned.inputs) < self._quarter
+        learned = self._admit(learned, *self._draw(inputs, variance, self._quarter, rng))
+        steady = not (young or learned.history.changing)
+        if steady and learned.updates % self.steady_interval:
+            return learned
+        if steady:
+            points, extra = learned.inputs, learned.extra
+        elif len(inputs) > self._quarter:
+            points, extra = self._draw(inputs, variance, self.window, rng)
+        else:
+            points, extra = learned.inputs[-self._quarter :], learned.extra[-self._quarter :]
         cloud = self._cloud(points)
-        young = len(learned.inputs) < quarter
-        evidence = 0.0 if young else weigh(learned.evidence, change(cloud.normalised))
-        steady = not young and evidence < 1
-        updated = Learned(learned.network, points, extra, learned.updates + 1, evidence)
-        if steady and updated.updates % self.steady_interval:
-            return updated
-        if not steady:
-            points, extra = points[-quarter:], extra[-quarter:]
-            if len(inputs) > quarter:
-                points, extra = self._draw(inputs, variance, self.window, rng)
-            cloud = self._cloud(points)
-        share = _STEADY_CENTRE_SHARE if steady else 1.0
-        centres = place_centres(cloud, self.centres, rng, learned.network.features, share)
-        training = TrainingSet(cloud, self.basis, centres)
+        if steady:
+            features = nudged_features(learned.network.features, cloud, _STEADY_FEATURE_SHARE, rng)
+        else:
+            features = new_features(cloud, self.basis, self.centres, rng)
+        training = TrainingSet(cloud, features)
         loss = self._loss(training, points, extra, _UPDATE_PAIRS, rng)
 
         unit = loss.targets.unit
         images = self.project(learned, points).T.astype(float, order="C")
         middle = images.mean(axis=1)
         before = ((images - middle[:, None]) / unit).astype(np.float32)
-        weights = self._creep(training, loss, before) if steady else self._catch_up(training, loss, before)
+        if steady:
+            weights = self._creep(training, loss, before, training.carried_weights(learned.network, unit))
+        else:
+            weights = self._catch_up(training, loss, before)
         if np.abs(middle).max() > _FURTHEST_RADII * unit:
             middle[:] = 0
-        return replace(updated, network=training.network(weights, middle, unit))
+        return replace(learned, network=training.network(weights, middle, unit))
 
-    def _creep(self, training: TrainingSet, loss: Loss, before: Floats) -> Floats:
+    @property
+    def _quarter(self) -> int:
+        return self.window // 4
+
+    def _admit(self, learned: Learned, inputs: Floats, extra: Floats) -> Learned:
+        """Put new points in the window, and show the history each whole quarter of it."""
+        points = np.concatenate([learned.inputs, inputs])[-self.window :]
+        extra = np.concatenate([learned.extra, extra])[-self.window :]
+        history, unjudged = learned.history, learned.unjudged + len(inputs)
+        newest = self.dissimilarity.chart(points[-self._quarter :])
+        if len(learned.inputs) < self._quarter:
+            history, unjudged = History.of(newest), 0
+        elif unjudged >= self._quarter:
+            history, unjudged = history.after(newest), 0
+        return replace(learned, inputs=points, extra=extra, history=history, unjudged=unjudged)
+
+    def _creep(self, training: TrainingSet, loss: Loss, before: Floats, old: Floats) -> Floats:
         regression = training.regression
-        start = regression.closest_weights(before)
+        start = old + regression.weights_for(before - regression.forward(old))
         step = descend(loss, regression, start, steps=1, least_gain=1.0) - start
         moved, allowed = np.linalg.norm(regression.forward(step)), _STEADY_MOVEMENT * np.linalg.norm(before)
         return start + step * (allowed / moved if moved > allowed else 1)
@@ -131,7 +148,7 @@ class Learner:
     def _catch_up(self, training: TrainingSet, loss: Loss, before: Floats) -> Floats:
         """From the old map, or from a flat one turned to match it if the old one has lost the data."""
         regression = training.regression
-        start, flat = regression.shrunk_weights(before), self._flat_start(training)
+        start, flat = regression.weights_for(before), self._flat_start(training)
         overlap = before.astype(float) @ regression.forward(flat).T
         if loss.targets.signature is not None:
             overlap *= np.equal.outer(loss.targets.signature, loss.targets.signature)

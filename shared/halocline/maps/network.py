@@ -19,7 +19,7 @@ _CENTRE_STEPS = 2.0**5
 
 @dataclass(frozen=True)
 class Basis:
-    """φ(a + b·r²), for the distance r to a centre in units of the data's radius."""
+    """φ(a + b·r²), for the distance r to a centre in units of the data's radius. b is a power of two."""
 
     offset: float
     slope: float
@@ -32,37 +32,37 @@ def _thin_plate(squares: Floats) -> None:
 
 
 BASES = {
-    "multiquadric": Basis(0.25, 1.0, lambda squares: np.sqrt(squares, out=squares)),
-    "thin_plate": Basis(0.0, 0.25, _thin_plate),
-    "gaussian": Basis(0.0, -0.5, lambda exponents: np.exp(exponents, out=exponents)),
+    "multiquadric": Basis(0.25, 2.0, lambda squares: np.sqrt(squares, out=squares)),
+    "thin_plate": Basis(0.0, 0.5, _thin_plate),
+    "gaussian": Basis(0.0, -1.0, lambda exponents: np.exp(exponents, out=exponents)),
 }
-
-
-def normalise(points: Floats, origin: Floats, radius: float, out: Floats) -> None:
-    """z = (x − origin) / radius, in the points' own precision until it is stored."""
-    steps = points - origin
-    steps *= 1 / radius
-    out[:] = steps
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """The network's hidden layer, on the normalised points z."""
+    """The network's hidden layer, on the normalised points z = (x − origin) / radius."""
 
     basis: str
     origin: Floats
     radius: float
+    axes: Floats
+    """(axes, features): the data's widest directions, within which distances to centres are taken.
+
+    Over many features all such distances are nearly equal, and φ could bend the map very little.
+    """
     centres: Floats
-    """(centres, features), as z."""
+    """(centres, axes)."""
 
     def centres_in_chart(self) -> Floats:
-        centres: Floats = self.origin + self.radius * self.centres.astype(float)
+        centres: Floats = self.origin + self.radius * self.centres.astype(float) @ self.axes
         return centres
 
     def radial(self, normalised: Floats, out: Floats) -> None:
         """Fill (centres, points) with φ."""
-        terms = np.empty((len(normalised) + 2, normalised.shape[1]), np.float32)
-        lattice = np.rint(np.multiply(normalised, _POINT_STEPS, out=terms[:-2]), out=terms[:-2])
+        terms = np.empty((len(self.axes) + 2, normalised.shape[1]), np.float32)
+        lattice = terms[:-2]
+        np.matmul(self.axes[:, None] * _POINT_STEPS, normalised, out=lattice[:, None])
+        np.rint(lattice, out=lattice)
         terms[-2] = np.rint(np.einsum("ij,ij->j", lattice, lattice) * (_CENTRE_STEPS / 2 / _POINT_STEPS))
         terms[-1] = 1
         BASES[self.basis].in_place(np.matmul(self._factors, terms, out=out))
@@ -97,9 +97,10 @@ class Network:
         with np.errstate(over="ignore", invalid="ignore"):
             for number in range(images.shape[1]):
                 batch = points[number * _BATCH_POINTS :][:_BATCH_POINTS]
-                normalise(
-                    batch, self.features.origin, self.features.radius, hidden[:features, : len(batch)].T
-                )
+                # In the points' own precision until it is stored.
+                steps = batch - self.features.origin
+                steps *= 1 / self.features.radius
+                hidden[:features, : len(batch)] = steps.T
                 self.features.radial(hidden[:features], hidden[features:])
                 # A component at a time: quicker than one thin product, and alike for every point.
                 np.matmul(self.weights[:, None], hidden, out=images[:, number])

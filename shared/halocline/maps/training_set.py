@@ -7,12 +7,14 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.maps.descent import Regression
-from halocline.maps.network import Features, Network, normalise
+from halocline.maps.network import Features, Network
 from halocline.maps.principal import principal_axes
 
 # With more features than this, the linear term is learned within the leading principal axes.
 _WIDEST_LINEAR = 512
 _LINEAR_AXES = 128
+# Radial functions see this many principal axes. From 4 to 6 is best on digits, sonar and clusters.
+_RADIAL_AXES = 5
 # Ridges, against data of radius 1. They slow learning along directions that few points pin down.
 _LINEAR_RIDGE = 1e-3
 _RADIAL_RIDGE = 3e-5
@@ -44,13 +46,12 @@ class Cloud:
 class TrainingSet:
     """The hidden layer that suits a cloud, and its outputs Φ there."""
 
-    def __init__(self, cloud: Cloud, basis: str, centres: Floats) -> None:
-        self.cloud = cloud
-        self.features = Features(basis, cloud.origin, cloud.radius, centres)
-        points, features = cloud.normalised.shape
+    def __init__(self, cloud: Cloud, hidden: Features) -> None:
+        self.cloud, self.features = cloud, hidden
+        (points, features), centres = cloud.normalised.shape, hidden.centres
         design = np.empty((features + len(centres), points), np.float32)
         design[:features] = cloud.normalised.T
-        self.features.radial(design[:features], design[features:])
+        hidden.radial(design[:features], design[features:])
         self._mean = _column_means(design.T)
         design -= self._mean[:, None]
         self._axes = None
@@ -67,6 +68,13 @@ class TrainingSet:
         weights[:, : self._linear_terms] = axes.T if self._axes is None else axes.T @ self._axes
         return weights
 
+    def carried_weights(self, old: Network, unit: float) -> Floats:
+        """The weights of an old map whose features were nearly these."""
+        linear, radial = np.split(old.weights * (old.unit / unit), [len(self.cloud.origin)], axis=1)
+        weights = self.linear_weights(linear.T * (self.cloud.radius / old.features.radius))
+        weights[:, self._linear_terms :] = radial
+        return weights
+
     def network(self, weights: Floats, middle: Floats, unit: float) -> Network:
         """The map y = middle + unit·WΦ."""
         if self._axes is not None:
@@ -75,28 +83,40 @@ class TrainingSet:
         return Network(self.features, weights, middle / unit - weights @ self._mean, unit)
 
 
-def place_centres(
-    cloud: Cloud, count: int, rng: np.random.Generator, old: Features | None = None, share: float = 1.0
-) -> Floats:
-    """A share of one k-means step, from the old centres or from random points.
+def new_features(cloud: Cloud, basis: str, count: int, rng: np.random.Generator) -> Features:
+    """The cloud's principal axes, and centres one k-means step from random points."""
+    axes = np.ascontiguousarray(principal_axes(cloud.normalised, _RADIAL_AXES).T[: len(cloud.origin)])
+    points = cloud.normalised @ axes.T
+    seeds = points[rng.choice(len(points), min(count, len(points)), replace=False)]
+    return Features(basis, cloud.origin, cloud.radius, axes, _cluster_means(points, seeds, rng))
 
-    A deserted centre heads for a random point.
-    """
-    points = cloud.normalised
-    centres = points[rng.choice(len(points), min(count, len(points)), replace=False)]
-    seeds = centres.copy()
-    if old is not None and len(old.centres) == len(centres):
-        with np.errstate(over="ignore"):
-            normalise(old.centres_in_chart(), cloud.origin, cloud.radius, seeds)
-        np.clip(seeds, -1e6, 1e6, out=seeds)
+
+def nudged_features(old: Features, cloud: Cloud, share: float, rng: np.random.Generator) -> Features:
+    """The old axes and centres, moved by a share of one step of power iteration and of k-means."""
+    pulled = _orthonormal(old.axes @ cloud.normalised.T @ cloud.normalised)
+    axes = _orthonormal(old.axes + share * (pulled - old.axes))
+    seeds = ((old.centres_in_chart() - cloud.origin) / cloud.radius @ axes.T).astype(np.float32)
+    centres = seeds + share * (_cluster_means(cloud.normalised @ axes.T, seeds, rng) - seeds)
+    return Features(old.basis, cloud.origin, cloud.radius, axes, centres)
+
+
+def _orthonormal(rows: Floats) -> Floats:
+    """The nearest orthonormal rows."""
+    left, _, right = np.linalg.svd(rows, full_matrices=False)
+    nearest: Floats = left @ right
+    return nearest
+
+
+def _cluster_means(points: Floats, seeds: Floats, rng: np.random.Generator) -> Floats:
+    """The mean of the points nearest to each seed; for a deserted seed, a random point."""
     scores = points @ seeds.T
     scores -= 0.5 * np.einsum("ij,ij->i", seeds, seeds)
     nearest = scores.argmax(axis=1)
-    members = np.zeros_like(scores)
-    members[np.arange(len(points)), nearest] = 1
-    counts = np.bincount(nearest, minlength=len(seeds))[:, None].astype(np.float32)
-    np.divide(members.T @ points, counts, out=centres, where=counts > 0)
-    return share * centres + (1 - share) * seeds
+    sums = np.column_stack([np.bincount(nearest, axis, len(seeds)) for axis in points.T])
+    counts = np.bincount(nearest, minlength=len(seeds))[:, None]
+    means = points[rng.integers(len(points), size=len(seeds))]
+    np.divide(sums, counts, out=means, where=counts > 0)
+    return means
 
 
 def _column_means(table: Floats) -> Floats:
