@@ -39,6 +39,23 @@ def test_scikit_learns_checks_pass(variant):
     check_estimator(variant)
 
 
+@pytest.mark.parametrize(
+    ("variant", "message"),
+    [
+        (SelfOrganizingMap(rows=0), "rows must be a whole number from 1 to 1000, not 0"),
+        (SelfOrganizingMap(epochs=2.5), "epochs must be a whole number of 1 or more"),
+        (SelfOrganizingMap(sigma_end=np.nan), "sigma_end must be a number of 0 or more"),
+        (SelfOrganizingMap(topology="hex"), "one of 'rectangular', 'hexagonal', not 'hex'"),
+        (NeuroScale(4), "n_components must be a whole number from 1 to 3"),
+        (NeuroScale(dissimilarity="cosine"), "'precomputed' or a function"),
+        (NeuroScale(random_state=-1), "random_state must be"),
+    ],
+)
+def test_a_bad_parameter_is_named_with_what_it_may_be(variant, message):
+    with pytest.raises(InputError, match=message):
+        variant.fit(POINTS)
+
+
 def test_it_works_in_a_pipeline(estimator):
     pipeline = make_pipeline(StandardScaler(), clone(estimator)).fit(POINTS)
     scaled = StandardScaler().fit_transform(POINTS)

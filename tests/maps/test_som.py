@@ -157,6 +157,26 @@ def test_clusters_a_million_apart_are_resolved_as_well_as_near_ones():
     assert errors[1] < 1.2 * errors[0]
 
 
+@pytest.mark.parametrize(
+    "points", [np.repeat(sheet(0, 3), 20, axis=0), np.vstack([sheet(0, 59), [1e12] * 3])]
+)
+def test_units_that_all_but_coincide_are_told_apart_alike_in_any_batch(points):
+    som = SelfOrganizingMap().fit(points)
+    alone = [som.predict(point[None])[0] for point in points]
+    np.testing.assert_array_equal(
+        alone, cdist(points, som.weights_.reshape(-1, 3), "sqeuclidean").argmin(axis=1)
+    )
+    np.testing.assert_array_equal(som.predict(points), alone)
+    np.testing.assert_array_equal(som.predict(np.vstack([points, [np.nan, 0, 0]]))[:-1], alone)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_tiny_map_follows_data_that_is_suddenly_huge():
+    huge = sheet(1) * 1e15
+    som = SelfOrganizingMap().fit(sheet(0) * 1e-15).partial_fit(huge)
+    assert som.quantisation_error(huge) < 1.1 * SelfOrganizingMap().fit(huge).quantisation_error(huge)
+
+
 def test_a_constant_feature_stays_constant():
     som = SelfOrganizingMap().fit(np.column_stack([sheet(0), np.full(1200, 42.0)]))
     np.testing.assert_allclose(som.weights_[..., 3], 42)
@@ -190,7 +210,7 @@ def test_one_update_recovers_from_a_sudden_change(changed):
 
 
 def test_a_twisted_map_is_set_straight():
-    som = SelfOrganizingMap().fit(sheet(0))
+    som = SelfOrganizingMap().fit(sheet(0)).partial_fit(sheet(0))
     som.weights_[5:] = som.weights_[5:, ::-1].copy()
     som.partial_fit(sheet(1))
     assert som.quantisation_error(sheet(1)) < 1.05 * SelfOrganizingMap().fit(sheet(1)).quantisation_error(

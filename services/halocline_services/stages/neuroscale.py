@@ -32,10 +32,14 @@ _DELAY_S = 1 / 4096
 class NeuroScaleStage:
     def __init__(self, context: Context) -> None:
         self._sensor = context.sensor
-        self._dissimilarity = name = context.settings.neuroscale
-        objective = "bregman" if name == "kl" else "stress"
+        self._dissimilarity = context.settings.neuroscale
+        measure = NAMED[self._dissimilarity]
         self._learner = Learner(
-            NAMED[name], objective, centres=_CENTRES, window=_WINDOW_POINTS, steady_interval=_STEADY_INTERVAL
+            measure,
+            measure.OBJECTIVE,
+            centres=_CENTRES,
+            window=_WINDOW_POINTS,
+            steady_interval=_STEADY_INTERVAL,
         )
         self._restored = False
         self._begin([])

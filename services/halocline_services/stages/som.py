@@ -88,7 +88,7 @@ class SomStage:
         if self._weights is None:
             self._weights = KOHONEN.fit_batch(points)
             match = KOHONEN.match(self._weights, points)
-            self._baseline = Baseline(match.quantisation_error, match.topographic_error)
+            self._baseline = Baseline.of(match)
         else:
             self._weights, match, self._baseline = KOHONEN.follow(self._weights, points, self._baseline)
         return self._weights, match

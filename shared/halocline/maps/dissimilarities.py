@@ -46,6 +46,9 @@ class Targets:
 class Euclidean:
     """‖x_p − x_q‖."""
 
+    OBJECTIVE = "stress"
+    """The one that suits it, unless another is asked for."""
+
     def chart(self, inputs: Floats) -> Floats:
         """Coordinates in which the dissimilarity is Euclidean over short steps. The network works on them."""
         return inputs
@@ -69,6 +72,8 @@ class GaussianKl(Euclidean):
     in m dimensions, so L is the same with Δy for Δx. Unless it is given, v is the variance across a
     point's features, as in the sonar paper.
     """
+
+    OBJECTIVE = "bregman"
 
     def pick(self, inputs: Floats, variance: Floats | None, chosen: Integers) -> tuple[Floats, Floats]:
         picked = inputs[chosen]

@@ -14,15 +14,21 @@ from sklearn.utils.validation import validate_data
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
+from halocline.maps.matching import largest
+from halocline.maps.parameters import NONE, Rule, whole
 from halocline.packing import State, pack, unpack
 
 FORMAT_VERSION = 1
+SEEDS = whole(0) | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)) | NONE
+# Squares of larger values overflow.
+_LARGEST_VALUE = 1e150
 
 
 class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     _SAVED: ClassVar[str]
     """Names the kind of map in its file."""
     random_state: Any
+    n_features_in_: int
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the map as versioned msgpack, with all that `partial_fit` needs to go on."""
@@ -77,15 +83,17 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """`X` as a table of floats. Its values are for the caller to check."""
         if not reset:
             self._require_fitted()
-            # scikit-learn's checks take a fifth as long as a whole update, and such an array passes them.
-            if (
-                type(X) is np.ndarray
-                and X.dtype in (np.float32, np.float64)
-                and X.shape[1:] == (self.n_features_in_,)
-                and len(X)
-                and not hasattr(self, "feature_names_in_")
-            ):
-                return X
+        # scikit-learn's checks take a fifth as long as an update, and such an array passes them.
+        if (
+            type(X) is np.ndarray
+            and X.dtype in (np.float32, np.float64)
+            and X.ndim == 2
+            and X.size
+            and (reset or X.shape[1] == self.n_features_in_)
+            and not hasattr(self, "feature_names_in_")
+        ):
+            self.n_features_in_ = X.shape[1]
+            return X
         if isinstance(X, np.ma.MaskedArray):
             X = np.ma.filled(X.astype(float), np.nan)
         points: Floats = validate_data(
@@ -97,3 +105,10 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+def has_gaps(points: Floats) -> bool:
+    """Whether any value is NaN. Infinite ones are refused."""
+    if largest(points) > _LARGEST_VALUE:
+        raise InputError(f"the input holds infinity, or a value beyond {_LARGEST_VALUE:g}")
+    return bool(np.isnan(points.min()))

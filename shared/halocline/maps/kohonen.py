@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -21,22 +21,24 @@ _TIME_CONSTANT_STEPS = 1000
 # After 16 time constants, all the steps that remain could not move a unit by 1e-5 of its distance.
 _USEFUL_STEPS = 16 * _TIME_CONSTANT_STEPS
 
-_UPDATE_EPOCHS = 6
-# An update starts this much wider than it ends: a constant narrow σ lets the map twist.
-_UPDATE_WIDENING = 1.0
-# An update that fits this differently from the last has met a new scene, or has folded.
+# An update's epochs are this much wider than the last σ: a constant narrow one lets the map twist,
+# and the units need three epochs at it to spread out again.
+_UPDATE_WIDENINGS = (0.7, 0.3, 0.0, 0.0, 0.0)
+# An update that fits this differently from its baseline has met a new scene, or has folded.
 _QUANTISATION_JUMP = 1.15
 _TOPOGRAPHIC_JUMP = 0.03
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """What an update is judged against."""
+    """What an update is judged against: how the map fitted when one was last ordered from nothing."""
 
     quantisation_error: float
-    """After the previous update."""
     topographic_error: float
-    """When the map was last ordered from nothing."""
+
+    @classmethod
+    def of(cls, match: Match) -> Self:
+        return cls(match.quantisation_error, match.topographic_error)
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,7 @@ class Kohonen:
     sigma_end: float = 1.0
 
     def fit_batch(self, points: Floats) -> Floats:
-        sheet = self._principal_sheet(points)
-        sigmas = self._sigmas(self._widest_sigma, self.epochs)
+        sheet, sigmas = self._principal_sheet(points), self._fit_sigmas
         weights = Matcher(points, sheet).batch_epochs(sheet, self.grid, sigmas)
         if precision(weights) is np.float64:
             weights = Matcher(points, sheet, np.float64).batch_epochs(sheet, self.grid, sigmas)
@@ -77,14 +78,15 @@ class Kohonen:
         to lie as the old one did.
         """
         matcher = Matcher(points, weights, precision(weights))
-        warm = matcher.batch_epochs(weights, self.grid, self._update_sigmas)
+        sigmas = [self._narrowest_sigma + widening for widening in _UPDATE_WIDENINGS]
+        warm = matcher.batch_epochs(weights, self.grid, sigmas)
         match = matcher.match(warm, self.grid)
         errors = match.quantisation_error, baseline.quantisation_error
         if (
             max(errors) <= _QUANTISATION_JUMP * min(errors)
             and match.topographic_error <= baseline.topographic_error + _TOPOGRAPHIC_JUMP
         ):
-            return warm, match, Baseline(match.quantisation_error, baseline.topographic_error)
+            return warm, match, baseline
         cold = self.fit_batch(np.where(np.isnan(points).all(axis=0), weights.mean(axis=0), points))
         cold = cold[max(self.grid.symmetries(), key=lambda order: _agreement(cold[order], weights))]
         cold_match = self.match(cold, points)
@@ -93,7 +95,7 @@ class Kohonen:
             or cold_match.topographic_error < match.topographic_error
         ):
             warm, match = cold, cold_match
-        return warm, match, Baseline(match.quantisation_error, match.topographic_error)
+        return warm, match, Baseline.of(match)
 
     def match(self, weights: Floats, points: Floats) -> Match:
         return Matcher(points, weights, precision(weights)).match(weights, self.grid)
@@ -106,13 +108,10 @@ class Kohonen:
     def _narrowest_sigma(self) -> float:
         return max(self.sigma_end, _NARROWEST_SIGMA)
 
-    @cached_property
-    def _update_sigmas(self) -> list[float]:
-        return self._sigmas(self._narrowest_sigma + _UPDATE_WIDENING, _UPDATE_EPOCHS)
-
-    def _sigmas(self, widest: float, epochs: int) -> list[float]:
-        ratio = max(widest / self._narrowest_sigma, 1.0) ** (1 / max(epochs - 1, 1))
-        return [self._narrowest_sigma * ratio**left for left in reversed(range(epochs))]
+    @property
+    def _fit_sigmas(self) -> list[float]:
+        ratio = max(self._widest_sigma / self._narrowest_sigma, 1.0) ** (1 / max(self.epochs - 1, 1))
+        return [self._narrowest_sigma * ratio**left for left in reversed(range(self.epochs))]
 
     def _principal_sheet(self, points: Floats) -> Floats:
         """A flat grid across the two widest directions: ordered from the start."""

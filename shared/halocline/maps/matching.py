@@ -18,6 +18,10 @@ _MANY_TERMS = 24
 _NEGLIGIBLE_ENERGY = 1e-6
 # Scores hold squared distances, so single precision tells apart steps down to about 3e-4 of a map's size.
 _FINEST_SINGLE_STEP = 2e-3
+# Points are scaled to at most this, so that their squares fit single precision however small the map is.
+_LARGEST_TERM = 1e12
+# In double precision, rounding changes a score by much less than this share of its terms.
+_TIE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,11 @@ def precision(weights: Floats) -> type[np.floating[Any]]:
     return np.float64 if crowded else np.float32
 
 
+def largest(points: Floats) -> float:
+    """The largest size of a value that is not NaN."""
+    return max(float(np.fmax.reduce(points, axis=None)), -float(np.fmin.reduce(points, axis=None)))
+
+
 class Matcher:
     """Points, laid out for many searches. Distances leave out the values that are NaN.
 
@@ -47,9 +56,12 @@ class Matcher:
     """
 
     def __init__(self, points: Floats, weights: Floats, dtype: type[np.floating[Any]] = np.float32) -> None:
+        self._points = points
         self._features = features = points.shape[1]
         self._origin = weights.mean(axis=0)[:, None]
-        self._scale = float(np.abs(weights.T - self._origin).max()) or 1.0
+        self._scale = (
+            max(float(np.abs(weights.T - self._origin).max()), largest(points) / _LARGEST_TERM) or 1.0
+        )
         gaps = bool(np.isnan(points.min()))
         self._terms = np.ones((2 * features if gaps else features + 1, len(points)), dtype)
         for start in range(0, len(points), _POINTS_AT_ONCE):
@@ -62,9 +74,20 @@ class Matcher:
             np.divide(values, self._scale, out=self._terms[:features, part], casting="same_kind")
 
     def nearest(self, weights: Floats) -> Integers:
-        return self._nearest(self._relative(weights))
+        """In double precision, the same for a point in any batch: close calls are measured directly."""
+        winners = np.empty(len(self._points), np.intp)
+        margins = _TIE * (np.abs(self._terms).sum(axis=0) + self._features)
+        for part, scores in self._scores(self._relative(weights)):
+            rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+            least = scores[rows, best] - margins[part]
+            scores[rows, best] = -np.inf
+            close = np.flatnonzero(scores[rows, scores.argmax(axis=1)] >= least)
+            if len(close):
+                best[close] = _directly_nearest(self._points[part][close], weights)
+            winners[part] = best
+        return winners
 
-    def two_nearest(self, weights: Floats) -> tuple[Integers, Integers]:
+    def _two_nearest(self, weights: Floats) -> tuple[Integers, Integers]:
         first, second = np.empty((2, self._terms.shape[1]), np.intp)
         for part, scores in self._scores(self._relative(weights)):
             scores.argmax(axis=1, out=first[part])
@@ -73,7 +96,7 @@ class Matcher:
         return first, second
 
     def match(self, weights: Floats, grid: Grid) -> Match:
-        first, second = self.two_nearest(weights)
+        first, second = self._two_nearest(weights)
         relative = self._relative(weights)
         total = 0.0
         for start in range(0, len(first), _POINTS_AT_ONCE):
@@ -89,7 +112,7 @@ class Matcher:
         relative = self._relative(weights)
         totals = np.empty((len(self._terms), grid.size))
         for sigma in sigmas:
-            winners = self._nearest(relative, smooth=sigma >= _SMOOTH_SIGMA)
+            winners = self._winners(relative, smooth=sigma >= _SMOOTH_SIGMA)
             for total, term in zip(totals, self._terms, strict=True):
                 total[:] = np.bincount(winners, term, grid.size)
             smoothed = grid.smooth(totals, sigma)
@@ -101,7 +124,7 @@ class Matcher:
         relative: Floats = np.subtract(weights.T, self._origin, order="C") / self._scale
         return relative
 
-    def _nearest(self, relative: Floats, *, smooth: bool = False) -> Integers:
+    def _winners(self, relative: Floats, *, smooth: bool) -> Integers:
         winners = np.empty(self._terms.shape[1], np.intp)
         for part, scores in self._scores(relative, smooth=smooth):
             scores.argmax(axis=1, out=winners[part])
@@ -123,6 +146,14 @@ class Matcher:
         for start in range(0, terms.shape[1], step):
             part = slice(start, start + step)
             yield part, terms[:, part].T @ factors
+
+
+def _directly_nearest(points: Floats, weights: Floats) -> Integers:
+    squares = np.zeros((len(points), len(weights)))
+    for values, units in zip(points.T, weights.T, strict=True):
+        squares += np.fmax(np.subtract.outer(values, units) ** 2, 0)  # which makes NaN zero
+    nearest: Integers = squares.argmin(axis=1)
+    return nearest
 
 
 def _spanning_axes(factors: Floats) -> Floats:

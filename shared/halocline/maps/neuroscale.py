@@ -1,23 +1,32 @@
 """NeuroScale, as a scikit-learn estimator."""
 
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import assert_all_finite, check_non_negative
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.maps.dissimilarities import NAMED, Custom, Euclidean, PairwiseFunction, Precomputed
-from halocline.maps.estimator import MapEstimator
+from halocline.maps.estimator import SEEDS, MapEstimator, has_gaps
 from halocline.maps.landmarks import Landmarks
 from halocline.maps.learner import Learned, Learner
 from halocline.maps.network import BASES
 from halocline.maps.objectives import OBJECTIVES
+from halocline.maps.parameters import NONE, Rule, check, one_of, whole
 from halocline.packing import State
+
+_PARAMETERS = {
+    "n_components": whole(1, 3),
+    "dissimilarity": one_of(*NAMED, "precomputed") | Rule("a function", callable),
+    "objective": one_of(*OBJECTIVES) | NONE,
+    "basis": one_of(*BASES),
+    "n_centres": whole(1, 4096),
+    "window": whole(16),
+    "random_state": SEEDS,
+}
 
 
 class NeuroScale(MapEstimator):
@@ -48,15 +57,6 @@ class NeuroScale(MapEstimator):
     """
 
     _SAVED = "halocline.NeuroScale"
-    _parameter_constraints = {
-        "n_components": [Interval(Integral, 1, 3, closed="both")],
-        "dissimilarity": [StrOptions({*NAMED, "precomputed"}), callable],
-        "objective": [StrOptions(set(OBJECTIVES)), None],
-        "basis": [StrOptions(set(BASES))],
-        "n_centres": [Interval(Integral, 1, 4096, closed="both")],
-        "window": [Interval(Integral, 16, None, closed="left")],
-        "random_state": ["random_state"],
-    }
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class NeuroScale(MapEstimator):
 
         For "kl", `variance` is each point's uncertainty; by default, the variance across its features.
         """
-        self._validate_params()
+        check(self, _PARAMETERS)
         inputs = self._finite(self._points(X, reset=True))
         variances = self._variances(variance, len(inputs))
         self._fit_seed = self._seed()
@@ -119,8 +119,7 @@ class NeuroScale(MapEstimator):
     @property
     def centres_(self) -> Floats:
         """(centres, features). For a Bregman divergence they are roots or logarithms of the inputs."""
-        features = self._learned.network.features
-        return features.centres_in_chart()
+        return self._learned.network.features.centres_in_chart()
 
     @property
     def _n_features_out(self) -> int:
@@ -130,7 +129,7 @@ class NeuroScale(MapEstimator):
         return Custom(self.dissimilarity) if callable(self.dissimilarity) else NAMED[self.dissimilarity]
 
     def _learner(self, measure: Euclidean) -> Learner:
-        objective = self.objective or ("bregman" if self.dissimilarity == "kl" else "stress")
+        objective = self.objective or measure.OBJECTIVE
         if self.dissimilarity == "minkowski" and objective != "stress":
             raise InputError("Minkowski intervals may be negative, so they need objective='stress'")
         return Learner(
@@ -149,8 +148,8 @@ class NeuroScale(MapEstimator):
 
     @staticmethod
     def _finite(inputs: Floats) -> Floats:
-        if not np.isfinite(inputs).all():
-            raise InputError("the input holds NaN or infinity: drop or impute those values first")
+        if has_gaps(inputs):
+            raise InputError("the input holds NaN: drop or impute those values first")
         return inputs
 
     def _state(self) -> State:

@@ -2,26 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from numbers import Integral, Real
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from halocline.arrays import Floats, Integers
 from halocline.errors import InputError
-from halocline.maps.estimator import MapEstimator
+from halocline.maps.estimator import SEEDS, MapEstimator, has_gaps
 from halocline.maps.grid import Grid, Topology
 from halocline.maps.kohonen import Baseline, Kohonen
-from halocline.maps.matching import Match, Matcher
+from halocline.maps.matching import Matcher
+from halocline.maps.parameters import NONE, NOT_NEGATIVE, check, one_of, whole
 from halocline.packing import State
 
 _WINDOW_POINTS_PER_UNIT = 10
 # Points are matched this many at a time, so that memory does not grow with their number.
 _POINTS_AT_ONCE = 2**14
-# Squares of larger values overflow.
-_LARGEST_VALUE = 1e150
+_PARAMETERS = {
+    "rows": whole(1, 1000),
+    "columns": whole(1, 1000),
+    "epochs": whole(1),
+    "sigma_start": NOT_NEGATIVE | NONE,
+    "sigma_end": NOT_NEGATIVE,
+    "topology": one_of("rectangular", "hexagonal"),
+    "rule": one_of("batch", "sequential"),
+    "window": whole(1) | NONE,
+    "random_state": SEEDS,
+}
 
 
 class SelfOrganizingMap(MapEstimator):
@@ -56,17 +64,6 @@ class SelfOrganizingMap(MapEstimator):
     """
 
     _SAVED = "halocline.SelfOrganizingMap"
-    _parameter_constraints = {
-        "rows": [Interval(Integral, 1, 1000, closed="both")],
-        "columns": [Interval(Integral, 1, 1000, closed="both")],
-        "epochs": [Interval(Integral, 1, None, closed="left")],
-        "sigma_start": [Interval(Real, 0, None, closed="neither"), None],
-        "sigma_end": [Interval(Real, 0, None, closed="left")],
-        "topology": [StrOptions({"rectangular", "hexagonal"})],
-        "rule": [StrOptions({"batch", "sequential"})],
-        "window": [Interval(Integral, 1, None, closed="left"), None],
-        "random_state": ["random_state"],
-    }
 
     def __init__(
         self,
@@ -93,9 +90,9 @@ class SelfOrganizingMap(MapEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Order a new map. The cost is epochs × points × units × features."""
-        self._validate_params()
+        check(self, _PARAMETERS)
         points = self._points(X, reset=True)
-        if _has_gaps(points):
+        if has_gaps(points):
             if (absent := np.isnan(points).all(axis=0)).any():
                 raise InputError(f"feature {absent.argmax()} is NaN in every sample: leave it out")
             points = _without_empty_rows(points)
@@ -105,8 +102,7 @@ class SelfOrganizingMap(MapEstimator):
             weights = kohonen.fit_batch(points)
         else:
             weights = kohonen.fit_sequential(points, np.random.default_rng(self._seed()))
-        match = kohonen.match(weights, points[-self._window :])
-        self._keep(weights, points, Baseline(match.quantisation_error, match.topographic_error))
+        self._keep(weights, points, None)
         return self
 
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -114,11 +110,12 @@ class SelfOrganizingMap(MapEstimator):
         if not self.__sklearn_is_fitted__():
             return self.fit(X)
         points = self._points(X)
-        if _has_gaps(points):
+        if has_gaps(points):
             points = _without_empty_rows(points)
         if len(points) < self._window:
             points = np.concatenate([self._recent, points])[-self._window :]
-        weights, _, baseline = self._kohonen.follow(self._units, points, self._baseline)
+        baseline = self._baseline or Baseline.of(self._kohonen.match(self._units, self._recent))
+        weights, _, baseline = self._kohonen.follow(self._units, points, baseline)
         self._keep(weights, points, baseline)
         return self
 
@@ -142,13 +139,11 @@ class SelfOrganizingMap(MapEstimator):
 
     def quantisation_error(self, X: ArrayLike) -> float:
         """The mean distance from a point to its nearest unit."""
-        matches = self._matches(X)
-        return _mean([match.quantisation_error for match in matches], matches)
+        return self._errors(X)[0]
 
     def topographic_error(self, X: ArrayLike) -> float:
         """The share of points whose two nearest units do not touch, by a side or a corner."""
-        matches = self._matches(X)
-        return _mean([match.topographic_error for match in matches], matches)
+        return self._errors(X)[1]
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the quantisation error, since scikit-learn takes greater as better."""
@@ -166,33 +161,37 @@ class SelfOrganizingMap(MapEstimator):
     def _n_features_out(self) -> int:
         return len(self._kohonen.grid.positions.T)
 
-    def _keep(self, weights: Floats, points: Floats, baseline: Baseline) -> None:
+    def _keep(self, weights: Floats, points: Floats, baseline: Baseline | None) -> None:
         self.weights_: Floats = weights.reshape(self._kohonen.grid.rows, self._kohonen.grid.columns, -1)
         self._recent: Floats = points[-self._window :].copy()
         self._baseline = baseline
 
     def _matchers(self, X: ArrayLike) -> Iterator[Matcher]:
         points = self._points(X)
-        if _has_gaps(points) and (empty := np.isnan(points).all(axis=1)).any():
+        if has_gaps(points) and (empty := np.isnan(points).all(axis=1)).any():
             raise InputError(f"sample {empty.argmax()} is all NaN, so no unit is nearest to it")
         for start in range(0, len(points), _POINTS_AT_ONCE):
             yield Matcher(points[start : start + _POINTS_AT_ONCE], self._units, np.float64)
 
-    def _matches(self, X: ArrayLike) -> list[Match]:
-        return [matcher.match(self._units, self._kohonen.grid) for matcher in self._matchers(X)]
+    def _errors(self, X: ArrayLike) -> list[float]:
+        matches = [matcher.match(self._units, self._kohonen.grid) for matcher in self._matchers(X)]
+        errors = [(match.quantisation_error, match.topographic_error) for match in matches]
+        return list(map(float, np.average(errors, axis=0, weights=[len(match.units) for match in matches])))
 
     def _state(self) -> State:
         return {
             "schedule": asdict(self._kohonen),
             "weights": self.weights_,
             "recent": self._recent,
-            "baseline": asdict(self._baseline),
+            "baseline": self._baseline and asdict(self._baseline),
         }
 
     def _restore(self, state: State) -> None:
         schedule: State = state["schedule"] | {"grid": Grid(**state["schedule"]["grid"])}
         self._kohonen = Kohonen(**schedule)
-        self._keep(state["weights"].copy(), state["recent"], Baseline(**state["baseline"]))
+        self._keep(
+            state["weights"].copy(), state["recent"], state["baseline"] and Baseline(**state["baseline"])
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "weights_")
@@ -203,18 +202,6 @@ class SelfOrganizingMap(MapEstimator):
         return tags
 
 
-def _has_gaps(points: Floats) -> bool:
-    """Whether any value is NaN. Infinite ones are refused."""
-    largest = max(float(np.fmax.reduce(points, axis=None)), -float(np.fmin.reduce(points, axis=None)))
-    if largest > _LARGEST_VALUE:
-        raise InputError(f"the input holds infinity, or a value beyond {_LARGEST_VALUE:g}")
-    return bool(np.isnan(points.min()))
-
-
 def _without_empty_rows(points: Floats) -> Floats:
     empty = np.isnan(points).all(axis=1)
     return points[~empty] if empty.any() else points
-
-
-def _mean(values: list[float], matches: list[Match]) -> float:
-    return float(np.average(values, weights=[len(match.units) for match in matches]))
