@@ -119,5 +119,5 @@ def test_bad_files_name_the_cause(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=cause):
             read(paths)
     monkeypatch.setitem(sys.modules, "mt_metadata.transfer_functions.io.edi", None)
-    with pytest.raises(InputError, match=r"halocline\[edi\]"):
+    with pytest.raises(InputError, match="pip install mt_metadata"):
         read([first])

@@ -6,7 +6,6 @@ from datetime import timedelta
 from pathlib import Path
 
 from halocline.errors import InputError
-from halocline.files.alarm_table import PLACE_COLUMNS
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.em_body import BodiesMap
@@ -129,9 +128,10 @@ class Analysis:
 
 def _annotated(report: FeedReport, outcome: Outcome) -> FeedReport:
     """With each alarm's place in the files, and all that keeps the page from meaning all clear."""
-    places = {row["id"]: {key: row[key] for key in PLACE_COLUMNS} for row in outcome.rows}
+    # A report is passed around, so it names files but not the folders that they lie in.
+    alarms = [row | {"active": row["event"] != "cleared", "path": None} for row in outcome.rows]
     warnings = [*filter(None, [outcome.error]), *outcome.warnings]
     sensor = report.sensor | {"kind": outcome.kind, "warnings": warnings}
     if outcome.error or not outcome.judged:
         sensor |= {"state": "warming_up", "reason": outcome.error or warnings[-1]}
-    return replace(report, sensor=sensor, alarms=[alarm | places[alarm["id"]] for alarm in report.alarms])
+    return replace(report, sensor=sensor, alarms=alarms)
