@@ -75,6 +75,8 @@ def test_a_port_in_use_is_named_with_its_remedy(embedded_rig, option):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ([], "SERVICE"),
+        (["detect", "--http-port", "x"], "--http-port"),
         (["sonar"], "no service 'sonar'"),
         (["detect", "--shard", "3/3"], "I/N"),
         (["detect", "--shard", "0/2"], "sensors"),

@@ -130,7 +130,7 @@ class History:
     def events(self, after: int, limit: int, sensor: str | None = None) -> list[Event]:
         only = "AND sensor = :sensor" if sensor else ""
         rows = self._db.execute(
-            f"SELECT sequence, event FROM events WHERE sequence > :after {only} ORDER BY sequence LIMIT :limit",
+            f"SELECT sequence, event FROM events WHERE sequence > :after {only} ORDER BY 1 LIMIT :limit",
             {"after": after, "limit": limit, "sensor": sensor},
         )
         return [event for _, event in _page(rows)]

@@ -19,7 +19,10 @@ def main() -> None:
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         importlib.import_module(module.name)
     try:
-        app(prog_name="halocline")
+        sys.exit(app(prog_name="halocline", standalone_mode=False))
     except InputError as error:
         typer.echo(f"halocline: {error}", err=True)
-        sys.exit(2)
+    except typer.TyperException as error:
+        cause = error.format_message()  # with no arguments at all, the help
+        typer.echo(cause if cause.startswith("Usage") else f"halocline: {cause}", err=True)
+    sys.exit(2)
