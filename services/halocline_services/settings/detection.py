@@ -17,13 +17,13 @@ Band = Annotated[tuple[NonNegativeFloat, PositiveFloat], AfterValidator(_rising)
 
 
 class ExclusionSettings(Section):
-    """A band in a sector that raises no contact. With neither beams nor bearings, it holds on all channels."""
+    """A band in a sector that raises no contact. With no sector, it holds on all channels."""
 
     band_hz: Band
     beams: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     """First and last. On a ring, [60, 3] runs through beam 0."""
     bearings_deg: tuple[float, float] | None = None
-    """Clockwise from the first to the second, as bearings are reported: from north where there is a heading."""
+    """Clockwise from the first to the second, and from north where the feed gives a heading."""
 
     @model_validator(mode="after")
     def _has_one_sector(self) -> Self:

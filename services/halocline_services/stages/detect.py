@@ -41,7 +41,7 @@ class DetectStage:
             fault = Fault(fault="nothing_to_search", cause=f"No contact can be found: {error}.")
             yield from self._ledger.report(message.end_time, message.source, {fault.fault: fault}, str(error))
             return
-        if message.index - 1 != self._index:
+        if message.index - 1 != self._index and self._end_time:
             detector.skip(max(message.time - self._end_time, 0))
         self._index, self._end_time = message.index, message.end_time
         bearings = Bearings(message.layout, message.heading_deg)

@@ -1,8 +1,8 @@
 """Each beam's broadband level in overlapping bands, and how far it stands out over a window of seconds.
 
 A log level is seen in three views. ACROSS compares it with the other beams, and is blind under unequal gains.
-PAST compares it with the beam's own past, and is blind to what was always there. SHAPE takes the beam's overall
-level out, and is blind to a target of the noise's colour. Channels that cannot be compared have PAST alone.
+PAST compares it with the beam's own past, and is blind to what was always there. SHAPE takes out the beam's
+overall level, and is blind to a target of the noise's colour. Lone hydrophones have PAST alone.
 """
 
 import numpy as np
@@ -44,7 +44,7 @@ class BandLevels:
         self.occupied: Mask = ~self._quiet
         self._spread = np.ones((len(WINDOWS_S), 3, count), np.float32)
         self._measured = [0] * len(WINDOWS_S)
-        self._second_sigma = np.ones((space.beams, 3, count), np.float32)
+        self._second_sigma: Floats = np.ones((space.beams, 3, count), np.float32)
 
     def state(self) -> State:
         return {
@@ -59,7 +59,7 @@ class BandLevels:
         self._measured = list(state["measured"])
 
     def push(self, second: Second, occupied: Mask) -> None:
-        """Beams that are `occupied` by a contact are no measure of the noise, and teach the baseline nothing."""
+        """Beams `occupied` by a contact are no measure of the noise, and teach the baseline nothing."""
         weights = self.bands * second.level_bins[:, None]
         self.bins = weights.sum(axis=0)
         weights /= np.maximum(self.bins, 1)
@@ -109,7 +109,11 @@ class BandLevels:
         theory[:, PAST] += variance / np.maximum(past_s, 1e-9)[:, None]
         if self._space.directional:
             widening = self._widening(window, (mean_excess / np.sqrt(theory))[self._quiet])
-            sigma = np.sqrt(theory * widening)
+            # Unequal gains show best in the whole band, and are there in every part of it.
+            gains = (widening[ACROSS, 0] - 1) * variance[0] / variance
+            widening[ACROSS] = np.maximum(widening[ACROSS], 1 + gains)
+            # The median of few beams is itself noisy, and moves all of them together.
+            sigma = np.sqrt(theory * widening * (1 + 3 * max(1 / int(self._quiet.sum()) - 1 / 48, 0)))
             if self.overlapping:
                 # A target fills so many wide beams that their spread measures it, not the noise.
                 own = np.maximum(excess.var(axis=0) / seconds, theory) + UNEVEN_SIGMA**2
@@ -131,17 +135,18 @@ class BandLevels:
         """(views, bands): how many times the theory's variance to allow, from the spread across beams."""
         lowest, low, middle, high = _quantiles(scores, (1, 2, 4, 6))
         # Targets on a third of the beams stretch the upper half, but not the lower.
+        caution = max(1, 64 / self._space.beams)  # a spread is poorly known from few beams
         whole, lower = ((high - low) / _IQR_SIGMAS) ** 2, ((middle - lowest) / _OCTILE_SIGMAS) ** 2
-        now = np.minimum(whole, MAX_SKEW**2 * lower)
+        now = np.minimum(whole, MAX_SKEW**2 * lower * caution**2)
         error = 2.3 / len(scores) ** 0.5  # of a variance from quartiles
 
         self._measured[window] = min(self._measured[window] + 1, SPREADS_KEPT)
         self._spread[window] += (now - self._spread[window]) / self._measured[window]
         lasting_error = error / max(1, self._measured[window] / 9) ** 0.5
         if self._measured[window] > SPREADS_SETTLED:  # skewed noise would have shown by now; this is a target
-            now = np.minimum(now, 1.3 * lower)
+            now = np.minimum(now, 1.3 * lower * caution)
         beyond = np.maximum(now - 2.5 * error, self._spread[window] - max(2.5 * lasting_error, 0.2)) - 1
-        return np.asarray(1 + TAIL_WEIGHT * np.maximum(beyond, 0))
+        return np.asarray(1 + TAIL_WEIGHT * caution * np.maximum(beyond, 0))
 
 
 def _quantiles(values: Floats, eighths: tuple[int, ...]) -> Floats:
@@ -156,7 +161,7 @@ def _bands(cells: int) -> Floats:
     edges = [(0, cells)]
     for parts in (2, 4, 8):
         edges += [(cells * i // (2 * parts), cells * (i + 2) // (2 * parts)) for i in range(2 * parts - 1)]
-    for high in 2 ** np.arange(int(np.log2(max(cells // 8, 1)))):
+    for high in (2**octave for octave in range((cells // 16).bit_length())):
         edges += [(high // 2, high), (high, 2 * high), (0, 2 * high)]
     low, high = np.array([pair for pair in dict.fromkeys(edges) if pair[0] < pair[1]]).T
     index = np.arange(cells)[:, None]

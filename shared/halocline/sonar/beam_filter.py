@@ -79,19 +79,19 @@ class BeamFilter:
         # The grid is densest near 0, which is the right prior: most targets are far off and slow.
         spread = max(rate_sd, abs(rate) / 8)  # no finer than the grid
         over_rates = np.exp(-0.5 * ((RATES - rate) / spread) ** 2) + other_rates
-        return cls(grid, np.outer(over_rates, over_places).astype(np.float32))
+        return cls(grid, _normalised(np.outer(over_rates, over_places).astype(np.float32)))
 
     def advance(self, blind: bool = False) -> None:
         """By one second. With nothing to go by, the best guess is a straight course."""
         first, second, share = self._grid.motion
         moved = self.chances.take(first) * (1 - share) + self.chances.take(second) * share
-        self.chances = moved if blind else self._grid.turning @ moved
+        self.chances = _normalised(moved) if blind else self._grid.turning @ moved
         self._summarise()
 
     def update(self, log_likelihood: Floats, silent_nats: float, reach_beams: float) -> None:
         """`log_likelihood` is of the target being on each beam, and `silent_nats` of its making no sound.
 
-        Places beyond `reach_beams` are given up, or a louder ship could draw the track across the whole array.
+        Places beyond `reach_beams` are given up, or a louder ship could draw the track away.
         """
         grid = self._grid
         background = np.sort(log_likelihood)[len(log_likelihood) // 4]
@@ -104,12 +104,11 @@ class BeamFilter:
         evidence = (evidence - highest) * SHARPEST_NATS / max(highest - near.min(), SHARPEST_NATS)
         evidence = np.minimum(np.maximum(evidence, -2 * SHARPEST_NATS), SHARPEST_NATS / 2)
         self.chances *= (np.exp(evidence) * (distance <= reach_beams)).astype(np.float32)
+        self.chances = _normalised(self.chances)
         self._summarise()
 
     def _summarise(self) -> None:
         grid = self._grid
-        self.chances *= 1 / self.chances.sum()
-        self.chances *= self.chances > 1e-12  # or denormal numbers slow everything down
         over_places = self.chances.sum(axis=0)
         likeliest = float(grid.places[over_places.argmax()])
         offsets = grid.space.offsets(grid.places, likeliest)
@@ -119,3 +118,9 @@ class BeamFilter:
         self.beam = (likeliest + shift) % grid.space.beams if grid.space.circular else likeliest + shift
         self.beam_sd = float((offsets - shift) ** 2 @ over_places) ** 0.5
         self.rate = float(RATES @ self.chances.sum(axis=1))
+
+
+def _normalised(chances: Floats) -> Floats:
+    chances = chances / chances.sum()
+    chances *= chances > 1e-12  # or denormal numbers slow everything down
+    return chances

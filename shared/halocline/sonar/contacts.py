@@ -6,10 +6,9 @@ import numpy as np
 
 from halocline.arrays import Floats, Mask
 from halocline.packing import State
-from halocline.sonar.beam_filter import BeamGrid
 from halocline.sonar.band_levels import BandLevels
+from halocline.sonar.beam_filter import BeamGrid
 from halocline.sonar.harmonics import harmonic_families
-
 from halocline.sonar.history import HISTORY_S
 from halocline.sonar.line_vetting import SIDELOBE_SHARE
 from halocline.sonar.presence import FULL_CREDIT
@@ -28,6 +27,8 @@ GRATING_LOBE = 0.8  # a beamformer that hears a sound this well towards a contac
 SAME_RATE = 0.025  # beams a second
 CLEARLY_LOUDER = 4.0
 MAX_COAST_S = 30  # a rate says little about a longer gap
+LOST_S = 300
+SKIRT_BINS = 10
 DOUBLE_S = 20
 DROWNING = 0.7  # broadband power over the noise that takes over 2 dB off the lines behind it
 CLEAR_LINES = 15  # lines this many times louder than that noise are followed through it
@@ -55,6 +56,11 @@ class Tracker:
         self._grid = BeamGrid(space)
         self._tracks: list[Track] = []
         self._reported: dict[int, Contact] = {}
+        self._departed: list[Track] = []
+        """Ended, but still in the longest sums."""
+        self._lost: list[Track] = []
+        """From before a long gap, and not yet heard again."""
+        self._lost_s = 0
         self._issued = 0
 
     def follow(self, second: Second, samples: Floats, levels: BandLevels) -> None:
@@ -68,9 +74,20 @@ class Tracker:
                 kept = np.array([not space.excludes(track.beam, bin_) for bin_ in track.tonals.bins], bool)
                 if track.broadband or kept.any():
                     track.tonals.keep(kept)
+        for track in self._departed:
+            track.silent_s += 1
+        ended = [track for track in self._tracks if track.ended]
+        self._departed = [track for track in self._departed + ended if track.silent_s <= HISTORY_S]
         self._tracks = [track for track in self._tracks if not track.ended and not self._is_double(track)]
+        self._lost_s += 1
+        self._lost = self._lost if self._lost_s <= HISTORY_S else []
 
     def coast(self, seconds: int) -> None:
+        self._departed = []
+        if seconds > LOST_S:
+            # What is on its beam by now may be another ship, so only its own lines can claim its number.
+            self._lost += [track for track in self._tracks if track.tonals]
+            self._tracks, self._lost_s = [], 0
         for track in self._tracks:
             track.coast(min(seconds, MAX_COAST_S))
 
@@ -105,26 +122,55 @@ class Tracker:
                 # During a crossing a new sound could be either ship's, so it waits until they have parted.
                 if len(fits) == 1 or fits[1][0] > 1.5:
                     fits[0][2].add(sighting)
-            elif len(self._tracks) < MAX_CONTACTS:
-                self._issued += 1
+            elif len(self._tracks) < MAX_CONTACTS and not self._is_afterglow(sighting):
                 before = self.occupied()
-                self._tracks.append(Track.starting_with(self._issued, self._grid, sighting))
+                self._tracks.append(Track.starting_with(self._number_for(sighting), self._grid, sighting))
                 levels.baseline.unlearn(np.flatnonzero(self.occupied() & ~before), sighting.window_s)
 
     def contacts(self) -> list[Contact]:
         """One that has fallen silent stays as it was last heard."""
         self._reported = {
             track.number: (not track.heard and self._reported.get(track.number)) or self._describe(track)
-            for track in self._tracks
+            for track in self._lost + self._tracks
         }
         return list(self._reported.values())
 
     def state(self) -> State:
-        return {"issued": self._issued, "tracks": [track.state() for track in self._tracks]}
+        return {
+            "issued": self._issued,
+            "tracks": [track.state() for track in self._tracks],
+            "lost": [track.state() for track in self._lost],
+        }
 
     def restore(self, state: State) -> None:
         self._issued = int(state["issued"])
         self._tracks = [Track.from_state(self._grid, saved) for saved in state["tracks"]]
+        self._lost = [Track.from_state(self._grid, saved) for saved in state["lost"]]
+
+    def _number_for(self, sighting: Sighting) -> int:
+        for track in self._lost:
+            near = (
+                self._space.distance(track.beam, sighting.beam) <= SAME_LINE_BEAMS
+                or not self._space.directional
+            )
+            if near and isinstance(sighting, LineSighting) and track.tonals.find(sighting.bin) is not None:
+                self._lost.remove(track)
+                return track.number
+        self._issued += 1
+        return self._issued
+
+    def _is_afterglow(self, sighting: Sighting) -> bool:
+        """Its window reaches back to a target that has since fallen silent, at its place or its frequency."""
+        for track in self._departed + self._tracks:
+            if not track.heard and 2 < track.silent_s < sighting.window_s:
+                near = (
+                    self._space.distance(track.beam, sighting.beam) <= SAME_LINE_BEAMS
+                    or not self._space.directional
+                )
+                bins = track.tonals.bins - sighting.bin if isinstance(sighting, LineSighting) else []
+                if near or (np.abs(bins) < SKIRT_BINS).any():
+                    return True
+        return False
 
     def _apart(self, track: Track, other: Track) -> float:
         """In units of the distance within which two sounds cannot be told apart."""
@@ -132,7 +178,7 @@ class Tracker:
         return self._space.distance(track.beam, other.beam) / reach
 
     def _masking(self, track: Track) -> tuple[bool, bool]:
-        """Whether a ship that crosses it is loud enough to mask its broadband sound, and to drown its lines."""
+        """Whether a ship that crosses it masks its broadband sound, and whether it drowns its lines."""
         loudest = 0.0
         for other in self._tracks:
             distance = self._space.distance(track.beam, other.beam)

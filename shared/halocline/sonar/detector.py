@@ -19,7 +19,7 @@ from halocline.errors import InputError
 from halocline.packing import State
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.broadband import BroadbandSearch
-from halocline.sonar.contacts import Contact, Tracker
+from halocline.sonar.contacts import LOST_S, Contact, Tracker
 from halocline.sonar.layout import Layout
 from halocline.sonar.line_search import LineSearch
 from halocline.sonar.search_space import SearchSpace
@@ -49,6 +49,13 @@ class Detector:
         np.empty(24 << 20, np.uint8)
         self._start_listening()
 
+    def _start_listening(self) -> None:
+        self._heard_s = 0
+        self._whitener = Whitener(self.space)
+        self._lines = LineSearch(self.space, LINE_SHARE * self._false_per_s)
+        self._levels = BandLevels(self.space)
+        self._broadband = BroadbandSearch(self.space, self._levels, BROADBAND_SHARE * self._false_per_s)
+
     @property
     def warming_up(self) -> bool:
         """Too little has been heard for an empty list to mean all clear."""
@@ -61,7 +68,7 @@ class Detector:
         """
         if samples.shape != (self.space.beams, self.space.samples):
             raise InputError(
-                f"expected one second of {self.space.beams} × {self.space.samples} samples, not {samples.shape}"
+                f"one second is {self.space.beams} × {self.space.samples} samples, not {samples.shape}"
             )
         samples = np.ascontiguousarray(samples, np.float32)
         second = self._whitener.push(samples)
@@ -84,8 +91,10 @@ class Detector:
         self._whitener.interrupt()
         if seconds > SHORT_GAP_S:
             levels = self._levels.state()
+            del self._lines  # first, or there would be two histories in memory
             self._start_listening()
-            self._levels.restore(levels)
+            if seconds <= LOST_S:  # after longer, the weather will have changed
+                self._levels.restore(levels)
 
     def state(self) -> State:
         """What outlives a long gap: the usual levels and the tracks."""
@@ -94,10 +103,3 @@ class Detector:
     def restore(self, state: State) -> None:
         self._levels.restore(state["levels"])
         self._tracker.restore(state["tracker"])
-
-    def _start_listening(self) -> None:
-        self._heard_s = 0
-        self._whitener = Whitener(self.space)
-        self._lines = LineSearch(self.space, LINE_SHARE * self._false_per_s)
-        self._levels = BandLevels(self.space)
-        self._broadband = BroadbandSearch(self.space, self._levels, BROADBAND_SHARE * self._false_per_s)

@@ -16,8 +16,8 @@ def harmonic_families(tonals_hz: Floats) -> list[tuple[float, list[float]]]:
 
     A low enough fundamental fits anything, so each is scored by how unlikely its fit is by chance.
 
-    >>> [(round(fundamental), members) for fundamental, members in harmonic_families(np.array([100., 150, 250, 333]))]
-    [(50, [100.0, 150.0, 250.0])]
+    >>> harmonic_families(np.array([100.0, 150, 250, 333]))
+    [(50.0, [100.0, 150.0, 250.0])]
     """
     tonals_hz = np.sort(tonals_hz)
     families = []
@@ -41,7 +41,7 @@ def _search(tonals_hz: tuple[float, ...]) -> list[tuple[Integers, Floats]]:
         fits = (np.abs(left - numbers * fundamentals) <= tolerance_hz) & (
             fundamentals >= LOWEST_FUNDAMENTAL_HZ
         )
-        # Each member is rarer by chance the wider the comb, and says less the more teeth below it are missing.
+        # A member is rarer by chance the wider the comb, and says less the further up the comb it is.
         worth = fits * np.maximum(np.log(fundamentals / (2 * tolerance_hz)) - 0.5 * np.log(numbers), 0)
         scores = worth.sum(axis=1) - worth.max(axis=1) - np.log(divisors[:, 0] * len(left))
         best = int(scores.argmax())

@@ -11,15 +11,18 @@ GAUSSIAN_SHARE = 6.3e-5
 BLANKED = np.arange(-2, 4)  # around each loud sample, since a click rings on below the threshold
 MAX_BLANKED_SHARE = 0.3  # more than this is a gust or the start of a sound, not clicks
 LOUD_LINE = 10.0  # times the median amplitude around it
+_SKIRT_BINS = np.arange(-2, 3)
 _MEDIAN_SIGMAS = 0.6745  # of a Gaussian's magnitude
 _SAMPLES_FOR_SIGMA = 512
 
 
 def _without_loud_lines(spectrum: Complexes) -> Complexes:
     """A click raises all the bins of a cell alike, so it is never taken for a line."""
-    cells = spectrum[:, : spectrum.shape[1] // CELL_BINS * CELL_BINS].reshape(len(spectrum), -1, CELL_BINS)
-    amplitude = np.abs(cells)
-    cells[amplitude > LOUD_LINE * np.sort(amplitude[..., ::2])[..., CELL_BINS // 4, None]] = 0
+    part = spectrum[:, : spectrum.shape[1] // CELL_BINS * CELL_BINS]
+    amplitude = np.abs(part).reshape(len(part), -1, CELL_BINS)
+    loud = amplitude > LOUD_LINE * np.sort(amplitude[..., ::2])[..., CELL_BINS // 4, None]
+    rows, bins = np.divmod(np.flatnonzero(loud), part.shape[1])
+    part[rows[:, None], np.clip(bins[:, None] + _SKIRT_BINS, 0, part.shape[1] - 1)] = 0
     return spectrum
 
 
@@ -41,7 +44,8 @@ def remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> boo
     loud = np.flatnonzero(magnitude > limit)
     rows, columns = np.divmod(loud, samples)
     by_chance = 3 * GAUSSIAN_SHARE * magnitude.size + 3
-    if loud.size <= by_chance and not (magnitude.ravel()[loud] > 2 * limit[rows, 0]).any():
+    inside = window[columns] > 0.4  # the ends also hold what is left of the lines, so they prove nothing
+    if inside.sum() <= by_chance and not (magnitude.ravel()[loud] > 2 * limit[rows, 0])[inside].any():
         return False
     blanked = np.zeros_like(whitened)
     blanked[rows[:, None], np.clip(columns[:, None] + BLANKED, 0, samples - 1)] = 1

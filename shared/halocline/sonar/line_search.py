@@ -174,23 +174,16 @@ class LineSearch:
         for one in candidates:
             if not any(abs(one.bin - other.bin) < 1.5 and self._near(one, other, 3) for other in distinct):
                 distinct.append(one)
-        sightings: list[LineSighting] = []
         needed = self._needed_surprise(distinct, known)
         chosen = [(one, bar) for one, bar in zip(distinct, needed, strict=True) if one.surprise >= bar]
-        alone, together = [], []
+        vetted = {}
         for one, bar in chosen[:MAX_VETTED]:
-            if (sighting := self._vetting.vet(one, bar, second)) and not space.excludes(
-                sighting.beam, one.bin
-            ):
-                on_contact = known.beams[space.nearest(one.beam)]
-                (alone if on_contact or bar >= self._threshold else together).append((one, sighting))
-        sightings = [sighting for _, sighting in alone]
-        survivors = [one for one, _ in alone + together]
-        return sightings + [
-            sighting
-            for one, sighting in together
-            if self._surprise_together(one, survivors) >= self._threshold
-        ]
+            sighting = self._vetting.vet(one, bar, second)
+            if sighting and not space.excludes(sighting.beam, one.bin):
+                vetted[one] = sighting
+        # Lines that passed together must still do so without those that vetting has thrown out.
+        needed = self._needed_surprise(list(vetted), known)
+        return [vetted[one] for one, bar in zip(vetted, needed, strict=True) if one.surprise >= bar]
 
     def _needed_surprise(self, candidates: list[Candidate], known: Known) -> list[float]:
         """The threshold, or less for a line that has company: a contact, or other lines on its path."""

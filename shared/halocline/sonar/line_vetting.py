@@ -24,6 +24,7 @@ STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
 BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
+SURELY_UNEVEN = 0.85
 GUST = 1.3  # times the floor, in the bins beside a line
 MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
@@ -56,19 +57,13 @@ class LineVetting:
             line = self._best_rate(line, strength)
         excess, significant, by_second = self._on_every_beam(line, strength)
         start = space.nearest(line.beam)
-        if line.rate:
-            # A moving path may owe its power to a steady line that it crossed.
-            travel = line.rate * line.test.window_s
-            still = self._on_every_beam(replace(line, rate=0.0), strength)[0]
-            if (
-                still[space.within(line.beam - travel / 2, abs(travel) / 2 + 1)].max()
-                > 1.5 * excess[space.around(start)].max()
-            ):
-                return None
+        if line.rate and self._crossed_a_line(line, strength, excess[space.around(start)].max()):
+            return None
         floor, lift = second.floor[:, cell], float(second.lift[column])
         # A loud ship's own noise hides its line on its beam no more than on its sidelobes.
         significant |= excess >= 0.5 * excess[space.around(start)].max()
-        profile = excess * floor
+        profile: Floats = excess * floor
+
         if not space.directional:
             profile = excess * significant
         elif narrow:
@@ -83,7 +78,8 @@ class LineVetting:
         peak = float(profile[lobe].max(initial=0))
         if peak <= 0 or peak < 1.5 * SIDELOBE_SHARE * profile[significant].max(initial=0):
             return None
-        if abs(beam - line.beam) > 1 and not persists(by_second[space.nearest(beam)], sigma=1.0):
+        there = by_second[space.nearest(beam)]
+        if (abs(beam - line.beam) > 1 or there.mean() > 2 * strength) and not persists(there, sigma=1.0):
             return None
         if space.directional and not narrow and self._is_too_even(profile[second.live] / peak, line, second):
             return None
@@ -109,11 +105,8 @@ class LineVetting:
         sides = [by_second[1:][side] for side in (beside < line.bin, beside > line.bin) if side.any()]
         doubt = 2 if narrow else 0  # in σ, given to the line where the floor is well known
         noise = max(float(np.median(side.mean(axis=1))) * (1 - doubt / side.size**0.5) for side in sides)
-        if (
-            not narrow
-            and by_second[1:][np.abs(beside - line.bin) < 2.5].mean(axis=1).min() - 1
-            > HUMP * (by_second[0].mean() - 1) + 0.2
-        ):
+        nearest = by_second[1:][np.abs(beside - line.bin) < 2.5].mean(axis=1).min() - 1
+        if not narrow and nearest > HUMP * (by_second[0].mean() - 1) + 0.2:
             return None
         noise = max(noise, _repetition(signals[1:], line.test.window_s))
         # It must pass with its loudest seconds cut down, or one burst would lift noise over the bar.
@@ -133,7 +126,7 @@ class LineVetting:
     def _on_every_beam(self, line: Candidate, strength: float) -> tuple[Floats, Mask, Floats]:
         """Its whitened power over the noise's, where that is significant, and the same second by second."""
         test = line.test
-        signals = self._cut(np.array([line.bin]), np.arange(self._space.beams)[:, None], line)
+        signals = self._cut(np.array([line.bin]), np.arange(self._space.beams, dtype=float)[:, None], line)
         by_second = _power_by_second(signals) - 1
         seconds = math.ceil(PLACING_POWER / max(strength, 1))
         if seconds < test.window_s:  # a strong line is placed by its last seconds, which do not lag
@@ -142,12 +135,22 @@ class LineVetting:
         excess = test.power(signals)[len(test.offsets) // 2] - test.noise_power
         return excess / test.window_s, excess > 3 + 3.5 * test.stretches**0.5, by_second
 
+    def _crossed_a_line(self, line: Candidate, strength: float, excess: float) -> bool:
+        """A moving path may owe its power to a louder line that stands still."""
+        travel = line.rate * line.test.window_s
+        still = self._on_every_beam(replace(line, rate=0.0), strength)[0]
+        return bool(
+            still[self._space.within(line.beam - travel / 2, abs(travel) / 2 + 1)].max() > 1.5 * excess
+        )
+
     def _is_too_even(self, profile: Floats, line: Candidate, second: Second) -> bool:
         """Wide beams all hear a target, but not alike: d beams off, a lobe leaves about ρ^(2d²) of it."""
         centres = (np.arange(self._space.cells) + 0.5) * CELL_BINS
         # 1 − ρ grows as the square of the frequency.
         overlap = 1 - np.interp(line.bin, np.r_[0, centres], np.r_[0, np.sqrt(1 - second.overlap)]) ** 2
         flattest = max(SIDELOBE_SHARE, overlap ** ((0.28 * self._space.beams) ** 2))
+        if overlap > OVERLAPPING:  # blanked clicks make wide beams seem narrower than they are
+            flattest = max(flattest, SURELY_UNEVEN)
         return bool(np.quantile(profile, 0.2) > flattest)
 
     def _best_rate(self, line: Candidate, strength: float) -> Candidate:

@@ -6,7 +6,6 @@ Presence is a CUSUM: each second adds its score in σ to a credit, less a toll.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from halocline.arrays import Floats, Mask
 from halocline.sonar.band_levels import BandLevels
@@ -61,7 +60,7 @@ class Broadband:
         return Evidence((share - 0.35) * expected**2, score, expected, expected / (1 + expected))
 
 
-def spend(credit: ArrayLike, score: ArrayLike, toll: float) -> Floats:
+def spend(credit: float | Floats, score: float | Floats, toll: float) -> Floats:
     """One loud second can earn at most half of a full credit."""
     earned = np.minimum(np.maximum(score, -1.5), FULL_CREDIT / 2)
     return np.asarray(np.minimum(np.maximum(credit + earned - toll, 0), FULL_CREDIT))

@@ -8,6 +8,7 @@ from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.search_space import SearchSpace
 
 OVERLAPPING = 0.5  # beams this correlated come from a beamformer, whose grating lobes are no second target
+WIDE_LOBE_BEAMS = 5
 LOBE_SHARE = 0.4  # of the peak: −4 dB, so that a target halfway between two beams is in both
 
 
@@ -79,10 +80,16 @@ def locate(space: SearchSpace, profile: Floats, start: int, live: Mask) -> tuple
                 break
             end += step
         ends.append(end)
+    lobe = np.arange(ends[0], ends[1] + 1)
+    if len(lobe) >= WIDE_LOBE_BEAMS and (space.circular or 0 < ends[0] <= ends[1] < space.beams - 1):
+        # The top of a wide lobe is too flat to place, but its flanks are not.
+        above = profile[lobe % space.beams] - profile[lobe % space.beams].min()
+        if above.any():
+            return float(lobe @ above / above.sum()) % space.beams, space.fold(lobe)
     around = peak + np.arange(-1, 2)
     weights = np.maximum(profile[space.fold(around)], 0) * (space.circular | (space.fold(around) == around))
     beam = peak + (weights[2] - weights[0]) / max(weights.sum(), 1e-30)
-    return float(beam % space.beams), space.fold(np.arange(ends[0], ends[1] + 1))
+    return float(beam % space.beams), space.fold(lobe)
 
 
 def bridged(space: SearchSpace, profile: Floats, live: Mask) -> Floats:

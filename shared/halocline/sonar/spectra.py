@@ -36,7 +36,7 @@ class Second:
     """What the newest block adds. Arrays are (beams, bins) or (beams, cells) unless they say otherwise."""
 
     frames: list[Complexes | None]
-    """Whitened: the frame across the join with the previous block (None after a gap), then the block's own."""
+    """Whitened: the frame across the join with the last block (None after a gap), then the block's own."""
     power: Floats
     """Whitened, at every half bin: (beams, 2 × bins). Dead beams read 1, like noise."""
     relative: Floats

@@ -81,8 +81,8 @@ class Tonals:
             expected=float(strengths @ weights) / float(np.linalg.norm(weights)),
             weight=float(np.linalg.norm(weights)),
         )
-        faded = (excess < 0.1 * strengths) & (strengths > 6)  # a silence is no measure of a line
-        gain = np.minimum(np.maximum(strengths / 12, 0.06), 0.7) * ~(faded & (scores < 3))
+        faded = (excess < 0.3 * strengths) & (strengths > 5)  # a silence is no measure of a line
+        gain = np.minimum(np.maximum(strengths / 12, 0.06), 0.7) * ~(faded & (scores < 4))
         lower, upper = np.interp(2 * bins + [[-1], [1]], np.arange(len(power)), power)
         error = 0.45 * (upper - lower) / np.maximum(np.maximum(strengths, excess), 1)
         bins += gain * np.minimum(np.maximum(error, -1), 1)

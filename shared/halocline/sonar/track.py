@@ -1,4 +1,4 @@
-"""One target: its place, the lines and the broadband sound that it is known by, and whether it is still there."""
+"""One target: its place, the lines and broadband sound that it is known by, and whether it is there."""
 
 from dataclasses import asdict
 from typing import Self
@@ -15,7 +15,9 @@ from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting,
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import Tonals
 
-MIN_HOLD_S = 15  # no fade shorter than this ends a contact
+STRONG_SIGMAS = 8.0  # expected in one second
+STRONG_TOLL = 0.8
+MIN_HOLD_S = 18  # no fade shorter than this ends a contact
 MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against it again
 FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
 
@@ -52,7 +54,10 @@ class Track:
         """The width of the narrowest main lobe that it has shown."""
         self.credit = FULL_CREDIT
         self.heard = True
+        self.silent_s = 0
+        """Since it was last `heard`."""
         self.unheard_s = 0
+        """Since its credit was last full."""
         self.hidden_s = 0
         self.age_s = 0
         self.shaft_rate_hz: float | None = None
@@ -97,7 +102,8 @@ class Track:
         """The bins of the lines that are still heard here, and not far louder somewhere else."""
         recent = second.recent[:, np.rint(self.tonals.bins).astype(np.intp)]
         here = recent[self._space.around(self.beam)].max(axis=0)
-        return self.tonals.bins[(self.tonals.credits > FULL_CREDIT * 2 / 3) & (5 * here > recent.max(axis=0))]
+        held: Mask = (self.tonals.credits > FULL_CREDIT * 2 / 3) & (5 * here > recent.max(axis=0))
+        return self.tonals.bins[held]
 
     def move_to(self, sighting: Sighting) -> None:
         self.filter = _filter_at(self._grid, sighting)
@@ -149,9 +155,14 @@ class Track:
             self.filter.update(likelihood, silent_nats, REACH_BEAMS + self.lobe_beams / 2)
         else:
             self.profile += (np.maximum(likelihood, 0) * second.live - self.profile) / min(self.age_s + 1, 10)
-        self.credit = float(spend(self.credit, evidence.score, CONTACT_TOLL))
         # Silence shows at once in a strong target, and only over several seconds in a weak one.
-        self.heard = evidence.score > 3 if evidence.expected > 8 else self.credit > FULL_CREDIT - 4
+        strong = evidence.expected > STRONG_SIGMAS
+        self.credit = float(spend(self.credit, evidence.score, STRONG_TOLL if strong else CONTACT_TOLL))
+        if strong or self.silent_s > 2:
+            self.heard = evidence.score > STRONG_SIGMAS / 2 or self.credit == FULL_CREDIT
+        else:
+            self.heard = self.credit > FULL_CREDIT - 4
+        self.silent_s = 0 if self.heard else self.silent_s + 1
         self.unheard_s = 0 if self.credit == FULL_CREDIT else self.unheard_s + 1
         # What has fallen silent is dropped, unless nothing would be left to know the target by.
         broadband = self.broadband if self.broadband and self.broadband.credit else None

@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+
+from halocline.sonar.bearings import Bearings
+from halocline_simulators.sonar import Beams, Broadband, Elements, Scene, Target, load_scene
+from tests.sonar.listening import (
+    detector_for,
+    lines,
+    listen,
+    listen_through_beamformer,
+    numbers,
+    seconds,
+    small,
+)
+
+LINE = [(0.375 * n, 0) for n in range(16)]
+RING = [(0.955 * np.sin(n * np.pi / 8), 0.955 * np.cos(n * np.pi / 8)) for n in range(16)]
+
+
+def hiss(snr_db):
+    return Broadband(snr_db=snr_db, band_hz=(32, 500))
+
+
+def test_the_default_scene_gives_three_fully_described_contacts():
+    scene = load_scene()
+    history = listen(scene, 28)
+    assert len(numbers(history)) == len(history[7]) == 3
+    for target, contact in zip(scene.targets, sorted(history[-1], key=lambda one: one.beam), strict=True):
+        tonals_hz = [tonal.frequency_hz for tonal in target.tonals]
+        assert contact.beam == pytest.approx(scene.beam_of(target, 28), abs=0.5)
+        assert contact.tonals_hz == pytest.approx(tonals_hz, abs=0.4)
+        assert contact.harmonic_families == [(pytest.approx(tonals_hz[0], abs=0.2), contact.tonals_hz)]
+        assert contact.snr_db == pytest.approx(max(tonal.snr_db for tonal in target.tonals), abs=3)
+        if target.broadband.snr_db > -9:
+            shaft_rate_hz = target.broadband.shaft_rate_hz
+            assert contact.blade_rate_hz == pytest.approx(target.broadband.blades * shaft_rate_hz, abs=0.1)
+
+
+def test_a_very_loud_ship_is_one_contact_through_sidelobes_and_motion():
+    ship = Target(beam=6.3, beam_rate_per_s=0.3, start_s=5.5, tonals=lines(101.3, 55), broadband=hiss(15))
+    scene = Scene(sample_rate_hz=1024, beams=Beams(count=32, width=0.886, sidelobe_db=-13.26), targets=[ship])
+    history = listen(scene, 50)
+    (contact,) = history[-1]
+    assert numbers(history) == {1}
+    assert contact.beam == pytest.approx(scene.beam_of(ship, 50), abs=0.5)
+    assert contact.beam_rate_per_s == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"tonals": lines(101.3, 12)}, {"tonals": lines(77.7, 12)}),
+        ({"broadband": hiss(0)}, {"broadband": hiss(2)}),
+        ({"tonals": lines(101.3, 10)}, {"tonals": lines(77.7, 35), "broadband": hiss(8)}),
+    ],
+    ids=["lines", "broadband", "behind a loud ship"],
+)
+def test_crossing_ships_keep_their_numbers(first, second):
+    ships = Target(beam=10, beam_rate_per_s=0.15, **first), Target(beam=22, beam_rate_per_s=-0.15, **second)
+    history = listen(small(*ships), 80)
+    before, after = ({contact.number: contact.beam for contact in history[index]} for index in (15, -1))
+    assert len(numbers(history)) == 2
+    assert [after[number] for number in sorted(before, key=before.get)] == pytest.approx([22, 10], abs=0.5)
+
+
+def test_ships_that_start_together_become_two_contacts_as_they_part():
+    ships = [Target(beam=16, beam_rate_per_s=way * 0.1, tonals=lines(90 + way * 12.3, 18)) for way in (-1, 1)]
+    history = listen(small(*ships), 50)
+    assert len(numbers(history)) == 2
+    assert sorted(contact.beam for contact in history[-1]) == pytest.approx([11, 21], abs=0.5)
+
+
+def test_ten_vessels_are_ten_contacts():
+    ships = [
+        Target(beam=3 + 6.2 * n, tonals=lines(61.3 + 9.1 * n, 10 + 3 * n), broadband=hiss(n - 6))
+        for n in range(10)
+    ]
+    history = listen(Scene(sample_rate_hz=1024, targets=ships), 25)
+    assert len(numbers(history)) == 10
+    assert sorted(contact.beam for contact in history[-1]) == pytest.approx(
+        [ship.beam for ship in ships], abs=0.5
+    )
+
+
+def test_a_fade_of_ten_seconds_keeps_the_contact():
+    sound = {"beam_rate_per_s": 0.2, "tonals": lines(101.3, 12)}
+    history = listen(small(Target(beam=5, end_s=25, **sound), Target(beam=12, start_s=35, **sound)), 50)
+    assert numbers(history) == {1}
+    assert all(history[10:])
+    assert history[-1][0].beam == pytest.approx(15, abs=0.5)
+
+
+@pytest.mark.parametrize("snr_db", [12, 20, 45])
+def test_a_ship_that_stops_ends_as_it_was_last_heard_and_leaves_no_ghost(snr_db):
+    history = listen(small(Target(beam=9, start_s=5, end_s=30, tonals=lines(150.3, snr_db))), 80)
+    (last,) = [contacts for contacts in history if contacts][-1]
+    assert (numbers(history), history[70]) == ({1}, [])
+    assert (last.beam, last.snr_db) == (pytest.approx(9, abs=0.5), pytest.approx(snr_db, abs=3))
+
+
+@pytest.mark.parametrize(("fundamental_hz", "expected"), [(101.3, [1]), (77.7, [2])])
+def test_after_a_long_gap_only_the_same_lines_keep_a_contact(fundamental_hz, expected):
+    before, after = (small(Target(beam=9, tonals=lines(hz, 15))) for hz in (101.3, fundamental_hz))
+    detector = detector_for(before)
+    for second in seconds(before, 10):
+        detector.push(second)
+    detector.skip(3600)
+    history = [detector.push(second) for second in seconds(after, 35)]
+    assert [contact.number for contact in history[-1]] == expected
+
+
+@pytest.mark.parametrize(("xy_m", "start_deg"), [(LINE, 345), (RING, 345)], ids=["line", "ring"])
+def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, start_deg):
+    ship = Target(bearing_deg=start_deg, bearing_rate_deg_s=0.75, tonals=lines(47.3, 15, 4))
+    scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=xy_m), targets=[ship])
+    history, layout = listen_through_beamformer(scene, 40)
+    (contact,), bearings = history[-1], Bearings(layout, None)
+    assert numbers(history) == {1}
+    assert bearings.at(contact.beam) == pytest.approx(15, abs=3)
+    assert bearings.rate_at(contact.beam, contact.beam_rate_per_s) == pytest.approx(0.75, abs=0.3)
+    assert bearings.mirror_at(contact.beam) == (pytest.approx(165, abs=3) if xy_m is LINE else None)

@@ -1,0 +1,196 @@
+"""Quick, seeded versions of `benchmarks.detection`."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks import detection_scenes as scenes
+from benchmarks.detection_trials import false_contacts, measure, ours, tonal_limit_db
+from halocline.errors import InputError
+from halocline.packing import pack, unpack
+from halocline.sonar.detector import Detector
+from halocline.sonar.layout import Layout
+from halocline.sonar.search_space import Exclusion
+from halocline_simulators.sonar import (
+    Broadband,
+    ChannelFault,
+    CommonLines,
+    Elements,
+    GainStep,
+    Noise,
+    Rain,
+    Scene,
+    Shrimp,
+    Target,
+    Tonal,
+)
+from tests.sonar.listening import detector_for, lines, listen, numbers, seconds, small
+
+
+@pytest.mark.parametrize("case", scenes.CASES[:4], ids=lambda case: case.name)
+def test_targets_at_the_required_snr_are_found_in_time(case):
+    hits = measure(ours, case, scenes.Conditions(), [case.required_db], 2 * case.targets).hits
+    assert hits.mean() >= 0.9
+
+
+def test_real_ships_are_found_12_db_below_real_noise(shared_data):
+    assert measure(ours, scenes.REAL_SHIP, scenes.Conditions(), [-12], 3).hits.all()
+
+
+def test_all_troubles_together_cost_a_tonal_at_most_1_db():
+    assert measure(ours, scenes.QUICK_TONAL, scenes.COMBINED, [9], 10).hits.mean() >= 0.9
+
+
+def test_the_limits_are_the_published_ones():
+    limits_db = [tonal_limit_db(window_s, coherent) for window_s in (8, 30) for coherent in (False, True)]
+    assert limits_db == pytest.approx([6.7, 5.5, 2.5, -0.25], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"noise": Noise(slope_db_per_octave=-9), "gain_spread_db": 2},
+        {"troubles": [GainStep(start_s=12.3), Rain(start_s=25, band_hz=(200, 512))]},
+        {"troubles": [CommonLines(), CommonLines(frequencies_hz=[333.3], snr_db=3)]},
+        {"troubles": [Shrimp(snaps_per_s=3)], "noise": Noise(slope_db_per_octave=-5)},
+        {"troubles": [ChannelFault(kind="dead", channels=[5, 6], start_s=10.4, end_s=25.2)]},
+    ],
+    ids=["white", "coloured", "gain step and rain", "mains", "shrimp", "dead for a while"],
+)
+def test_noise_raises_no_contact(fields):
+    assert not numbers(listen(small(**fields), 45))
+
+
+@pytest.mark.parametrize(
+    ("name", "recipe"), [("humpback", "diffuse"), ("GR01", "diffuse"), ("rain", "time_shifted")]
+)
+def test_real_sea_noise_raises_no_contact(shared_data, name, recipe):
+    (clip,) = shared_data.glob(f"ambient/*{name}*")
+    assert false_contacts(Scene(noise=Noise(clip=clip, recipe=recipe)), 101, 40) == 0
+
+
+def test_the_sensitivity_setting_trades_false_contacts():
+    assert len(numbers(listen(small(), 150, false_contacts_per_hour=600))) in range(1, 26)
+
+
+def test_lines_too_weak_alone_count_together():
+    def found(count):
+        tonals = [Tonal(frequency_hz=61.3 + 47.9 * n, snr_db=3.5) for n in range(count)]
+        targets = [Target(beam=beam, tonals=tonals[:count]) for beam in [16]]
+        return sum(bool(listen(small(*targets), 8, seed)[-1]) for seed in range(101, 109))
+
+    assert found(1) <= 3
+    assert found(8) >= 7
+
+
+def test_a_target_that_is_always_there_never_fades():
+    scene = Scene(
+        sample_rate_hz=256,
+        beams={"count": 16},
+        gain_spread_db=1,
+        targets=[
+            Target(beam=3, tonals=lines(41.3, 8, 1)),
+            Target(beam=11, start_s=40, broadband=Broadband(snr_db=-2, band_hz=(10, 125))),
+        ],
+    )
+    history = listen(scene, 700)  # over twice the longest memory
+    assert len(numbers(history)) == 2
+    assert [round(contact.beam) for contact in history[-1]] == [3, 11]
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_hydrophones_give_one_contact_for_lines_and_for_a_rise_in_level(count):
+    elements = Elements(xy_m=[(n, 0) for n in range(count)], surveyed=False)
+    ship = Target(bearing_deg=40, end_s=20, tonals=lines(70.3, 14))
+    hiss = Target(bearing_deg=40, start_s=100, broadband=Broadband(snr_db=0, band_hz=(32, 500)))
+    history = listen(Scene(sample_rate_hz=1024, elements=elements, targets=[ship, hiss]), 112)
+    (tonal,), (level,) = history[15], history[-1]
+    assert tonal.tonals_hz == pytest.approx([70.3, 140.6, 210.9], abs=0.3)
+    assert tonal.beams == list(range(count))
+    assert (history[95], len(numbers(history))) == ([], 2)
+    assert (level.tonals_hz, level.snr_db) == ([], pytest.approx(0, abs=2))
+
+
+@pytest.mark.parametrize("name", ["rain", "CI02_03_wind"])
+def test_weather_on_a_lone_hydrophone_raises_no_contact(shared_data, name):
+    (clip,) = shared_data.glob(f"ambient/*{name}*")
+    noise = Noise(clip=clip, recipe="time_shifted")
+    assert not numbers(listen(Scene(elements=Elements(xy_m=[(0, 0)]), noise=noise), 28))
+
+
+def test_only_the_band_is_searched_and_it_is_reported():
+    scene = small(Target(beam=8, tonals=lines(100.3, 20, 1)), Target(beam=20, tonals=lines(300.3, 20, 1)))
+    assert [round(contact.beam) for contact in listen(scene, 10, band_hz=(200, 9000))[-1]] == [20]
+    assert detector_for(scene, band_hz=(200, 400)).space.band_hz == (200, 400)
+    with pytest.raises(InputError, match="holds nothing at 1024"):
+        detector_for(scene, band_hz=(600, 900))
+
+
+def test_an_exclusion_silences_a_generator_and_its_sidelobes_but_no_ship():
+    generator = Target(beam=8, tonals=lines(60.2, 45, 1))
+    scene = small(generator, Target(beam=9, start_s=20, tonals=lines(171.3, 15, 1)))
+    detector = detector_for(scene)
+    detector.space.exclude([Exclusion((55, 65), np.abs(np.arange(32) - 8) <= 1)])
+    history = [detector.push(second) for second in seconds(scene, 32)]
+    assert len(numbers(history)) == 1
+    assert history[-1][0].tonals_hz == pytest.approx([171.3], abs=0.3)
+
+
+def test_a_short_gap_keeps_the_sums():
+    scene = small(Target(beam=12, tonals=lines(200.3, 9, 1)))
+    detector = detector_for(scene)
+    for index, second in enumerate(seconds(scene, 30)):
+        if index % 3:  # no run of data is long enough by itself
+            contacts = detector.push(second)
+        else:
+            detector.skip(1)
+    assert [round(contact.beam) for contact in contacts] == [12]
+
+
+def test_a_restored_detector_continues_as_the_original_and_inputs_stay_untouched():
+    hiss = Broadband(snr_db=-3, band_hz=(32, 500))
+    scene = small(Target(beam=12, beam_rate_per_s=0.1, tonals=lines(70.3, 15), broadband=hiss))
+    blocks = list(seconds(scene, 42))
+    for block in blocks:
+        block.flags.writeable = False
+    original, restored = detector_for(scene), detector_for(scene)
+    for block in blocks[:15]:
+        original.push(block)
+    restored.restore(unpack(pack(original.state())))
+    original.skip(15)
+    restored.skip(15)
+    for block in blocks[30:]:
+        assert restored.push(block) == (contacts := original.push(block))
+    assert [contact.number for contact in contacts] == [1]
+
+
+@settings(max_examples=12)
+@given(
+    rate_hz=st.sampled_from([100, 333.3, 1001, 2000]),
+    channels=st.sampled_from([1, 2, 6, 7, 24]),
+    kind=st.sampled_from(["beams", "hydrophones"]),
+    circular=st.booleans(),
+    scale=st.sampled_from([1e-9, 1.0, 32768.0, 1e9]),
+    offset=st.sampled_from([0, 100]),
+)
+def test_a_loud_line_is_one_contact_on_any_feed(rate_hz, channels, kind, circular, scale, offset):
+    second = round(rate_hz)
+    samples = np.random.default_rng(101).normal(offset, size=(channels, 14 * second))
+    tone_hz = 0.213 * rate_hz
+    samples[-1] += np.sqrt(1200 / rate_hz) * np.sin(2 * np.pi * tone_hz * np.arange(14 * second) / rate_hz)
+    detector = Detector(rate_hz, Layout(kind, channels, circular=circular))
+    history = [detector.push(block) for block in np.hsplit(samples * scale, 14)]
+    (contact,) = history[-1]
+    assert numbers(history) == {1}
+    assert contact.beam == pytest.approx(channels - 1, abs=0.5)
+    assert contact.tonals_hz == pytest.approx([tone_hz], abs=0.3)
+
+
+def test_silence_is_never_all_clear():
+    detector = Detector(1024, Layout("beams", 32))
+    assert not any(detector.push(np.zeros((32, 1024))) for _ in range(12))
+    assert detector.warming_up
+    with pytest.raises(InputError, match="one second is 32 × 1024"):
+        detector.push(np.zeros((32, 512)))

@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from halocline.sonar.coherent import LONG_TESTS, SHORT_TESTS
+from halocline.sonar.history import CUT_BINS, SpectrumHistory
+from halocline.sonar.layout import Layout
+from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.spectra import Whitener
+
+
+def history_of(samples, rate_hz):
+    space = SearchSpace(rate_hz, Layout("beams", len(samples)))
+    whitener, history = Whitener(space), SpectrumHistory(space)
+    for block in np.hsplit(samples.astype(np.float32), samples.shape[1] // rate_hz):
+        history.push(whitener.push(block))
+    return history
+
+
+@pytest.mark.parametrize(("rate_hz", "tone_hz"), [(512, 100.3), (512, 101.3), (511, 200.7), (511, 201.7)])
+def test_a_cut_is_the_tone_moved_to_0_hz_with_its_snr(rate_hz, tone_hz):
+    samples = np.random.default_rng(0).normal(size=(32, 32 * rate_hz))
+    snr = 2.0
+    samples[7] += np.sqrt(4 * snr / rate_hz) * np.sin(2 * np.pi * tone_hz * np.arange(32 * rate_hz) / rate_hz)
+    signal = history_of(samples, rate_hz).cut(np.array([tone_hz]), np.array([[7.0]]), np.zeros(1), 30)
+    assert abs(signal.mean()) ** 2 * CUT_BINS == pytest.approx(snr, rel=0.4)
+
+
+def test_noise_has_the_power_that_each_test_expects_even_between_correlated_beams():
+    noise = np.random.default_rng(0).normal(size=(65, 31 * 512))
+    history = history_of(noise[1:] + noise[:-1], 512)
+    bins = np.arange(20.0, 240, 2)
+    signals = history.cut(bins, np.arange(2.5, 60, 3)[:, None] + 0 * bins, 0 * bins, 30).reshape(-1, 180)
+    for test in SHORT_TESTS + LONG_TESTS:
+        assert 0.88 < test.power(signals)[len(test.offsets) // 2].mean() / test.noise_power < 1.04
