@@ -84,7 +84,7 @@ def until_matched(train: Callable[[int], Floats], ratio: Callable[[Floats], floa
     cpu_s(train, 10)  # compiles it
     steps, trained = 1000, []
     while True:
-        seconds = cpu_s(lambda count: trained.append(train(count)), steps, repeats=3)
+        seconds = cpu_s(lambda count: trained.append(train(count)), steps, repeats=max(40_000 // steps, 3))
         if ratio(trained[-1]) <= MATCHED or steps >= MOST_STEPS:
             return seconds, trained[-1]
         steps *= 2

@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from halocline.errors import InputError
 from halocline.maps import NeuroScale, SelfOrganizingMap
@@ -121,6 +122,15 @@ def test_infinity_is_refused_and_the_map_is_kept(estimator):
         with pytest.raises(InputError, match="infinity"):
             method(spoiled)
     np.testing.assert_array_equal(estimator.transform(POINTS), before)
+
+
+def test_the_callers_threads_are_given_back(estimator):
+    with threadpool_limits(2):
+        before = threadpool_info()
+        estimator.partial_fit(POINTS).partial_fit(POINTS).transform(POINTS)
+        with pytest.raises(InputError):
+            estimator.partial_fit(POINTS * np.inf)
+        assert threadpool_info() == before
 
 
 def test_the_services_never_import_scikit_learn():

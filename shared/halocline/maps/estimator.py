@@ -1,5 +1,7 @@
-"""What both estimators share: checks of their input, and their file format."""
+"""What both estimators share: checks of their input, their use of threads, and their file format."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -11,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
+from threadpoolctl import ThreadpoolController
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
@@ -22,6 +25,7 @@ FORMAT_VERSION = 1
 SEEDS = whole(0) | Rule("a RandomState", lambda value: isinstance(value, np.random.RandomState)) | NONE
 # Squares of larger values overflow.
 _LARGEST_VALUE = 1e150
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -105,6 +109,13 @@ class MapEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For small products. Threads gain little there, and on a busy machine cost twenty times the work."""
+    with _BLAS.limit(limits=1):
+        yield
 
 
 def has_gaps(points: Floats) -> bool:

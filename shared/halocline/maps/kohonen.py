@@ -117,18 +117,19 @@ class Kohonen:
         """A flat grid across the two widest directions: ordered from the start."""
         sample = _filled(points[:: math.ceil(len(points) / _STARTING_POINTS)], points)
         middle = sample.mean(axis=0)
-        axes = principal_axes(sample - middle, 2)
+        centred = sample - middle
+        axes = principal_axes(centred, 2)
         sites = self.grid.positions - self.grid.positions.mean(axis=0)
         sites = sites / np.maximum(sites.std(axis=0), 0.5)
         if self.grid.columns >= self.grid.rows:
             sites = sites[:, ::-1]
-        sheet: Floats = middle + (sites * ((sample - middle) @ axes).std(axis=0)) @ axes.T
+        sheet: Floats = middle + (sites * (axes.T @ centred.T).std(axis=1)) @ axes.T
         return sheet
 
 
 def _filled(sample: Floats, points: Floats) -> Floats:
     """`sample` in double precision, with the mean of `points` for what is missing."""
-    filled = sample.astype(float)
+    filled = sample.astype(float, order="F")  # sums down a column are then quick
     for feature in np.flatnonzero(np.isnan(filled).any(axis=0)):
         filled[np.isnan(filled[:, feature]), feature] = np.nanmean(points[:, feature], dtype=float)
     return filled

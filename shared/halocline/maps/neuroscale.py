@@ -10,7 +10,7 @@ from sklearn.utils.validation import assert_all_finite, check_non_negative
 from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.maps.dissimilarities import NAMED, Custom, Euclidean, PairwiseFunction, Precomputed
-from halocline.maps.estimator import SEEDS, MapEstimator, has_gaps
+from halocline.maps.estimator import SEEDS, MapEstimator, has_gaps, one_thread
 from halocline.maps.landmarks import Landmarks
 from halocline.maps.learner import Learned, Learner
 from halocline.maps.network import BASES
@@ -77,6 +77,7 @@ class NeuroScale(MapEstimator):
         self.window = window
         self.random_state = random_state
 
+    @one_thread()
     def fit(self, X: ArrayLike, y: object = None, *, variance: ArrayLike | None = None) -> Self:
         """Learn a new map, from at most 8192 of the points.
 
@@ -98,6 +99,7 @@ class NeuroScale(MapEstimator):
         return self
 
     @available_if(lambda self: self.dissimilarity != "precomputed")  # type: ignore[untyped-decorator]
+    @one_thread()
     def partial_fit(self, X: ArrayLike, y: object = None, *, variance: ArrayLike | None = None) -> Self:
         """Adapt the map to new points, and move it no more than they call for."""
         if not self.__sklearn_is_fitted__():
@@ -107,6 +109,7 @@ class NeuroScale(MapEstimator):
         self._learned = self._learner(self._measure()).update(self._learned, inputs, variances)
         return self
 
+    @one_thread()
     def transform(self, X: ArrayLike) -> Floats:
         """(points, n_components). A point's position does not depend on the points that come with it."""
         self._require_fitted()

@@ -1,24 +1,29 @@
 """Kohonen's self-organising map, as a scikit-learn estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from halocline.arrays import Floats, Integers
 from halocline.errors import InputError
-from halocline.maps.estimator import SEEDS, MapEstimator, has_gaps
+from halocline.maps.estimator import SEEDS, MapEstimator, has_gaps, one_thread
 from halocline.maps.grid import Grid, Topology
 from halocline.maps.kohonen import Baseline, Kohonen
 from halocline.maps.matching import Matcher
 from halocline.maps.parameters import NONE, NOT_NEGATIVE, check, one_of, whole
 from halocline.packing import State
 
+Found = TypeVar("Found")
+
 _WINDOW_POINTS_PER_UNIT = 10
 # Points are matched this many at a time, so that memory does not grow with their number.
 _POINTS_AT_ONCE = 2**14
+# An epoch of fewer multiplications than this takes a few milliseconds, and is left to one thread.
+_THREADED_PRODUCTS = 10**8
 _PARAMETERS = {
     "rows": whole(1, 1000),
     "columns": whole(1, 1000),
@@ -98,10 +103,11 @@ class SelfOrganizingMap(MapEstimator):
             points = _without_empty_rows(points)
         grid = Grid(self.rows, self.columns, self.topology)
         self._kohonen = kohonen = Kohonen(grid, self.epochs, self.sigma_start, self.sigma_end)
-        if self.rule == "batch":
-            weights = kohonen.fit_batch(points)
-        else:
-            weights = kohonen.fit_sequential(points, np.random.default_rng(self._seed()))
+        with self._threads_for(points):
+            if self.rule == "batch":
+                weights = kohonen.fit_batch(points)
+            else:
+                weights = kohonen.fit_sequential(points, np.random.default_rng(self._seed()))
         self._keep(weights, points, None)
         return self
 
@@ -114,14 +120,15 @@ class SelfOrganizingMap(MapEstimator):
             points = _without_empty_rows(points)
         if len(points) < self._window:
             points = np.concatenate([self._recent, points])[-self._window :]
-        baseline = self._baseline or Baseline.of(self._kohonen.match(self._units, self._recent))
-        weights, _, baseline = self._kohonen.follow(self._units, points, baseline)
+        with self._threads_for(points):
+            baseline = self._baseline or Baseline.of(self._kohonen.match(self._units, self._recent))
+            weights, _, baseline = self._kohonen.follow(self._units, points, baseline)
         self._keep(weights, points, baseline)
         return self
 
     def predict(self, X: ArrayLike) -> Integers:
         """The number of each point's nearest unit; `divmod(number, columns)` gives its row and column."""
-        return np.concatenate([matcher.nearest(self._units) for matcher in self._matchers(X)])
+        return np.concatenate(self._search(X, lambda matcher: matcher.nearest(self._units)))
 
     def transform(self, X: ArrayLike) -> Floats:
         """(points, 2): where each point's nearest unit sits on the grid, down the rows and along them."""
@@ -161,20 +168,24 @@ class SelfOrganizingMap(MapEstimator):
     def _n_features_out(self) -> int:
         return len(self._kohonen.grid.positions.T)
 
+    def _threads_for(self, points: Floats) -> AbstractContextManager[None]:
+        return one_thread() if points.size * self._kohonen.grid.size < _THREADED_PRODUCTS else nullcontext()
+
     def _keep(self, weights: Floats, points: Floats, baseline: Baseline | None) -> None:
         self.weights_: Floats = weights.reshape(self._kohonen.grid.rows, self._kohonen.grid.columns, -1)
         self._recent: Floats = points[-self._window :].copy()
         self._baseline = baseline
 
-    def _matchers(self, X: ArrayLike) -> Iterator[Matcher]:
+    def _search(self, X: ArrayLike, ask: Callable[[Matcher], Found]) -> list[Found]:
         points = self._points(X)
         if has_gaps(points) and (empty := np.isnan(points).all(axis=1)).any():
             raise InputError(f"sample {empty.argmax()} is all NaN, so no unit is nearest to it")
-        for start in range(0, len(points), _POINTS_AT_ONCE):
-            yield Matcher(points[start : start + _POINTS_AT_ONCE], self._units, np.float64)
+        parts = np.split(points, range(_POINTS_AT_ONCE, len(points), _POINTS_AT_ONCE))
+        with self._threads_for(points):
+            return [ask(Matcher(part, self._units, np.float64)) for part in parts]
 
     def _errors(self, X: ArrayLike) -> list[float]:
-        matches = [matcher.match(self._units, self._kohonen.grid) for matcher in self._matchers(X)]
+        matches = self._search(X, lambda matcher: matcher.match(self._units, self._kohonen.grid))
         errors = [(match.quantisation_error, match.topographic_error) for match in matches]
         return list(map(float, np.average(errors, axis=0, weights=[len(match.units) for match in matches])))
 
