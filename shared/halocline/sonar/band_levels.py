@@ -104,7 +104,7 @@ class BandLevels:
         seconds = len(excess)
         _, past_variance, past_s = self.baseline.before(seconds)
         variance = 1.03 / np.maximum(self.bins, 1e-6)  # of one second's log level, in Gaussian noise
-        theory = np.empty_like(mean_excess)
+        theory: Floats = np.empty_like(mean_excess)
         theory[:] = variance / seconds
         theory[:, PAST] += variance / np.maximum(past_s, 1e-9)[:, None]
         if self._space.directional:

@@ -121,6 +121,6 @@ class BeamFilter:
 
 
 def _normalised(chances: Floats) -> Floats:
-    chances = chances / chances.sum()
-    chances *= chances > 1e-12  # or denormal numbers slow everything down
-    return chances
+    scaled: Floats = chances / chances.sum()
+    scaled *= scaled > 1e-12  # or denormal numbers slow everything down
+    return scaled

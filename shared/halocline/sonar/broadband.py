@@ -140,12 +140,12 @@ class BroadbandSearch:
         reach = SIDELOBE_NEAR * (1 if overlapping else 4 / np.maximum(distance, 2) ** 2)
         if self._space.formed:  # few elements make high sidelobes
             reach = max(SIDELOBE_NEAR, min(4 / self._space.elements, 0.8))
-        mean, sigma = (
-            part[:, :SHAPE, [0, band]].reshape(len(part), -1) for part in (window.mean, window.sigma)
-        )
-        louder = (_ratio(mean) * ((mean > 4 * sigma) | (self._levels.occupied[:, None] & (mean > 1)))).max(
-            axis=1
-        )
+        mean, sigma = window.mean[:, :SHAPE], window.sigma[:, :SHAPE]
+        loud = (mean > 4 * sigma) | (self._levels.occupied[:, None, None] & (mean > 1))
+        # A ship that is very loud in a few cells hardly moves a mean of logs, but its sidelobes are linear.
+        cells = self._levels.bands[:, band]
+        shares = cells @ self._levels.bands / cells.sum()
+        louder = (_ratio(mean) * loud * shares).max(axis=(1, 2))
         if overlapping and band:
             # A grating lobe is as loud as the main one in a part of the band, but not in the whole of it.
             loudest = int(window.mean[:, ACROSS, 0].argmax())

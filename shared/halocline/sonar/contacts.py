@@ -160,15 +160,19 @@ class Tracker:
         return self._issued
 
     def _is_afterglow(self, sighting: Sighting) -> bool:
-        """Its window reaches back to a target that has since fallen silent, at its place or its frequency."""
+        """Its long window may hold another target, whose path it crossed or which has fallen silent."""
+        if sighting.is_fresh:
+            return False
+        travel = sighting.rate * sighting.window_s
+        swept = self._space.within(sighting.beam - travel / 2, abs(travel) / 2 + 0.5)
         for track in self._departed + self._tracks:
-            if not track.heard and 2 < track.silent_s < sighting.window_s:
-                near = (
-                    self._space.distance(track.beam, sighting.beam) <= SAME_LINE_BEAMS
-                    or not self._space.directional
-                )
-                bins = track.tonals.bins - sighting.bin if isinstance(sighting, LineSighting) else []
-                if near or (np.abs(bins) < SKIRT_BINS).any():
+            if track.silent_s >= sighting.window_s:
+                continue
+            if (swept & track.surroundings(trail_s=sighting.window_s + track.silent_s)).any():
+                return True
+            if isinstance(sighting, LineSighting) and track.silent_s > 2:
+                on_skirt = np.abs(track.tonals.bins - sighting.bin) < SKIRT_BINS
+                if on_skirt.any():
                     return True
         return False
 

@@ -24,7 +24,7 @@ STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
 BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
-SURELY_UNEVEN = 0.85
+SURELY_UNEVEN = 0.92  # of the peak, on the quietest fifth of the beams, before noise is allowed for
 GUST = 1.3  # times the floor, in the bins beside a line
 MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
@@ -81,7 +81,11 @@ class LineVetting:
         there = by_second[space.nearest(beam)]
         if (abs(beam - line.beam) > 1 or there.mean() > 2 * strength) and not persists(there, sigma=1.0):
             return None
-        if space.directional and not narrow and self._is_too_even(profile[second.live] / peak, line, second):
+        if (
+            space.directional
+            and not narrow
+            and self._is_too_even(profile[second.live] / peak, line, strength, second)
+        ):
             return None
         strength = max(strength, float(excess[lobe].max()), WEAKEST)
         return LineSighting(
@@ -143,14 +147,14 @@ class LineVetting:
             still[self._space.within(line.beam - travel / 2, abs(travel) / 2 + 1)].max() > 1.5 * excess
         )
 
-    def _is_too_even(self, profile: Floats, line: Candidate, second: Second) -> bool:
+    def _is_too_even(self, profile: Floats, line: Candidate, strength: float, second: Second) -> bool:
         """Wide beams all hear a target, but not alike: d beams off, a lobe leaves about ρ^(2d²) of it."""
         centres = (np.arange(self._space.cells) + 0.5) * CELL_BINS
         # 1 − ρ grows as the square of the frequency.
         overlap = 1 - np.interp(line.bin, np.r_[0, centres], np.r_[0, np.sqrt(1 - second.overlap)]) ** 2
         flattest = max(SIDELOBE_SHARE, overlap ** ((0.28 * self._space.beams) ** 2))
         if overlap > OVERLAPPING:  # blanked clicks make wide beams seem narrower than they are
-            flattest = max(flattest, SURELY_UNEVEN)
+            flattest = max(flattest, SURELY_UNEVEN - 3 / max(strength, 1) ** 0.5)
         return bool(np.quantile(profile, 0.2) > flattest)
 
     def _best_rate(self, line: Candidate, strength: float) -> Candidate:
