@@ -56,13 +56,21 @@ def browser_processes(browser: Browser) -> list[psutil.Process]:
     return [psutil.Process(process["id"]) for process in listed]
 
 
-def cpu_share(page: Page, processes: list[psutil.Process], seconds: float) -> float:
-    def spent_s() -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in processes)
+def cpu_s(processes: list[psutil.Process]) -> float:
+    return float(sum(sum(process.cpu_times()[:2]) for process in processes))
 
-    before = spent_s()
+
+def measure_view(page: Page, processes: list[psutil.Process], seconds: float) -> dict[str, tuple[str, str]]:
+    """Targets and measurements, by name."""
+    before_s = cpu_s(processes)
     page.wait_for_timeout(1000 * seconds)
-    return (spent_s() - before) / seconds
+    rested_s = cpu_s(processes)
+    intervals_ms = np.diff(page.evaluate(FRAME_TIMES, seconds))
+    frame_ms = 1000 * (cpu_s(processes) - rested_s) / len(intervals_ms)
+    return {
+        "frames a second": ("30", f"{1000 / intervals_ms.mean():.0f}, at {frame_ms:.0f} ms of CPU each"),
+        "CPU when left alone": ("", f"{(rested_s - before_s) / seconds:.0%} of a core"),
+    }
 
 
 def memory_samples(page: Page, url: str, processes: list[psutil.Process], minutes: float) -> np.ndarray:
@@ -111,11 +119,8 @@ def main() -> None:
         for view in LIVE_VIEWS:
             page.goto(f"{url}#view={view}")
             page.wait_for_timeout(1000)
-            share = cpu_share(page, processes, seconds)
-            intervals_ms = np.diff(page.evaluate(FRAME_TIMES, seconds))
-            rate = f"{1000 / intervals_ms.mean():.0f}; longest frame {intervals_ms.max():.0f} ms"
-            table.add_row(f"{view}: frames a second", "30", rate)
-            table.add_row(f"{view}: CPU when left alone", "", f"{100 * share:.0f}% of a core")
+            for name, cells in measure_view(page, processes, seconds).items():
+                table.add_row(f"{view}: {name}", *cells)
         samples = memory_samples(page, url, processes, minutes)
     # The waterfalls fill in the first third of a half-hour run.
     settled = samples[len(samples) // 3 :]

@@ -30,7 +30,7 @@ def pipeline(browser, tmp_path_factory):
         )
         sonar = feeds.sonar_frames(feeds.SONAR, feeds.PAST_S)
         with feeds.playing(rig, "line", em_frames(feeds.EM)):
-            feeds.send_past(rig, "array", sonar, feeds.PAST_S)
+            feeds.send_past(rig, "array", sonar)
             with feeds.playing(rig, "array", sonar):
                 wait_until(lambda: len(rig.get("/api/alarms")) == 3, what="two contacts and a body")
                 yield rig

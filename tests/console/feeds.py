@@ -13,7 +13,7 @@ from halocline_simulators.sonar.scene import Beams, Broadband, Scene, Target, To
 from tests.rig import wait_until
 
 RATE_HZ = 2048
-PAST_S = 615
+PAST_S = 605
 
 
 def _lines(*frequencies_hz):
@@ -38,15 +38,17 @@ def sonar_frames(scene, past_s):
     return frames(scene, seed=1, start_time=time.time() - past_s, frame_samples=RATE_HZ)
 
 
-def send_past(rig, sensor, feed, seconds):
-    """As fast as the pipeline takes it. The feed is not marked as ended."""
+def send_past(rig, sensor, feed, seconds=None):
+    """As fast as the pipeline takes it: so many seconds, or up to the present. The feed is not ended."""
     publisher = Publisher(sensor, rig.broker_url)
-    for second in range(1, seconds + 1):
-        frame = next(feed)
+    path = f"/api/sensors/{sensor}/beams/0/spectrum"
+    for second, frame in enumerate(feed, 1):
         publisher.send(frame)
-        if second % 15 == 0 or second == seconds:
-            path = f"/api/sensors/{sensor}/beams/0/spectrum"
-            wait_until(lambda path=path, frame=frame: rig.get(path)["time"] >= frame.time)
+        done = second == seconds or frame.time > time.time() - 1
+        if done or second % 15 == 0:
+            wait_until(lambda frame=frame: rig.get(path)["time"] >= frame.time)
+        if done:
+            break
     publisher.close(ended=False)
 
 

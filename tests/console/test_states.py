@@ -14,7 +14,7 @@ from tests.console import feeds
 from tests.rig import Rig, wait_until
 
 
-def test_warm_up_silence_and_a_lost_connection_never_look_like_all_clear(new_tab, embedded_rig):
+def test_warm_up_lag_silence_and_a_lost_connection_never_look_like_all_clear(new_tab, embedded_rig):
     rig = embedded_rig
     program = rig.up("--no-simulators")
     tab = new_tab(f"{rig.url}/").open()
@@ -22,16 +22,19 @@ def test_warm_up_silence_and_a_lost_connection_never_look_like_all_clear(new_tab
     expect(system).to_contain_text("No live feed")
     expect(sea).to_contain_text("Not watching")
 
-    feed = feeds.sonar_frames(feeds.EMPTY_SEA, past_s=45)
+    feed = feeds.sonar_frames(feeds.EMPTY_SEA, past_s=100)
     feeds.send_past(rig, "quiet", feed, 1)
     expect(system).to_contain_text("Warming up")
     expect(sea).to_contain_text("Not watching")
 
     feeds.send_past(rig, "quiet", feed, 44)
+    expect(system).to_contain_text("behind")
+    expect(sea).to_contain_text("Watch incomplete")
     expect(system).to_contain_text("quiet: feed silent")
     expect(sea).to_contain_text("Watch impaired")
     expect(tab.panel("Bearing-time record").locator(".frozen")).to_contain_text("Feed silent")
 
+    feeds.send_past(rig, "quiet", feed)
     with feeds.playing(rig, "quiet", feed):
         expect(sea).to_contain_text("All clear")
         pid = int(re.findall(r"started gateway.*pid=(\d+)", program.output())[-1])

@@ -9,7 +9,6 @@ from halocline.packing import State
 from halocline.wire.alarm_events import Event
 from halocline.wire.ingested import Beams, Sounding
 from halocline.wire.message import Message, Picture, Unavailable
-from halocline.wire.sonar_contact import SonarContact
 from halocline_services.offline import Offline
 from halocline_services.report.waterfall import WholeWaterfall
 
@@ -24,9 +23,10 @@ MOST_TRACK_POINTS = 400
 class FeedReport:
     sensor: State
     """As in `/api/sensors`, with `start_time`."""
-    alarms: list[Event]
     updates: dict[str, State]
     """By path, what the gateway's WebSocket would send."""
+    alarms: list[Event] = field(default_factory=list)
+    """For the table. The analysis fills them in, since it knows where in the files they are."""
 
 
 @dataclass
@@ -38,8 +38,6 @@ class _Trail:
     """From when it was strongest."""
     snr_db: float = -math.inf
     """At that time."""
-    clearest: Event = field(default_factory=dict)
-    """What was measured when it showed the most tonals, and of those times at its highest SNR."""
     points: list[tuple[float, float]] = field(default_factory=list)
     point_s: float = 0.0
 
@@ -67,9 +65,8 @@ class ReportCollector:
             "time": None,
             "state": "ended",
         }
-        self._alarms: dict[str, Event] = {}
-        self._targets: set[str] = set()
-        """The ids of the active contacts and bodies."""
+        self._targets: dict[str, Event] = {}
+        """The active contacts and bodies, by id."""
         self._trails: dict[str, _Trail] = {}
         self._pictures: dict[str, tuple[int, Picture | State]] = {}
         """By path, each with the number of targets at its time."""
@@ -101,29 +98,22 @@ class ReportCollector:
         }
         updates |= {f"{prefix}/{path}": {"data": data} for path, data in pictures.items() if data}
         for alarm_id, trail in self._trails.items():
-            self._alarms[alarm_id] = self._alarms[alarm_id] | trail.clearest
             kept = {"lofargram": trail.lofargram and trail.lofargram.view(), "demon": trail.demon}
             updates |= {
                 f"/api/alarms/{alarm_id}/evidence/{name}": {"data": v} for name, v in kept.items() if v
             }
-        return FeedReport(self._sensor, list(self._alarms.values()), updates)
+        return FeedReport(self._sensor, updates)
 
     def _hear_event(self, event: Event) -> None:
         alarm_id = event["id"]
-        self._alarms[alarm_id] = event
         if event["kind"] == "sonar_contact":
             trail = self._trails.setdefault(alarm_id, _Trail())
             trail.mark(datetime.fromisoformat(event["time"]).timestamp(), event["beam"])
-            measured = {key: event[key] for key in SonarContact.model_fields}
-            trail.clearest = max(
-                measured, trail.clearest or measured, key=lambda one: (len(one["tonals_hz"]), one["snr_db"])
-            )
             if event["event"] in ("raised", "cleared"):
-                self._follow(alarm_id)
+                self._follow(event)
         if event["active"] and event["kind"] in ("sonar_contact", "em_body"):
-            self._targets.add(alarm_id)
-        elif alarm_id in self._targets:
-            self._targets.remove(alarm_id)
+            self._targets[alarm_id] = event
+        elif self._targets.pop(alarm_id, None):
             self._drop_weakest_lofargram()
 
     def _hear(self, message: Message) -> None:
@@ -153,13 +143,13 @@ class ReportCollector:
             ]
             for beam, lofargram in enumerate(self._lofargrams):
                 self._extend(lofargram, "lofargram", beam=beam)
-        for alarm_id in self._targets:
-            self._follow(alarm_id)
+        for contact in self._targets.values():
+            self._follow(contact)
         if spectrum := self._ask("spectrum"):
             self._keep("spectrum", spectrum)
 
-    def _follow(self, alarm_id: str) -> None:
-        trail, alarm = self._trails[alarm_id], self._alarms[alarm_id]
+    def _follow(self, alarm: Event) -> None:
+        trail = self._trails[alarm["id"]]
         if trail.lofargram is None:
             return
         beam = round(alarm["beam"]) % self._sensor["channels"]

@@ -56,11 +56,7 @@ function alarmTable() {
     "header",
     {},
     h("h2", {}, "Alarms"),
-    h(
-      "span",
-      "caption",
-      "A contact as it was at its clearest, a body as last seen. Choose one to see it in the pictures.",
-    ),
+    h("span", "caption", "Each as it was at its clearest. Choose one to see it in the pictures."),
   );
   return h("section", { className: "panel alarm-list", ariaLabel: "Alarms" }, header, list);
 }

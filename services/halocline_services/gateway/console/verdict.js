@@ -1,10 +1,12 @@
 /** The situation in a few words. "All clear" is said only when everything that watches is known to work. */
 
-import { clock, count, words } from "./format.js";
+import { clock, count, duration, words } from "./format.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Alarm, Sensor, Tone } from "./data/api.js" */
 /** @typedef {{tone: Tone, headline: string, detail: string}} Verdict */
+
+const LATE_S = 10; // longer than it takes to find a contact
 
 /** @type {Record<Sensor["state"], [Tone, string]>} */
 export const SENSOR_STATES = {
@@ -21,6 +23,9 @@ export const SENSOR_STATES = {
  * @returns {alarm is import("./data/api.js").Fault}
  */
 export const isFault = (alarm) => alarm.kind === "sensor_fault" || alarm.kind === "service_fault";
+
+/** @param {Sensor} sensor */
+const isLate = (sensor) => sensor.state === "live" && (sensor.lag_s ?? 0) > LATE_S;
 
 /** @param {Alarm} alarm */
 export const needsAttention = (alarm) => !alarm.acknowledged && !alarm.shelved_until;
@@ -45,7 +50,8 @@ export function tally(alarms) {
 export function sensorState(app, sensor) {
   if (app.lostAt !== null) return ["fault", "Unknown"];
   const faulty = app.alarms.some((alarm) => alarm.sensor === sensor.id && isFault(alarm));
-  return faulty && sensor.state === "live" ? ["fault", "Fault"] : SENSOR_STATES[sensor.state];
+  if (faulty && sensor.state === "live") return ["fault", "Fault"];
+  return isLate(sensor) ? ["waiting", "Late"] : SENSOR_STATES[sensor.state];
 }
 
 /**
@@ -110,6 +116,9 @@ export function systemVerdict(app) {
   const live = sensors.filter(({ state }) => state === "live");
   if (!live.length) return verdict("waiting", "No live feed", "Waiting for a sensor to publish.");
   const lagS = Math.max(...live.map((sensor) => sensor.lag_s ?? 0));
+  const late = live.filter(isLate).map(({ id }) => id);
+  if (late.length)
+    return verdict("waiting", `${duration(lagS)} behind`, `${late.join(", ")}: late data, or a slow clock`);
   return verdict("ok", "System healthy", `${count(live.length, "sensor")} live · lag ${lagS.toFixed(1)} s`);
 }
 

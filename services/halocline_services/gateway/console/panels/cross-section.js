@@ -121,16 +121,13 @@ export function crossSectionPanel(scope, openView) {
 function drawSea(axes, waterDepthM, seabedOhmM) {
   const { context, rem } = axes.surface;
   const floor = waterDepthM === null ? axes.bottom : axes.y.at(waterDepthM);
-  const water = context.createLinearGradient(0, axes.top, 0, axes.bottom);
-  water.addColorStop(0, "#0f2c40");
-  water.addColorStop(1, INK.well);
-  context.fillStyle = "#1d1a15";
-  context.fillRect(axes.left, floor, axes.width, axes.height);
-  hatch(axes);
-  context.fillStyle = water;
+  context.fillStyle = "#0b1d2c";
   context.fillRect(axes.left, axes.top, axes.width, floor - axes.top);
   axes.grid();
   if (waterDepthM === null) return;
+  context.fillStyle = "#1d1a15";
+  context.fillRect(axes.left, floor, axes.width, axes.height);
+  hatch(axes, floor);
   axes.horizontal(waterDepthM, INK.muted);
   const label = `Seabed at ${fixed(waterDepthM)} m${seabedOhmM === null ? "" : ` · ${significant(seabedOhmM, 2)} Ωm`}`;
   axes.surface.text(label, axes.left + 0.6 * rem, floor + 0.9 * rem, { align: "left", colour: INK.text });

@@ -55,7 +55,12 @@ export function sensorCard(scope, pictured) {
       h(
         "span",
         "line",
-        h("span", found ? "found" : "nothing", found || (tone === "ok" ? "Nothing found" : "Not watching")),
+        h(
+          "span",
+          found ? "found" : "nothing",
+          found ||
+            (tone === "ok" ? "Nothing found" : sensor.state === "live" ? "Watch incomplete" : "Not watching"),
+        ),
         trouble
           ? h("span", { className: "trouble", title: trouble }, trouble)
           : found && h("span", "since", `since ${clock(unixSeconds(targets[0].raised_time))}`),

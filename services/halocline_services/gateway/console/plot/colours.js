@@ -5,6 +5,7 @@ const style = getComputedStyle(document.documentElement);
 const variable = (name) => style.getPropertyValue(`--${name}`).trim();
 
 export const INK = {
+  panel: variable("panel"),
   well: variable("well"),
   grid: variable("grid"),
   rule: variable("rule"),

@@ -27,7 +27,7 @@ export class Surface {
   constructor(description, draw, signal) {
     this.#draw = draw;
     this.canvas = h("canvas", { role: "img", ariaLabel: description });
-    this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    this.context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d", { alpha: false }));
     const observer = new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect));
     observer.observe(this.canvas);
     signal.addEventListener("abort", () => observer.disconnect());
@@ -185,6 +185,8 @@ export class Surface {
     if (!this.width || !this.height) return;
     this.context.reset();
     this.context.scale(this.canvas.width / this.width, this.canvas.height / this.height);
+    this.context.fillStyle = INK.panel;
+    this.context.fillRect(0, 0, this.width, this.height);
     this.#draw();
   }
 }

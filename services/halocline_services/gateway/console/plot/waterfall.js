@@ -10,6 +10,7 @@ import { timeTicks } from "./scale.js";
 const DEAD = 0;
 const DEAD_PIXEL = 0xff2a2a5a;
 const NO_ROW = -1;
+const HATCH_RGBA = [135, 153, 171, 48];
 
 /** @template {WaterfallRows} Rows */
 export class Waterfall {
@@ -20,7 +21,10 @@ export class Waterfall {
   #keepS;
   #shown;
   #bitmap = new OffscreenCanvas(1, 1);
-  #bitmapOf = "";
+  /** The bitmap at its size on the screen. Scaling is slow with no GPU, so a moving pointer reuses it. */
+  #picture = new OffscreenCanvas(1, 1);
+  #pictureOf = "";
+  #hasGaps = false;
 
   /**
    * @param {number} keepS
@@ -35,7 +39,7 @@ export class Waterfall {
   add(message) {
     if (message?.record !== this.newest?.record) this.rows = [];
     this.newest = message;
-    this.#bitmapOf = "";
+    this.#pictureOf = "";
     if (!message) return;
     const { times, levels } = message;
     const first = times.data[0] ?? Number.POSITIVE_INFINITY;
@@ -98,14 +102,23 @@ export class Waterfall {
       1,
       Math.min(Math.round((end - start) / this.#rowS), Math.floor(axes.height * devicePixelRatio)),
     );
-    const wanted = [first, last, start, width, height].join();
-    if (wanted !== this.#bitmapOf) this.#render(this.#pool(first, last, axes.y.domain, width, height), width);
-    this.#bitmapOf = wanted;
-    const { context } = axes.surface;
-    hatch(axes);
-    context.imageSmoothingEnabled = smooth;
-    const left = axes.x.at((first - 0.5) * columnStep);
-    context.drawImage(this.#bitmap, left, axes.top, axes.x.at((last + 0.5) * columnStep) - left, axes.height);
+    const wanted = [axes.x.domain, axes.y.domain, axes.width, axes.height].join();
+    if (wanted !== this.#pictureOf) {
+      const pooled = this.#pool(first, last, axes.y.domain, width, height);
+      const [left, right] = [first - 0.5, last + 0.5].map(
+        (column) => axes.x.at(column * columnStep) - axes.left,
+      );
+      this.#picture.width = Math.round(axes.width * devicePixelRatio);
+      this.#picture.height = Math.round(axes.height * devicePixelRatio);
+      const context = /** @type {OffscreenCanvasRenderingContext2D} */ (this.#picture.getContext("2d"));
+      context.imageSmoothingEnabled = smooth;
+      context.scale(devicePixelRatio, devicePixelRatio);
+      context.drawImage(this.#colour(pooled, width), left, 0, right - left, axes.height);
+      this.#hasGaps = pooled.includes(NO_ROW);
+      this.#pictureOf = wanted;
+    }
+    if (this.#hasGaps) hatch(axes, axes.top);
+    axes.surface.context.drawImage(this.#picture, axes.left, axes.top, axes.width, axes.height);
   }
 
   /**
@@ -133,7 +146,7 @@ export class Waterfall {
    * @param {Int16Array} pooled
    * @param {number} width
    */
-  #render(pooled, width) {
+  #colour(pooled, width) {
     const [low, high] = /** @type {Rows} */ (this.newest).level_range;
     const [dark, bright] = this.#shown(this.#rowS);
     const palette = Uint32Array.from({ length: 256 }, (_, level) =>
@@ -147,20 +160,23 @@ export class Waterfall {
     if (this.#bitmap.width !== image.width) this.#bitmap.width = image.width;
     if (this.#bitmap.height !== image.height) this.#bitmap.height = image.height;
     this.#bitmap.getContext("2d")?.putImageData(image, 0, 0);
+    return this.#bitmap;
   }
 }
 
 /**
- * Shows through wherever there is no data, which must not look like a quiet sea.
+ * Marks where there is no data, which must not look like a quiet sea.
  * @param {Axes} axes
+ * @param {number} top
  */
-export function hatch({ surface, left, right, top, bottom, height }) {
+export function hatch({ surface, left, width, bottom }, top) {
   const { context, rem } = surface;
-  context.beginPath();
-  for (let x = left - height; x < right; x += 1.2 * rem) {
-    context.moveTo(x, bottom);
-    context.lineTo(x + height, top);
-  }
-  context.strokeStyle = INK.grid;
-  context.stroke();
+  // One repeated tile is many times cheaper to draw than long slanted lines.
+  const size = Math.round(1.2 * rem);
+  const tile = new ImageData(size, size);
+  for (let row = 0; row < size; row++) tile.data.set(HATCH_RGBA, 4 * (row * size + size - 1 - row));
+  const canvas = new OffscreenCanvas(size, size);
+  canvas.getContext("2d")?.putImageData(tile, 0, 0);
+  context.fillStyle = context.createPattern(canvas, "repeat") ?? INK.grid;
+  context.fillRect(left, top, width, bottom - top);
 }
