@@ -82,6 +82,13 @@ def test_a_body_that_turns_round_keeps_its_name():
     assert outcomes[-1].bodies[0].x_speed_m_s == pytest.approx(2, abs=0.3)
 
 
+@pytest.mark.parametrize(("times_s", "names"), [((0, 1, 200), 1), ((0, 1, 400), 2), ((0, 3600, 7200), 1)])
+def test_a_long_gap_ends_a_track_but_a_slow_feed_does_not(times_s, names):
+    outcomes = list(locate(zip(times_s, (snapshot for _, snapshot in feed([[BODY]] * 3)), strict=True)))
+    assert len(alarms(outcomes)) == names
+    assert_found(outcomes[-1].bodies, [BODY])
+
+
 def test_a_body_that_vanishes_ends_at_once():
     assert [len(outcome.bodies) for outcome in locate(feed([[], [BODY], [BODY], [BODY], []]))] == [
         0,

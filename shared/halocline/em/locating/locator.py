@@ -26,7 +26,9 @@ STATE_VERSION = 1
 NOISE_ROUNDS, NOISE_FALL = 5, 0.85  # with few frequencies, signal passes for noise until a fit has removed it
 STALE = 0.2  # a correction this far gone is computed again
 REFINE_AFTER, REFINE_ANYWAY_AFTER = 4, 120  # snapshots: where a body has moved, and where none has
-LONGEST_GAP_S = 600.0  # by then a body may be anywhere, and longer gaps only cost precision
+# A gap this long, and this many of the feed's intervals, ends all tracks: what follows may be another body.
+GAP_S, GAP_INTERVALS = 300.0, 5
+LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only cost precision
 
 
 class Locator:
@@ -37,7 +39,7 @@ class Locator:
         self._belief = Belief.blank(0)
         self._left_out: list[float] = []
         self._time_s: float | None = None
-        self._elapsed_s = 0.0
+        self._interval_s = 0.0
         self._names_issued = 0
         self._misfit_share = 0.0
         self._correction: Correction | None = None
@@ -46,9 +48,7 @@ class Locator:
 
     def update(self, time_s: float, snapshot: Snapshot) -> Outcome:
         """Snapshots may come at any interval, and may lack receivers, frequencies or cells."""
-        elapsed_s = 0.0 if self._time_s is None else min(abs(time_s - self._time_s), LONGEST_GAP_S)
-        self._time_s, self._elapsed_s = time_s, elapsed_s
-        self._belief = self._belief.later(elapsed_s)
+        elapsed_s = self._advance(time_s)
         previous, self._newest = self._newest, None
         grid = Grid.holding(snapshot, self._interpreter.grid if self._interpreter else None)
         raw = grid.log_impedance(snapshot)
@@ -129,6 +129,7 @@ class Locator:
             "belief": [belief.mean, belief.covariance, belief.seabed],
             "tracks": [asdict(track) for track in belief.tracks],
             "time_s": self._time_s,
+            "interval_s": self._interval_s,
             "names_issued": self._names_issued,
             "correction": self._correction and list(self._correction),
             "since_refinement": self._since_refinement,
@@ -140,12 +141,22 @@ class Locator:
         self._interpreter = (
             Interpreter(Grid(*state["grid"]), state["phase_errors"]) if state["grid"] else None
         )
-        self._left_out = list(state["left_out"])
+        self._left_out, self._interval_s = list(state["left_out"]), state["interval_s"]
         mean, covariance, seabed = state["belief"]
         self._belief = Belief(mean, covariance, seabed, tuple(Track(**track) for track in state["tracks"]))
         self._time_s, self._names_issued = state["time_s"], state["names_issued"]
         self._correction = Correction(*state["correction"]) if state["correction"] else None
         self._since_refinement = state["since_refinement"]
+
+    def _advance(self, time_s: float) -> float:
+        """Carries the belief to that time, and returns the time that it was carried over."""
+        interval_s = 0.0 if self._time_s is None else abs(time_s - self._time_s)
+        if self._interval_s and interval_s > max(GAP_S, GAP_INTERVALS * self._interval_s):
+            self._belief = self._belief.keeping(lambda _: False)
+            self._interpreter = self._interpreter and Interpreter(self._interpreter.grid)
+        self._time_s, self._interval_s = time_s, interval_s
+        self._belief = self._belief.later(min(interval_s, LONGEST_STEP_S))
+        return min(interval_s, LONGEST_STEP_S)
 
     def _interpret(
         self, interpreter: Interpreter, values: Floats, model: Floats | float, elapsed_s: float
@@ -165,7 +176,7 @@ class Locator:
         return fit, noise.level
 
     def _believe(self, fit: Fit, raw: Floats) -> None:
-        self._newest, self._belief = (fit, raw), survivors(steered(fit, self._elapsed_s))
+        self._newest, self._belief = (fit, raw), survivors(steered(fit, self._interval_s))
         self._misfit_share = misfit(fit).share
 
     def _interpreter_for(self, grid: Grid) -> Interpreter:
