@@ -1,7 +1,7 @@
 """How a self-organising map learns: from nothing, by either rule, and then from batch to batch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,8 @@ _UPDATE_WIDENINGS = (0.7, 0.3, 0.0, 0.0, 0.0)
 # An update that fits this differently from its baseline has met a new scene, or has folded.
 _QUANTISATION_JUMP = 1.15
 _TOPOGRAPHIC_JUMP = 0.03
+# The map that then competes is ordered in at most this many epochs: later updates finish it.
+_RIVAL_EPOCHS = 16
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,8 @@ class Kohonen:
             and match.topographic_error <= baseline.topographic_error + _TOPOGRAPHIC_JUMP
         ):
             return warm, match, baseline
-        cold = self.fit_batch(np.where(np.isnan(points).all(axis=0), weights.mean(axis=0), points))
+        rival = replace(self, epochs=min(self.epochs, _RIVAL_EPOCHS))
+        cold = rival.fit_batch(np.where(np.isnan(points).all(axis=0), weights.mean(axis=0), points))
         cold = cold[max(self.grid.symmetries(), key=lambda order: _agreement(cold[order], weights))]
         cold_match = self.match(cold, points)
         if (
