@@ -94,7 +94,7 @@ class BandLevels:
 
     def newest(self, view: int, band: int) -> tuple[Floats, Floats]:
         """This second's excess on every beam, and how far noise moves it."""
-        excess = self._levels[0, :, view, band]
+        excess: Floats = self._levels[0, :, view, band]
         if view == PAST:
             excess = excess - self.baseline.before(1)[0][:, band]
         return excess, self._second_sigma[:, view, band]

@@ -20,6 +20,9 @@ MODE_BEAMS = 2.0
 SHARPEST_NATS = 6.0  # one second's evidence may fall by this much in 1.5 beams; more would be false precision
 
 
+_EVERY_RATE = np.ones(len(RATES), np.float32)
+
+
 class BeamGrid:
     """What all the filters of one array share."""
 
@@ -84,7 +87,10 @@ class BeamFilter:
     def advance(self, blind: bool = False) -> None:
         """By one second. With nothing to go by, the best guess is a straight course."""
         first, second, share = self._grid.motion
-        moved = self.chances.take(first) * (1 - share) + self.chances.take(second) * share
+        moved, ahead = self.chances.take(first), self.chances.take(second)
+        moved *= 1 - share
+        ahead *= share
+        moved += ahead
         self.chances = _normalised(moved) if blind else self._grid.turning @ moved
         self._summarise()
 
@@ -109,7 +115,7 @@ class BeamFilter:
 
     def _summarise(self) -> None:
         grid = self._grid
-        over_places = self.chances.sum(axis=0)
+        over_places = _EVERY_RATE @ self.chances
         likeliest = float(grid.places[over_places.argmax()])
         offsets = grid.space.offsets(grid.places, likeliest)
         # The mean of the likeliest mode: between two modes there is nothing.
@@ -117,7 +123,7 @@ class BeamFilter:
         shift = float(offsets @ mode / mode.sum())
         self.beam = (likeliest + shift) % grid.space.beams if grid.space.circular else likeliest + shift
         self.beam_sd = float((offsets - shift) ** 2 @ over_places) ** 0.5
-        self.rate = float(RATES @ self.chances.sum(axis=1))
+        self.rate = float((RATES.astype(np.float32) @ self.chances).sum())
 
 
 def _normalised(chances: Floats) -> Floats:

@@ -156,7 +156,11 @@ class BroadbandSearch:
 
 def _alone_or_paired(score: Floats, pairing: Floats) -> Floats:
     """The better of each beam's own score, and that of it and the next together."""
-    return np.maximum(score, (score + np.roll(score, -1, axis=-3)) * pairing - PAIR_PRICE)
+    pairs = score.take(np.arange(1, score.shape[-3] + 1), axis=-3, mode="wrap")
+    pairs += score
+    pairs *= pairing
+    pairs -= PAIR_PRICE
+    return np.asarray(np.maximum(score, pairs, out=pairs))
 
 
 def _neighbours_agree(score: Floats) -> Floats:

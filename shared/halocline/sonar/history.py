@@ -27,7 +27,7 @@ _SYNTHESIS = _synthesis()
 
 
 class SpectrumHistory:
-    """Two bytes a cell. Each bin of each frame is scaled to its loudest beam, which leaves 48 dB below it."""
+    """Two bytes a cell. Each second scales each bin to its loudest beam, which leaves 45 dB below it."""
 
     def __init__(self, space: SearchSpace) -> None:
         self._space = space
@@ -43,16 +43,13 @@ class SpectrumHistory:
     def push(self, second: Second) -> None:
         # Smoothed, and never below 0, since too low a value would pass noise off as a line.
         self._correlation = np.maximum(ndimage.uniform_filter1d(second.correlation, 3, mode="nearest"), 0)
+        # Neither frame can have more than twice the mean power of the two.
+        scale = np.sqrt(2 * second.power.max(axis=0)[::2] + np.float32(1e-6)) / np.float32(126.9)
+        gain = (1 / scale).repeat(2)
         for frame in second.frames:
-            if frame is None:
-                self._scales[self._next] = 0
-            else:
-                parts = frame.view(np.float32)
-                scaled = np.abs(parts)
-                largest = scaled.max(axis=0)
-                scale = np.maximum(np.maximum(largest[::2], largest[1::2]), 1e-3) / np.float32(127)
-                self._scales[self._next] = scale
-                np.multiply(parts, (1 / scale).repeat(2), out=scaled)
+            self._scales[self._next] = 0 if frame is None else scale
+            if frame is not None:
+                scaled = frame.view(np.float32) * gain
                 self._cells[self._next] = np.rint(scaled, out=scaled)
             self._next = (self._next + 1) % _FRAMES
 

@@ -130,12 +130,16 @@ class LineSearch:
         bins = np.flatnonzero(second.strong)
         if not bins.size:
             return
-        floor, lift = second.floor[:, bins // CELL_BINS], second.lift[bins]
-        excess = second.recent[:, bins] * lift - floor
+        floor, lift = second.floor.take(bins // CELL_BINS, axis=1), second.lift[bins]
+        excess = second.recent.take(bins, axis=1) * lift - floor
         peaks = np.zeros(self._space.bins, np.float32)
-        peak = peaks[bins] = np.where(excess > 3 * floor, excess, 0).max(axis=0)
+        peak = peaks[bins] = (excess * (excess > 3 * floor)).max(axis=0)
         out = np.zeros(excess.shape, bool)
-        out[:] = (peak > 0) & (peak < ndimage.maximum_filter1d(peaks, 5)[bins]) & (excess.max(axis=0) > 10)
+        out[:] = (
+            (peak > 0)
+            & (peak < peaks.take(bins + np.arange(-2, 3)[:, None], mode="clip").max(axis=0))
+            & (excess.max(axis=0) > 10)
+        )
         if self._space.directional:
             out |= (peak > 0) & (excess < 2 * SIDELOBE_SHARE * peak)
             out |= (lift > 2) & (lift - 1 > SIDELOBE_SHARE * peak)

@@ -57,14 +57,16 @@ class PathSums:
         beams = self._space.beams
         by_age = [self._maps[(self._newest + age) % len(self._maps)] for age in range(len(self._maps))]
         best = np.zeros((beams, self._maps.shape[2]), np.uint8)
-        total = np.empty_like(best)
-        for path, starts in enumerate((self._shifts + self.reach).tolist()):
-            first, second, *others = (
-                values[start : start + beams] for values, start in zip(by_age, starts, strict=True)
-            )
-            np.add(first, second, out=total)
-            for values in others:
-                total += values
+        newer, total = np.empty_like(best), np.empty_like(best)
+        shared = max(2, len(by_age) * 2 // 5)
+        summed: list[int] = []
+        for path in np.argsort(self._rates).tolist():
+            starts = (self._shifts[path] + self.reach).tolist()
+            parts = [values[start : start + beams] for values, start in zip(by_age, starts, strict=True)]
+            if starts[:shared] != summed:  # neighbouring rates have not yet parted in the newest steps
+                summed = starts[:shared]
+                _add(parts[:shared], out=newer)
+            _add([newer, *parts[shared:]], out=total)
             if path == 0:
                 total += self._still_bonus
             np.maximum(best, total, out=best)
@@ -77,3 +79,9 @@ class PathSums:
         sums = values.sum(axis=2)
         sums[:, 0] += self._still_bonus
         return np.asarray(self._rates[sums.argmax(axis=1)])
+
+
+def _add(parts: list[Integers], out: Integers) -> None:
+    np.add(parts[0], parts[1], out=out)
+    for part in parts[2:]:
+        out += part

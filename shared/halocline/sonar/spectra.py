@@ -23,7 +23,7 @@ STRONG_LINE = 3.0  # times the bins around it, in the loudest beam: about 8 dB
 OUTLIER = 6.0  # times the level across beams; cuts under 1% off exponential noise
 ONE_DIRECTION = 15.0  # times that level; noise gets there in one cell in three million
 EMPTY = 1e-6  # of the typical level; quieter parts of the spectrum hold only the artefacts of a resampler
-CLICK_SENTRIES = 8
+CLICK_SENTRIES = 4
 CLICK_WATCH_S = 10
 _LOG_BIAS = 1.781  # an exponential variable's mean over its geometric mean
 _FLOOR_CELLS = np.array([0.5, 1, 1, 1, 0.5], np.float32)
@@ -106,8 +106,9 @@ class Whitener:
             self._survey_beams(spectra[-1], powers[-1], live)
         references = self._references(powers, live, survey)
         for power, reference in zip(powers, references, strict=True):
-            power += self._empty_level
             power *= 0.5 / reference
+            if reference.min() < 1e4 * self._empty_level:  # so an empty band reads as steady noise
+                power += 0.5 * self._empty_level / reference
         relative = powers[0] + powers[-1]
         lift = np.maximum(self._mean / self._shape * self._narrow.repeat(CELL_BINS), np.float32(1))
         self._recent -= relative
@@ -149,27 +150,26 @@ class Whitener:
 
     def _spectra(self, samples: Floats, live: Mask) -> list[Complexes]:
         half = self._space.samples // 2
-        offsets = (samples @ self._averaging)[:, None]
-        spectra = []
-        if self._tail is not None:
+        offsets = samples @ self._averaging
+        tail, self._tail = self._tail, samples[:, half:].copy()
+        some = samples[:, :: max(1, samples.shape[1] // 64) | 1]
+        if (25 * offsets**2 > np.vecdot(some, some) / some.shape[1]).any():  # a smaller one stays below 10 Hz
+            samples = samples - offsets[:, None]
+            tail = None if tail is None else tail - offsets[:, None]
+        spectra = [fft.rfft(samples * self._window, overwrite_x=True)]
+        if tail is not None:
             across = np.empty_like(samples)
-            np.subtract(self._tail, offsets, out=across[:, :-half])
-            np.subtract(samples[:, :half], offsets, out=across[:, -half:])
-            spectra.append(self._transform(across))
+            np.multiply(tail, self._window[:-half], out=across[:, :-half])
+            np.multiply(samples[:, :half], self._window[-half:], out=across[:, -half:])
+            spectra.insert(0, fft.rfft(across, overwrite_x=True))
             if self._space.samples % 2:  # it began half a sample before the middle of the second
                 spectra[0] *= np.exp(1j * np.pi * np.arange(half + 1) / self._space.samples).astype(
                     np.complex64
                 )
-        spectra.append(self._transform(samples - offsets))
-        self._tail = samples[:, half:].copy()
         if not self._seconds:
             self._set_shape(_power(spectra[0][live, self._bins]).mean(axis=0))
         self._remove_clicks(spectra)
         return [spectrum[:, self._bins] for spectrum in spectra]
-
-    def _transform(self, frame: Floats) -> Complexes:
-        frame *= self._window
-        return np.asarray(fft.rfft(frame, overwrite_x=True))
 
     def _remove_clicks(self, spectra: list[Complexes]) -> None:
         """It costs more than the spectra themselves, so while there are none only a few beams are watched."""
@@ -256,7 +256,8 @@ def _power(spectrum: Complexes) -> Floats:
 
 
 def _running_mean(values: Floats) -> Floats:
-    return np.asarray(ndimage.correlate1d(values, np.full(5, 0.2), mode="nearest"))
+    """The last two bins at each end read too low, but are never searched."""
+    return np.correlate(values, np.full(5, 0.2, np.float32), "same")
 
 
 def _widened(lines: Mask) -> Mask:

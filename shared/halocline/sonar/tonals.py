@@ -14,6 +14,7 @@ from halocline.sonar.spectra import Second
 MAX_LINES = 16
 SAME_LINE_BINS = 1.6
 WEAKEST = 0.3  # of the noise in a bin; a line that reads less is fading or gone, and keeps some weight
+_AROUND = np.arange(-1, 3)[:, None]  # half bins
 _POWER_SIGMA = 0.75  # of one second's whitened power
 _BIN, _STRENGTH, _SNR, _CREDIT = range(4)
 
@@ -75,15 +76,18 @@ class Tonals:
 
         scores = excess / _POWER_SIGMA
         weights = strengths / (1 + strengths)
+        weight = float(weights @ weights) ** 0.5
         evidence = Evidence(
             log_likelihood=profiles @ weights - (np.log1p(strengths) - weights).sum(),
-            score=float(np.minimum(scores, FULL_CREDIT) @ weights) / float(np.linalg.norm(weights)),
-            expected=float(strengths @ weights) / float(np.linalg.norm(weights)),
-            weight=float(np.linalg.norm(weights)),
+            score=float(np.minimum(scores, FULL_CREDIT) @ weights) / weight,
+            expected=float(strengths @ weights) / weight,
+            weight=weight,
         )
         faded = (excess < 0.3 * strengths) & (strengths > 5)  # a silence is no measure of a line
         gain = np.minimum(np.maximum(strengths / 12, 0.06), 0.7) * ~(faded & (scores < 4))
-        lower, upper = np.interp(2 * bins + [[-1], [1]], np.arange(len(power)), power)
+        half_bins = (2 * bins).astype(np.intp)
+        around = power[half_bins + _AROUND]
+        lower, upper = around[::2] + (around[1::2] - around[::2]) * (2 * bins - half_bins)
         error = 0.45 * (upper - lower) / np.maximum(np.maximum(strengths, excess), 1)
         bins += gain * np.minimum(np.maximum(error, -1), 1)
         bins[:] = np.minimum(np.maximum(bins, 3), len(second.lift) - 4)

@@ -179,8 +179,9 @@ class Track:
         if len(self._sound) == RHYTHM_BATCH_S:
             self._envelopes = [*self._envelopes, demon.envelope(np.array(self._sound))][-RHYTHM_BATCHES:]
             self._sound = []
-            spectrum = demon.envelope_spectrum(np.concatenate(self._envelopes))
-            self.shaft_rate_hz, self.blade_rate_hz = demon.propeller_rates(*spectrum)
+            if len(self._envelopes) < RHYTHM_BATCHES or self.age_s // RHYTHM_BATCH_S % 2 == 0:
+                spectrum = demon.envelope_spectrum(np.concatenate(self._envelopes))
+                self.shaft_rate_hz, self.blade_rate_hz = demon.propeller_rates(*spectrum)
 
     def coast(self, seconds: int) -> None:
         """Over missing data, which says nothing about whether it is there."""
