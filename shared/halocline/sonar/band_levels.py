@@ -17,7 +17,7 @@ from halocline.sonar.spectra import Second
 ACROSS, PAST, SHAPE = range(3)
 WINDOWS_S = (8, 30)
 SPREADS_KEPT = 100  # windows overlap, so about one in nine is independent
-SPREADS_SETTLED = 12
+SPREADS_SETTLED = 12  # measurements
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact

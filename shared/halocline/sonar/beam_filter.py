@@ -15,8 +15,8 @@ STEPS_PER_BEAM = 4
 RATES = 0.06 * np.sinh(np.linspace(-4, 4, 41))  # beams a second: fine near 0, up to 1.6
 RATE_CHANGE = 0.06  # the chance, each second, of moving to each neighbouring rate
 TURN_CHANCE = 1e-3  # and of taking up any rate at all
-SMOOTHING_BEAMS = 0.6
-MODE_BEAMS = 2.0
+SMOOTHING_BEAMS = 0.6  # the narrowest kernel that does not favour whole beams
+MODE_BEAMS = 2.0  # on each side of the likeliest place
 SHARPEST_NATS = 6.0  # one second's evidence may fall by this much in 1.5 beams; more would be false precision
 
 

@@ -15,16 +15,16 @@ RATES = ((0.25, -0.25), (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))  # beams a second, fo
 MOVING_BANDS = 4  # the whole band and its three halves are also summed along moving paths
 MOVING_PRICE = 0.3  # in σ, for trying several paths
 MOVING_PROOF = 0.8  # in σ, before a target is taken to move
-PAIR_PRICE = 0.15
+PAIR_PRICE = 0.15  # in σ, for also trying pairs of beams
 WHOLE_BAND_SHARE = 0.7  # of the false contacts; most ships are loud over all of it
 TRIES = 1.5  # independent ones per beam, band and second, over all views and windows, as counted on noise
-SHORTEST_S = 4
+SHORTEST_S = 4  # a loud target is found before the first window is full
 EVERY_S = (1, 3)  # how often each window is searched
 SIDELOBE_NEAR = 0.35  # −4.5 dB: a ring's first sidelobe is at −8 dB, a line's at −13 dB
 SIDELOBE_FAR = 0.02  # −17 dB
-GRATING_SHARE = 0.5
-PLATEAU_BEAMS = 6
-BURST_SIGMAS = 2.0
+GRATING_SHARE = 0.5  # of a peak, towards the beam that is loudest over the whole band
+PLATEAU_BEAMS = 6  # wider than the main lobe of beams that do not overlap
+BURST_SIGMAS = 2.0  # above the median second; noise passes it in one second of 40
 MAX_PEAKS = 6  # a second, for each window
 
 

@@ -14,7 +14,7 @@ from halocline.arrays import Complexes, Floats
 from halocline.sonar.history import CUT_BINS
 
 SEARCHED_BINS = 0.4  # on each side of a candidate, which lies on the nearest half bin
-WANDER_BINS = 1.0
+WANDER_BINS = 1.0  # on each side
 WANDER_GAIN = 1.31  # what noise gains from choosing its best path, as measured
 STEP_PRICE = 1.0  # in the power of noise
 WANDER_PATHS = 3.5  # ln of how many more ways noise has to pass when it may wander, as counted

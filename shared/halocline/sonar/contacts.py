@@ -25,11 +25,11 @@ SAME_LINE_BEAMS = (
 )
 GRATING_LOBE = 0.8  # a beamformer that hears a sound this well towards a contact cannot tell the two apart
 SAME_RATE = 0.025  # beams a second
-CLEARLY_LOUDER = 4.0
+CLEARLY_LOUDER = 4.0  # 6 dB: a ship this much louder than its neighbour is not pulled by it
 MAX_COAST_S = 30  # a rate says little about a longer gap
-LOST_S = 300
-SKIRT_BINS = 10
-DOUBLE_S = 20
+LOST_S = 300  # after a longer gap, another ship may have come
+SKIRT_BINS = 10  # how far a loud line spills over
+DOUBLE_S = 20  # long enough for a new track to settle
 DROWNING = 0.7  # broadband power over the noise that takes over 2 dB off the lines behind it
 CLEAR_LINES = 15  # lines this many times louder than that noise are followed through it
 REVIEW_S = 10  # how often a contact is searched for sounds that are better than those it is known by

@@ -5,9 +5,9 @@ import numpy as np
 from halocline.arrays import Floats, Integers, Mask
 from halocline.packing import State
 
-MEMORY_S = 300
-SETTLED_S = 6
-DEEPEST_SIGMAS = 4
+MEMORY_S = 300  # follows drifting gains, and is slow beside a ship's approach
+SETTLED_S = 6  # before a baseline is used
+DEEPEST_SIGMAS = 4  # below the mean
 
 
 class LevelBaseline:

@@ -16,8 +16,8 @@ from halocline.sonar.spectra import Second
 
 RATES = np.r_[0, 1:12, -11:0] * 0.032  # beams a second, of the weakest targets; strong ones may be faster
 SHORT_NOMINEES = 12  # per 64 beams × 2048 bins
-LONG_NOMINEES = 40
-COMPANION_SIGMAS = 4.0
+LONG_NOMINEES = 40  # five times as many gain under 0.2 dB
+COMPANION_SIGMAS = 4.0  # below this, noise has many peaks on every beam
 BRIMMING = 12.0  # whitened power
 COMPANION_NOMINEES = 8
 WATCHED_WITHIN = 5.0  # of the threshold: tested again each second, until the next long sums

@@ -12,7 +12,7 @@ from halocline.sonar.sightings import LineSighting
 from halocline.sonar.spectra import Second
 
 MAX_LINES = 16
-SAME_LINE_BINS = 1.6
+SAME_LINE_BINS = 1.6  # the main lobe of the sine window
 WEAKEST = 0.3  # of the noise in a bin; a line that reads less is fading or gone, and keeps some weight
 _AROUND = np.arange(-1, 3)[:, None]  # half bins
 _POWER_SIGMA = 0.75  # of one second's whitened power

@@ -16,13 +16,13 @@ from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import Tonals
 
 STRONG_SIGMAS = 8.0  # expected in one second
-STRONG_TOLL = 0.8
+STRONG_TOLL = 0.8  # noise alone spends a full credit in about 15 s
 MIN_HOLD_S = 18  # no fade shorter than this ends a contact
 MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against it again
 FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
 
-COURSE_KNOWN_S = 8
-REACH_BEAMS = 2.5
+COURSE_KNOWN_S = 8  # a younger track has no course to coast on
+REACH_BEAMS = 2.5  # beyond its lobe, in one second
 RATE_MEMORY_S = 12
 RHYTHM_BATCH_S = 4
 RHYTHM_BATCHES = 4
