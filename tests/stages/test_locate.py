@@ -10,18 +10,35 @@ from halocline.wire.findings import Findings
 from halocline.wire.ingested import Sounding
 from halocline_services.settings import SensorSettings
 from halocline_services.stage import Context, Job, JobDone
-from halocline_services.stages.locate import LocateStage
+from halocline_services.stages.locate import MOST_WAITING, LocateStage
 from tests.em.locating.scenes import assert_found, conductor, feed, resistor
 
 BODY = conductor(12, 30)
+CROWD = [resistor(-35, 15), conductor(0, 15), resistor(35, 20)]
 
 
 def new_stage(run_id="first"):
     return LocateStage(Context("line", SensorSettings(), run_id))
 
 
-def send(stage, time, snapshot):
+def arrive(stage, time, snapshot):
     return list(stage.handle(Sounding(sensor="line", time=time, source="simulated", snapshot=snapshot)))
+
+
+def finish(stage, outputs):
+    """The outputs that follow from their jobs, and from the jobs of those."""
+    jobs = [output for output in outputs if isinstance(output, Job)]
+    later = [output for job in jobs for output in stage.handle(JobDone.of(job))]
+    return later and later + finish(stage, later)
+
+
+def send(stage, time, snapshot):
+    outputs = arrive(stage, time, snapshot)
+    return outputs + finish(stage, outputs)
+
+
+def reports(outputs):
+    return [output for output in outputs if isinstance(output, Findings)]
 
 
 def only(kind, outputs):
@@ -30,7 +47,7 @@ def only(kind, outputs):
 
 
 def active(outputs):
-    return {found.key: found.details for found in only(Findings, outputs).findings if found.ended is None}
+    return {found.key: found.details for found in reports(outputs)[-1].findings if found.ended is None}
 
 
 def test_the_papers_noise_free_table_gives_two_lasting_findings(shared_data):
@@ -43,8 +60,6 @@ def test_the_papers_noise_free_table_gives_two_lasting_findings(shared_data):
         outputs = send(
             stage, time, Snapshot(rows[:, 0, 1], rows[0, :, 2], rows[..., 3], rows[..., 4], np.zeros(11))
         )
-        for job in [output for output in outputs if isinstance(output, Job)]:
-            outputs = list(stage.handle(JobDone.of(job)))
         found = active(outputs)
         assert_found(found.values(), [conductor(0, 20 + time), resistor(-25, 180 - time)], within_m=3)
         keys |= found.keys()
@@ -53,10 +68,10 @@ def test_the_papers_noise_free_table_gives_two_lasting_findings(shared_data):
 
 def test_a_late_refinement_neither_holds_snapshots_up_nor_queues_more():
     stage, (first, *later) = new_stage(), feed([[conductor(2 * t, 20)] for t in range(7)])
-    outputs = send(stage, *first)
+    outputs = arrive(stage, *first)
     job, keys = only(Job, outputs), active(outputs).keys()
     for moment in later:
-        outputs = send(stage, *moment)
+        outputs = arrive(stage, *moment)
         assert not any(isinstance(output, Job) for output in outputs)
     outputs = list(stage.handle(JobDone.of(job)))
     assert active(outputs).keys() == keys
@@ -67,9 +82,57 @@ def test_a_late_refinement_neither_holds_snapshots_up_nor_queues_more():
 
 def test_a_failed_refinement_leaves_the_body_reported():
     stage, (first, second) = new_stage(), feed([[BODY]] * 2)
-    job = only(Job, send(stage, *first))
+    job = only(Job, arrive(stage, *first))
     assert not list(stage.handle(JobDone(job.name, error=MemoryError())))
     assert_found(active(send(stage, *second)).values(), [BODY])
+
+
+def test_a_long_search_is_a_job_and_never_reads_as_all_clear():
+    stage, (first, *later) = new_stage(), feed([CROWD] * 7)
+    searching = arrive(stage, *first)
+    meanwhile = [output for moment in later for output in arrive(stage, *moment)]
+    assert meanwhile == reports(meanwhile)
+    assert [bool(report.warming_up) for report in reports(searching + meanwhile)] == [True] * 7
+
+    outputs = finish(stage, searching)
+    times = [report.time for report in reports(outputs)]
+    assert times == sorted(times)
+    assert set(times) == set(range(7))
+    assert reports(outputs)[-1].warming_up is None
+    assert_found(active(outputs).values(), CROWD)
+
+
+def test_a_known_body_stays_reported_while_others_are_searched_for():
+    stage, (first, second) = new_stage(), feed([CROWD[:1], CROWD])
+    known = active(send(stage, *first))
+    searching = arrive(stage, *second)
+    assert reports(searching)[-1].warming_up
+    assert active(searching) == known
+    assert active(finish(stage, searching)).keys() > known.keys()
+
+
+def test_a_failed_search_is_an_error_and_the_feed_goes_on():
+    stage, (first, second) = new_stage(), feed([CROWD, [BODY]])
+    job, outputs = only(Job, arrive(stage, *first)), arrive(stage, *second)
+    with pytest.raises(MemoryError):
+        outputs.extend(stage.handle(JobDone(job.name, error=MemoryError())))
+    assert_found(active(outputs + finish(stage, outputs)).values(), [BODY])
+
+
+def test_a_feed_that_outruns_a_search_loses_its_oldest_snapshots():
+    stage, (first, (_, empty)) = new_stage(), feed([CROWD, []])
+    searching = arrive(stage, *first)
+    for time in range(1, MOST_WAITING + 3):
+        arrive(stage, time, replace(empty, receiver_depth_m=np.full(11, 5.0)))
+    times = {report.time for report in reports(finish(stage, searching))}
+    assert times == {0, *range(3, MOST_WAITING + 3)}
+
+
+def test_a_fault_lasts_through_a_restart_and_the_search_that_follows():
+    before, after, ((_, snapshot),) = new_stage(), new_stage("second"), feed([CROWD])
+    fault = active(send(before, 0.0, replace(snapshot, receiver_depth_m=np.full(11, 5.0))))
+    after.restore(unpack(pack(before.state())))
+    assert active(arrive(after, 10.0, snapshot)) == fault
 
 
 def test_a_body_keeps_its_key_across_a_restart():

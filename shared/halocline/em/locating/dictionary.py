@@ -6,6 +6,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.em.layered import skin_depth_m
+from halocline.em.locating.effort import spend
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.reading import Grid, parts
 from halocline.em.locating.water import Water, Waves, tapered, wavenumbers
@@ -17,6 +18,7 @@ REACH_DEPTHS = 5.0  # farther to the side, a dipole's field is under 4% of its p
 TILE = 48  # dipoles that share one stretch of receivers, which keeps the cost linear in the line's length
 SAME_WATER = np.array([0.05, 0.03, 0.3])  # changes in ln resistivity, depth and ratio that the match survives
 KEPT_WATERS = 3
+TILE_EFFORT = 0.2  # to make one
 
 
 class Match(NamedTuple):
@@ -90,6 +92,7 @@ def _tiles(grid: Grid, water: Water) -> list[_Tile]:
         steps = np.unique(np.round((line_m - line_m[0]) / step_m)[:, None] + np.arange(-4, 5))
         borders = np.flatnonzero(np.diff((steps - steps[0]) // TILE)) + 1
         for x_m in np.split(line_m[0] + step_m * steps, borders):
+            spend(TILE_EFFORT)
             rows = slice(*np.searchsorted(line_m, [x_m[0] - reach_m, x_m[-1] + reach_m]).tolist())
             cosine = tapered(np.cos, line_m[rows, None] - x_m, k)
             tiles.append(_Tile(depth_m, x_m, rows, source @ cosine.mT[:, None]))

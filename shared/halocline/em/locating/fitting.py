@@ -10,6 +10,7 @@ import numpy as np
 
 from halocline.arrays import Complexes, Floats
 from halocline.em.locating.belief import PER_BODY, SEEN, WATER, Belief, Track
+from halocline.em.locating.effort import RECEIVERS_A_UNIT, spend
 from halocline.em.locating.reading import Grid, Reading, parts
 from halocline.em.locating.scattering import Scatterer
 from halocline.em.locating.water import Water
@@ -48,11 +49,12 @@ class Prediction:
 
     @property
     def work(self) -> float:
-        """What it costs, in plain bodies."""
-        return sum(scatterer.work for scatterer in self._scatterers)
+        """What a step of a fit costs here, in plain bodies."""
+        return 0.2 + sum(scatterer.work for scatterer in self._scatterers)
 
     def slopes(self, reading: Reading) -> Floats:
         """(receivers, 2, nodes, seen slots), whitened."""
+        spend(self.work * max(1, len(self.values) / RECEIVERS_A_UNIT))
         belief, slots = self._belief, self._belief.seen_slots()
         idle = belief.idle_slots()
         background = np.zeros((*self.background.shape, WATER))

@@ -1,6 +1,7 @@
 """When following the known bodies is enough, and when it is worth searching for another scene."""
 
 from collections import deque
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -63,6 +64,12 @@ class Interpreter:
         self._single, self._pooled = _Backoff(), _Backoff()
         self._pool: deque[tuple[float, Floats, Floats]] = deque(maxlen=POOLED)
         self._count = 0
+
+    def copy(self) -> "Interpreter":
+        """Shares only the dictionary, which is a cache."""
+        twin = copy(self)
+        twin._single, twin._pooled, twin._pool = copy(self._single), copy(self._pooled), copy(self._pool)
+        return twin
 
     def interpret(self, values: Floats, noise: Floats, belief: Belief, elapsed_s: float) -> Fit:
         fit = self._best_fit(self._reading(values, noise), belief, elapsed_s)

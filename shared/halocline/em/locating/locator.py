@@ -1,6 +1,7 @@
 """The locator: snapshots in, bodies with error bars out."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.em.locating.belief import Belief, Track
+from halocline.em.locating.effort import CELLS_A_UNIT, TooMuchEffortError, at_most, spend
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.interpreter import Interpreter
 from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
@@ -29,6 +31,7 @@ REFINE_AFTER, REFINE_ANYWAY_AFTER = 4, 120  # snapshots: where a body has moved,
 # A gap this long, and this many of the feed's intervals, ends all tracks: what follows may be another body.
 GAP_S, GAP_INTERVALS = 300.0, 5
 LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only cost precision
+PROMPT_EFFORT = 40.0  # about 0.1 s, and several times what following two bodies takes
 
 
 class Locator:
@@ -94,6 +97,30 @@ class Locator:
             seabed_ohm_m,
             noise,
         )
+
+    def update_promptly(self, time_s: float, snapshot: Snapshot) -> Outcome | None:
+        """As `update`; or None, with nothing changed, if that takes more than about a tenth of a second."""
+        trial = self.copy()
+        try:
+            with at_most(PROMPT_EFFORT):
+                outcome = trial.update(time_s, snapshot)
+        except TooMuchEffortError:
+            return None
+        vars(self).update(vars(trial))
+        return outcome
+
+    def update_and_refine(self, time_s: float, snapshot: Snapshot) -> Outcome:
+        outcome = self.update(time_s, snapshot)
+        if work := self.refinement():
+            self.refined(work())
+        return replace(outcome, bodies=self.bodies())
+
+    def copy(self) -> "Locator":
+        """Another thread may update it while this one is only read."""
+        twin = copy(self)
+        twin._left_out = list(self._left_out)
+        twin._interpreter = self._interpreter and self._interpreter.copy()
+        return twin
 
     def bodies(self) -> list[LocatedBody]:
         """As of the newest snapshot and the newest refinement."""
@@ -164,8 +191,11 @@ class Locator:
         """The best fit, and the level of the noise."""
         grid = interpreter.grid
         left_out = np.isin(grid.receiver_x_m, self._left_out)[:, None, None]
+        effort = values[:, 0].size / CELLS_A_UNIT
+        spend(effort)
         noise = measure_noise(values - model, grid.frequency_hz)
         for _ in range(NOISE_ROUNDS):
+            spend(effort)
             deviation = np.where(left_out, np.inf, noise.deviation)
             fit = interpreter.interpret(values, deviation, self._belief, elapsed_s)
             if len(grid.frequency_hz) >= 2 * DENSE:
@@ -214,7 +244,4 @@ def locate(snapshots: Iterable[tuple[float, Snapshot]]) -> Iterator[Outcome]:
     """
     locator = Locator()
     for time_s, snapshot in snapshots:
-        outcome = locator.update(time_s, snapshot)
-        if work := locator.refinement():
-            locator.refined(work())
-        yield replace(outcome, bodies=locator.bodies())
+        yield locator.update_and_refine(time_s, snapshot)

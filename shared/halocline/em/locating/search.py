@@ -84,7 +84,7 @@ class Search:
 
     def _fit(self, prior: Belief, start: Floats) -> Fit:
         fit = fit_reading(self._reading, prior, start)
-        self._work_left -= (1 + fit.steps) * (0.2 + fit.prediction.work)
+        self._work_left -= (1 + fit.steps) * fit.prediction.work
         return fit
 
     def _additions(self, fit: Fit) -> Iterator[Fit]:
