@@ -109,9 +109,10 @@ def test_after_a_long_gap_only_the_same_lines_keep_a_contact(fundamental_hz, exp
     assert [contact.number for contact in history[-1]] == expected
 
 
-@pytest.mark.parametrize(("xy_m", "start_deg"), [(LINE, 345), (RING, 345)], ids=["line", "ring"])
-def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, start_deg):
-    ship = Target(bearing_deg=start_deg, bearing_rate_deg_s=0.75, tonals=lines(47.3, 15, 4))
+@pytest.mark.parametrize("snr_db", [15, 45])
+@pytest.mark.parametrize("xy_m", [LINE, RING], ids=["line", "ring"])
+def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, snr_db):
+    ship = Target(bearing_deg=345, bearing_rate_deg_s=0.75, tonals=lines(47.3, snr_db, 4))
     scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=xy_m), targets=[ship])
     history, layout = listen_through_beamformer(scene, 40)
     (contact,), bearings = history[-1], Bearings(layout, None)

@@ -100,10 +100,10 @@ def test_a_target_that_is_always_there_never_fades():
     assert [round(contact.beam) for contact in history[-1]] == [3, 11]
 
 
-@pytest.mark.parametrize("count", [1, 4])
-def test_hydrophones_give_one_contact_for_lines_and_for_a_rise_in_level(count):
+@pytest.mark.parametrize(("count", "snr_db"), [(1, 14), (1, 60), (4, 14)])
+def test_hydrophones_give_one_contact_for_lines_and_for_a_rise_in_level(count, snr_db):
     elements = Elements(xy_m=[(n, 0) for n in range(count)], surveyed=False)
-    ship = Target(bearing_deg=40, end_s=20, tonals=lines(70.3, 14))
+    ship = Target(bearing_deg=40, end_s=20, tonals=lines(70.3, snr_db))
     hiss = Target(bearing_deg=40, start_s=100, broadband=Broadband(snr_db=0, band_hz=(32, 500)))
     history = listen(Scene(sample_rate_hz=1024, elements=elements, targets=[ship, hiss]), 112)
     (tonal,), (level,) = history[15], history[-1]

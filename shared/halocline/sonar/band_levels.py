@@ -39,6 +39,8 @@ class BandLevels:
         """(bands,): how many went into the newest level."""
         self.seconds = 0
         self.overlapping = False
+        self.unsteady: Mask = np.zeros(space.cells, bool)
+        """(cells,): the beams' levels swing here, each by itself, far more than Gaussian noise does."""
         self._levels = np.zeros((WINDOWS_S[-1], space.beams, 3, count), np.float32)
         self._quiet: Mask = np.ones(space.beams, bool)
         self.occupied: Mask = ~self._quiet
@@ -119,6 +121,11 @@ class BandLevels:
                 own = np.maximum(excess.var(axis=0) / seconds, theory) + UNEVEN_SIGMA**2
                 sigma = np.minimum(sigma, np.sqrt(own))
             second_sigma = sigma * seconds**0.5
+            # Levels that swing on each beam by itself do so for seconds on end, and now and then by far more.
+            swing = self._swing(past_variance, past_s, variance)
+            sigma = np.maximum(sigma, np.sqrt(theory + swing))
+            if window == 0:
+                self.unsteady = self.bands @ (swing > variance / 2) > 0
             sigma[past_s < SETTLED_S, PAST] = np.inf
         else:
             wander = (TAIL_WEIGHT / 2 * np.maximum(past_variance - 1.5 * variance, 0) + LEVEL_SIGMA**2)[
@@ -130,6 +137,14 @@ class BandLevels:
         if window == 0:
             self._second_sigma = second_sigma
         return np.asarray(sigma)
+
+    def _swing(self, past_variance: Floats, past_s: Floats, variance: Floats) -> Floats:
+        """(bands,): the variance of one second's level beyond the theory, on the less steady beams."""
+        known = self._quiet & (past_s >= SETTLED_S)
+        if known.sum() < len(known) / 3:
+            return np.zeros_like(variance)
+        allowed = variance * (1.1 + 2.5 / float(past_s[known].mean()) ** 0.5)
+        return np.maximum(_quantiles(past_variance[known], (7,))[0] - allowed, 0)
 
     def _widening(self, window: int, scores: Floats) -> Floats:
         """(views, bands): how many times the theory's variance to allow, from the spread across beams."""

@@ -111,6 +111,9 @@ class BroadbandSearch:
             sigma = float(window.sigma[peak, view, band]) * seconds**0.5
             # The score may come from a pair of beams, or from a path that crossed a ship.
             too_weak = excess[:, peak].sum() < 0.55 * self._thresholds[band] * sigma * seconds**0.5
+            # Its own scatter, not the widened sigma, tells a steady sound from a burst.
+            scatter = 1.5 * float(np.median(np.abs(excess[:, peak] - np.median(excess[:, peak]))))
+            sigma = min(sigma, max(scatter, 1.1 / float(self._levels.bins[band]) ** 0.5))
             if too_weak or score[peak, view, band] == 0 or not persists(excess[::-1, peak], sigma / 2):
                 continue
             # It must also pass with its loudest seconds cut down, or one burst would lift noise over the bar.

@@ -163,12 +163,13 @@ class Tracker:
         """Its long window may hold another target, whose path it crossed or which has fallen silent."""
         if sighting.is_fresh:
             return False
-        travel = sighting.rate * sighting.window_s
-        swept = self._space.within(sighting.beam - travel / 2, abs(travel) / 2 + 0.5)
+        back_s = np.arange(sighting.window_s + 1)
         for track in self._departed + self._tracks:
             if track.silent_s >= sighting.window_s:
                 continue
-            if (swept & track.surroundings(trail_s=sighting.window_s + track.silent_s)).any():
+            apart = self._space.offsets(sighting.beam - (sighting.rate - track.rate) * back_s, track.beam)
+            reach = track.lobe_beams / 2 + 2 + abs(track.rate) * track.silent_s
+            if not self._space.directional or np.abs(apart).min() < reach:
                 return True
             if isinstance(sighting, LineSighting) and track.silent_s > 2:
                 on_skirt = np.abs(track.tonals.bins - sighting.bin) < SKIRT_BINS

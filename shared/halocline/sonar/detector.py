@@ -81,7 +81,10 @@ class Detector:
         self._levels.push(second, self._tracker.occupied())
         self._tracker.follow(second, samples, self._levels)
         known = self._tracker.known(second)
-        sightings = [*self._lines.push(second, known), *self._broadband.search(second, known.broadband)]
+        sightings = [
+            *self._lines.push(second, known, self._levels.unsteady),
+            *self._broadband.search(second, known.broadband),
+        ]
         self._tracker.take(sightings, self._levels)
         return self._tracker.contacts()
 

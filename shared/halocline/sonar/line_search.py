@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from halocline.arrays import Floats, Integers
+from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.coherent import LONG_TESTS, SHORT_TESTS, LineTest
 from halocline.sonar.history import SpectrumHistory
 from halocline.sonar.line_vetting import MOVING_SURPRISE, SIDELOBE_SHARE, Candidate, LineVetting
@@ -25,6 +25,7 @@ MAX_VETTED = 12  # a second; this bounds the cost of a ship with hundreds of lin
 SURE = 12.0  # this far past the threshold, a longer window adds nothing but lag
 KNOWN_TARGET_RELIEF = 1.0  # a line on a known contact is no new contact, and is looked for on few beams
 FEWEST_COUNTED = 32  # channels; few are no check on each other, so they get no lower threshold
+UNSTEADY_SURPRISE = 5.0  # about 0.9 dB, and twice that on a moving path,  as counted on rain and wind
 MAX_TOGETHER = 6
 LINE_PRICE = 1.2  # what each further line of one target must add to the surprise, as counted on noise
 
@@ -49,11 +50,14 @@ class LineSearch:
 
         self._cells_per_beam = float(np.log(space.in_band.sum()))
         self._threshold = float(np.log(max(space.beams, FEWEST_COUNTED) / false_per_s)) + self._cells_per_beam
+        self._unsteady: Mask = np.zeros(space.cells, bool)
         self._scale = max(0.5, space.beams * space.bins / (64 * 2048))
         # With no other beam to compare with, only time tells a ship from a call.
         self._short_tests = SHORT_TESTS if space.directional else SHORT_TESTS[1:]
 
-    def push(self, second: Second, known: Known) -> list[LineSighting]:
+    def push(self, second: Second, known: Known, unsteady: Mask) -> list[LineSighting]:
+        """`unsteady` cells hold noise that is far from Gaussian."""
+        self._unsteady = unsteady
         self._history.push(second)
         self._seconds += 1
         self._short.push(second.power)
@@ -155,7 +159,8 @@ class LineSearch:
         surprises = np.array(
             [test.surprise(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
         )
-        surprises -= np.tile(MOVING_SURPRISE * (rates != 0), len(places))
+        doubt = UNSTEADY_SURPRISE * self._unsteady[bins.astype(np.intp) // CELL_BINS]
+        surprises -= np.tile(doubt + (MOVING_SURPRISE + doubt) * (rates != 0), len(places))
         chosen = np.minimum(surprises, self._threshold + SURE).argmax(axis=0)
         surprise = surprises[chosen, np.arange(places.size)]
         paths = surprise.reshape(places.shape).argmax(axis=0) * len(bins) + np.arange(len(bins))

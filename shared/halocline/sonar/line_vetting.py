@@ -25,6 +25,7 @@ BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
 SURELY_UNEVEN = 0.92  # of the peak, on the quietest fifth of the beams, before noise is allowed for
+LEAKAGE = 0.02  # of a loud line into the bins beside it, where a cut ends
 GUST = 1.3  # times the floor, in the bins beside a line
 MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
@@ -98,6 +99,7 @@ class LineVetting:
         signals = self._cut(np.r_[line.bin, beside], np.full((1, 1 + len(beside)), line.beam), line)
         by_second = _power_by_second(signals)
         strength = float(by_second[0].mean() - 1)
+        by_second[1:] = np.maximum(by_second[1:] - LEAKAGE * by_second[0].max() * (strength > 1 / LEAKAGE), 0)
         if not narrow:
             # No other beam has taken the gusts out, so the bins beside it must, second by second.
             gusts = np.maximum(by_second[1:].mean(axis=0) / GUST, 1)
