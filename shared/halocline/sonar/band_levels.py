@@ -122,7 +122,7 @@ class BandLevels:
                 sigma = np.minimum(sigma, np.sqrt(own))
             second_sigma = sigma * seconds**0.5
             # Levels that swing on each beam by itself do so for seconds on end, and now and then by far more.
-            swing = self._swing(past_variance, past_s, variance)
+            swing = self._swing(variance)
             sigma = np.maximum(sigma, np.sqrt(theory + swing))
             if window == 0:
                 self.unsteady = self.bands @ (swing > variance / 2) > 0
@@ -138,9 +138,11 @@ class BandLevels:
             self._second_sigma = second_sigma
         return np.asarray(sigma)
 
-    def _swing(self, past_variance: Floats, past_s: Floats, variance: Floats) -> Floats:
+    def _swing(self, variance: Floats) -> Floats:
         """(bands,): the variance of one second's level beyond the theory, on the less steady beams."""
-        known = self._quiet & (past_s >= SETTLED_S)
+        # From before the short window, where no new target is; at the start, from whatever has been heard.
+        _, past_variance, past_s = self.baseline.before(WINDOWS_S[0] * (self.seconds > 2 * WINDOWS_S[0]))
+        known = self._quiet & (past_s >= SETTLED_S // 2)
         if known.sum() < len(known) / 3:
             return np.zeros_like(variance)
         allowed = variance * (1.1 + 2.5 / float(past_s[known].mean()) ** 0.5)

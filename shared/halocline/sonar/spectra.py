@@ -129,6 +129,7 @@ class Whitener:
             gain *= spectrum.view(np.float32)
             frames.append(gain.view(np.complex64))
         scale = np.log((references[0] + references[-1]) / 2).reshape(-1, CELL_BINS).mean(axis=1)
+        filled = self._shape.reshape(-1, CELL_BINS).min(axis=1) > 100 * self._empty_level
         return Second(
             frames=[None, *frames][-2:],
             power=_half_bin_power(frames, live),
@@ -138,7 +139,7 @@ class Whitener:
             lift=lift,
             strong=self._strong,
             log_level=np.log((sums[0] + sums[-1]) / (2 * np.maximum(counts, 1)) + _TINY) + scale,
-            level_bins=counts * self._space.level_cells,
+            level_bins=counts * (self._space.level_cells & filled),
             correlation=self._correlation.real,
             overlap=self._overlap,
             narrow=self._narrow,
