@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.locator import alarms, worst_speed_error
-from halocline.em import Body, Layer, Snapshot
+from halocline.em import PAPER_FREQUENCY_HZ, Body, Layer, Snapshot
 from halocline.em.locating import Locator, locate
 from halocline.packing import pack, unpack
 from tests.em.locating.scenes import altered, assert_found, conductor, exact, feed, resistor
@@ -155,6 +155,19 @@ def test_a_faulty_receiver_is_named_and_left_out_until_it_recovers():
     assert outcomes[-1].state == "locating"
 
 
+def test_one_receivers_timing_error_is_a_fault_and_no_body_under_it():
+    error_deg = np.zeros((11, 101))
+    error_deg[7] = 3e-4 * np.array(PAPER_FREQUENCY_HZ)
+    outcome = last(altered(feed([[]], seed=3), phase_plus_deg=error_deg))
+    assert outcome.bodies == []
+    assert "at 20 m" in outcome.reason
+
+
+def test_a_small_body_right_under_one_receiver_is_still_a_body():
+    small = Body(10, 3, 2, 2, 10)
+    assert_found(last(feed([[small]])).bodies, [small])
+
+
 @pytest.mark.parametrize(
     "snapshots",
     [
@@ -191,6 +204,15 @@ def test_any_pattern_of_missing_cells_in_an_empty_sea_gives_no_body(receivers, f
     scene = {"x_m": tuple(10.0 * np.arange(receivers)), "frequency_hz": tuple(3.0 ** np.arange(frequencies))}
     holes = np.where(np.random.default_rng(seed).random((2, receivers, frequencies)) < missing, np.nan, 1.0)
     assert not last(altered(feed([[]], seed=seed, **scene), *holes)).bodies
+
+
+def test_an_update_that_is_given_up_changes_nothing():
+    first, crowded, third = feed([[BODY], [BODY, resistor(-35, 15), resistor(40, 15)], [BODY]])
+    hurried, untried = Locator(), Locator()
+    hurried.update(*first)
+    untried.update(*first)
+    assert hurried.update_promptly(*crowded) is None
+    assert hurried.update_promptly(*third).bodies == untried.update(*third).bodies
 
 
 def test_a_restored_locator_continues_as_the_original_and_inputs_stay_untouched():

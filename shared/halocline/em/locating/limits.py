@@ -7,7 +7,7 @@ from halocline.em.locating.fitting import Fit
 from halocline.em.locating.reading import Grid
 from halocline.em.locating.search import surface_level
 from halocline.em.locating.tracking import REFUTING_EVIDENCE
-from halocline.em.locating.verdict import misfit
+from halocline.em.locating.verdict import lone_witness, misfit
 
 SURFACE_M = 0.1  # a receiver this shallow moves a body by no more than that
 FEWEST_RECEIVERS, FEWEST_FREQUENCIES = 3, 3
@@ -73,6 +73,8 @@ def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
     if fit.reading.phase_errors and np.abs(phases_deg).max() > MOST_PHASE_ERROR_DEG + np.degrees(3 * noise):
         worst = np.abs(phases_deg).argmax()
         return f"the phase at {x_m[worst]:g} m is {phases_deg[worst]:+.1f}° off at all frequencies"
+    if (alone := lone_witness(fit)) is not None:
+        return f"the receiver at {x_m[alone]:g} m reads something that none of the others senses"
     too_wide = any(2 * body.half_width_m > WIDEST_BODY_M for body in fit.prediction.rectangles)
     if too_wide or any(track.lateral_evidence < REFUTING_EVIDENCE for track in fit.prior.tracks):
         return "the data show layers or broad structure that one seabed does not explain"

@@ -99,11 +99,13 @@ class Reading:
 
     def lateral(self, columns: Floats) -> Floats:
         """The part that neither layers of any kind nor the receivers' gain errors could give."""
-        unit = self.unit_offset[..., None] * np.array([1, 0])[:, None, None]
         for _ in range(3):  # one round is exact unless cells are missing
-            columns = columns - self.shared(columns)
-            columns = columns - unit * (unit.mT @ columns)
+            columns = self.without_gains(columns - self.shared(columns))
         return columns
+
+    def without_gains(self, columns: Floats) -> Floats:
+        unit = self.unit_offset[..., None] * np.array([1, 0])[:, None, None]
+        return np.asarray(columns - unit * (unit.mT @ columns))
 
     @cached_property
     def _to_curve(self) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.limits import MOST_GAIN_ERROR, MOST_PHASE_ERROR_DEG
-from halocline.em.locating.verdict import misfit
+from halocline.em.locating.verdict import lone_witness, misfit
 
 LEFT_OUT_SHARE = 0.25  # of the receivers; if more disagree, it is the model that is wrong
 MENDED_SHARE = 0.02  # of the bodies' signal: no more misfit than their models' own error
@@ -18,7 +18,10 @@ def faulty_receiver(fit: Fit) -> int | None:
     if left_out.sum() + 1 > LEFT_OUT_SHARE * fit.prior.receivers:
         return None
     gains = np.abs(fit.prediction.mean[: fit.prior.receivers]) * in_use
-    return int(gains.argmax()) if (gains > MOST_GAIN_ERROR).sum() == 1 else misfit(fit).receiver
+    if (gains > MOST_GAIN_ERROR).sum() == 1:
+        return int(gains.argmax())
+    alone = lone_witness(fit)
+    return misfit(fit).receiver if alone is None else alone
 
 
 def mended(fit: Fit) -> bool:

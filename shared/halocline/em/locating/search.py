@@ -13,14 +13,13 @@ from halocline.em.locating.fitting import Fit, fit_reading
 from halocline.em.locating.prices import BODY_PRICE, SEABED_PRICE, WORTH_A_LOOK, price, score
 from halocline.em.locating.reading import Reading, parts
 from halocline.em.locating.scattering import Rectangle
-from halocline.em.locating.verdict import lateral_room, misfit
+from halocline.em.locating.verdict import lateral_room, misfit, shallow_bodies
 from halocline.em.locating.water import Water, seabed_effect
 
 MAX_BODIES = 8
 WORK = 350  # steps of one plain body's fit: a second or so
 RUNNER_UP = 0.5  # the other contrast is tried only if it promises this share as much
 PLAIN_SEABED = 1e4  # a body that passed for so strong a seabed would still be found beside it
-BETWEEN_RECEIVERS = 0.6  # of their spacing: a body this shallow can mimic a deeper one of the other contrast
 SKETCH_GAINS, SKETCH_FITS = 0.8, 1.5  # of the last χ²: to add a plain body; to be worth freeing the shapes
 FLAT = 1.5  # width over height
 LEAST_LATERAL = 0.005  # of its χ², even the deepest body shows as differences between receivers
@@ -31,10 +30,8 @@ HOPELESS_SHARE = 0.5  # a misfit this large will be reported as such, however ma
 
 
 def _promise(fit: Fit) -> float:
-    """The score, with the misfit doubled for a very shallow body: it should win only by explaining all."""
-    spacing_m = np.median(np.diff(fit.reading.grid.receiver_x_m))
-    shallow = any(body.depth_m < BETWEEN_RECEIVERS * spacing_m for body in fit.prediction.rectangles)
-    return score(fit) + (misfit(fit).excess if shallow else 0.0)
+    """The score, with the misfit doubled for a very shallow body, which can mimic a deeper one."""
+    return score(fit) + (misfit(fit).excess if shallow_bodies(fit) else 0.0)
 
 
 class Search:

@@ -9,7 +9,7 @@ from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, STRENGTH, Belief, T
 from halocline.em.locating.fitting import Fit, Prediction, fit_reading
 from halocline.em.locating.prices import off_the_line_price
 from halocline.em.locating.reading import Reading
-from halocline.em.locating.verdict import lateral_evidence
+from halocline.em.locating.verdict import PLAIN, lateral_evidence, unwitnessed
 
 CHANGE_PRICE = 14.0  # in χ²: odds of a thousand to one against a turn or a recalibration at any one snapshot
 KICKS_M_S = (0.3, 3.0)  # a gentle turn and a sharp one
@@ -21,7 +21,7 @@ FATAL_DOUBT = 12.0  # ln of the odds that the body is gone
 DOUBT_PER_S, MOST_DOUBT_A_SNAPSHOT = 0.2, 4.0  # so a body that gives no sign either way is kept for a minute
 LOST_DEPTHS, LOST_M = 0.6, 30.0  # an error past this share of the depth, plus this, makes a place worthless
 GATE_M = 15.0  # about a body's own size
-PLAIN, UNSEEN = 150.0, 20.0  # χ² of signals: a body expected to give the first, giving the second, is gone
+UNSEEN = 20.0  # χ² of a signal: a body that should be plain and gives only this is gone
 LAG_MEMORY, LAG_SNAPSHOTS = 0.8, 5  # the running mean of the pull on a track, and how far back it reaches
 MOST_LAG = 3.4  # deviations: chance lags a steady body this far once in 1,500 snapshots
 MOST_AGILITY, CALMS_IN_S = 0.5, 100.0  # enough for a small boat; a body that turned once may well turn again
@@ -93,7 +93,8 @@ def judged(fit: Fit, elapsed_s: float) -> tuple[Track, ...]:
 def with_lateral_evidence(track: Track, fit: Fit, body: int) -> Track:
     evidence = max(track.lateral_evidence, LEAST_CARRIED) + lateral_evidence(fit, body)
     needed = CONFIRMING_EVIDENCE + OFF_THE_LINE * off_the_line_price(fit, body)
-    return replace(track, lateral_evidence=evidence, confirmed=evidence > needed)
+    confirmed = evidence > needed and body not in unwitnessed(fit)
+    return replace(track, lateral_evidence=evidence, confirmed=confirmed)
 
 
 def doubted(track: Track, elapsed_s: float) -> Track:

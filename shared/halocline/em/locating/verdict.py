@@ -10,6 +10,9 @@ from halocline.em.locating.fitting import Fit
 
 DEVIATIONS = 5.5  # of each χ² test, so that chance almost never fails one of the dozen
 TOLERANCE = 0.12  # of the bodies' lateral signal: for shapes that are not rectangles, and close neighbours
+BETWEEN_RECEIVERS = 0.6  # of their spacing: a body this shallow shows mostly at one of them
+PLAIN = 150.0  # χ² of a signal that noise never gives
+WITNESSED = 9.0  # χ² by which the other receivers must agree that such a body is there: three deviations
 
 
 class Misfit(NamedTuple):
@@ -43,6 +46,30 @@ def misfit(fit: Fit) -> Misfit:
     beyond = by_receiver - reading.freedom
     culprit = int(beyond.argmax()) if beyond.max() > 0.5 * beyond.sum() else None
     return Misfit(float(excess), float(np.sqrt(excess) / max(float(signal), 1e-9)), culprit)
+
+
+def shallow_bodies(fit: Fit) -> list[int]:
+    limit_m = BETWEEN_RECEIVERS * np.median(np.diff(fit.reading.grid.receiver_x_m))
+    return [body for body, rectangle in enumerate(fit.prediction.rectangles) if rectangle.depth_m < limit_m]
+
+
+def unwitnessed(fit: Fit) -> dict[int, int]:
+    """Unconfirmed bodies that one receiver alone senses, and that receiver: a fault in it looks just so."""
+    bodies = [body for body in shallow_bodies(fit) if not fit.prior.tracks[body].confirmed]
+    anomalies = fit.reading.without_gains(fit.anomalies[..., bodies])
+    nearest = (anomalies**2).sum(axis=(1, 2)).argmax(axis=0)
+    alone = {}
+    for body, receiver in zip(bodies, nearest, strict=True):
+        # Together, since a conductor and a resistor can cancel everywhere else.
+        signal = anomalies[..., nearest == receiver].sum(axis=-1)
+        if np.delete(signal * (signal + 2 * fit.residual), receiver, axis=0).sum() < WITNESSED:
+            alone[body] = int(receiver)
+    return alone
+
+
+def lone_witness(fit: Fit) -> int | None:
+    """A receiver that plainly reads what no other does."""
+    return next((receiver for body, receiver in unwitnessed(fit).items() if fit.energies[body] > PLAIN), None)
 
 
 def lateral_room(fit: Fit) -> float:
