@@ -76,7 +76,9 @@ class BandLevels:
             self.overlapping = self._space.formed or bool((second.overlap > OVERLAPPING).mean() > 0.5)
             views[:, SHAPE] = (views[:, ACROSS] - views[:, ACROSS, :1]) * (not self.overlapping)
             views -= _quantiles(views[self._quiet], (4,))[0]
-            views[:, PAST] = views[:, ACROSS]
+            # Under unequal gains the median is one beam, with all of that beam's noise; this takes it out.
+            change = views[:, ACROSS] - self.baseline.mean
+            views[:, PAST] = views[:, ACROSS] - _quantiles(change[self._quiet], (4,))
         else:
             views[:, PAST] = second.log_level @ weights
         views[~second.live] = 0
