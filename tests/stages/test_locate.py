@@ -103,10 +103,10 @@ def test_a_long_search_is_a_job_and_never_reads_as_all_clear():
 
 
 def test_a_known_body_stays_reported_while_others_are_searched_for():
-    stage, (first, second) = new_stage(), feed([CROWD[:1], CROWD])
+    stage, (first, second, third) = new_stage(), feed([CROWD[:1], CROWD, CROWD])
     known = active(send(stage, *first))
-    searching = arrive(stage, *second)
-    assert reports(searching)[-1].warming_up
+    searching = arrive(stage, *second) + arrive(stage, *third)
+    assert [bool(report.warming_up) for report in reports(searching)] == [True]
     assert active(searching) == known
     assert active(finish(stage, searching)).keys() > known.keys()
 
@@ -132,7 +132,7 @@ def test_a_fault_lasts_through_a_restart_and_the_search_that_follows():
     before, after, ((_, snapshot),) = new_stage(), new_stage("second"), feed([CROWD])
     fault = active(send(before, 0.0, replace(snapshot, receiver_depth_m=np.full(11, 5.0))))
     after.restore(unpack(pack(before.state())))
-    assert active(arrive(after, 10.0, snapshot)) == fault
+    assert active(arrive(after, 10.0, snapshot) + arrive(after, 11.0, snapshot)) == fault
 
 
 def test_a_body_keeps_its_key_across_a_restart():

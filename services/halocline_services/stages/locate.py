@@ -78,7 +78,8 @@ class LocateStage:
                 yield Job(REFINE, work)
         else:
             yield self._search(sounding)
-            yield from self._report_searching(sounding)
+            if not self._found():  # an alarm is no all clear, and a costly track must not flicker
+                yield from self._report_searching(sounding)
 
     def _search(self, sounding: Sounding) -> Job:
         self._searched, locator = sounding, self._locator.copy()
