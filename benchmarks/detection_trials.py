@@ -100,6 +100,8 @@ class Curve:
     @property
     def needed_db(self) -> float:
         """For a detection probability of 0.9."""
+        if self.hits.all():  # there is no step to fit, and it needs this much at most
+            return float(self.snr_db.min())
         middle, width = self.fit()
         return middle + width * special.ndtri(0.9)
 

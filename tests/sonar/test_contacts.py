@@ -120,3 +120,12 @@ def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, snr_db):
     assert bearings.at(contact.beam) == pytest.approx(15, abs=3)
     assert bearings.rate_at(contact.beam, contact.beam_rate_per_s) == pytest.approx(0.75, abs=0.3)
     assert bearings.mirror_at(contact.beam) == (pytest.approx(165, abs=3) if xy_m is LINE else None)
+
+
+@pytest.mark.parametrize("beam", [0, 31])
+def test_a_still_target_on_the_edge_of_a_sector_does_not_move(beam):
+    (contact,) = listen(small(Target(beam=beam, tonals=lines(101.3, 15))), 30)[-1]
+    assert (contact.beam, contact.beam_rate_per_s) == (
+        pytest.approx(beam, abs=0.5),
+        pytest.approx(0, abs=0.05),
+    )

@@ -148,7 +148,7 @@ class BandLevels:
         if known.sum() < len(known) / 3:
             return np.zeros_like(variance)
         allowed = variance * (1.1 + 2.5 / float(past_s[known].mean()) ** 0.5)
-        return np.maximum(_quantiles(past_variance[known], (7,))[0] - allowed, 0)
+        return np.asarray(np.maximum(_quantiles(past_variance[known], (7,))[0] - allowed, 0))
 
     def _widening(self, window: int, scores: Floats) -> Floats:
         """(views, bands): how many times the theory's variance to allow, from the spread across beams."""

@@ -41,8 +41,8 @@ class BeamGrid:
         return np.asarray(kernel / sums[middle + np.arange(len(sums)) % STEPS_PER_BEAM, None], np.float32)
 
     @cached_property
-    def motion(self) -> tuple[Integers, Integers, Floats]:
-        """For each cell, the two that feed it one second later, and the share of the second."""
+    def motion(self) -> tuple[Integers, Integers, Floats, Floats]:
+        """The two cells that feed each one a second later, and their shares. Nothing enters a sector."""
         count = len(self.places)
         source = np.arange(count) - RATES[:, None] * STEPS_PER_BEAM
         below = np.floor(source).astype(np.intp)
@@ -51,7 +51,9 @@ class BeamGrid:
             rows + (index % count if self.space.circular else np.clip(index, 0, count - 1))
             for index in (below, below + 1)
         )
-        return first, second, (source - below)[:, :1].astype(np.float32)
+        inside = self.space.circular | ((source > -1) & (source < count))
+        share = (source - below).astype(np.float32)
+        return first, second, (1 - share) * inside, share * inside
 
     @cached_property
     def turning(self) -> Floats:
@@ -86,12 +88,13 @@ class BeamFilter:
 
     def advance(self, blind: bool = False) -> None:
         """By one second. With nothing to go by, the best guess is a straight course."""
-        first, second, share = self._grid.motion
+        first, second, first_share, second_share = self._grid.motion
         moved, ahead = self.chances.take(first), self.chances.take(second)
-        moved *= 1 - share
-        ahead *= share
+        moved *= first_share
+        ahead *= second_share
         moved += ahead
-        self.chances = _normalised(moved) if blind else self._grid.turning @ moved
+        if moved.sum() > 1e-3:  # or it has left the sector, and waits at the edge
+            self.chances = _normalised(moved) if blind else self._grid.turning @ moved
         self._summarise()
 
     def update(self, log_likelihood: Floats, silent_nats: float, reach_beams: float) -> None:
