@@ -51,9 +51,9 @@ class BeamGrid:
             rows + (index % count if self.space.circular else np.clip(index, 0, count - 1))
             for index in (below, below + 1)
         )
-        inside = self.space.circular | ((source > -1) & (source < count))
+        inside = [self.space.circular | ((index >= 0) & (index < count)) for index in (below, below + 1)]
         share = (source - below).astype(np.float32)
-        return first, second, (1 - share) * inside, share * inside
+        return first, second, (1 - share) * inside[0], share * inside[1]
 
     @cached_property
     def turning(self) -> Floats:
