@@ -139,6 +139,27 @@ def test_missing_receivers_frequencies_and_cells_do_not_end_a_track():
         assert_found(outcome.bodies, [BODY])
 
 
+@pytest.mark.parametrize("bodies", [[], [BODY]])
+def test_noise_that_all_receivers_share_is_still_noise(bodies):
+    modulus, phase = np.random.default_rng(0).normal(0, 1e-3, (2, 101))
+    outcome = last(altered(feed([bodies]), np.exp(2 * modulus), np.degrees(phase)))
+    assert outcome.state == "locating"
+    assert_found(outcome.bodies, bodies, within_m=3)
+
+
+@pytest.mark.parametrize("bodies", [[], [BODY]])
+def test_rounding_to_few_decimals_is_neither_a_fault_nor_a_body(bodies):
+    ((_, snapshot),) = feed([bodies], noise=0, layers=(Layer(70, 1),))
+    rounded = replace(
+        snapshot,
+        apparent_resistivity_ohm_m=snapshot.apparent_resistivity_ohm_m.round(3),
+        phase_deg=snapshot.phase_deg.round(1),
+    )
+    outcome = last(enumerate([rounded] * 12))
+    assert outcome.state == "locating"
+    assert_found(outcome.bodies, bodies, within_m=3)
+
+
 def test_receivers_phase_errors_are_allowed_for():
     errors_deg = np.random.default_rng(0).uniform(-0.5, 0.5, (11, 1))
     outcome = last(altered(feed([[BODY]]), phase_plus_deg=errors_deg))

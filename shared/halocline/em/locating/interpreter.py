@@ -10,7 +10,7 @@ from halocline.arrays import Floats
 from halocline.em.locating.belief import SEEN, Belief
 from halocline.em.locating.dictionary import Dictionary
 from halocline.em.locating.fitting import Fit, fit_reading
-from halocline.em.locating.noise import floored
+from halocline.em.locating.noise import covering, floored
 from halocline.em.locating.prices import BODY_PRICE, WORTH_A_LOOK, score
 from halocline.em.locating.reading import Grid, Reading
 from halocline.em.locating.search import Search, with_match
@@ -113,7 +113,7 @@ class Interpreter:
             return found
         return followed if misfit(followed).tolerable else found
 
-    def with_faint_bodies(self, fit: Fit, time_s: float) -> Fit:
+    def with_faint_bodies(self, fit: Fit, steps: Floats, time_s: float) -> Fit:
         """Pools the fit's residual. If the pool holds a body, or a seabed, the fit is made again with it."""
         reading, model = fit.reading, fit.prediction.values
         self._count = self._count + 1 if self._pool else 1
@@ -124,7 +124,8 @@ class Interpreter:
         weight = weights.sum(axis=0)
         weight[weight == 0] = np.nan
         values = model + (residuals * weights).sum(axis=0) / weight
-        pooled = self._reading(values, np.nan_to_num(weight**-0.5, nan=np.inf))
+        # Errors of rounding, to these `steps`, recur in every snapshot and do not average away.
+        pooled = self._reading(values, covering(np.nan_to_num(weight**-0.5, nan=np.inf), steps))
         # Bodies still unconfirmed are looked for anew, since the pool places them better than a snapshot.
         certain = fit.posterior.keeping(lambda track: track.confirmed)
         prior, start = certain.tempered(STILL_TRUSTED).uncalibrated(), certain.mean

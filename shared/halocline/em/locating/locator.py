@@ -13,7 +13,7 @@ from halocline.em.locating.effort import CELLS_A_UNIT, TooMuchEffortError, at_mo
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.interpreter import Interpreter
 from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
-from halocline.em.locating.noise import DENSE, measure_noise
+from halocline.em.locating.noise import DENSE, covering, measure_noise, rounding_steps
 from halocline.em.locating.outcome import LocatedBody, Outcome, located
 from halocline.em.locating.reading import Grid
 from halocline.em.locating.receivers import faulty_receiver, mended, reason_for_leaving_out, still_faulty
@@ -62,11 +62,13 @@ class Locator:
         interpreter = self._interpreter_for(grid)
         values = raw - self._correction.faded(self._belief) if self._correction else raw
         model = previous[0].prediction.values if previous and previous[0].reading.grid is grid else 0.0
-        fit, noise = self._interpret(interpreter, values, model, elapsed_s)
+        steps = rounding_steps(raw)
+        interpret = partial(self._interpret, interpreter, values, model, steps, elapsed_s)
+        fit, noise = interpret()
         if reason_to_disbelieve(fit, noise) and (culprit := faulty_receiver(fit)) is not None:
             self._left_out.append(float(grid.receiver_x_m[culprit]))
             interpreter.search_again()
-            spared, _ = self._interpret(interpreter, values, model, elapsed_s)
+            spared, _ = interpret()
             if mended(spared) and not reason_to_disbelieve(spared, noise):
                 fit = spared
             else:
@@ -74,7 +76,7 @@ class Locator:
         fit = self._named(fit.with_tracks(judged(fit, elapsed_s)))
         disbelief = reason_to_disbelieve(fit, noise)
         if not disbelief:
-            fit = self._named(interpreter.with_faint_bodies(fit, time_s))
+            fit = self._named(interpreter.with_faint_bodies(fit, steps, time_s))
         residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)]
         residual *= 2, 180 / np.pi
         if disbelief:
@@ -186,7 +188,7 @@ class Locator:
         return min(interval_s, LONGEST_STEP_S)
 
     def _interpret(
-        self, interpreter: Interpreter, values: Floats, model: Floats | float, elapsed_s: float
+        self, interpreter: Interpreter, values: Floats, model: Floats | float, steps: Floats, elapsed_s: float
     ) -> tuple[Fit, float]:
         """The best fit, and the level of the noise."""
         grid = interpreter.grid
@@ -196,7 +198,7 @@ class Locator:
         noise = measure_noise(values - model, grid.frequency_hz)
         for _ in range(NOISE_ROUNDS):
             spend(effort)
-            deviation = np.where(left_out, np.inf, noise.deviation)
+            deviation = np.where(left_out, np.inf, covering(noise.deviation, steps))
             fit = interpreter.interpret(values, deviation, self._belief, elapsed_s)
             if len(grid.frequency_hz) >= 2 * DENSE:
                 break

@@ -13,6 +13,9 @@ SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
 DENSE = 30  # frequencies; with fewer, signals are rough too, and a spike cannot be told from one
 UNEVEN = 4.5  # deviations by which some group must stand out before each group gets its own level
 BANDS = 6
+MEDIAN_DEVIATIONS = 0.6745  # the median size of Gaussian noise
+SHARED = 1.6  # times what chance gives: the roughness of the receivers' mean, if they share their noise
+DECIMALS = range(1, 5)  # rounding to more is below the least noise
 EFFICIENCY = (1.0, 0.67, 0.51, 0.43, 0.38)  # degrees of freedom in each overlapping difference, by its order
 TESTED_AT = 36.0  # the χ² at which bodies are claimed, where an uncertain noise level must not make it easier
 
@@ -32,10 +35,11 @@ class Noise(NamedTuple):
 def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""
     dense = len(frequency_hz) >= DENSE
-    roughness, present, worth = _roughness(residual if dense else _unshared(residual), frequency_hz)
+    signed, present, worth = _roughness(residual if dense else _unshared(residual), frequency_hz)
+    roughness = np.abs(signed)
     # Rounding leaves noise-free data rough in some places and smooth in others, which means nothing.
     audible = np.maximum(roughness, LEAST_NOISE / 4)
-    scale = np.full(residual.shape, np.median(audible[present]) / 0.6745)
+    scale = np.full(residual.shape, np.median(audible[present]) / MEDIAN_DEVIATIONS)
     receiver, part, column = np.meshgrid(*map(np.arange, residual.shape), indexing="ij")
     band = column * min(BANDS, len(frequency_hz)) // len(frequency_hz)
     for group in (part, 2 * receiver + part, band):
@@ -46,8 +50,24 @@ def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     freedom = max(worth * calm.sum() - (0 if dense else 6), 6.0)
     # Student's t has that tail where a Gaussian has TESTED_AT.
     scale *= np.sqrt(np.expm1(TESTED_AT / freedom) * freedom / TESTED_AT * (1 + 1 / np.sqrt(freedom)))
+    if dense:
+        scale *= _sharing(signed * calm / np.maximum(scale, LEAST_NOISE))
     scale[present & ~calm] = np.inf
     return Noise(scale, level)
+
+
+def rounding_steps(values: Floats) -> Floats:
+    """For each of `Grid.log_impedance`'s values, the step of a table saved with few decimals; else zero."""
+    resistivity_ohm_m, phase_deg = np.exp(2 * values[:, 0]), np.degrees(values[:, 1])
+    steps = np.empty(values.shape)
+    steps[:, 0] = _decimal_step(resistivity_ohm_m) / (2 * resistivity_ohm_m)
+    steps[:, 1] = np.radians(_decimal_step(phase_deg))
+    return np.nan_to_num(steps)
+
+
+def covering(deviation: Floats, steps: Floats) -> Floats:
+    """Where noise is too weak to scramble them, rounding errors run alike over many cells and add up."""
+    return np.where(deviation < steps / 2, steps, deviation)
 
 
 def floored(deviation: Floats, values: Floats) -> Floats:
@@ -63,6 +83,25 @@ def floored(deviation: Floats, values: Floats) -> Floats:
     return np.maximum(deviation, max(LEAST_NOISE, MODEL_ERROR * float(np.linalg.norm(lateral))))
 
 
+def _decimal_step(numbers: Floats) -> float:
+    numbers = numbers[np.isfinite(numbers)]
+    for decimals in DECIMALS if len(numbers) else ():
+        if np.allclose(numbers, numbers.round(decimals), rtol=2e-7, atol=1e-5 / 10**decimals):
+            return 10.0**-decimals if np.ptp(numbers) else 0.0  # a uniform sea shows no step
+    return 0.0
+
+
+def _sharing(roughness: Floats) -> Floats:
+    """For each part, how much less than by chance noise averages out, as when one magnetic sensor serves all.
+
+    `roughness` is signed, in deviations, and zero where there is none.
+    """
+    count = (roughness != 0).sum(axis=0)
+    shared = np.abs(roughness.sum(axis=0)) / np.sqrt(count.clip(1))
+    factors = np.median(shared, axis=-1, keepdims=True) / MEDIAN_DEVIATIONS
+    return np.where(factors > SHARED, factors, 1.0)
+
+
 def _unshared(residual: Floats) -> Floats:
     """Less the mean over the receivers, and so less any layers, with the noise at its former level."""
     count = np.isfinite(residual).sum(axis=0)
@@ -71,7 +110,7 @@ def _unshared(residual: Floats) -> Floats:
 
 
 def _roughness(residual: Floats, frequency_hz: Floats) -> tuple[Floats, Mask, float]:
-    """|Divided difference| over each value and its nearest neighbours, scaled to the noise's deviation.
+    """The divided difference over each value and its nearest neighbours, scaled to the noise's deviation.
 
     Also says where there is one, and how many degrees of freedom each is worth.
     """
@@ -84,7 +123,7 @@ def _roughness(residual: Floats, frequency_hz: Floats) -> tuple[Floats, Mask, fl
     weights = 1 / (positions[..., None] - positions[..., None, :] + np.eye(order + 1)).prod(axis=-1)
     weights /= np.linalg.norm(weights, axis=-1, keepdims=True)
     windows = sliding_window_view(np.take_along_axis(residual, packed, -1), order + 1, axis=-1)
-    differences = np.abs(np.einsum("...i,...i->...", weights, windows))
+    differences = np.einsum("...i,...i->...", weights, windows)
     own = np.clip(present.cumsum(axis=-1) - 1 - order // 2, 0, np.maximum(count - order - 1, 0))
     present &= count > order
     worth = EFFICIENCY[order] * float((count - order).clip(0).sum() / present.sum())
