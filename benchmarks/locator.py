@@ -157,6 +157,20 @@ def costs_ms(feed: Iterable[tuple[float, Snapshot]]) -> tuple[list[float], list[
     return updates, refinements
 
 
+def longest_hold_ms(feeds: Iterable[Iterable[tuple[float, Snapshot]]]) -> float:
+    """The most CPU time that a snapshot takes in line, before it is done or left to a job."""
+    holds_s = []
+    for feed in feeds:
+        locator = Locator()
+        for moment in feed:
+            start = time.process_time()
+            outcome = locator.update_promptly(*moment)
+            holds_s.append(time.process_time() - start)
+            if outcome is None:
+                locator.update(*moment)
+    return 1e3 * max(holds_s)
+
+
 def accuracy_table(count: int, seed: int) -> Table:
     table = Table(
         f"{count} scenes each", "target", "RMS x / depth", "within 1 / 2 sd", "missed", "extra alarms"
@@ -199,6 +213,8 @@ def other_rows(quick: bool, seed: int) -> Iterator[tuple[str, str, str]]:
         line = scenes.paper_scene(tuple(np.linspace(-half_length_m, half_length_m, 110)), seconds=20)
         ratio = np.median(costs_ms(line.snapshots(1e-3, random))[0]) / np.median(updates[:20])
         yield f"110 receivers, on a line {name}", "10 × the cost", f"{ratio:.1f} ×"
+    feeds = [scenes.paper_scene().snapshots(1e-3, random), scenes.rippled_sea(2, random)]
+    yield "longest hold-up of the feed, unexplained data too", "", f"{longest_hold_ms(feeds):.0f} ms"
 
 
 def _coverage(deviations: Floats) -> str:

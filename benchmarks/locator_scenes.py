@@ -80,3 +80,12 @@ def empty_sea(seconds: int, random: np.random.Generator, *, seabed: bool) -> Ite
     for second in range(seconds):
         drifted_ohm_m = sea_ohm_m * (1 + 0.03 * np.sin(2 * np.pi * second / 3600))
         yield second, as_read(forward([], drifted_ohm_m, layers=layers), gains, noise, random)
+
+
+def rippled_sea(seconds: int, random: np.random.Generator) -> Iterator[tuple[float, Snapshot]]:
+    """Each receiver's gain ripples with frequency in its own way, which no scene explains."""
+    sea = forward([])
+    periods = random.uniform(8, 20, (len(PAPER_RECEIVER_X_M), 1))
+    gains = 1 + 0.02 * np.sin(np.arange(len(sea.frequency_hz)) / periods)
+    for second in range(seconds):
+        yield second, as_read(sea, gains, 1e-3, random)
