@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
@@ -9,6 +11,13 @@ from tests.rig import Rig, wait_until
 TOKENS = {"viewer": "a-viewer-token-for-tests", "operator": "an-operator-token-for-tests"}
 DESKTOP = {"width": 1600, "height": 900}
 expect.set_options(timeout=PATIENCE_MS)
+
+
+def pytest_collection_modifyitems(items):
+    """One worker runs them all, so that the browser and the pipeline start once."""
+    for item in items:
+        if item.path.parent == Path(__file__).parent:
+            item.add_marker(pytest.mark.xdist_group("console"))
 
 
 @pytest.fixture(scope="package")
