@@ -39,6 +39,10 @@ def test_health_lists_every_sensor_and_service_and_a_rejected_frame(tab, pipelin
     expect(tab.panel("Services").locator("tbody tr")).to_have_text(
         [re.compile(f"^{n}Working") for n in names]
     )
+    headings = tab.panel("Services").locator("th").all_text_contents()
+    expect(tab.panel("Services").locator("tr", has_text="ingest").locator("td")).to_have_count(len(headings))
+    locate = tab.panel("Services").locator("tr", has_text="locate").locator("td")
+    expect(locate.nth(headings.index("Inputs lost"))).to_have_text("0")
 
 
 def test_the_keyboard_reaches_views_beams_and_alarms(tab, pipeline, contacts):

@@ -36,6 +36,7 @@ export interface Service {
   messages: number | null;
   errors: number | null;
   updates_skipped: number | null;
+  inputs_lost: number | null;
   frames_dropped: number | null;
 }
 

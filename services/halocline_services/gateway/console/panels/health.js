@@ -36,6 +36,7 @@ const SERVICE_HEADINGS = [
   "Messages",
   "Errors",
   "Frames dropped",
+  "Inputs lost",
   "Updates skipped",
   "Remarks",
 ];
@@ -71,7 +72,7 @@ export function serviceHealthPanel(scope) {
       "",
       h("b", {}, "broker"),
       stateBadge(app, health.broker_problem),
-      ...Array(6).fill(""),
+      ...SERVICE_HEADINGS.slice(2, -1).map(() => ""),
       health.broker_problem,
     );
     patch(
@@ -137,7 +138,7 @@ function serviceRow(app, service) {
     seconds(service.lag_s),
     seconds(service.cpu_s),
     figure(service.messages),
-    ...[service.errors, service.frames_dropped, service.updates_skipped].map(mishaps),
+    ...[service.errors, service.frames_dropped, service.inputs_lost, service.updates_skipped].map(mishaps),
     h("span", "wraps", [service.problem, ...service.notices].filter(Boolean).join(" · ")),
   );
 }
