@@ -178,13 +178,17 @@ export class App {
     return { beam: this.#withinArray(sensor, lastHeard ?? (Number.parseInt(route.beam ?? "", 10) || 0)) };
   }
 
+  /** @param {string} sensor */
+  channelNoun(sensor) {
+    return this.sensor(sensor)?.channel_kind === "hydrophones" ? "hydrophone" : "beam";
+  }
+
   /**
    * The chosen beam or hydrophone, in words.
    * @param {string} sensor
    */
   channelName(sensor) {
-    const noun = this.sensor(sensor)?.channel_kind === "hydrophones" ? "hydrophone" : "beam";
-    return `${noun} ${this.selection(sensor).beam}`;
+    return `${this.channelNoun(sensor)} ${this.selection(sensor).beam}`;
   }
 
   /**

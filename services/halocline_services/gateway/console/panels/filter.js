@@ -1,7 +1,7 @@
 /** The ICA filter: its response over the live spectrum, what it hides from the maps, and learning a new one. */
 
 import { badge, button, h, patch, row, table } from "../dom.js";
-import { dateTime, fixed } from "../format.js";
+import { count, dateTime, fixed } from "../format.js";
 import { Chart, verticalMark } from "../plot/chart.js";
 import { INK } from "../plot/colours.js";
 import { quantiles } from "../plot/scale.js";
@@ -17,13 +17,14 @@ const HIDDEN_DB = -20; // learned lines pass at about 0 dB, and others lose 40 d
 /** @param {Scope} scope */
 export function filterResponsePanel(scope) {
   const { app, sensor, signal } = scope;
+  const channel = scope.app.channelNoun(scope.sensor);
   const panel = new Panel(scope, "filter-response", "Filter response and spectrum");
   const chart = new Chart(signal);
   panel.body.append(chart.element);
   panel.follow(`/api/sensors/${sensor}/spectrum`, (/** @type {Spectrum | null} */ spectrum) => {
     panel.caption(
-      key("━", INK.trace, "mean of all beams"),
-      key("━", INK.muted, "loudest beam"),
+      key("━", INK.trace, `mean of all ${channel}s`),
+      key("━", INK.muted, `loudest ${channel}`),
       key("━", INK.waiting, "filter gain"),
       key("┆", INK.contact, "chosen contact's tonals"),
     );
@@ -104,7 +105,7 @@ export function filterPanel(scope) {
       facts({
         Version: String(filter.version),
         Since: `${dateTime(filter.time)} UTC`,
-        Length: `${filter.taps.data.length} taps`,
+        Length: count(filter.taps.data.length, "tap"),
         "Lines learned": lines ? `${lines} Hz` : "none, so it passes everything",
       }),
       h(

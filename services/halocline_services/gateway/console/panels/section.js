@@ -67,9 +67,16 @@ export function sectionPanel(scope, quantity) {
       values[receiver * frequencies.data.length + frequency];
     const xEdges = edgesOf(Array.from(receivers.data));
     const yEdges = edgesOf(Array.from(frequencies.data, Math.log10));
+    // A lone frequency fills the axis, but says nothing of those around it.
+    const loneTick = () =>
+      Array.from(frequencies.data, (hz) => ({ value: Math.log10(hz), label: significant(hz, 2) }));
     const axes = new Axes(surface, {
       x: { title: "Position (m)", range: spanOf(xEdges) },
-      y: { title: "Frequency (Hz)", range: spanOf(yEdges), ticks: decadeTicks },
+      y: {
+        title: "Frequency (Hz)",
+        range: spanOf(yEdges),
+        ticks: frequencies.data.length > 1 ? decadeTicks : loneTick,
+      },
       colour: { title: unit, range, colours, ticks },
       leftRem: 4.8,
     });

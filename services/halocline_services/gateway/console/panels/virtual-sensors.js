@@ -73,7 +73,8 @@ export function virtualSensorsPanel(scope, feature) {
       },
       y: { title: "Phase (degrees)", range: phaseRange },
     });
-    const size = 0.2 * surface.rem;
+    // Fewer data than virtual sensors would each be hidden under one.
+    const size = (data.x.length < units.x.length ? 0.8 : 0.2) * surface.rem;
     axes.draw(() => {
       axes.grid();
       surface.context.fillStyle = `${INK.trace}a0`;
