@@ -52,11 +52,23 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
         assert tab.traces(title)[-1]["y"]
 
 
-def test_a_recording_too_short_to_judge_is_not_reported_as_empty(new_tab, tmp_path):
+def test_a_blip_and_a_profile_at_one_frequency_are_drawn_but_not_reported_as_empty(new_tab, tmp_path):
     soundfile.write(tmp_path / "blip.wav", np.random.default_rng(0).normal(0, 0.1, 4096), 4096)
-    tab = new_tab(report_of(tmp_path / "blip.wav")).open()
-    expect(tab.page.locator(".verdict.sea")).to_contain_text("No result")
+    rows = "".join(f"{1000 * site},0.033,{10 + site},{40 + site}\n" for site in range(5))
+    (tmp_path / "land.csv").write_text(f"x_m,frequency_hz,apparent_resistivity_ohm_m,phase_deg\n{rows}")
+    tab = new_tab(report_of(tmp_path / "blip.wav", tmp_path / "land.csv")).open()
+    expect(tab.page.locator(".verdict.sea")).to_have_text("No resultNot judged: blip, land")
     expect(tab.page.get_by_label("Warnings")).to_contain_text("too short")
+    assert [text for text in tab.picture("Phase").texts() if text.startswith("0.")] == ["0.033"]
+
+
+def test_a_recording_with_a_fault_is_not_reported_as_empty(new_tab, tmp_path):
+    sound = np.random.default_rng(0).normal(0, 0.1, (20 * 1024, 32))
+    sound[:, 5] = 0
+    soundfile.write(tmp_path / "dead-beam.wav", sound, 1024)
+    tab = new_tab(report_of(tmp_path / "dead-beam.wav")).open()
+    expect(tab.page.locator(".verdict.sea")).to_contain_text("Result incomplete")
+    expect(tab.panel("Alarms").locator("tbody tr")).to_contain_text(["Sensor fault"])
 
 
 @given(seconds=st.integers(1, 300), increment_s=st.integers(1, 50))

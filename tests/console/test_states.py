@@ -1,7 +1,6 @@
 """Only a working watch on an empty sea says "All clear". These tests leave the shared pipeline alone."""
 
 import re
-import signal
 
 import numpy as np
 import pytest
@@ -14,7 +13,14 @@ from tests.console import feeds
 from tests.rig import Rig, wait_until
 
 
-def test_warm_up_lag_silence_and_a_lost_connection_never_look_like_all_clear(new_tab, embedded_rig):
+def process_of(program, name):
+    pid = int(re.findall(rf"started {name}.*pid=(\d+)", program.output())[-1])
+    return next(process for process in program.family() if process.pid == pid)
+
+
+def test_warm_up_lag_silence_a_lost_connection_and_a_dead_service_never_look_like_all_clear(
+    embedded_rig, new_tab
+):
     rig = embedded_rig
     program = rig.up("--no-simulators")
     tab = new_tab(f"{rig.url}/").open()
@@ -37,13 +43,19 @@ def test_warm_up_lag_silence_and_a_lost_connection_never_look_like_all_clear(new
     feeds.send_past(rig, "quiet", feed)
     with feeds.playing(rig, "quiet", feed):
         expect(sea).to_contain_text("All clear")
-        pid = int(re.findall(r"started gateway.*pid=(\d+)", program.output())[-1])
-        gateway = next(process for process in program.family() if process.pid == pid)
-        gateway.send_signal(signal.SIGSTOP)
+        gateway, alarms = process_of(program, "gateway"), process_of(program, "alarms")
+        gateway.suspend()
         expect(sea).to_contain_text("Connection lost")
         expect(tab.page).to_have_title(re.compile("Connection lost"))
         expect(tab.page.locator(".sensor-card .badge")).to_have_text("Unknown")
+        alarms.suspend()
         gateway.kill()
+        expect(system).to_contain_text("alarms is down")
+        expect(sea).to_contain_text("Watch impaired")
+        expect(tab.page.locator(".sensor-card .head")).to_contain_text(re.compile("Cannot alarm.*incomplete"))
+        tab.button("Sound off").click()
+        wait_until(lambda: tab.page.evaluate("beeps.length") > 1, what="more than the switch's own beep")
+        alarms.resume()
         expect(sea).to_contain_text("All clear")
         expect(tab.panel("Bearing-time record").locator(".frozen")).to_be_hidden()
     # Chromium itself logs each attempt to connect that fails.

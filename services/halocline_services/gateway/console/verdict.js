@@ -27,6 +27,14 @@ export const isFault = (alarm) => alarm.kind === "sensor_fault" || alarm.kind ==
 /** @param {Sensor} sensor */
 const isLate = (sensor) => sensor.state === "live" && (sensor.lag_s ?? 0) > LATE_S;
 
+/**
+ * Whether no new alarm could reach this page, not even one that says so.
+ * @param {App} app
+ */
+export const isDeaf = ({ lostAt, health }) =>
+  lostAt !== null ||
+  Boolean(health?.broker_problem || health?.services.find(({ name }) => name === "alarms")?.problem);
+
 /** @param {Alarm} alarm */
 export const needsAttention = (alarm) => !alarm.acknowledged && !alarm.shelved_until;
 
@@ -49,6 +57,7 @@ export function tally(alarms) {
  */
 export function sensorState(app, sensor) {
   if (app.lostAt !== null) return ["fault", "Unknown"];
+  if (isDeaf(app) && sensor.state === "live") return ["fault", "Cannot alarm"];
   const faulty = app.alarms.some((alarm) => alarm.sensor === sensor.id && isFault(alarm));
   if (faulty && sensor.state === "live") return ["fault", "Fault"];
   return isLate(sensor) ? ["waiting", "Late"] : SENSOR_STATES[sensor.state];
@@ -68,14 +77,7 @@ export function seaVerdict(app) {
       `Nothing here has been updated since ${clock(app.lostAt)} UTC.`,
     );
   }
-  if (!app.source.live) {
-    const unjudged = (app.sensors ?? []).filter(({ state }) => state === "warming_up").map(({ id }) => id);
-    const detail = unjudged.length ? `Not judged: ${unjudged.join(", ")}` : "in this analysis";
-    if (found) return verdict("contact", found, detail);
-    return unjudged.length
-      ? verdict("waiting", "No result", detail)
-      : verdict("idle", "Nothing found", detail);
-  }
+  if (!app.source.live) return reportVerdict(app, found);
   if (found) {
     const targets = app.alarms.filter((alarm) => !isFault(alarm));
     const parts = Object.entries({
@@ -90,6 +92,22 @@ export function seaVerdict(app) {
   const partial = app.sensors?.some(({ state }) => state === "live");
   const headline = tone === "fault" ? "Watch impaired" : partial ? "Watch incomplete" : "Not watching";
   return verdict(tone, headline, "A target could go unseen.");
+}
+
+/**
+ * @param {App} app
+ * @param {string} found
+ * @returns {Verdict}
+ */
+function reportVerdict(app, found) {
+  const unjudged = (app.sensors ?? []).filter(({ state }) => state === "warming_up").map(({ id }) => id);
+  const detail = unjudged.length ? `Not judged: ${unjudged.join(", ")}` : "in this analysis";
+  if (found) return verdict("contact", found, detail);
+  if (unjudged.length) return verdict("waiting", "No result", detail);
+  const { tone } = systemVerdict(app);
+  if (tone === "fault")
+    return verdict(tone, "Result incomplete", "Nothing found, but a fault could hide a target.");
+  return verdict(tone, "Nothing found", tone === "idle" ? detail : "but see the warnings");
 }
 
 /**
@@ -109,7 +127,13 @@ export function systemVerdict(app) {
       faults.map(([what, why]) => (faults.length === 1 ? why : what)).join(" · "),
     );
   }
-  if (!health) return verdict("idle", "No faults", count(sensors.length, "feed"));
+  if (!health) {
+    const warnings = sensors.flatMap((sensor) => sensor.warnings ?? []).length;
+    const feeds = count(sensors.length, "feed");
+    return warnings
+      ? verdict("waiting", count(warnings, "warning"), feeds)
+      : verdict("idle", "No faults", feeds);
+  }
   if (app.alarmsProblem) return verdict("waiting", "Alarms unknown", app.alarmsProblem);
   const warming = sensors.filter(({ state }) => state === "warming_up");
   if (warming.length) return verdict("waiting", "Warming up", warming.map(({ id }) => id).join(", "));

@@ -1,11 +1,11 @@
-/** The optional alarm sound. It repeats until every alarm is acknowledged or shelved and the connection stands. */
+/** The optional alarm sound. It repeats until every alarm is acknowledged or shelved and new ones can come. */
 
 import { button } from "../dom.js";
-import { needsAttention } from "../verdict.js";
+import { isDeaf, needsAttention } from "../verdict.js";
 
 const REPEAT_MS = 10_000;
 const ALARM_HZ = [880, 1175];
-const LOST_HZ = [587, 440, 330];
+const DEAF_HZ = [587, 440, 330];
 const NOTE_S = 0.18;
 
 /** @param {import("../app.js").App} app */
@@ -13,7 +13,7 @@ export function soundToggle(app) {
   /** @type {AudioContext | null} Browsers allow sound only after a click, so each page starts with it off. */
   let context = null;
   let sounded = new Set();
-  let soundedAt = 0;
+  let soundedAt = Number.NEGATIVE_INFINITY;
   const toggle = button(
     "",
     () => {
@@ -27,12 +27,12 @@ export function soundToggle(app) {
   app.watch(() => {
     toggle.textContent = context ? "Sound on" : "Sound off";
     toggle.ariaPressed = String(Boolean(context));
-    const causes = app.lostAt === null ? app.alarms.filter(needsAttention).map(({ id }) => id) : ["lost"];
+    const causes = isDeaf(app) ? ["deaf"] : app.alarms.filter(needsAttention).map(({ id }) => id);
     const due = causes.some((cause) => !sounded.has(cause) || performance.now() - soundedAt > REPEAT_MS);
     sounded = new Set(causes);
     if (!context || !due) return;
     soundedAt = performance.now();
-    chime(context, app.lostAt === null ? ALARM_HZ : LOST_HZ);
+    chime(context, isDeaf(app) ? DEAF_HZ : ALARM_HZ);
   });
   return toggle;
 }
