@@ -82,6 +82,25 @@ def test_ten_vessels_are_ten_contacts():
     )
 
 
+@pytest.mark.parametrize(
+    "snrs_db", [{10: 20, 25: 14, 40: 25, 55: 12}, {4.3 + 6 * n: 18 + 3 * (n % 3) for n in range(10)}]
+)
+def test_vessels_with_the_same_lines_are_one_contact_each(snrs_db):
+    ships = [Target(beam=beam, tonals=lines(50.4, snr_db)) for beam, snr_db in snrs_db.items()]
+    history = listen(Scene(sample_rate_hz=1024, targets=ships), 25)
+    assert len(numbers(history)) == len(ships)
+    assert sorted(contact.beam for contact in history[-1]) == pytest.approx(list(snrs_db), abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("width", "sidelobe_db"), [(0.886, -13.26), (1.8, -13.26), (3.5, -13.26), (1.5, -18)]
+)
+def test_the_sidelobes_of_a_loud_line_are_no_second_vessel(width, sidelobe_db):
+    ships = [Target(beam=30.4, tonals=lines(101.3, 45)), Target(beam=2.5, tonals=lines(77.7, 25))]
+    scene = Scene(sample_rate_hz=1024, beams=Beams(width=width, sidelobe_db=sidelobe_db), targets=ships)
+    assert len(numbers(listen(scene, 20))) == 2
+
+
 def test_a_fade_of_ten_seconds_keeps_the_contact():
     sound = {"beam_rate_per_s": 0.2, "tonals": lines(101.3, 12)}
     history = listen(small(Target(beam=5, end_s=25, **sound), Target(beam=12, start_s=35, **sound)), 50)

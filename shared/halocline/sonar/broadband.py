@@ -8,6 +8,7 @@ from scipy import special
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.band_levels import ACROSS, SHAPE, WINDOWS_S, BandLevels
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
+from halocline.sonar.sidelobes import SIDELOBE_FAR
 from halocline.sonar.sightings import BroadbandSighting, locate, persists
 from halocline.sonar.spectra import Second
 
@@ -21,7 +22,6 @@ TRIES = 1.5  # independent ones per beam, band and second, over all views and wi
 SHORTEST_S = 4  # a loud target is found before the first window is full
 EVERY_S = (1, 3)  # how often each window is searched
 SIDELOBE_NEAR = 0.35  # −4.5 dB: a ring's first sidelobe is at −8 dB, a line's at −13 dB
-SIDELOBE_FAR = 0.02  # −17 dB
 GRATING_SHARE = 0.5  # of a peak, towards the beam that is loudest over the whole band
 PLATEAU_BEAMS = 6  # wider than the main lobe of beams that do not overlap
 BURST_SIGMAS = 2.0  # above the median second; noise passes it in one second of 40

@@ -13,6 +13,7 @@ from halocline.sonar.history import HISTORY_S
 from halocline.sonar.line_vetting import SIDELOBE_SHARE
 from halocline.sonar.presence import FULL_CREDIT
 from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.sidelobes import APART_BEAMS, in_both_places
 from halocline.sonar.sightings import Known, LineSighting, Sighting
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import MAX_LINES
@@ -112,10 +113,10 @@ class Tracker:
             lines.append((near, track.held_lines(second)))
         return Known(beams, open_beams, broadband, lines)
 
-    def take(self, sightings: list[Sighting], levels: BandLevels) -> None:
+    def take(self, sightings: list[Sighting], second: Second, levels: BandLevels) -> None:
         # The best placed first, so that the vaguer ones find a contact to join.
         for sighting in sorted(sightings, key=lambda one: len(one.lobe) // 3):
-            if isinstance(sighting, LineSighting) and self._is_known_line(sighting):
+            if isinstance(sighting, LineSighting) and self._is_known_line(sighting, second):
                 continue
             fits = sorted((self._misfit(sighting, track), track.number, track) for track in self._tracks)
             if fits and fits[0][0] < 1:
@@ -206,7 +207,7 @@ class Tracker:
                     return True
         return False
 
-    def _is_known_line(self, sighting: LineSighting) -> bool:
+    def _is_known_line(self, sighting: LineSighting, second: Second) -> bool:
         """A listed line that turns up away from its contact has left it, or the contact has lost its way."""
         for track in self._tracks:
             tonals, line = track.tonals, track.tonals.find(sighting.bin)
@@ -217,6 +218,8 @@ class Tracker:
             if not self._space.directional or distance <= max(SAME_TARGET_BEAMS, len(sighting.lobe) / 2):
                 return True
             if not self._space.formed and distance > reach + abs(track.filter.rate) * sighting.window_s:
+                continue
+            if distance > APART_BEAMS and in_both_places(self._space, second, sighting, track.beam):
                 continue
             if sighting.profile[track.lobe()].max() > 1.5 * SIDELOBE_SHARE:
                 return True

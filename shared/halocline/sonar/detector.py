@@ -85,7 +85,7 @@ class Detector:
             *self._lines.push(second, known, self._levels.unsteady),
             *self._broadband.search(second, known.broadband),
         ]
-        self._tracker.take(sightings, self._levels)
+        self._tracker.take(sightings, second, self._levels)
         return self._tracker.contacts()
 
     def skip(self, seconds: float) -> None:

@@ -11,6 +11,13 @@ from halocline.sonar.history import SpectrumHistory
 from halocline.sonar.line_vetting import MOVING_SURPRISE, SIDELOBE_SHARE, Candidate, LineVetting
 from halocline.sonar.path_sums import PathSums
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
+from halocline.sonar.sidelobes import (
+    APART_BEAMS,
+    LEAST_EXCESS,
+    SIDELOBE_FAR,
+    crown_their_beams,
+    stand_alone,
+)
 from halocline.sonar.sightings import Known, LineSighting
 from halocline.sonar.spectra import Second
 
@@ -130,22 +137,26 @@ class LineSearch:
         return np.asarray(beams[rows[:, peaks].argmax(axis=0)] * best.shape[1] + peaks)
 
     def _drop_sidelobes(self, best: Integers, second: Second) -> None:
-        """Of a strong line only the peak stays in, over beams and over bins. Hum on all beams leaves none."""
+        """Of a strong line only the peaks stay in, over beams and over bins. Hum leaves none."""
         bins = np.flatnonzero(second.strong)
         if not bins.size:
             return
         floor, lift = second.floor.take(bins // CELL_BINS, axis=1), second.lift[bins]
         excess = second.recent.take(bins, axis=1) * lift - floor
+        clear = excess > LEAST_EXCESS * floor
         peaks = np.zeros(self._space.bins, np.float32)
-        peak = peaks[bins] = (excess * (excess > 3 * floor)).max(axis=0)
+        peak = peaks[bins] = (excess * clear).max(axis=0)
         out = np.zeros(excess.shape, bool)
-        out[:] = (
-            (peak > 0)
-            & (peak < peaks.take(bins + np.arange(-2, 3)[:, None], mode="clip").max(axis=0))
-            & (excess.max(axis=0) > 10)
-        )
+        summit = peaks.take(bins + np.arange(-2, 3)[:, None], mode="clip").max(axis=0)
+        out[:] = (peak > 0) & (peak < summit) & (excess.max(axis=0) > 10)
         if self._space.directional:
             out |= (peak > 0) & (excess < 2 * SIDELOBE_SHARE * peak)
+            beams, at = np.nonzero(out & clear & (excess > SIDELOBE_FAR * summit))
+            far = np.abs(beams - excess.argmax(axis=0)[at]) > APART_BEAMS
+            if far.any() and not self._space.formed:  # another ship may have the same line
+                beams, at = beams[far], at[far]
+                crown = crown_their_beams(second, beams, bins[at])
+                out[beams, at] = ~(crown & stand_alone(self._space, second, beams, bins[at]))
             out |= (lift > 2) & (lift - 1 > SIDELOBE_SHARE * peak)
         best.view(np.uint16)[:, bins] *= ~out  # both half bins at once
 

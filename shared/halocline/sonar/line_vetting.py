@@ -14,6 +14,7 @@ from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.coherent import LineTest
 from halocline.sonar.history import CUT_BINS, SpectrumHistory
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
+from halocline.sonar.sidelobes import stands_alone
 from halocline.sonar.sightings import OVERLAPPING, LineSighting, locate, persists
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import WEAKEST
@@ -77,7 +78,8 @@ class LineVetting:
             start = int(np.where(significant, profile, -np.inf).argmax())
         beam, lobe = locate(space, profile, start, second.live)
         peak = float(profile[lobe].max(initial=0))
-        if peak <= 0 or peak < 1.5 * SIDELOBE_SHARE * profile[significant].max(initial=0):
+        outshone = peak < 1.5 * SIDELOBE_SHARE * profile[significant].max(initial=0)
+        if peak <= 0 or (outshone and not stands_alone(space, second, beam, line.bin)):
             return None
         there = by_second[space.nearest(beam)]
         if (abs(beam - line.beam) > 1 or there.mean() > 2 * strength) and not persists(there, sigma=1.0):

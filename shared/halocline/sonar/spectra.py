@@ -22,6 +22,7 @@ INDEPENDENT_BEAMS = 10  # with fewer, a target is on too many of them for the re
 STRONG_LINE = 3.0  # times the bins around it, in the loudest beam: about 8 dB
 OUTLIER = 6.0  # times the level across beams; cuts under 1% off exponential noise
 ONE_DIRECTION = 15.0  # times that level; noise gets there in one cell in three million
+QUIET_BETWEEN = 8.0  # that level over the lower quartile of the beams, which is 3.5 in noise
 EMPTY = 1e-6  # of the typical level; quieter parts of the spectrum hold only the artefacts of a resampler
 CLICK_SENTRIES = 4  # beams, taken in turn
 CLICK_WATCH_S = 10  # all beams are cleaned for this long after a click
@@ -227,7 +228,15 @@ class Whitener:
                 np.minimum(even, OUTLIER * _LOG_BIAS * np.exp(np.log(some, out=some).mean(axis=0)), out=even)
                 level = averaging @ even
                 # The sidelobes of a loud line are no measure of the noise, and would flatten its peak.
-                level = np.where(loudest > ONE_DIRECTION * level, np.minimum(level, 2 * self._shape), level)
+                uneven = loudest > ONE_DIRECTION * level
+                # Nor is a line that many ships share, which unlike hum leaves the beams between them quiet.
+                raised = np.flatnonzero(level > 3 * self._shape)
+                if 0 < len(raised) < len(level) / 8:  # more is a gust
+                    quiet = np.sort(even[:, raised], axis=0)[len(even) // 4]
+                    uneven[raised] |= quiet < np.minimum(
+                        level[raised] / QUIET_BETWEEN, 2 * self._shape[raised]
+                    )
+                level = np.where(uneven, np.minimum(level, 2 * self._shape), level)
                 levels.append(level)
             else:
                 levels.append(averaging @ even)

@@ -11,6 +11,7 @@ from halocline.sonar import demon
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.beam_filter import BeamFilter, BeamGrid
 from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, Broadband, combined, spend
+from halocline.sonar.sidelobes import stand_alone
 from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, locate
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import Tonals
@@ -99,11 +100,14 @@ class Track:
         return self._space.within(self.beam - travel / 2, (self.lobe_beams + abs(travel)) / 2 + 1.25)
 
     def held_lines(self, second: Second) -> Floats:
-        """The bins of the lines that are still heard here, and not far louder somewhere else."""
-        recent = second.recent[:, np.rint(self.tonals.bins).astype(np.intp)]
-        here = recent[self._space.around(self.beam)].max(axis=0)
-        held: Mask = (self.tonals.credits > FULL_CREDIT * 2 / 3) & (5 * here > recent.max(axis=0))
-        return self.tonals.bins[held]
+        """The bins of the lines that are still heard here, and not as the sidelobes of something louder."""
+        bins, around = np.rint(self.tonals.bins).astype(np.intp), self._space.around(self.beam)
+        recent = second.recent[:, bins]
+        heard = self.tonals.credits > FULL_CREDIT * 2 / 3
+        held: Mask = 5 * recent[around].max(axis=0) > recent.max(axis=0)
+        if (heard & ~held).any():
+            held |= stand_alone(self._space, second, around[recent[around].argmax(axis=0)], bins)
+        return self.tonals.bins[heard & held]
 
     def move_to(self, sighting: Sighting) -> None:
         self.filter = _filter_at(self._grid, sighting)
