@@ -82,7 +82,11 @@ class Analysis:
                 self._band_hz = message.band_hz
             elif isinstance(message, Beams):
                 self._beams_are_channels = message.layout.element_xy_m is None
-            elif isinstance(message, BodiesMap) and message.state != "locating":
+            elif (
+                isinstance(message, BodiesMap)
+                and message.state != "locating"
+                and not message.sea_resistivity_ohm_m
+            ):
                 self._unexplained[message.time] = message.reason or message.state
             elif isinstance(message, BodiesMap):
                 self._unexplained.pop(message.time, None)
