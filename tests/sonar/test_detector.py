@@ -120,6 +120,40 @@ def test_weather_on_a_lone_hydrophone_raises_no_contact(shared_data, name):
     assert not numbers(listen(Scene(elements=Elements(xy_m=[(0, 0)]), noise=noise), 28))
 
 
+@pytest.mark.parametrize("start_s", [0, 20])
+@pytest.mark.parametrize("channels", [[20], [20, 21]])
+def test_an_overloaded_beam_is_no_contact_and_hides_none(channels, start_s):
+    scene = small(Target(beam=8, start_s=35, broadband=Broadband(snr_db=-4, band_hz=(32, 500))))
+    detector, history = detector_for(scene), []
+    for index, second in enumerate(seconds(scene, 60)):
+        rail = 10 * second[0].std()
+        second[channels] *= 30 if index >= start_s else 1
+        history.append(detector.push(second.clip(-rail, rail)))
+    assert numbers(history) == {1}
+    assert history[43][0].beam == pytest.approx(8, abs=0.5)
+
+
+def test_a_beam_that_clips_for_a_while_is_no_contact_afterwards():
+    fault = ChannelFault(kind="clipping", channels=[5], start_s=12, end_s=32)
+    assert not numbers(listen(small(troubles=[fault]), 60))
+
+
+def test_an_overloaded_hydrophone_among_others_is_no_contact():
+    detector = Detector(1024, Layout("hydrophones", 4))
+    sound = np.random.default_rng(101).normal(size=(4, 60 * 1024))
+    sound[2, 30 * 1024 :] *= 30
+    assert not numbers(map(detector.push, np.hsplit(sound.clip(-10, 10), 60)))
+
+
+def test_a_ship_that_is_loud_enough_to_clip_is_a_contact():
+    scene = small(Target(beam=8, start_s=10, broadband=Broadband(snr_db=20, band_hz=(32, 500))))
+    blocks, detector = list(seconds(scene, 18)), detector_for(scene)
+    rail = 18 * blocks[0].std()
+    (contact,) = [detector.push(second.clip(-rail, rail)) for second in blocks][-1]
+    assert np.mean(blocks[-1][8] > rail) > 0.01
+    assert contact.beam == pytest.approx(8, abs=0.5)
+
+
 def test_only_the_band_is_searched_and_it_is_reported():
     scene = small(Target(beam=8, tonals=lines(100.3, 20, 1)), Target(beam=20, tonals=lines(300.3, 20, 1)))
     assert [round(contact.beam) for contact in listen(scene, 10, band_hz=(200, 9000))[-1]] == [20]

@@ -7,7 +7,7 @@ overall level, and is blind to a target of the noise's colour. Lone hydrophones 
 
 import numpy as np
 
-from halocline.arrays import Floats, Mask
+from halocline.arrays import Floats, Integers, Mask
 from halocline.packing import State
 from halocline.sonar.level_baseline import SETTLED_S, LevelBaseline
 from halocline.sonar.search_space import SearchSpace
@@ -89,6 +89,12 @@ class BandLevels:
             usual[:, PAST] = self.baseline.mean
             views += (usual - views) / 2 * (self.baseline.before(0)[2] > 0)[:, None, None]
         self.seconds += 1
+
+    def forget(self, channels: Integers, seconds: int) -> None:
+        """As if they had been dead for the last `seconds`."""
+        self.baseline.unlearn(channels, seconds)
+        self._levels[:seconds, channels] = 0
+        self._levels[:seconds, channels, PAST] = self.baseline.mean[channels]
 
     def excess(self, seconds: int) -> Floats:
         """(seconds, beams, views, bands), newest first: the log of a level over what is expected of it."""

@@ -22,6 +22,7 @@ from halocline.sonar.broadband import BroadbandSearch
 from halocline.sonar.contacts import LOST_S, Contact, Tracker
 from halocline.sonar.layout import Layout
 from halocline.sonar.line_search import LineSearch
+from halocline.sonar.overloads import Overloads
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.spectra import Whitener
 
@@ -54,6 +55,7 @@ class Detector:
         self._whitener = Whitener(self.space)
         self._lines = LineSearch(self.space, LINE_SHARE * self._false_per_s)
         self._levels = BandLevels(self.space)
+        self._overloads = Overloads(self.space, self._levels)
         self._broadband = BroadbandSearch(self.space, self._levels, BROADBAND_SHARE * self._false_per_s)
 
     @property
@@ -78,12 +80,15 @@ class Detector:
         self._heard_s += 1
         # Stand-ins repeat the level before them, so a band's level varies as if it had fewer bins.
         second = replace(second, level_bins=second.level_bins / (1 + 4 * bridged_share))
-        self._levels.push(second, self._tracker.occupied())
+        occupied = self._tracker.occupied()
+        sound = self._overloads.without(second, samples, occupied)
+        self._levels.push(sound, occupied)
         self._tracker.follow(second, samples, self._levels)
         known = self._tracker.known(second)
+        broadband = self._broadband.search(sound, known.broadband)
         sightings = [
             *self._lines.push(second, known, self._levels.unsteady),
-            *self._broadband.search(second, known.broadband),
+            *(one for one in broadband if not self._overloads.explain(one, samples)),
         ]
         self._tracker.take(sightings, second, self._levels)
         return self._tracker.contacts()
