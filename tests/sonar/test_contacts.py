@@ -141,6 +141,16 @@ def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, snr_db):
     assert bearings.mirror_at(contact.beam) == (pytest.approx(165, abs=3) if xy_m is LINE else None)
 
 
+@pytest.mark.parametrize("bearing_deg", [75, 85, 275])
+def test_a_short_line_array_places_a_ship_near_its_end(bearing_deg):
+    ship = Target(bearing_deg=bearing_deg, tonals=lines(60.3, 25))
+    scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=LINE), targets=[ship])
+    history, layout = listen_through_beamformer(scene, 15)
+    (contact,) = history[-1]
+    assert contact.beam == pytest.approx(31.5 * (1 + np.sin(np.radians(bearing_deg))), abs=0.4)
+    assert Bearings(layout, None).at(contact.beam) == pytest.approx(bearing_deg, abs=5)
+
+
 @pytest.mark.parametrize("beam", [0, 31])
 def test_a_still_target_on_the_edge_of_a_sector_does_not_move(beam):
     (contact,) = listen(small(Target(beam=beam, tonals=lines(101.3, 15))), 30)[-1]

@@ -10,12 +10,14 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers
 from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.sightings import WIDE_LOBE_BEAMS
 
 STEPS_PER_BEAM = 4
 RATES = 0.06 * np.sinh(np.linspace(-4, 4, 41))  # beams a second: fine near 0, up to 1.6
 RATE_CHANGE = 0.06  # the chance, each second, of moving to each neighbouring rate
 TURN_CHANCE = 1e-3  # and of taking up any rate at all
 SMOOTHING_BEAMS = 0.6  # the narrowest kernel that does not favour whole beams
+REACH_BEAMS = 2.5  # beyond its lobe, in one second
 MODE_BEAMS = 2.0  # on each side of the likeliest place
 SHARPEST_NATS = 6.0  # one second's evidence may fall by this much in 1.5 beams; more would be false precision
 
@@ -39,6 +41,11 @@ class BeamGrid:
         sums = kernel.sum(axis=1)
         middle = len(sums) // (2 * STEPS_PER_BEAM) * STEPS_PER_BEAM
         return np.asarray(kernel / sums[middle + np.arange(len(sums)) % STEPS_PER_BEAM, None], np.float32)
+
+    @cached_property
+    def inside(self) -> Floats:
+        """(places,): how much of that kernel lies within the sector."""
+        return np.asarray(self.smoothing.sum(axis=1))
 
     @cached_property
     def motion(self) -> tuple[Integers, Integers, Floats, Floats]:
@@ -97,22 +104,23 @@ class BeamFilter:
             self.chances = _normalised(moved) if blind else self._grid.turning @ moved
         self._summarise()
 
-    def update(self, log_likelihood: Floats, silent_nats: float, reach_beams: float) -> None:
+    def update(self, log_likelihood: Floats, silent_nats: float, lobe_beams: float) -> None:
         """`log_likelihood` is of the target being on each beam, and `silent_nats` of its making no sound.
 
-        Places beyond `reach_beams` are given up, or a louder ship could draw the track away.
+        Places well beyond its lobe are given up, or a louder ship could draw the track away.
         """
         grid = self._grid
         background = np.sort(log_likelihood)[len(log_likelihood) // 4]
-        evidence = np.logaddexp(
-            grid.smoothing @ (log_likelihood - background).astype(np.float32) + background, silent_nats
-        )
+        smooth = grid.smoothing @ (log_likelihood - background).astype(np.float32)
+        if lobe_beams >= WIDE_LOBE_BEAMS:  # it goes on past the edge of a sector
+            smooth /= grid.inside
+        evidence = np.logaddexp(smooth + background, silent_nats)
         distance = np.abs(grid.space.offsets(grid.places, self.beam))
         near = evidence[distance <= 1.5]
         highest = near.max()
         evidence = (evidence - highest) * SHARPEST_NATS / max(highest - near.min(), SHARPEST_NATS)
         evidence = np.minimum(np.maximum(evidence, -2 * SHARPEST_NATS), SHARPEST_NATS / 2)
-        self.chances *= (np.exp(evidence) * (distance <= reach_beams)).astype(np.float32)
+        self.chances *= (np.exp(evidence) * (distance <= REACH_BEAMS + lobe_beams / 2)).astype(np.float32)
         self.chances = _normalised(self.chances)
         self._summarise()
 

@@ -47,4 +47,4 @@ class Bearings:
         return np.asarray((past_first_deg <= width_deg + 2 * half_step_deg).any(axis=0))
 
     def _reported(self, relative_deg: float) -> float:
-        return round(relative_deg + self._heading_deg, 2) % 360
+        return round((relative_deg + self._heading_deg) % 360, 2) % 360

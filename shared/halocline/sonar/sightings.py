@@ -86,6 +86,8 @@ def locate(space: SearchSpace, profile: Floats, start: int, live: Mask) -> tuple
         above = profile[lobe % space.beams] - profile[lobe % space.beams].min()
         if above.any():
             return float(lobe @ above / above.sum()) % space.beams, space.fold(lobe)
+    if len(lobe) >= WIDE_LOBE_BEAMS and not space.circular and peak in (0, space.beams - 1):
+        return float(peak), lobe
     around = peak + np.arange(-1, 2)
     weights = np.maximum(profile[space.fold(around)], 0) * (space.circular | (space.fold(around) == around))
     beam = peak + (weights[2] - weights[0]) / max(weights.sum(), 1e-30)

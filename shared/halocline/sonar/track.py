@@ -23,7 +23,6 @@ MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against i
 FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
 
 COURSE_KNOWN_S = 8  # a younger track has no course to coast on
-REACH_BEAMS = 2.5  # beyond its lobe, in one second
 RATE_MEMORY_S = 12
 RHYTHM_BATCH_S = 4
 RHYTHM_BATCHES = 4
@@ -156,7 +155,7 @@ class Track:
         if space.directional:
             # The longer it has been unheard, the more it takes to move it off its course.
             silent_nats = FADE_NATS + 0.8 * (FULL_CREDIT - self.credit)
-            self.filter.update(likelihood, silent_nats, REACH_BEAMS + self.lobe_beams / 2)
+            self.filter.update(likelihood, silent_nats, self.lobe_beams)
         else:
             self.profile += (np.maximum(likelihood, 0) * second.live - self.profile) / min(self.age_s + 1, 10)
         # Silence shows at once in a strong target, and only over several seconds in a weak one.
