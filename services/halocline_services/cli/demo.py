@@ -3,7 +3,6 @@
 import shutil
 import time
 from contextlib import closing
-from importlib import import_module
 from pathlib import Path
 
 from halocline_services.host.checkpoints import sensor_folder
@@ -13,10 +12,11 @@ SENSORS = {"sonar": "sonar-sim", "em": "em-sim"}
 _MARK = "demo"
 
 
-def play_scene(settings: Settings, kind: str) -> None:
-    from halocline_simulators.playback import play
+def play_scenes(settings: Settings) -> None:
+    from halocline_simulators import em, sonar
+    from halocline_simulators.playback import play_together
 
-    play(import_module(f"halocline_simulators.{kind}").frames(), SENSORS[kind], settings.mqtt())
+    play_together({SENSORS["sonar"]: sonar.frames(), SENSORS["em"]: em.frames()}, settings.mqtt())
 
 
 def remember(data_dir: Path) -> None:

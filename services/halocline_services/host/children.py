@@ -31,6 +31,9 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 def preload(modules: Iterable[str]) -> None:
     """Starts the fork server. Ctrl-C reaches the whole group, so it and its children are deaf to that."""
     _CONTEXT.set_forkserver_preload([__name__, *modules, "halocline_services.host.freeze"])
+    # A heap for each thread, and huge pages, would hold a third more memory in a worker.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
     resource_tracker.ensure_running()  # it would unblock the signal
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     forkserver.ensure_running()

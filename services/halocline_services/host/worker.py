@@ -1,5 +1,6 @@
 """A process that runs the chains of some sensors. Its host does all the talking to the broker."""
 
+import ctypes
 import select
 import socket
 import time
@@ -26,6 +27,7 @@ from halocline_services.stage import Arrival, Checkpoint, Job, JobDone, Output, 
 OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
 _SERIAL = "serial"  # numbers the data that goes to other processes, so that they can count what is lost
+TRIM_EVERY_S = 20.0
 _POLL_S = 0.2
 _POLL_FOR_JOBS_S = 0.01
 _HEARD: dict[str, type[Message]] = {
@@ -49,12 +51,15 @@ class Worker:
 
     def run(self) -> None:
         """Until the host hangs up."""
-        report_at = 0.0
+        report_at = trim_at = 0.0
         with suppress(EOFError, ConnectionError):
             while True:
                 if time.monotonic() >= report_at:
                     report_at = time.monotonic() + HEARTBEAT_S
                     self._report()
+                if time.monotonic() >= trim_at:
+                    trim_at = time.monotonic() + TRIM_EVERY_S
+                    _return_free_memory()
                 readable, _, _ = select.select(
                     [self._host], [], [], _POLL_FOR_JOBS_S if self._jobs else _POLL_S
                 )
@@ -131,6 +136,12 @@ class Worker:
         junk = [sensor for sensor, chain in self._chains.items() if chain.only_junk]
         link.send(self._host, link.Envelope(Packet(link.REPORT, pack({"services": statuses, "junk": junk}))))
         self._lag_s = 0.0
+
+
+def _return_free_memory() -> None:
+    """glibc keeps for good what a job once needed, such as the tens of megabytes of learning a filter."""
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def work(settings: Settings, host: socket.socket, assignment: Assignment) -> None:

@@ -42,16 +42,15 @@ def up(
     with claim(settings.data_dir, "alarms"):  # a folder in use is refused before anything starts
         (demo.forget if no_simulators else demo.remember)(settings.data_dir)
 
-    assignment, simulated = Assignment(tuple(STAGES)), () if no_simulators else tuple(demo.SENSORS)
+    assignment = Assignment(tuple(STAGES))
     brokers = [] if settings.broker else [supervised("broker", _AS_SERVICE, _BROKER)]
     services = [supervised(name, _AS_SERVICE, target) for name, target in SINGLETONS.items()]
-    simulators = [supervised(f"{kind}-simulator", f"{demo.__name__}:play_scene", kind) for kind in simulated]
+    simulators = [] if no_simulators else [supervised("simulators", f"{demo.__name__}:play_scenes")]
     configure_logs(settings.log_format)
     preload(
         [
             *worker_modules(assignment),
             *(target.partition(":")[0] for target in SINGLETONS.values()),
-            *(f"halocline_simulators.{kind}" for kind in simulated),
         ]
     )
     scheme = "https" if settings.tls_cert_file else "http"
