@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 from benchmarks import detection_scenes as scenes
 from benchmarks.detection_trials import false_contacts, measure, ours, tonal_limit_db
@@ -69,6 +71,17 @@ def test_noise_raises_no_contact(fields):
 def test_real_sea_noise_raises_no_contact(shared_data, name, recipe):
     (clip,) = shared_data.glob(f"ambient/*{name}*")
     assert false_contacts(Scene(noise=Noise(clip=clip, recipe=recipe)), 101, 40) == 0
+
+
+@pytest.mark.parametrize(("name", "seed", "duration_s"), [("MB02_04", 14, 10), ("CI02_04", 2, 38)])
+def test_gusts_on_neighbouring_beams_are_no_moving_line(shared_data, name, seed, duration_s):
+    (path,) = shared_data.glob(f"ambient/*{name}*")
+    sound, rate_hz = soundfile.read(path, always_2d=True, dtype="float32")
+    clip_s = min(len(sound) // rate_hz, 60)
+    clip = signal.resample(sound[: clip_s * rate_hz, 0], clip_s * 4096)
+    shifts = np.random.default_rng(seed).permutation(64) * len(clip) // 64
+    beams = np.stack([np.roll(clip, -shift)[: duration_s * 4096] for shift in shifts])
+    assert not numbers(map(Detector(4096, Layout("beams", 64)).push, np.hsplit(beams, duration_s)))
 
 
 def test_the_sensitivity_setting_trades_false_contacts():

@@ -16,6 +16,7 @@ from halocline.sonar.spectra import Second
 
 ACROSS, PAST, SHAPE = range(3)
 WINDOWS_S = (8, 30)
+WIDE_BANDS = 4  # the whole band and its three halves come first
 SPREADS_KEPT = 100  # windows overlap, so about one in nine is independent
 SPREADS_SETTLED = 12  # measurements
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
@@ -135,6 +136,8 @@ class BandLevels:
             if window == 0:
                 self.unsteady = self.bands @ (swing > variance / 2) > 0
             sigma[past_s < SETTLED_S, PAST] = np.inf
+            if swing[0] > variance[0] / 2:  # a gust on one beam would pass for a change in a narrow band
+                sigma[:, PAST, WIDE_BANDS:] = np.inf
         else:
             wander = (TAIL_WEIGHT / 2 * np.maximum(past_variance - 1.5 * variance, 0) + LEVEL_SIGMA**2)[
                 :, None

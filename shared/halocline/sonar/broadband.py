@@ -6,14 +6,13 @@ import numpy as np
 from scipy import special
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.band_levels import ACROSS, SHAPE, WINDOWS_S, BandLevels
+from halocline.sonar.band_levels import ACROSS, SHAPE, WIDE_BANDS, WINDOWS_S, BandLevels
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 from halocline.sonar.sidelobes import SIDELOBE_FAR
 from halocline.sonar.sightings import BroadbandSighting, locate, persists
 from halocline.sonar.spectra import Second
 
 RATES = ((0.25, -0.25), (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))  # beams a second, for each window
-MOVING_BANDS = 4  # the whole band and its three halves are also summed along moving paths
 MOVING_PRICE = 0.3  # in σ, for trying several paths
 MOVING_PROOF = 0.8  # in σ, before a target is taken to move
 PAIR_PRICE = 0.15  # in σ, for also trying pairs of beams
@@ -74,7 +73,7 @@ class BroadbandSearch:
         sigma = self._levels.sigma(index, excess, mean)
         score, rates = mean / sigma, np.zeros_like(mean)
         if space.directional:
-            some = np.s_[..., :SHAPE, :MOVING_BANDS]
+            some = np.s_[..., :SHAPE, :WIDE_BANDS]  # these are also summed along moving paths
             score[closed] = 0  # or every pair and path that touches a contact would find it again
             scores = np.zeros((seconds * space.beams + 1, *score[some].shape[1:]), np.float32)
             scores[:-1] = (excess[some] * (~closed[:, None, None] / sigma[some])).reshape(scores[:-1].shape)

@@ -32,7 +32,8 @@ MAX_VETTED = 12  # a second; this bounds the cost of a ship with hundreds of lin
 SURE = 12.0  # this far past the threshold, a longer window adds nothing but lag
 KNOWN_TARGET_RELIEF = 1.0  # a line on a known contact is no new contact, and is looked for on few beams
 FEWEST_COUNTED = 32  # channels; few are no check on each other, so they get no lower threshold
-UNSTEADY_SURPRISE = 5.0  # about 0.9 dB, and twice that on a moving path,  as counted on rain and wind
+UNSTEADY_SURPRISE = 5.0  # about 0.9 dB, as counted on rain and wind
+UNSTEADY_MOVING_SURPRISE = 15.0  # a moving path can string the gusts of several beams together
 MAX_TOGETHER = 6
 LINE_PRICE = 1.2  # what each further line of one target must add to the surprise, as counted on noise
 
@@ -170,8 +171,7 @@ class LineSearch:
         surprises = np.array(
             [test.surprise(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
         )
-        doubt = UNSTEADY_SURPRISE * self._unsteady[bins.astype(np.intp) // CELL_BINS]
-        surprises -= np.tile(doubt + (MOVING_SURPRISE + doubt) * (rates != 0), len(places))
+        surprises -= np.tile(self._doubt(bins, rates) + MOVING_SURPRISE * (rates != 0), len(places))
         chosen = np.minimum(surprises, self._threshold + SURE).argmax(axis=0)
         surprise = surprises[chosen, np.arange(places.size)]
         paths = surprise.reshape(places.shape).argmax(axis=0) * len(bins) + np.arange(len(bins))
@@ -187,6 +187,11 @@ class LineSearch:
             for path, test in zip(paths, chosen[paths], strict=True)
         ]
 
+    def _doubt(self, bins: Floats, rates: Floats) -> Floats:
+        """The further surprise that unsteady noise asks of a line."""
+        unsteady = self._unsteady[bins.astype(np.intp) // CELL_BINS]
+        return np.asarray(unsteady * np.where(rates == 0, UNSTEADY_SURPRISE, UNSTEADY_MOVING_SURPRISE))
+
     def _vet(self, candidates: list[Candidate], second: Second, known: Known) -> list[LineSighting]:
         space = self._space
         candidates.sort(key=lambda one: (-min(one.surprise, self._threshold + SURE), one.test.window_s))
@@ -198,7 +203,8 @@ class LineSearch:
         chosen = [(one, bar) for one, bar in zip(distinct, needed, strict=True) if one.surprise >= bar]
         vetted = {}
         for one, bar in chosen[:MAX_VETTED]:
-            sighting = self._vetting.vet(one, bar, second)
+            doubt = float(self._doubt(np.array(one.bin), np.array(one.rate)))
+            sighting = self._vetting.vet(one, bar + doubt, second)
             if sighting and not space.excludes(sighting.beam, one.bin):
                 vetted[one] = sighting
         # Lines that passed together must still do so without those that vetting has thrown out.
