@@ -101,6 +101,17 @@ def test_the_sidelobes_of_a_loud_line_are_no_second_vessel(width, sidelobe_db):
     assert len(numbers(listen(scene, 20))) == 2
 
 
+def test_weak_still_targets_are_first_reported_within_half_a_beam():
+    ships = [Target(beam=3 + 7.13 * n, start_s=10, tonals=lines(61.3 + 53.1 * n, 8, 1)) for n in range(8)]
+    errors = []
+    for seed in range(101, 107):
+        history = listen(Scene(sample_rate_hz=1024, beams=Beams(width=1.8), targets=ships), 18, seed)
+        first = {contact.number: contact.beam for contacts in history[::-1] for contact in contacts}
+        errors += [min(abs(beam - ship.beam) for ship in ships) for beam in first.values()]
+    assert len(errors) >= 44
+    assert np.mean(np.array(errors) > 0.5) < 0.07
+
+
 def test_a_fade_of_ten_seconds_keeps_the_contact():
     sound = {"beam_rate_per_s": 0.2, "tonals": lines(101.3, 12)}
     history = listen(small(Target(beam=5, end_s=25, **sound), Target(beam=12, start_s=35, **sound)), 50)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.coherent import LineTest
+from halocline.sonar.coherent import SHORT_TESTS, LineTest
 from halocline.sonar.history import CUT_BINS, SpectrumHistory
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 from halocline.sonar.sidelobes import stands_alone
@@ -22,6 +22,7 @@ from halocline.sonar.tonals import WEAKEST
 SIDELOBE_SHARE = 0.2  # −7 dB: above the sidelobes of any usable array, and below a neighbour's crossover
 PLACING_POWER = 60.0  # seconds × strength, enough to place a line within a tenth of a beam
 STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
+SHORT_STILL_PRIOR = 5.0  # in 8 s, noise alone often tilts the path of a weak line by a beam
 BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
@@ -166,14 +167,17 @@ class LineVetting:
         window_s = line.test.window_s
         if strength > PLACING_POWER / 4:
             return replace(line, rate=0.0)
-        rates = np.r_[0, line.rate + np.arange(-3, 4) * 0.5 / window_s]
+        rates = np.r_[0, 0, 0, line.rate + np.arange(-3, 4) * 0.5 / window_s]
         beams = line.beam + (rates - line.rate) * window_s / 2
+        # A still target that began within the window lies on the newer half of the path.
+        beams[:2] = line.beam - line.rate * window_s * np.array([0.1, 0.3])
         signals = self._history.cut(
             np.full(len(rates), line.bin), beams + np.array([[-0.25], [0.25]]), rates, window_s
         )
         power = line.test.power(signals.reshape(2 * len(rates), -1))[len(line.test.offsets) // 2]
         surprise = line.test.surprise(power.reshape(2, -1).max(axis=0))
-        best = int((surprise + STILL_PRIOR * (rates == 0)).argmax())
+        prior = SHORT_STILL_PRIOR if line.test in SHORT_TESTS else STILL_PRIOR
+        best = int((surprise + prior * (rates == 0)).argmax())
         return replace(line, rate=float(rates[best]), beam=float(beams[best]))
 
     def _cut(self, bins: Floats, beams: Floats, line: Candidate) -> Complexes:
