@@ -1,5 +1,6 @@
 """A sensor's chain as a live worker runs it: timed, guarded against its own errors, and checkpointed."""
 
+import random
 import secrets
 import time
 from collections import Counter
@@ -151,9 +152,9 @@ class LiveChain(Chain):
         with self._guarded(service):
             state = pack(self.stages[service].state())
             soonest_s, latest_s = CHECKPOINT_EVERY_S
-            upkeep.due_at = time.monotonic() + min(
-                max(len(state) / CHECKPOINT_BYTES_PER_S, soonest_s), latest_s
-            )
+            interval_s = min(max(len(state) / CHECKPOINT_BYTES_PER_S, soonest_s), latest_s)
+            # Sensors that started together would otherwise all hold up their worker in the same second.
+            upkeep.due_at = time.monotonic() + interval_s * random.uniform(0.5, 1)
             upkeep.changed = False
             upkeep.writing = self._writer.submit(self._write, service, state)
 

@@ -1,6 +1,7 @@
 """A process that runs the chains of some sensors. Its host does all the talking to the broker."""
 
 import ctypes
+import os
 import select
 import socket
 import time
@@ -145,5 +146,6 @@ def _return_free_memory() -> None:
 
 
 def work(settings: Settings, host: socket.socket, assignment: Assignment) -> None:
+    os.nice(3)  # the host, the alarm service and the gateway need little, but need it at once
     host.setblocking(True)
     Worker(host, assignment, settings).run()
