@@ -74,7 +74,7 @@ def measure_view(page: Page, processes: list[psutil.Process], seconds: float) ->
 
 
 def memory_samples(page: Page, url: str, processes: list[psutil.Process], minutes: float) -> np.ndarray:
-    """Rows of heap MB, nodes, listeners and all processes' PSS in MB, each after a tour of the views."""
+    """Rows of heap MB, nodes, listeners and all processes' memory in MB, each after a tour of the views."""
     devtools = page.context.new_cdp_session(page)
     devtools.send("Performance.enable")
     samples, end = [], time.monotonic() + 60 * minutes
@@ -91,8 +91,9 @@ def memory_samples(page: Page, url: str, processes: list[psutil.Process], minute
             page.wait_for_timeout(60_000 * share * minutes / 10)
         devtools.send("HeapProfiler.collectGarbage")
         now = {one["name"]: one["value"] for one in devtools.send("Performance.getMetrics")["metrics"]}
-        pss = sum(process.memory_full_info().pss for process in processes)
-        samples.append([now["JSHeapUsedSize"] / 1e6, now["Nodes"], now["JSEventListeners"], pss / 1e6])
+        # Less what is mapped from files, whose share changes when another browser starts or stops.
+        held = sum(one.rss - one.shared for one in (process.memory_info() for process in processes))
+        samples.append([now["JSHeapUsedSize"] / 1e6, now["Nodes"], now["JSEventListeners"], held / 1e6])
     return np.array(samples)
 
 
@@ -125,10 +126,12 @@ def main() -> None:
     # The waterfalls fill in the first third of a half-hour run.
     settled = samples[len(samples) // 3 :]
     for name, values in zip(
-        ("JavaScript heap, MB", "nodes", "listeners", "browser PSS, MB"), settled.T, strict=True
+        ("JavaScript heap, MB", "nodes", "listeners", "browser's own memory, MB"), settled.T, strict=True
     ):
         table.add_row(
-            f"{name}: minute {minutes / 3:.3g} → {minutes:g}", "flat", f"{values[0]:.5g} → {values[-1]:.5g}"
+            f"{name}: minute {minutes / 3:.3g} to {minutes:g}",
+            "flat",
+            " ".join(f"{one:.4g}" for one in values),
         )
     Console(width=110).print(table)
 
