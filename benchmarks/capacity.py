@@ -146,7 +146,7 @@ def load_rows(run: Run, arrays: int, seconds: float) -> Iterator[Row]:
         f"{run.frames_sent - run.frames_received} of {run.frames_sent}",
     )
     yield "  targets alarmed at the end", "all", f"{run.alarmed} of {arrays * len(TARGET_BEAMS)}"
-    yield "  other contacts", f"≤ {arrays * seconds / 3600:.1f}", str(run.other_contacts)
+    yield "  other contacts (one in the loop recurs on many arrays)", "", str(run.other_contacts)
     yield "  map updates that gave way", "", str(run.maps_skipped)
     yield "  frame to WebSocket map, p99", "50 ms" if arrays == 1 else "250 ms", p99_ms(run.map_latency_s)
     yield "  map over REST as JSON, p99", "20 ms", p99_ms(run.rest_s)

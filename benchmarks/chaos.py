@@ -4,6 +4,7 @@ python -m benchmarks.chaos [--kills 100] [--broker mosquitto|embedded]
 """
 
 import argparse
+import logging
 import random
 import statistics
 import tempfile
@@ -137,6 +138,7 @@ def main() -> None:
     parser.add_argument("--broker", choices=["mosquitto", "embedded"], default="mosquitto")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    logging.disable(logging.WARNING)  # the feeds and the follower would report every outage
     victims = random.Random(options.seed).choices([*SERVICES, "broker"], k=options.kills)
     with tempfile.TemporaryDirectory() as folder, Rig(folder, options.broker) as rig:
         outcome = run_chaos(rig, victims, options.seed)
