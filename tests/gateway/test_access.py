@@ -1,4 +1,5 @@
 import asyncio
+import json
 import shutil
 import socket
 import ssl
@@ -6,6 +7,7 @@ import subprocess
 
 import httpx
 import pytest
+from websockets.asyncio import client as asyncio_client
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -14,7 +16,7 @@ from halocline.wire.alarm_client import AlarmClient
 from halocline_services.gateway.access import check_exposure
 from halocline_services.gateway.service import serve
 from halocline_services.settings import load_settings
-from tests.gateway.site import OPERATOR, TOKENS, VIEWER, receive
+from tests.gateway.site import OPERATOR, TOKENS, VIEWER
 from tests.rig import Rig, wait_until
 
 
@@ -47,8 +49,9 @@ class Guarded:
         return httpx.Client(base_url=self.url, verify=self.trust, headers=headers, trust_env=False)
 
     def socket(self, **headers):
+        """Not the threaded client: its two threads race on a TLS 1.3 socket, and lose handshakes."""
         url = f"{self.url.replace('https', 'wss')}/ws"
-        return connect(url, ssl=self.trust, proxy=None, additional_headers=headers)
+        return asyncio_client.connect(url, ssl=self.trust, proxy=None, additional_headers=headers)
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +94,7 @@ def test_pages_may_not_be_framed_or_run_foreign_scripts(site):
     assert {"default-src 'self'", "frame-ancestors 'none'"} < set(policy.split("; "))
 
 
-def test_with_tokens_every_path_but_the_probes_and_the_login_needs_one(guarded):
+async def test_with_tokens_every_path_but_the_probes_and_the_login_needs_one(guarded):
     with guarded.client() as stranger, guarded.client(VIEWER) as viewer:
         paths = stranger.get("/openapi.json").json()["paths"]
         for path in paths.keys() - {"/livez", "/healthz", "/api/session"}:
@@ -103,10 +106,10 @@ def test_with_tokens_every_path_but_the_probes_and_the_login_needs_one(guarded):
         assert "no connection to mqtt://" in viewer.get("/healthz").json()["detail"]
         assert stranger.get("/console/%2e%2e/api/sensors").status_code == 404
     with pytest.raises(InvalidStatus, match="401"):
-        guarded.socket()
+        await guarded.socket()
 
 
-def test_a_login_sets_a_cookie_that_hides_the_token_and_opens_the_websocket(guarded):
+async def test_a_login_sets_a_cookie_that_hides_the_token_and_opens_the_websocket(guarded):
     with guarded.client() as browser:
         assert browser.get("/api/session").json() == {"login_required": True, "role": None}
         answer = browser.post("/api/session", json={"token": OPERATOR})
@@ -114,9 +117,10 @@ def test_a_login_sets_a_cookie_that_hides_the_token_and_opens_the_websocket(guar
         assert {"HttpOnly", "SameSite=strict", "Secure"} < set(attributes)
         assert OPERATOR not in cookie
         assert browser.get("/api/session").json()["role"] == "operator"
-        with guarded.socket(Cookie=cookie, Origin=guarded.url) as client:
-            client.send('{"subscribe": ["/api/sensors"]}')
-            assert [sensor["id"] for sensor in receive(client)["data"]] == ["awaited"]
+        async with guarded.socket(Cookie=cookie, Origin=guarded.url) as client:
+            await client.send('{"subscribe": ["/api/sensors"]}')
+            sensors = json.loads(await asyncio.wait_for(client.recv(), 30))["data"]
+            assert [sensor["id"] for sensor in sensors] == ["awaited"]
         browser.delete("/api/session")
         assert browser.get("/api/sensors").status_code == 401
         assert browser.get("/api/sensors", headers={"Cookie": cookie.replace("=", "=9")}).status_code == 401
