@@ -65,6 +65,19 @@ def test_noise_raises_no_contact(fields):
     assert not numbers(listen(small(**fields), 45))
 
 
+@pytest.mark.parametrize("channels", [1, 8])
+def test_minutes_of_dense_shrimp_raise_no_contact_and_hide_none(channels):
+    scene = Scene(
+        beams={"count": channels},
+        noise=Noise(slope_db_per_octave=-5),
+        troubles=[Shrimp(snaps_per_s=50)],
+        targets=[Target(beam=0, start_s=120, tonals=lines(1733.3, 12, 1))],
+    )
+    history = listen(scene, 130)
+    assert not numbers(history[:120])
+    assert [contact.tonals_hz for contact in history[-1]] == [pytest.approx([1733.3], abs=0.3)]
+
+
 @pytest.mark.parametrize(
     ("name", "recipe"), [("humpback", "diffuse"), ("GR01", "diffuse"), ("rain", "time_shifted")]
 )

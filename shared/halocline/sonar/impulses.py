@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import fft
 
-from halocline.arrays import Complexes, Floats
+from halocline.arrays import Complexes, Floats, Mask
+from halocline.sonar.noise_colour import NoiseColour
 from halocline.sonar.search_space import CELL_BINS
 
 CLICK_SIGMAS = 4.0  # Gaussian noise passes this once in 16,000 samples
@@ -11,9 +12,35 @@ GAUSSIAN_SHARE = 6.3e-5
 BLANKED = np.arange(-2, 4)  # around each loud sample, since a click rings on below the threshold
 MAX_BLANKED_SHARE = 0.3  # more than this is a gust or the start of a sound, not clicks
 LOUD_LINE = 10.0  # times the median amplitude around it
+SENTRIES = 4  # channels, taken in turn
+WATCH_S = 10  # all channels are cleaned for this long after a click
+COLOUR_EVERY_S = 4
 _SKIRT_BINS = np.arange(-2, 3)
 _MEDIAN_SIGMAS = 0.6745  # of a Gaussian's magnitude
 _SAMPLES_FOR_SIGMA = 512
+
+
+class ClickRemover:
+    """Cleaning costs more than the spectra themselves, so until there are clicks it watches a few channels."""
+
+    def __init__(self, window: Floats) -> None:
+        self._window = window
+        self._colour = NoiseColour(window.size // 2 + 1)
+        self._seconds = self._cleaning_until = 0
+
+    def clean(self, spectra: list[Complexes], live: Mask) -> None:
+        """In place, in the rffts of one second's windowed frames."""
+        now, self._seconds = self._seconds, self._seconds + 1
+        if not now:
+            self._colour.measure(spectra[-1][live])
+        whitening, turn = self._colour.whitening, -(-len(live) // SENTRIES)
+        cleaning = now < self._cleaning_until or _remove_clicks(
+            spectra[-1][now % turn :: turn].copy(), self._window, whitening
+        )
+        if cleaning and sum(_remove_clicks(spectrum, self._window, whitening) for spectrum in spectra):
+            self._cleaning_until = now + WATCH_S
+        if now < COLOUR_EVERY_S or now % COLOUR_EVERY_S == 0:
+            self._colour.measure(spectra[-1][live])
 
 
 def _without_loud_lines(spectrum: Complexes) -> Complexes:
@@ -26,7 +53,7 @@ def _without_loud_lines(spectrum: Complexes) -> Complexes:
     return spectrum
 
 
-def remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> bool:
+def _remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> bool:
     """Blanks clicks in place, in the rfft of windowed (channels, samples), and says if there were any.
 
     Clicks are found after `whitening` (amplitude gains by bin), or low-frequency noise would hide them.
@@ -45,8 +72,7 @@ def remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> boo
     rows, columns = np.divmod(loud, samples)
     by_chance = 3 * GAUSSIAN_SHARE * magnitude.size + 3
     inside = window[columns] > 0.4  # the ends also hold what is left of the lines, so they prove nothing
-    if inside.sum() <= by_chance and not (magnitude.ravel()[loud] > 2 * limit[rows, 0])[inside].any():
-        return False
+    proven = inside.sum() > by_chance or (magnitude.ravel()[loud] > 2 * limit[rows, 0])[inside].any()
     blanked = np.zeros_like(whitened)
     blanked[rows[:, None], np.clip(columns[:, None] + BLANKED, 0, samples - 1)] = 1
     share = blanked @ window**2 / (window @ window)
@@ -57,4 +83,4 @@ def remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> boo
     clicks *= np.divide(1, whitening, out=np.zeros_like(whitening), where=whitening > 0)
     spectrum -= clicks
     spectrum *= 1 / np.sqrt(1 - share[:, None])
-    return True
+    return bool(proven)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.impulses import remove_clicks
+from halocline.sonar.impulses import ClickRemover
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 
 SHAPE_BINS = 31  # the running median that tells the noise's colour from lines
@@ -24,8 +24,6 @@ OUTLIER = 6.0  # times the level across beams; cuts under 1% off exponential noi
 ONE_DIRECTION = 15.0  # times that level; noise gets there in one cell in three million
 QUIET_BETWEEN = 8.0  # that level over the lower quartile of the beams, which is 3.5 in noise
 EMPTY = 1e-6  # of the typical level; quieter parts of the spectrum hold only the artefacts of a resampler
-CLICK_SENTRIES = 4  # beams, taken in turn
-CLICK_WATCH_S = 10  # all beams are cleaned for this long after a click
 _LOG_BIAS = 1.781  # an exponential variable's mean over its geometric mean
 _FLOOR_CELLS = np.array([0.5, 1, 1, 1, 0.5], np.float32)
 _HALF_BIN_GAIN = np.float32(1 / 3)  # the difference of neighbouring bins has three times the power of one
@@ -70,7 +68,7 @@ class Whitener:
         self._bins = slice(space.first_bin, space.first_bin + space.bins)
         self._tail: Floats | None = None
         self._seconds = 0
-        self._clicks_until = 0
+        self._clicks = ClickRemover(self._window)
         self._mean = np.zeros(space.bins, np.float32)
         self._shape = np.ones(space.bins, np.float32)
         self._recent = np.ones((space.beams, space.bins), np.float32)
@@ -78,7 +76,6 @@ class Whitener:
         self._correlation = np.zeros((space.beams, space.cells), np.complex64)
         self._strong: Mask = np.zeros(space.bins, bool)
         self._was_live: Mask = np.ones(space.beams, bool)
-        self._click_whitening: Floats = np.zeros(space.samples // 2 + 1, np.float32)
         self._surveys = 0
         self._overlap: Floats = np.zeros(space.cells, np.float32)
         self._narrow: Mask = np.zeros(space.cells, bool)
@@ -170,18 +167,8 @@ class Whitener:
                 )
         if not self._seconds:
             self._set_shape(_power(spectra[0][live, self._bins]).mean(axis=0))
-        self._remove_clicks(spectra)
+        self._clicks.clean(spectra, live)
         return [spectrum[:, self._bins] for spectrum in spectra]
-
-    def _remove_clicks(self, spectra: list[Complexes]) -> None:
-        """It costs more than the spectra themselves, so while there are none only a few beams are watched."""
-        whitening = self._click_whitening
-        if self._seconds >= self._clicks_until:
-            turn = -(-self._space.beams // CLICK_SENTRIES)
-            if not remove_clicks(spectra[-1][self._seconds % turn :: turn].copy(), self._window, whitening):
-                return
-        if sum(remove_clicks(spectrum, self._window, whitening) for spectrum in spectra):
-            self._clicks_until = self._seconds + CLICK_WATCH_S
 
     def _set_shape(self, mean: Floats) -> None:
         self._shape = ndimage.median_filter(mean, SHAPE_BINS, mode="mirror") + _TINY
@@ -189,14 +176,6 @@ class Whitener:
         self._empty_level = np.float32(
             max(EMPTY * ordered[len(ordered) * 3 // 4], EMPTY**2 * ordered[-1], _TINY)
         )
-
-        # Smooth, or a click would ring, and what the ringing leaves behind would roughen the shape further.
-        cells = np.log(self._shape).reshape(-1, CELL_BINS).mean(axis=1)
-        centres = self._space.first_bin + (np.arange(len(cells)) + 0.5) * CELL_BINS
-        bins = np.arange(self._space.samples // 2 + 1)
-        smooth = np.exp(np.interp(bins, centres, cells)).astype(np.float32)
-        usable = (smooth > 100 * self._empty_level) & (bins >= self._space.first_bin)
-        self._click_whitening = usable / np.sqrt(smooth)
 
     def _survey_beams(self, spectrum: Complexes, power: Floats, live: Mask) -> None:
         """Measures how much neighbouring beams share, and from that how many of them are independent."""
