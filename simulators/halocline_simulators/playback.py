@@ -16,8 +16,10 @@ from halocline.wire.publisher import Publisher
 LONGEST_GAP_S = 2.0
 # After a stall, no more than this much is sent in a rush. A simulation has the wall clock to keep up with.
 _CATCH_UP_S = {"replay": 2.0, "simulated": 10.0, "live": 10.0}
+# A replay waits rather than be this far ahead: half of what a worker holds for one sensor, and for all.
+_LEAD_BYTES, _TOTAL_LEAD_BYTES = 48 * 2**20, 128 * 2**20
 _POLL_S = 0.1
-_FAREWELL_S = 1.0
+_FAREWELL_S = 3.0
 
 
 def play(
@@ -29,8 +31,8 @@ def play(
 ) -> None:
     """Publish one feed until it ends, `stop` is set or, on the main thread, SIGINT or SIGTERM arrives.
 
-    It starts once the broker is there. If the broker goes away a replay pauses, so nothing is skipped,
-    while a simulation carries on as a sensor would.
+    It starts once the broker is there. If the broker goes away or the services fall behind, a replay pauses
+    so that nothing is skipped, while a simulation carries on as a sensor would.
     """
     play_together({sensor: frames}, broker, speed, stop)
 
@@ -45,9 +47,13 @@ def play_together(
     if not speed > 0:
         raise InputError("the speed must be above 0")
     stop = stop or threading.Event()
+    lead_bytes = min(_LEAD_BYTES, _TOTAL_LEAD_BYTES // len(feeds))
     with ThreadPoolExecutor(len(feeds)) as pool, until_signalled():
         try:
-            plays = [pool.submit(_play, frames, name, broker, speed, stop) for name, frames in feeds.items()]
+            plays = [
+                pool.submit(_play, frames, name, broker, speed, stop, lead_bytes)
+                for name, frames in feeds.items()
+            ]
             for ended in wait(plays, return_when=FIRST_EXCEPTION).done:
                 ended.result()
         except BaseException:
@@ -69,7 +75,9 @@ def until_signalled() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _play(frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, stop: threading.Event) -> None:
+def _play(
+    frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, stop: threading.Event, lead_bytes: int
+) -> None:
     with Publisher(sensor, broker) as publisher:
 
         def drain(*, outlast_an_outage: bool) -> None:
@@ -81,6 +89,8 @@ def _play(frames: Iterable[Frame], sensor: str, broker: Broker, speed: float, st
         previous, due = None, time.monotonic()
         for frame in frames:
             drain(outlast_an_outage=frame.source == "replay")
+            while frame.source == "replay" and publisher.waiting_bytes > lead_bytes and not stop.is_set():
+                stop.wait(_POLL_S)
             now = time.monotonic()
             due += _interval_s(previous, frame, speed) if previous else 0.0
             due = max(due, now - _CATCH_UP_S[frame.source])

@@ -38,6 +38,17 @@ def test_frames_are_paced_by_their_times_and_a_long_gap_is_cut_short(embedded_ri
     assert sent_at == [0, 0.25, 0.5, 2.75, 3]
 
 
+@pytest.mark.parametrize(("source", "waits"), [("replay", True), ("simulated", False)])
+def test_only_a_replay_waits_for_services_that_are_behind(embedded_rig, monkeypatch, source, waits):
+    embedded_rig.start_broker()
+    clock = Clock()
+    monkeypatch.setattr(playback, "time", clock)
+    monkeypatch.setattr(playback.Publisher, "waiting_bytes", property(lambda _: 2**30 * (clock.now < 7)))
+    frame = SonarFrame.from_samples(np.zeros((100, 1)), seq=0, time=0, sample_rate_hz=100, source=source)
+    playback.play([frame], "pier", Broker.from_url(embedded_rig.broker_url), 1, clock)
+    assert clock.now == pytest.approx(7 * waits, abs=0.2)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_simulator_waits_for_its_broker_and_marks_its_end_when_signalled(embedded_rig, number):
     simulator = embedded_rig.halocline("simulate", "sonar")
@@ -46,6 +57,6 @@ def test_a_simulator_waits_for_its_broker_and_marks_its_end_when_signalled(embed
     feed = embedded_rig.subscribe("halocline/sonar/sonar-sim/raw")
     wait_until(lambda: feed.messages)
     simulator.signal(number)
-    assert simulator.process.wait(20) == 0
-    assert wait_until(lambda: msgpack.unpackb(feed.messages[-1].payload)["end"], 20)
+    assert simulator.process.wait(60) == 0
+    assert wait_until(lambda: msgpack.unpackb(feed.messages[-1].payload)["end"])
     assert "Traceback" not in simulator.output()

@@ -1,7 +1,6 @@
 """A small synchronous publisher for your own sensor's feed."""
 
 import logging
-import math
 import threading
 import time
 import uuid
@@ -19,11 +18,11 @@ from halocline.wire import topics
 from halocline.wire.broker import DEFAULT_URL, NO_DELAY, Broker, LoginRefusedError
 from halocline.wire.feeds import EmFrame, Frame, SonarFrame
 from halocline.wire.ingested import SensorStatus
+from halocline.wire.receipts import Receipts
 
 log = logging.getLogger(__name__)
 
 QUEUE_BYTES = 32 * 2**20  # half a minute of 64 beams at 4096 Hz
-UNHEARD_S = 15.0  # Halocline sends a status each second, and restarts in five
 _KEEPALIVE_S = 10
 _RETRY_S = 1
 # Services rejoin a restarted broker within this time; frames sent before they do would reach nobody.
@@ -58,8 +57,8 @@ class Publisher:
         self._in_flight: tuple[str, bytes] | None = None
         self._connections = 0
         self._connected = self._refused = self._closed = self._warned = False
-        self._confirmed_frames = 0
-        self._unconfirmed_since: float | None = None
+        self._receipts = Receipts()
+        self._status_topic = topics.state(self.sensor, SensorStatus.CHANNEL)
 
         self._client = client = Client(CallbackAPIVersion.VERSION2)
         if self.broker.username:
@@ -78,6 +77,12 @@ class Publisher:
     @property
     def connected(self) -> bool:
         return self._connected
+
+    @property
+    def waiting_bytes(self) -> int:
+        """Frames that have left, and that a running Halocline has yet to work through."""
+        with self._changed:
+            return self._receipts.waiting_bytes(time.monotonic())
 
     def send_samples(
         self, samples: ArrayLike, sample_rate_hz: float, *, time: float | None = None, **fields: Any
@@ -140,7 +145,10 @@ class Publisher:
         try:
             if ended and self._last and not self._last.end:
                 self.send(self._last.model_copy(update={"end": True}))
-            if self._last and not self.flush(timeout_s):
+            deadline = time.monotonic() + timeout_s
+            if self._last and self.flush(timeout_s):
+                self._await_the_broker(deadline - time.monotonic())
+            elif self._last:
                 log.warning("%s: %d frames never reached %s", self.sensor, len(self._queue), self.broker)
         finally:
             with self._changed:
@@ -165,6 +173,13 @@ class Publisher:
             who = self.broker.username or "an anonymous client"
             raise LoginRefusedError(f"{self.broker} refused the login of {who}")
 
+    def _await_the_broker(self, timeout_s: float) -> None:
+        """Until it has read all. A status that met a closed socket would reset it, losing frames."""
+        answered = threading.Event()
+        self._client.on_unsubscribe = lambda *details: answered.set()
+        self._client.unsubscribe(self._status_topic)
+        answered.wait(timeout_s)
+
     def _send_queued(self) -> None:
         """paho's own queue has no bound, so it gets one frame at a time."""
         connections = 1
@@ -181,16 +196,12 @@ class Publisher:
                     continue
                 self._in_flight = topic, payload = self._queue.popleft()
                 self._queued_bytes -= len(payload)
-                self._check_confirmed()
+                self._receipts.sent(len(payload), time.monotonic())
+                if self._receipts.needs_warning(time.monotonic()):
+                    cause = "is it running, and may this login publish this sensor id?"
+                    log.warning("%s: no Halocline has received this feed: %s", self.sensor, cause)
             if self._client.publish(topic, payload).rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 self._on_disconnect()
-
-    def _check_confirmed(self) -> None:
-        self._unconfirmed_since = self._unconfirmed_since or time.monotonic()
-        if time.monotonic() - self._unconfirmed_since > UNHEARD_S:
-            self._unconfirmed_since = math.inf  # once, until the feed is received again
-            cause = "is it running, and may this login publish this sensor id?"
-            log.warning("%s: no Halocline has received this feed: %s", self.sensor, cause)
 
     def _on_status(self, client: Client, userdata: None, message: MQTTMessage) -> None:
         try:
@@ -198,9 +209,7 @@ class Publisher:
         except InputError:  # also the empty message that retires a sensor
             return
         with self._changed:
-            if not message.retain and status.frames_received != self._confirmed_frames:
-                self._unconfirmed_since = None
-            self._confirmed_frames = status.frames_received
+            self._receipts.hear(status, time.monotonic(), retained=message.retain)
 
     def _on_socket_open(self, client: Client, userdata: None, socket: Any) -> None:
         socket.setsockopt(*NO_DELAY)
@@ -209,9 +218,10 @@ class Publisher:
         with self._changed:
             self._connected, self._refused = not reason.is_failure, reason.value in _LOGIN_REFUSALS
             self._connections += self._connected
-            self._warned, self._unconfirmed_since = self._refused, None
+            self._warned = self._refused
+            self._receipts.restart_watch()
             self._changed.notify_all()
-        client.subscribe(topics.state(self.sensor, SensorStatus.CHANNEL))
+        client.subscribe(self._status_topic)
 
     def _on_publish(self, *details: object) -> None:
         with self._changed:
@@ -224,6 +234,7 @@ class Publisher:
                 self._queue.appendleft(self._in_flight)
                 self._queued_bytes += len(self._in_flight[1])
             if not self._warned and not self._closed:
-                log.warning("%s: no connection to %s; trying again each second", self.sensor, self.broker)
+                hint = "is `halocline up` running? Trying again each second"
+                log.warning("%s: no connection to %s; %s", self.sensor, self.broker, hint)
             self._connected, self._in_flight, self._warned = False, None, True
             self._changed.notify_all()

@@ -13,7 +13,9 @@ from halocline_services.cli.options import ArrayFile, BrokerUrl, Channels, Confi
 def replay(
     files: reading.Files,
     sensor: reading.Sensor = None,
-    speed: Annotated[float, typer.Option(metavar="X", help="Times real time.")] = 1.0,
+    speed: Annotated[
+        float, typer.Option(metavar="X", help="Times real time, or as fast as the services follow.")
+    ] = 1.0,
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
