@@ -1,5 +1,6 @@
 """The live system's stages and alarm rules, fed from files with no broker."""
 
+import math
 from collections import deque
 from collections.abc import Collection
 from datetime import datetime
@@ -33,7 +34,8 @@ class Offline:
     def __init__(self, sensor: str, settings: Settings, services: Collection[str] = STAGES) -> None:
         self.sensor = sensor
         self._chain = Chain(Context(sensor, settings.for_sensor(sensor), "offline"), services)
-        self._book = AlarmBook(History(":memory:", log_id="offline"))
+        self._history = History(":memory:", log_id="offline")
+        self._book = AlarmBook(self._history)
         self._needs_filter = not set(services) <= set(ALARMS_ONLY)  # learning it is ingest's one job
         self._start_time: float | None = None
         self._time = 0.0
@@ -77,7 +79,10 @@ class Offline:
         return messages
 
     def _events(self) -> list[Event]:
-        return [event | {"offset_s": self._offset_s(event)} for event in self._book.commit()]
+        events = self._book.commit()
+        if events:  # the caller has them now, and months of them would fill the memory
+            self._history.prune(-math.inf, events[-1]["sequence"], quota_bytes=0)
+        return [event | {"offset_s": self._offset_s(event)} for event in events]
 
     def _offset_s(self, event: Event) -> float:
         return round(datetime.fromisoformat(event["time"]).timestamp() - (self._start_time or 0.0), 3) + 0.0

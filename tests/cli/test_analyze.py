@@ -1,5 +1,10 @@
+import base64
 import csv
+import gzip
 import json
+import os
+import re
+from importlib.metadata import version
 
 import numpy as np
 import pytest
@@ -7,6 +12,7 @@ import soundfile
 from typer.testing import CliRunner
 
 from halocline.errors import InputError
+from halocline.files.opening import open_feeds
 from halocline_services.cli.commands import analyze as _registers_the_command  # noqa: F401
 from halocline_services.cli.options import app
 from halocline_simulators.sonar import Beams, Elements, Scene, Simulator, Target, Tonal
@@ -105,3 +111,34 @@ def test_an_em_table_gives_units_tracks_and_residuals(tmp_path, shared_data):
     assert (len(units), len(residuals)) == (100, 11 * 101)
     (resistor,) = (row for row in tracks if row["contrast"] == "resistive")
     assert (float(resistor["x_m"]), float(resistor["depth_m"])) == pytest.approx((-25, 20), abs=2)
+    assert [feed.sensor for feed in open_feeds([tmp_path])] == ["line"]
+
+
+def test_a_report_names_files_but_not_the_folders_above_them(tmp_path):
+    card = tmp_path / "private client" / "card"
+    card.mkdir(parents=True)
+    sound = Simulator(Scene(beams=Beams(count=24), targets=[Target(beam=9, tonals=LINES)])).read(9 * 4096)
+    soundfile.write(card / "a.wav", sound, 4096)
+    (card / os.fsdecode(b"bj\xf8rn.wav")).write_bytes((card / "a.wav").read_bytes()[:-999])
+    (card / "a.wav").write_bytes(b"")
+    analyze(card, "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    stored = gzip.decompress(base64.b64decode(re.search(r'id="stored"[^>]*>([^<]*)', page)[1]))
+    assert b"card/a.wav: the file is empty" in stored
+    assert b"card/bj?rn.wav is cut off" in stored
+    assert b"private client" not in stored
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [("--report", "a.wav", "overwritten"), ("--report", ".", "a folder"), ("--sample-rate", "inf", "hertz")],
+)
+def test_a_slip_on_the_command_line_is_refused_before_any_work(tmp_path, monkeypatch, option, value, cause):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("a.wav", np.zeros(400), 8000)
+    with pytest.raises(InputError, match=cause):
+        analyze(option, value, "a.wav")
+
+
+def test_the_version_is_that_of_the_distribution():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"halocline {version('halocline')}\n"

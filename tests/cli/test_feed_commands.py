@@ -1,12 +1,15 @@
 """`replay`, `record` and `publish`, as real processes."""
 
 import json
+import os
 import subprocess
+from types import SimpleNamespace
 
 import msgpack
 import numpy as np
 import pytest
 
+from halocline_services.cli.commands import publish
 from tests.rig import HALOCLINE, wait_until
 
 SCENE = """
@@ -44,6 +47,7 @@ def test_a_real_ship_raises_the_same_alarm_replayed_analysed_and_recorded(
 
     halocline("replay", sound, "--speed", 8, "--broker", rig.broker_url)
     alarms.wait_for(sensor="strait", event="stale")
+    wait_until(lambda: sum(path.stat().st_size for path in tmp_path.rglob("*.feed")) > 160 * 512 * 64 * 4)
     assert recorder.stop() == 0
     assert "stored 160 frames" in recorder.output()
 
@@ -66,8 +70,23 @@ def test_pcm_arrives_whole_and_only_a_file_ends_on_purpose(embedded_rig, tmp_pat
             *("--array", tmp_path / "pair.csv", "--broker", embedded_rig.broker_url),
             **({"input": pcm} if piped else {"stdin": file}),
         )
-    wait_until(lambda: len(feed.messages) >= (3 if piped else 4), 20)
+    wait_until(lambda: len(feed.messages) >= (3 if piped else 4))
     frames = [msgpack.unpackb(message.payload) for message in feed.messages]
     assert b"".join(frame["data"] for frame in frames[:3]) == pcm
     assert [frame["end"] for frame in frames] == [False] * 3 + [True] * (not piped)
-    assert (frames[0]["source"], frames[0]["element_xy_m"]) == ("live", [[0, 0], [1.5, 0]])
+    assert frames[0]["source"] == ("live" if piped else "replay")
+    assert frames[0]["element_xy_m"] == [[0, 0], [1.5, 0]]
+
+
+def test_a_pipe_that_outruns_real_time_held_a_recording_and_ends_on_purpose(embedded_rig, monkeypatch):
+    embedded_rig.start_broker()
+    feed = embedded_rig.subscribe("halocline/sonar/stdin/raw")
+    outlet, inlet = os.pipe()
+    os.write(inlet, bytes(2 * 400 * 4))
+    os.close(inlet)
+    monkeypatch.setattr(publish, "time", SimpleNamespace(monotonic=lambda: 0.0, sleep=lambda seconds: None))
+    with os.fdopen(outlet) as pipe:
+        monkeypatch.setattr("sys.stdin", pipe)
+        publish.publish(400, broker=embedded_rig.broker_url)
+    wait_until(lambda: len(feed.messages) > 32)
+    assert [msgpack.unpackb(message.payload)["end"] for message in feed.messages] == [False] * 32 + [True]

@@ -18,11 +18,12 @@ def test_numbers_stay_numbers_and_absent_keys_are_empty():
     ]
 
 
-@given(st.text('=+-@;,"\t\r\n a1', max_size=8))
+@given(st.text('=+-@;,"\t\r\n\0\x1b a1', max_size=8))
 @example("=1+1")
 @example("a;=1+1")
 def test_no_cell_starts_a_formula_whichever_separator_a_spreadsheet_expects(text):
     table = alarms_csv([{"sensor": text, "notes": [{"time": "", "text": text}]}])
+    assert not {"\0", "\x1b"} & set(table)
     for separator in ",;":
         _, row = csv.reader(io.StringIO(table), delimiter=separator)
         assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)

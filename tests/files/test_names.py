@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -6,7 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halocline.errors import InputError
-from halocline.files.names import parse_name, parse_timezone
+from halocline.files.names import parse_names, parse_timezone
+
+
+def parse_name(path, timezone=UTC, *, mono=False):
+    return parse_names({path: mono}, timezone)[path]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +29,11 @@ from halocline.files.names import parse_name, parse_timezone
         ("2019-09-25T13-59-56+05-30.wav", "", "2019-09-25T13:59:56+05:30"),
         ("a-2019-09-25_13.59.56-0100.wav", "a_0100", "2019-09-25T13:59:56+02:00"),
         ("a20190925135956.wav", "a", "2019-09-25T13:59:56+02:00"),
+        ("PAM_20190925_135956_250.wav", "PAM", "2019-09-25T13:59:56.25+02:00"),
+        ("20190925T135956_110203040506.wav", "110203040506", "2019-09-25T13:59:56+02:00"),
+        ("pier_20190925T1359Z.wav", "pier", "2019-09-25T13:59Z"),
+        ("pier 2019-09-25 13-59.wav", "pier", "2019-09-25T13:59+02:00"),
+        ("take_20190925_0001.wav", "take_20190925_0001", None),
         ("a180e19_3_1b341800.wav", "a180e19_3_1b341800", None),
         ("take_20191399_000000.wav", "take_20191399_000000", None),
         ("55555555.wav", "55555555", None),
@@ -62,3 +71,16 @@ def test_any_soundtrap_name_gives_back_its_serial_and_time(moment, serial):
     parsed = parse_name(Path(f"{serial}.{moment:%y%m%d%H%M%S}.wav"))
     assert parsed.recorder == str(serial)
     assert parsed.start_time == datetime.fromisoformat(f"{moment:%Y-%m-%dT%H:%M:%S}Z").timestamp()
+
+
+def test_three_digits_that_tell_simultaneous_files_apart_are_no_milliseconds():
+    names = parse_names({Path(f"line_20190925_135956_00{number}.wav"): True for number in (1, 2)})
+    assert [(name.recorder, name.start_time % 1) for name in names.values()] == [
+        ("line_001", 0),
+        ("line_002", 0),
+    ]
+
+
+def test_a_clock_that_ignores_summer_time_is_refused_with_its_offset():
+    with pytest.raises(InputError, match=r"--timezone \+0100"):
+        parse_name(Path("20240331_023000.WAV"), parse_timezone("Europe/Oslo"))

@@ -116,11 +116,28 @@ def test_what_is_no_recording_is_refused_with_its_cause(tmp_path, name, cause):
         only_feed(tmp_path / name)
 
 
-def test_sound_that_a_stale_header_leaves_out_is_never_dropped_in_silence(tmp_path):
-    write(tmp_path / "a.wav", level=1)
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
+@pytest.mark.parametrize("counted_bytes", [0, 1003])
+def test_sound_that_a_stale_header_leaves_out_is_read(tmp_path, subtype, counted_bytes):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, np.random.default_rng(0).normal(0, 0.1, (20_001, 3)), RATE, subtype)
+    whole, content = joined(only_feed(path)), bytearray(path.read_bytes())
+    start = content.index(b"data") + 8
+    content[4:8] = (start - 8 + counted_bytes).to_bytes(4, "little")
+    content[start - 4 : start] = counted_bytes.to_bytes(4, "little")
+    path.write_bytes(content)
+    np.testing.assert_array_equal(joined(only_feed(path)), whole)
+    assert "more than its header says" in only_feed(path).notes[0]
+
+
+@pytest.mark.parametrize(
+    "tail", [b"id3 \xa0\x86\1\0" + b"x" * 100_000, bytes(100_000)], ids=["tags", "zeros"]
+)
+def test_tags_and_padding_after_the_sound_are_no_sound(tmp_path, tail):
+    sound = write(tmp_path / "a.wav")
     with (tmp_path / "a.wav").open("ab") as file:
-        file.write(bytes(3_000_000))
-    assert "leaves out 3 MB" in only_feed(tmp_path / "a.wav").notes[0]
+        file.write(tail)
+    np.testing.assert_array_equal(joined(only_feed(tmp_path / "a.wav")), sound)
 
 
 def test_a_cut_off_flac_gives_what_it_holds_and_says_so(tmp_path):
@@ -151,13 +168,14 @@ def test_a_recorders_folder_gives_a_feed_per_serial_and_keeps_its_gaps(tmp_path,
         for sidecar in (".log.xml", ".sud", ".temp.csv", ".accel.csv"):
             (tmp_path / f"{name}{sidecar}").write_text("unix time, temp\n1, 2\n")
     (tmp_path / "CONFIG.TXT").write_text("Gain: medium")
+    (tmp_path / "logs").mkdir()
     first, second = open_feeds(sorted(tmp_path.iterdir()) if by_glob else [tmp_path])
     assert (first.sensor, stretches(first)) == ("7001", [(0, 4.8), (600, 602.4)])
     assert (second.sensor, stretches(second)) == ("7002", [(30, 32.4)])
     place = first.place(NOON + 601)
     assert (place.path.name, place.offset_s, place.running_s) == ("7001.240501121000.wav", 1, 5.8)
     assert first.place(NOON + 2.4).path.name == "7001.240501120000.wav"
-    assert first.notes == []
+    assert ["logs holds no recordings" in note for note in first.notes] == [True] * by_glob
 
 
 def test_day_folders_join_and_unreadable_files_become_gaps_with_a_note(tmp_path):

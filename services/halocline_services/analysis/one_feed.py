@@ -1,5 +1,7 @@
 """One feed through the stages."""
 
+import os
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -28,11 +30,13 @@ class Request:
     settings: Settings
     out: Path | None = None
     report: bool = False
+    given: tuple[Path, ...] = ()
+    """The files and folders as the user named them."""
 
 
 class Analysis:
     def __init__(self, feed: Feed, request: Request, emit: Callable[[Event], object]) -> None:
-        self._feed, self._emit = feed, emit
+        self._feed, self._emit, self._given = feed, emit, request.given
         self._tables = EmTables(request.out, feed.sensor) if request.out and feed.kind == "em" else None
         services = (*ALARMS_ONLY, "som") if self._tables else ALARMS_ONLY
         self._offline = Offline(feed.sensor, request.settings, STAGES if request.report else services)
@@ -65,7 +69,7 @@ class Analysis:
         self._take_events(events := self._offline.finish())
         outcome = self._conclude()
         if self._collector:
-            outcome.report = _annotated(self._collector.finish(events), outcome)
+            outcome.report = _annotated(self._collector.finish(events), outcome, self._given)
         return outcome
 
     def _take_events(self, events: Iterable[Event]) -> None:
@@ -118,7 +122,9 @@ class Analysis:
             )
             outcome.judged &= len(self._unexplained) < self._frames
         if not (outcome.judged or outcome.error or len(self._unexplained) >= self._frames):
-            outcome.warnings.append(f"too short to judge, so not all clear ({self._not_ready})")
+            faulty = any(row["kind"] == "sensor_fault" for row in outcome.rows)
+            cause = "too faulty" if faulty else "too short"
+            outcome.warnings.append(f"{cause} to judge, so not all clear ({self._not_ready})")
         return outcome
 
     def _describe(self, status: SensorStatus) -> str:
@@ -130,12 +136,21 @@ class Analysis:
         return f"{length}{channels}{band}"
 
 
-def _annotated(report: FeedReport, outcome: Outcome) -> FeedReport:
+def _annotated(report: FeedReport, outcome: Outcome, given: Iterable[Path]) -> FeedReport:
     """With each alarm's place in the files, and all that keeps the page from meaning all clear."""
-    # A report is passed around, so it names files but not the folders that they lie in.
-    alarms = [row | {"active": row["event"] != "cleared", "path": None} for row in outcome.rows]
-    warnings = [*filter(None, [outcome.error]), *outcome.warnings]
+    # A report is passed around, so it names what was analysed but not the folders above that.
+    above = sorted({f"{path.parent}{os.sep}" for path in given}, key=len, reverse=True)
+    folders = re.compile(rf"(?<![\w./])(?:{'|'.join(map(re.escape, above))})")
+
+    def public(text: str) -> str:
+        return folders.sub("", text).encode(errors="replace").decode()  # a file's name need not be UTF-8
+
+    alarms = [
+        row | {"active": row["event"] != "cleared", "file": public(row["file"]), "path": None}
+        for row in outcome.rows
+    ]
+    warnings = [public(text) for text in (outcome.error, *outcome.warnings) if text]
     sensor = report.sensor | {"kind": outcome.kind, "warnings": warnings}
     if outcome.error or not outcome.judged:
-        sensor |= {"state": "warming_up", "reason": outcome.error or warnings[-1]}
+        sensor |= {"state": "warming_up", "reason": warnings[0 if outcome.error else -1]}
     return replace(report, sensor=sensor, alarms=alarms)

@@ -19,6 +19,23 @@ simulate = typer.Typer(
 app.add_typer(simulate, name="simulate")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"halocline {version('halocline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 class ChannelKind(StrEnum):
     beams = "beams"
     hydrophones = "hydrophones"

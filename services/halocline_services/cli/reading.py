@@ -1,5 +1,6 @@
 """What the commands that read users' files share: their options, notes and progress bar."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from halocline.errors import InputError
 
 if TYPE_CHECKING:
     from halocline.files.opening import ReadOptions
@@ -26,11 +29,26 @@ class ComponentKind(StrEnum):
     yx = "yx"
 
 
+def check_rate(rate_hz: float | None) -> float | None:
+    if rate_hz is not None and not 0 < rate_hz < math.inf:
+        raise InputError("--sample-rate must be a number of hertz above 0")
+    return rate_hz
+
+
+def check_output(path: Path | None) -> Path | None:
+    """Before the work, not after it. `--report *.wav` would otherwise overwrite the first recording."""
+    from halocline.files.opening import holds_data
+
+    if path and path.is_dir():
+        raise InputError(f"{path} is a folder; name a file to write")
+    if path and path.exists() and holds_data(path):
+        raise InputError(f"{path} holds data that would be overwritten; name another file to write")
+    return path
+
+
 Files = Annotated[
     list[Path],
-    typer.Argument(
-        metavar="FILE...", help="WAV, FLAC, MP3, NPY, recorded feeds, EM tables, EDI, or folders."
-    ),
+    typer.Argument(metavar="FILE", help="WAV, FLAC, MP3, NPY, recorded feeds, EM tables, EDI, or folders."),
 ]
 Sensor = Annotated[
     str | None, typer.Option("--sensor", metavar="ID", help="The feed's id. By default, from the file names.")
@@ -49,7 +67,8 @@ Timezone = Annotated[
     str, typer.Option("--timezone", metavar="ZONE", help="Of times that name none: Europe/Oslo, +02:00.")
 ]
 NpyRate = Annotated[
-    float | None, typer.Option("--sample-rate", metavar="HZ", min=1, help="Of NPY files (4096).")
+    float | None,
+    typer.Option("--sample-rate", metavar="HZ", callback=check_rate, help="Of NPY files (4096)."),
 ]
 Component = Annotated[
     ComponentKind, typer.Option("--component", help="Of EDI files; tm and te are rotated to their line.")

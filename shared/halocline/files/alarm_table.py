@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -27,6 +28,7 @@ RAVEN_COLUMNS = (
     ),
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _TONAL_MARGIN_HZ = 5.0  # so that a selection around one line has a height
 
 
@@ -65,7 +67,7 @@ def _cell(value: Any) -> Any:
         value = " | ".join(item["text"] if isinstance(item, dict) else f"{item:g}" for item in value)
     if isinstance(value, str):
         # Where a spreadsheet splits at semicolons or line ends, what follows one starts a cell too.
-        pieces = " ".join(value.split()).split(";")
+        pieces = _BLANKS.sub(" ", value).strip().split(";")
         return ";".join(
             f"'{piece}" if piece.lstrip(' "').startswith(_FORMULA_STARTS) else piece for piece in pieces
         )

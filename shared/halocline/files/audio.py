@@ -1,10 +1,12 @@
 """One file of samples, read in blocks: whatever libsndfile reads, and NPY."""
 
+import io
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
@@ -16,11 +18,9 @@ SUFFIXES = {".wav", ".flac", ".mp3", ".npy", ".aif", ".aiff", ".w64", ".rf64", "
 NPY_RATE_HZ = 4096.0
 _MOST_CHANNELS = 1024  # libsndfile's limit; an array with longer rows is (channels, samples)
 _CUT_OFF = re.compile(r"^ ?(?:data|SSND) : \d+ \(should be", re.MULTILINE)
-_HEADER_BYTES = 2**16  # no real header is longer
-# More than this beside the samples is sound: the recorder lost power, or the file passed WAV's 4 GiB.
-_METADATA_BYTES = 2**20
-_SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
-_MEND = "mend it with `sox --ignore-length`"
+_CHUNK = re.compile(rb"\0?(?:[A-Za-z_][A-Za-z0-9_]{2}[A-Za-z0-9 ]|ID3)")
+_PADDING_BYTES = 2**16  # a memory card's cluster
+SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
 
 Samples = NDArray[np.float32 | np.int16]
 
@@ -41,6 +41,8 @@ class AudioFile:
     dtype: str
     note: str | None = None
     """Something that a user should know of how it was read."""
+    bare: tuple[int, str] | None = None
+    """The first sample's byte and the encoding, if the header counts too few samples."""
 
     def blocks(self, size: int) -> Iterator[Samples]:
         """(size, channels) each, but for the last. Damage raises InputError where it begins."""
@@ -49,41 +51,65 @@ class AudioFile:
                 for first in range(0, self.samples, size):
                     # A new map for each block, so that the pages already read leave this process.
                     yield _map_npy(self.path)[first : first + size].astype(self.dtype, order="C")
-                return
-            with self.path.open("rb") as raw, _ForwardOnly(raw.fileno(), closefd=False) as file:
-                while len(block := file.read(size, self.dtype, always_2d=True)):
-                    yield block
+            elif self.bare:
+                yield from self._bare_blocks(size, *self.bare)
+            else:
+                with self.path.open("rb") as raw, _ForwardOnly(raw.fileno(), closefd=False) as file:
+                    while len(block := file.read(size, self.dtype, always_2d=True)):
+                        yield block
         except (OSError, soundfile.LibsndfileError) as error:
             raise InputError(f"{self.path}: {_cause(error)}") from error
+
+    def _bare_blocks(self, size: int, start: int, encoding: str) -> Iterator[Samples]:
+        with self.path.open("rb") as raw:
+            raw.seek(start)
+            for _ in range(0, self.samples, size):
+                pcm = raw.read(size * self.channels * SAMPLE_BYTES[encoding])
+                yield decode_pcm(pcm, encoding, self.channels, self.dtype)
+
+
+def decode_pcm(pcm: bytes, encoding: str, channels: int, dtype: str) -> Samples:
+    """Its whole rows of little-endian samples. `encoding` is a key of `SAMPLE_BYTES`."""
+    with soundfile.SoundFile(io.BytesIO(pcm), "r", 1, channels, encoding, "LITTLE", "RAW") as file:
+        samples: Samples = file.read(dtype=dtype, always_2d=True)
+    return samples
 
 
 def probe(path: Path, npy_rate_hz: float | None = None) -> AudioFile:
     """Reads the header alone."""
     try:
-        size = path.stat().st_size
-        if not size:
+        if not path.stat().st_size:
             raise InputError(f"{path}: the file is empty")
         found = _probe_npy(path, npy_rate_hz) if path.suffix.lower() == ".npy" else _probe_sound(path)
     except (OSError, soundfile.LibsndfileError) as error:
         raise InputError(f"{path}: {_cause(error)}") from error
-    if not found.samples and size > _HEADER_BYTES:
-        raise InputError(f"{path}: its header counts no samples; {_MEND}")
     if not found.samples or not found.channels:
         raise InputError(f"{path}: it has a header but no samples")
     return found
 
 
 def _probe_sound(path: Path) -> AudioFile:
-    with path.open("rb") as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
-        note = None
+    with path.open("rb", buffering=0) as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
+        samples, note, bare = file.frames, None, None
         if _CUT_OFF.search(file.extra_info):
-            note = f"{path} is cut off; the {file.frames / file.samplerate:.6g} s that it holds are read"
-        elif file.format in ("WAV", "WAVEX") and file.subtype in _SAMPLE_BYTES:
-            uncounted = path.stat().st_size - file.frames * file.channels * _SAMPLE_BYTES[file.subtype]
-            if uncounted > _METADATA_BYTES:
-                note = f"{path}: its header leaves out {uncounted / 1e6:.0f} MB, which is not read; {_MEND}"
+            note = f"{path} is cut off; the {samples / file.samplerate:.6g} s that it holds are read"
+        elif file.format in ("WAV", "WAVEX") and file.subtype in SAMPLE_BYTES and file.endian != "BIG":
+            start = raw.tell()  # where libsndfile has left it
+            row_bytes = file.channels * SAMPLE_BYTES[file.subtype]
+            if _sound_goes_on(raw, start + samples * row_bytes):
+                samples, bare = (raw.seek(0, os.SEEK_END) - start) // row_bytes, (start, file.subtype)
+                note = (
+                    f"{path} holds more than its header says; all {samples / file.samplerate:.6g} s are read"
+                )
         dtype = "int16" if file.subtype == "PCM_16" else "float32"
-        return AudioFile(path, float(file.samplerate), file.channels, file.frames, dtype, note)
+        return AudioFile(path, float(file.samplerate), file.channels, samples, dtype, note, bare)
+
+
+def _sound_goes_on(raw: BinaryIO, counted_end: int) -> bool:
+    """As it does if the recorder lost power, or if the file passed WAV's 4 GiB."""
+    raw.seek(counted_end)
+    rest = raw.read(_PADDING_BYTES)
+    return len(rest) == _PADDING_BYTES and any(rest) and not _CHUNK.match(rest)
 
 
 def _probe_npy(path: Path, rate_hz: float | None) -> AudioFile:

@@ -1,6 +1,7 @@
 """Audio files in a row, as a sonar feed."""
 
 import itertools
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -65,8 +66,7 @@ class AudioFeed(Feed):
         self.notes += dict.fromkeys(file.note for take in takes for file in take.files if file.note)
 
     def place(self, time: float, channel: int = 0) -> Place:
-        begun = [index for index, (start, _) in enumerate(self._starts) if start < time - _TIME_RESOLUTION_S]
-        index = max(begun, default=0)
+        index = max(0, bisect_left(self._starts, (time - _TIME_RESOLUTION_S,)) - 1)
         take, (start_time, running_s) = self.takes[index], self._starts[index]
         offset_s = min(max(time - start_time, 0.0), take.duration_s)
         return Place(take.files[channel % len(take.files)].path, offset_s, running_s + offset_s)

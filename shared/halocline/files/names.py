@@ -1,6 +1,7 @@
 """What a recording's file name says: its recorder, its start and its channel."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
@@ -10,18 +11,20 @@ from zoneinfo import ZoneInfo
 from halocline.errors import InputError
 
 _MONTH_DAY = r"[-_.]?(?P<month>\d\d)[-_.]?(?P<day>\d\d)"
-_CLOCK = r"(?P<hour>\d\d)[-_.:h]?(?P<minute>\d\d)[-_.:m]?(?P<second>\d\d)"
+_DATE = rf"(?<!\d)(?P<year>(?:19|20)\d\d){_MONTH_DAY}"
+_MINUTE = r"(?P<hour>\d\d)[-_.:h]?(?P<minute>\d\d)"
+_CLOCK = rf"{_MINUTE}[-_.:m]?(?P<second>\d\d)"
 # A minus sign also joins the parts of a name, so only a stamp with ISO's T may have a negative offset.
 _ZONE = r"(?P<zone>Z|_?UTC|(?:\+|(?(iso)-|(?!)))(?:0\d|1[0-4])[:_-]?(?:00|30|45))"
 _STAMPS = (
+    # ISO 8601, basic or extended, with what file systems put for its colons; AudioMoth; Song Meter
+    re.compile(rf"{_DATE}(?:(?P<iso>T)|[-_ .$])?{_CLOCK}(?P<fraction>\.\d{{1,9}})?(?:{_ZONE}|T$)?(?!\d)"),
     # SoundTrap: SERIAL.yymmddHHMMSS
     re.compile(rf"(?<=[._])(?P<year>\d\d)(?=\d{{10}}(?![\d])){_MONTH_DAY}{_CLOCK}(?P<zone>Z)?"),
-    # ISO 8601, basic or extended, with what file systems put for its colons; AudioMoth; Song Meter
-    re.compile(
-        rf"(?<!\d)(?P<year>(?:19|20)\d\d){_MONTH_DAY}(?:(?P<iso>T)|[-_ .$])?{_CLOCK}"
-        rf"(?P<fraction>\.\d{{1,9}})?(?:{_ZONE}|T$)?(?!\d)"
-    ),
+    # To the minute. Four bare digits after a date are more often a counter.
+    re.compile(rf"{_DATE}(?:(?P<iso>T)|[-_ ](?=\d\d[-.:h])){_MINUTE}{_ZONE}?(?!\d)"),
 )
+_MILLISECONDS = re.compile(r"(.*\d{8}_\d{6})_(\d{3}Z?)")  # PAMGuard, and AudioMoth's split files
 _OLD_AUDIOMOTH = re.compile(r"(?=.*[A-F])[56][0-9A-F]{7}")  # Unix seconds in hexadecimal
 _CHANNEL = re.compile(
     r"(?<![a-z])(?:channel|chan|ch|hydrophone|hydro|hyd|h|element|elem|el|beam|mic|tr)"
@@ -38,9 +41,19 @@ class Name:
     channel: int | None
 
 
-def parse_name(path: Path, timezone: tzinfo = UTC, *, mono: bool = False) -> Name:
+def parse_names(is_mono: Mapping[Path, bool], timezone: tzinfo = UTC) -> dict[Path, Name]:
     """A time with no zone of its own is in `timezone`. Only a mono file's name can give a channel."""
-    rest, start_time = _take_time(path.stem, timezone)
+    stems = {path: path.stem for path in is_mono}
+    finer = {path: found for path in stems if (found := _MILLISECONDS.fullmatch(path.stem))}
+    # Where files share a second, the three digits after it number them instead.
+    seconds = {(path.parent, found[1]) for path, found in finer.items()}
+    if len(seconds) == len({path.with_suffix("") for path in finer}):
+        stems |= {path: found.expand(r"\1.\2") for path, found in finer.items()}
+    return {path: _parse_stem(stem, timezone, mono=is_mono[path]) for path, stem in stems.items()}
+
+
+def _parse_stem(stem: str, timezone: tzinfo, *, mono: bool) -> Name:
+    rest, start_time = _take_time(stem, timezone)
     channel = None
     if mono and (found := list(_CHANNEL.finditer(rest))):
         rest, channel = rest[: found[-1].start()] + rest[found[-1].end() :], int(found[-1][1])
@@ -76,15 +89,21 @@ def _take_time(stem: str, timezone: tzinfo) -> tuple[str, float | None]:
     for stamp in _STAMPS:
         for found in stamp.finditer(stem):
             parts = found.groupdict()
-            clock = [int(parts[unit]) for unit in ("year", "month", "day", "hour", "minute", "second")]
-            year, month, day, hour, minute, second = clock
+            year, month, day, hour, minute = map(int, found.group("year", "month", "day", "hour", "minute"))
             zone = parts["zone"] and re.sub(r"(?<!^)-|[_:]", "", parts["zone"])
-            with suppress(ValueError):  # digits that only look like a date
+            try:
                 moment = datetime(
                     year if year > 99 else 2000 + year,
-                    *(month, day, hour, minute, second),
+                    *(month, day, hour, minute, int(parts.get("second", 0))),
                     tzinfo=parse_timezone(zone) if zone else timezone,
                 )
-                rest = f"{stem[: found.start()]}_{stem[found.end() :]}"
-                return rest, moment.timestamp() + float(parts.get("fraction") or 0)
+            except ValueError:  # digits that only look like a date
+                continue
+            if moment.astimezone(UTC).astimezone(moment.tzinfo).hour != hour:
+                raise InputError(
+                    f"{stem} names a time that {timezone} skipped, so its clock ignores summer time; "
+                    f"give that clock's offset, such as --timezone {moment:%z}"
+                )
+            rest = f"{stem[: found.start()]}_{stem[found.end() :]}"
+            return rest, moment.timestamp() + float(parts.get("fraction") or 0)
     return stem, None

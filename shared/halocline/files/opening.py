@@ -1,7 +1,7 @@
 """Any mix of files and folders, as named feeds."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -13,7 +13,7 @@ from halocline.errors import InputError
 from halocline.files import audio, capture
 from halocline.files.audio_feed import AudioFeed
 from halocline.files.feed import Feed, SoundingFeed
-from halocline.files.names import natural_order, parse_name
+from halocline.files.names import natural_order, parse_names
 from halocline.files.soundings import is_sounding, read_soundings
 from halocline.files.takes import Found, Join, sort_into_series
 from halocline.sonar.layout import ChannelKind
@@ -24,6 +24,7 @@ from halocline.wire.topics import SYSTEM, SensorKind, check_sensor_id
 _EARLIEST_UNIX_S = 1e8
 _SIDECAR_SUFFIXES = {".xml", ".sud", ".log", ".json", ".txt", ".csv", ".bcl", ".dwv", ".ini", ".toml", ".md"}
 _TABLE_HEAD_BYTES = 2**16
+_OWN_EXPORTS = (b"offset_s,", b"file,file_offset_s,")  # `analyze --out` may lie among the data
 
 Content = TypeVar("Content")
 
@@ -67,13 +68,13 @@ def open_feeds(paths: Iterable[Path], options: ReadOptions | None = None) -> lis
     A file that was named and cannot be read is an error. One met in a folder is left out, with a note.
     """
     options = options or ReadOptions()
-    files = _list_files(paths)
+    skipped: list[str] = []
+    files = _list_files(paths, skipped)
     captures = {path: listed for path, listed in files.items() if path.suffix == capture.SUFFIX}
     soundings = {path: listed for path, listed in files.items() if is_sounding(path)}
     sounds = {
         path: listed for path, listed in files.items() if path not in captures and path not in soundings
     }
-    skipped: list[str] = []
     feeds = [
         *_audio_feeds(sounds, options, skipped),
         *_capture_feeds(captures, options, skipped),
@@ -86,7 +87,7 @@ def open_feeds(paths: Iterable[Path], options: ReadOptions | None = None) -> lis
     return feeds
 
 
-def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
+def _list_files(paths: Iterable[Path], skipped: list[str]) -> dict[Path, bool]:
     """Each file once, and whether it was met in a folder."""
     files: dict[Path, bool] = {}
     for path in paths:
@@ -100,10 +101,10 @@ def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
             for file in sorted(path.rglob("*"), key=natural_order)
             if not any(part.startswith((".", "$")) for part in file.relative_to(path).parts)
             and file.is_file()
-            and _holds_data(file)
+            and holds_data(file)
         ]
         if not inside:
-            raise InputError(f"{path} holds no recordings (WAV, FLAC, MP3, NPY) and no soundings (CSV, EDI)")
+            skipped.append(f"{path} holds no recordings (WAV, FLAC, MP3, NPY) and no soundings (CSV, EDI)")
         files |= dict.fromkeys(inside, True)
     # A shell's `folder/*` names the recorder's sidecars too.
     recorders = {path.parent for path in files if path.suffix.lower() in audio.SUFFIXES}
@@ -113,21 +114,22 @@ def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
         beside = path.parent in recorders and path.suffix.lower() in _SIDECAR_SUFFIXES
         shares_stem = not stems.isdisjoint({path.with_suffix(""), path.with_suffix("").with_suffix("")})
         is_own = shares_stem or path.suffix.lower() != ".csv"
-        return beside and is_own and not _holds_data(path)
+        return beside and is_own and not holds_data(path)
 
     return {path: listed for path, listed in files.items() if not is_sidecar(path)}
 
 
-def _holds_data(path: Path) -> bool:
+def holds_data(path: Path) -> bool:
     if path.suffix.lower() in (*audio.SUFFIXES, capture.SUFFIX, ".edi"):
         return True
     if not is_sounding(path):
         return False
     try:
         with path.open("rb") as file:
-            return b"resistivity" in file.read(_TABLE_HEAD_BYTES).lower()
+            head = file.read(_TABLE_HEAD_BYTES).lower()
     except OSError:
         return True  # so that its reader names the cause
+    return b"resistivity" in head and not head.startswith(_OWN_EXPORTS)
 
 
 def _read_each(
@@ -143,10 +145,9 @@ def _read_each(
 
 
 def _audio_feeds(files: dict[Path, bool], options: ReadOptions, skipped: list[str]) -> Iterator[Feed]:
-    found = [
-        Found(file, parse_name(path, options.timezone, mono=file.channels == 1), files[path])
-        for path, file in _read_each(files, partial(audio.probe, npy_rate_hz=options.npy_rate_hz), skipped)
-    ]
+    probed = dict(_read_each(files, partial(audio.probe, npy_rate_hz=options.npy_rate_hz), skipped))
+    names = parse_names({path: file.channels == 1 for path, file in probed.items()}, options.timezone)
+    found = [Found(file, names[path], files[path]) for path, file in probed.items()]
     join = options.join
     if join is None and all(one.name.channel is None for one in found):
         many_channels = options.channels == "beams" or len(options.element_xy_m or ()) > 1
@@ -192,15 +193,15 @@ def _sounding_feeds(files: dict[Path, bool], options: ReadOptions) -> Iterator[F
 
 
 def _give_ids(feeds: list[Feed], sensor: str | None) -> None:
-    taken = {SYSTEM}
+    taken, copies = {SYSTEM}, Counter[str]()
     for feed in feeds:
         name = feed.sensor
         if sensor is not None:
             name = check_sensor_id(sensor) if len(feeds) == 1 else f"{check_sensor_id(sensor)}-{name}"
         if name != sensor:
             name = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-")[:64] or "recording"
-        feed.sensor, copy = name, 1
+        feed.sensor = name
         while feed.sensor.lower() in taken and feed.sensor != sensor:
-            copy += 1
-            feed.sensor = f"{name[:58]}-{copy}"
+            copies[name] += 1
+            feed.sensor = f"{name[:58]}-{copies[name] + 1}"
         taken.add(feed.sensor.lower())

@@ -18,7 +18,10 @@ def analyze(
     files: reading.Files,
     as_json: Annotated[bool, typer.Option("--json", help="Print only alarm events, one a line.")] = False,
     report: Annotated[
-        Path | None, typer.Option(metavar="OUT.html", help="Write one page with alarms and pictures.")
+        Path | None,
+        typer.Option(
+            metavar="OUT.html", callback=reading.check_output, help="Write one page with alarms and pictures."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write alarms as CSV and Raven tables, and EM results.")
@@ -54,7 +57,7 @@ def analyze(
     options = reading.read_options(
         settings, start, timezone, sensor=sensor, join=join, npy_rate_hz=sample_rate, component=component
     )
-    batch = Batch(open_feeds(files, options), Request(settings, out, report is not None))
+    batch = Batch(open_feeds(files, options), Request(settings, out, report is not None, tuple(files)))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no worker is left behind
     try:
         for folder in filter(None, (out, report and report.parent)):

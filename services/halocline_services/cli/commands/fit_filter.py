@@ -12,9 +12,10 @@ from halocline_services.cli.options import ArrayFile, Channels, Config, SoundSpe
 @app.command("fit-filter")
 def fit_filter(
     files: reading.Files,
-    out: Annotated[Path, typer.Option("--out", metavar="JSON", help="Where the filter goes.")] = Path(
-        "filter.json"
-    ),
+    out: Annotated[
+        Path,
+        typer.Option("--out", metavar="JSON", callback=reading.check_output, help="Where the filter goes."),
+    ] = Path("filter.json"),
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
@@ -22,7 +23,10 @@ def fit_filter(
     sample_rate: reading.NpyRate = None,
     config: Config = None,
 ) -> None:
-    """Learn an ICA filter from recordings, for the `filter` setting."""
+    """Learn an ICA filter from recordings.
+
+    Name its file in the `filter` setting, or with `analyze --filter`.
+    """
     from halocline.files.filter_file import FilterFile
     from halocline.files.opening import open_feeds
     from halocline_services.settings import load_settings
