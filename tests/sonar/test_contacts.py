@@ -139,6 +139,16 @@ def test_after_a_long_gap_only_the_same_lines_keep_a_contact(fundamental_hz, exp
     assert [contact.number for contact in history[-1]] == expected
 
 
+@pytest.mark.parametrize("on_s", [10, 20, 30])
+def test_a_ship_that_leaves_between_a_recorders_files_ends_and_its_return_is_new(on_s):
+    ship = small(Target(beam=9, tonals=lines(101.3, 15)))
+    detector, found = detector_for(ship), []
+    for seed, scene in enumerate([ship, ship, small(), small(), ship]):
+        found.append(numbers([[detector.push(second) for second in seconds(scene, on_s, seed)][-1]]))
+        detector.skip(3600)
+    assert (found[:2], found[3:]) == ([{1}, {1}], [set(), {2}])
+
+
 @pytest.mark.parametrize("snr_db", [15, 45])
 @pytest.mark.parametrize("xy_m", [LINE, RING], ids=["line", "ring"])
 def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, snr_db):

@@ -148,6 +148,8 @@ class BroadbandSearch:
         cells = self._levels.bands[:, band]
         shares = cells @ self._levels.bands / cells.sum()
         louder = (_ratio(mean) * loud * shares).max(axis=(1, 2))
+        # A moving ship is louder along the path that it shares with its sidelobes.
+        louder = np.maximum(louder, sighting.profile * sighting.strength * (louder > 0))
         if overlapping and band:
             # A grating lobe is as loud as the main one in a part of the band, but not in the whole of it.
             loudest = int(window.mean[:, ACROSS, 0].argmax())

@@ -61,7 +61,6 @@ class Tracker:
         """Ended, but still in the longest sums."""
         self._lost: list[Track] = []
         """From before a long gap, and not yet heard again."""
-        self._lost_s = 0
         self._issued = 0
 
     def follow(self, second: Second, samples: Floats, levels: BandLevels) -> None:
@@ -75,20 +74,19 @@ class Tracker:
                 kept = np.array([not space.excludes(track.beam, bin_) for bin_ in track.tonals.bins], bool)
                 if track.broadband or kept.any():
                     track.tonals.keep(kept)
-        for track in self._departed:
+        for track in self._departed + self._lost:
             track.silent_s += 1
         ended = [track for track in self._tracks if track.ended]
         self._departed = [track for track in self._departed + ended if track.silent_s <= HISTORY_S]
         self._tracks = [track for track in self._tracks if not track.ended and not self._is_double(track)]
-        self._lost_s += 1
-        self._lost = self._lost if self._lost_s <= HISTORY_S else []
+        self._lost = [track for track in self._lost if track.silent_s < track.found_again_within_s]
 
     def coast(self, seconds: int) -> None:
         self._departed = []
         if seconds > LOST_S:
             # What is on its beam by now may be another ship, so only its own lines can claim its number.
             self._lost += [track for track in self._tracks if track.tonals]
-            self._tracks, self._lost_s = [], 0
+            self._tracks = []
         for track in self._tracks:
             track.coast(min(seconds, MAX_COAST_S))
 

@@ -21,7 +21,7 @@ _SAMPLES_FOR_SIGMA = 512
 
 
 class ClickRemover:
-    """Cleaning costs more than the spectra themselves, so until there are clicks it watches a few channels."""
+    """Cleaning costs more than the spectra do, so until there are clicks it watches only a few channels."""
 
     def __init__(self, window: Floats) -> None:
         self._window = window

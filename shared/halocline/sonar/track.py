@@ -10,6 +10,7 @@ from halocline.packing import State
 from halocline.sonar import demon
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.beam_filter import BeamFilter, BeamGrid
+from halocline.sonar.history import HISTORY_S
 from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, Broadband, combined, spend
 from halocline.sonar.sidelobes import stand_alone
 from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, locate
@@ -19,6 +20,7 @@ from halocline.sonar.tonals import Tonals
 STRONG_SIGMAS = 8.0  # expected in one second
 STRONG_TOLL = 0.8  # noise alone spends a full credit in about 15 s
 MIN_HOLD_S = 18  # no fade shorter than this ends a contact
+CLEAR_LINE = 5.0  # times the noise in a bin: the short window finds it
 MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against it again
 FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
 
@@ -31,6 +33,7 @@ _SAVED = (
     "rate",
     "lobe_beams",
     "credit",
+    "silent_s",
     "unheard_s",
     "hidden_s",
     "age_s",
@@ -85,6 +88,11 @@ class Track:
     @property
     def ended(self) -> bool:
         return self.credit <= 0 and self.unheard_s >= MIN_HOLD_S
+
+    @property
+    def found_again_within_s(self) -> int:
+        """How much sound it takes to tell that it has gone, when all the sums start afresh."""
+        return MIN_HOLD_S if self.tonals.strengths.max(initial=0) > CLEAR_LINE else HISTORY_S
 
     def lobe(self) -> Integers:
         if not self._space.directional:
