@@ -33,6 +33,15 @@ class Packet(NamedTuple):
         return cls(message.topic, message.encode(), retain=message.RETAINED)
 
 
+class _Client(aiomqtt.Client):
+    def _on_disconnect(self, *details: Any, **more: Any) -> None:
+        """aiomqtt would wait out its timeout for a broker, or a proxy, that hangs up before it answers."""
+        if not self._connected.done():
+            self._connected.set_exception(aiomqtt.MqttError("it ended before the broker answered"))
+            self._connected.exception()  # or asyncio complains, if the wait has timed out already
+        super()._on_disconnect(*details, **more)
+
+
 class Connection:
     """Run `run()` as a task. `receive` gets each packet at once, and must not block.
 
@@ -54,7 +63,7 @@ class Connection:
         self._receive = receive
         self._client: aiomqtt.Client | None = None
         self._deliveries: set[asyncio.Task[None]] = set()
-        self._lost_at = time.monotonic()
+        self._first_failed_at: float | None = None
         self._warned = False
         self._retained: dict[str, Packet] = {}
         self._outbox: deque[Packet] = deque()
@@ -104,7 +113,7 @@ class Connection:
 
     async def _session(self) -> None:
         # A reused client can report a refused connection as made, so each attempt gets a new one.
-        client = aiomqtt.Client(
+        client = _Client(
             self.broker.host,
             self.broker.port,
             username=self.broker.username,
@@ -129,7 +138,7 @@ class Connection:
                     tasks.create_task(self._drain_outbox(client))
                     await anext(client.messages)  # nothing is ever queued; it raises when the link drops
             finally:
-                self._client, self._lost_at, self._warned = None, time.monotonic(), False
+                self._client, self._first_failed_at, self._warned = None, None, False
                 for delivery in self._deliveries:
                     delivery.cancel()
                 self._outbox.clear()
@@ -163,7 +172,9 @@ class Connection:
             problem = f"{self.broker} refused the login of {self.broker.username or 'an anonymous client'}"
         else:
             problem = f"no connection to {self.broker} ({error})"
-        if time.monotonic() - self._lost_at > QUIET_FOR_S and (not self._warned or problem != self.problem):
+        self._first_failed_at = self._first_failed_at or time.monotonic()
+        lasting = time.monotonic() - self._first_failed_at > QUIET_FOR_S
+        if lasting and (not self._warned or problem != self.problem):
             self._warned = True
             log.warning(problem)
         self.problem = problem
