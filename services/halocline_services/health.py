@@ -8,6 +8,7 @@ from halocline_services.catalogue import SERVICES
 
 HEARTBEATS = topics.state(topics.SYSTEM, f"{ServiceStatus.CHANNEL}/#")
 SILENT_AFTER_S = 6.0  # leaves time to raise the alarm within 10 s
+SILENT = "sends no heartbeat: it is dead, frozen or cut off"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class ServiceBoard:
             if status is None:
                 problem: str | None = "has not started"
             elif now - heard_at > SILENT_AFTER_S:
-                problem = "sends no heartbeat: it is dead, frozen or cut off"
+                problem = SILENT
             else:
                 problem = status.problem
             name = service if shards == 1 else f"{service} {shard}/{shards}"

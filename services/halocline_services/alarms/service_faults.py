@@ -6,7 +6,7 @@ from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.status import ECHO_WITHIN_S, ServiceStatus
 from halocline.wire.topics import SYSTEM
 from halocline_services.alarms.book import AlarmBook
-from halocline_services.health import SILENT_AFTER_S, ServiceBoard
+from halocline_services.health import SILENT, SILENT_AFTER_S, ServiceBoard
 
 START_WITHIN_S = 60.0  # for a service that has never been heard
 PROBLEM_LASTS_S = 2.0  # a service that says it is starting or reconnecting gets this long
@@ -64,7 +64,7 @@ class ServiceWatch:
         causes = {}
         for health in troubled:
             overdue = health.status is not None or now - self._started_at > START_WITHIN_S
-            lasting = now - self._problem_since[health.name] >= PROBLEM_LASTS_S
+            lasting = health.problem == SILENT or now - self._problem_since[health.name] >= PROBLEM_LASTS_S
             if health.name in raised or (self.listening and overdue and lasting):
                 causes[health.name] = f"{health.name}: {health.problem}"
         return causes

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 RESTART_AFTER_S = 0.5
 EXIT_WITHIN_S = 5.0
-FROZEN_AFTER_S = 20
+FROZEN_AFTER_S = 7  # after /healthz has shown it, and in time for a new alarm service to tell within 10 s
 _BAD_INPUT = 2
 
 # Children fork from one server that has done the imports, so they start at once and share its memory.
