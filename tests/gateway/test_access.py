@@ -35,7 +35,9 @@ class Guarded:
             self.certificate,
         ]
         subprocess.run([*request.split(), *options], check=True, capture_output=True)
-        config.write_text(f'tls_cert_file = "{self.certificate}"\n[sensors.awaited]\n')
+        config.write_text(
+            f'tls_cert_file = "{self.certificate}"\n[sensors.awaited]\n[sensors.line]\nkind = "em"\n'
+        )
         self.program = rig.run("gateway", env=TOKENS | {"HALOCLINE_CONFIG": str(config)})
         self.url, self.trust = (
             rig.url.replace("http", "https"),
@@ -119,8 +121,8 @@ async def test_a_login_sets_a_cookie_that_hides_the_token_and_opens_the_websocke
         assert browser.get("/api/session").json()["role"] == "operator"
         async with guarded.socket(Cookie=cookie, Origin=guarded.url) as client:
             await client.send('{"subscribe": ["/api/sensors"]}')
-            sensors = json.loads(await asyncio.wait_for(client.recv(), 30))["data"]
-            assert [sensor["id"] for sensor in sensors] == ["awaited"]
+            sensors = json.loads(await asyncio.wait_for(client.recv(), 60))["data"]
+            assert {sensor["id"]: sensor["kind"] for sensor in sensors} == {"awaited": "sonar", "line": "em"}
         browser.delete("/api/session")
         assert browser.get("/api/sensors").status_code == 401
         assert browser.get("/api/sensors", headers={"Cookie": cookie.replace("=", "=9")}).status_code == 401

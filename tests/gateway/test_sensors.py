@@ -34,6 +34,6 @@ def news(*, retained=False, status_at=0.0, reported=True, **status):
     ],
 )
 def test_a_sensor_is_live_only_while_its_frames_are_known_to_be_judged(heard, now, failing, state):
-    sensor = heard.describe(now, failing, frames_dropped=0)
+    sensor = heard.describe(now, failing, frames_dropped=0, expected="sonar")
     assert sensor.state == state
     assert (sensor.reason is None) == (state == "live")

@@ -15,7 +15,7 @@ from halocline.wire.findings import Findings
 from halocline.wire.ingested import FilterInUse, SensorStatus
 from halocline.wire.message import Model
 from halocline.wire.queries import Answer
-from halocline.wire.status import HEARTBEAT_S, ServiceStatus
+from halocline.wire.status import HEARTBEAT_S, Condition, ServiceStatus
 from halocline.wire.topics import ANY, SYSTEM, SensorKind, Topic
 from halocline_services.gateway import changes
 from halocline_services.gateway.asker import Asker
@@ -24,18 +24,9 @@ from halocline_services.health import HEARTBEATS, ServiceBoard, ServiceHealth
 from halocline_services.settings import Settings
 
 
-class Service(Model):
+class Service(Condition):
     name: str
     """`detect`, or `detect 1/3` for a shard."""
-    problem: str | None
-    """Null if it works."""
-    notices: list[str] = []
-    lag_s: float = 0.0
-    cpu_s: float = 0.0
-    messages: int = 0
-    errors: int = 0
-    updates_skipped: int = 0
-    inputs_lost: int = 0
     frames_dropped: int = 0
 
 
@@ -53,7 +44,7 @@ class Pipeline:
     def __init__(self, settings: Settings) -> None:
         self.changes = changes.Changes()
         self.alarm_events_heard = 0
-        self._configured = set(settings.sensors)
+        self._configured = {sensor: table.kind for sensor, table in settings.sensors.items()}
         self._news: dict[str, SensorNews] = {}
         self._board = ServiceBoard()
         self._messages = 0
@@ -94,10 +85,11 @@ class Pipeline:
         dropped: Counter[str] = Counter()
         for health in self._board.report(now):
             dropped.update(health.status.frames_dropped if health.status else {})
-        known = {news.id for news in self._news.values() if news.kind} | self._configured
+        known = {news.id for news in self._news.values() if news.kind} | set(self._configured)
         failing = self._failing_services()
         return [
-            self.news(id).describe(now, failing, dropped[id]) for id in ([only] if only else sorted(known))
+            self.news(id).describe(now, failing, dropped[id], self._configured.get(id, "sonar"))
+            for id in ([only] if only else sorted(known))
         ]
 
     def news(self, sensor: str, kind: SensorKind | None = None) -> SensorNews:

@@ -23,7 +23,8 @@ SensorState = Literal["live", "warming_up", "silent", "ended", "stale", "never_h
 
 class Sensor(Model):
     id: str
-    kind: SensorKind | None = None
+    kind: SensorKind
+    """Until it is heard, what the settings say."""
     source: Source | None = None
     state: SensorState
     """Only `live` means that no alarm is all clear."""
@@ -90,12 +91,16 @@ class SensorNews:
         heard = self.channels.get(ActiveAlarms.CHANNEL)
         return heard.fields["alarms"] if heard else []
 
-    def describe(self, now: float, failing_services: set[str], frames_dropped: int) -> Sensor:
+    def describe(
+        self, now: float, failing_services: set[str], frames_dropped: int, expected: SensorKind
+    ) -> Sensor:
         heard = self.channels.get(SensorStatus.CHANNEL)
         if heard is None or self.kind is None:
             if "ingest" in failing_services:
-                return Sensor(id=self.id, state="stale", reason="the ingest service is not working")
-            return Sensor(id=self.id, state="never_heard", reason=NEVER_HEARD)
+                return Sensor(
+                    id=self.id, kind=expected, state="stale", reason="the ingest service is not working"
+                )
+            return Sensor(id=self.id, kind=expected, state="never_heard", reason=NEVER_HEARD)
         status, judge = heard.fields, JUDGES[self.kind]
         findings = self.channels.get(f"{Findings.CHANNEL}/{judge}")
         warming_up = (

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from halocline.packing import pack, unpack
 from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
-from halocline.wire.status import ServiceStatus
+from halocline.wire.status import ServiceStatus, WorkDone
 from halocline_services.catalogue import STAGES
 from halocline_services.chain import Chain
 from halocline_services.host.assignment import Assignment
@@ -44,11 +44,7 @@ class ServiceCounters:
             problem=next(iter(self.problems.recent()), None),
             notices=self.notices.recent(),
             lag_s=lag_s,
-            cpu_s=self.cpu_s,
-            messages=self.messages,
-            errors=self.errors,
-            updates_skipped=self.updates_skipped,
-            inputs_lost=self.inputs_lost,
+            **{name: getattr(self, name) for name in WorkDone.model_fields},
         )
 
 

@@ -11,7 +11,7 @@ from halocline.errors import InputError
 from halocline.wire import topics
 from halocline.wire.connection import Connection, Packet
 from halocline.wire.findings import Retirement
-from halocline.wire.status import ECHO_WITHIN_S, HEARTBEAT_S, ServiceStatus
+from halocline.wire.status import ECHO_WITHIN_S, HEARTBEAT_S, ServiceStatus, WorkDone
 from halocline_services.catalogue import STAGES
 from halocline_services.disk import claim, show_life
 from halocline_services.host import link
@@ -144,12 +144,8 @@ class Router:
             notices=[notice for part in parts for notice in part.notices]
             + (self._notices.recent() if first_in_line else []),
             lag_s=max((part.lag_s for part in parts), default=0.0),
-            cpu_s=sum(part.cpu_s for part in parts),
-            messages=sum(part.messages for part in parts),
-            errors=sum(part.errors for part in parts),
-            updates_skipped=sum(part.updates_skipped for part in parts),
-            inputs_lost=sum(part.inputs_lost for part in parts),
             frames_dropped=dict(self._dropped) if first_in_line else {},
+            **{name: sum(getattr(part, name) for part in parts) for name in WorkDone.model_fields},
         )
 
 

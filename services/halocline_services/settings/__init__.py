@@ -19,7 +19,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from halocline.errors import InputError, first_problem
 from halocline.wire.broker import DEFAULT_URL, Broker
-from halocline.wire.topics import check_sensor_id
+from halocline.wire.topics import SensorKind, check_sensor_id
 from halocline_services.settings.detection import DetectionSettings
 from halocline_services.settings.gateway import GatewaySettings
 from halocline_services.settings.ingest import IngestSettings
@@ -31,6 +31,11 @@ _PATHS = {"array", "filter", "data_dir", "mqtt_ca_file", "tls_cert_file", "tls_k
 
 class SensorSettings(IngestSettings, DetectionSettings, MapSettings):
     """Set at the top level for all sensors, or in `[sensors.<id>]` for one."""
+
+
+class SensorTable(SensorSettings):
+    kind: SensorKind = "sonar"
+    """What it is listed as until its feed says."""
 
 
 class Settings(BaseSettings, SensorSettings, GatewaySettings):
@@ -49,12 +54,12 @@ class Settings(BaseSettings, SensorSettings, GatewaySettings):
     evidence_quota_mb: PositiveFloat = 1000.0
     webhook: HttpUrl | None = None
     log_format: str = Field("text", pattern="^(text|json)$")
-    sensors: dict[Annotated[str, AfterValidator(check_sensor_id)], SensorSettings] = {}
+    sensors: dict[Annotated[str, AfterValidator(check_sensor_id)], SensorTable] = {}
 
     def for_sensor(self, sensor: str) -> SensorSettings:
         values = {name: getattr(self, name) for name in SensorSettings.model_fields}
         if own := self.sensors.get(sensor):
-            values |= {name: getattr(own, name) for name in own.model_fields_set}
+            values |= {name: getattr(own, name) for name in own.model_fields_set & values.keys()}
         return SensorSettings.model_construct(**values)
 
     def mqtt(self) -> Broker:

@@ -24,6 +24,12 @@ export const SENSOR_STATES = {
  */
 export const isFault = (alarm) => alarm.kind === "sensor_fault" || alarm.kind === "service_fault";
 
+/**
+ * Null while it has no pictures, and its kind is only what the settings expect.
+ * @param {Sensor | undefined} sensor
+ */
+export const heardKind = (sensor) => (sensor?.source ? sensor.kind : null);
+
 /** @param {Sensor} sensor */
 const isLate = (sensor) => sensor.state === "live" && (sensor.lag_s ?? 0) > LATE_S;
 

@@ -49,7 +49,7 @@ export interface Health {
 
 export interface Sensor {
   id: string;
-  kind: "sonar" | "em" | null;
+  kind: "sonar" | "em";
   source: Origin | null;
   state: "live" | "warming_up" | "silent" | "ended" | "stale" | "never_heard";
   reason: string | null;

@@ -6,6 +6,7 @@ import { decode } from "./msgpack.js";
 /** @typedef {(update: Update) => void} Listener */
 
 const SILENCE_MS = 5000; // /api/health speaks every second
+const LAST_CALL_MS = 500; // a page that was itself held up has messages waiting behind the timer
 const RETRY_MS = 1500;
 
 /**
@@ -49,7 +50,9 @@ export class LiveSource {
     };
     const expectMore = () => {
       clearTimeout(this.#watchdog);
-      this.#watchdog = setTimeout(giveUp, SILENCE_MS);
+      this.#watchdog = setTimeout(() => {
+        this.#watchdog = setTimeout(giveUp, LAST_CALL_MS);
+      }, SILENCE_MS - LAST_CALL_MS);
     };
     socket.binaryType = "arraybuffer";
     socket.onopen = () => this.#send({ subscribe: [...this.#subscriptions.keys()] });

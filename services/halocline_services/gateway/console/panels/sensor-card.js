@@ -2,7 +2,7 @@
 
 import { badge, h, patch } from "../dom.js";
 import { clock, count, fixed, unixSeconds } from "../format.js";
-import { isFault, sensorState, tally } from "../verdict.js";
+import { heardKind, isFault, sensorState, tally } from "../verdict.js";
 import { alarmName, alarmNumber, alarmPlace, originTag } from "./alarm-text.js";
 import { bearingTimePanel } from "./bearing-time.js";
 import { crossSectionPanel } from "./cross-section.js";
@@ -25,7 +25,7 @@ export function sensorFormat({ kind, channels, channel_kind, sample_rate_hz }) {
  */
 export function sensorCard(scope, pictured) {
   const { app, sensor: id, signal } = scope;
-  const kind = app.sensor(id)?.kind;
+  const kind = heardKind(app.sensor(id));
   const head = h("button", {
     type: "button",
     className: "head",

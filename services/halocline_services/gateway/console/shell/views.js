@@ -17,6 +17,7 @@ import { sectionPanel } from "../panels/section.js";
 import { sensorCard } from "../panels/sensor-card.js";
 import { uMatrixPanel } from "../panels/u-matrix.js";
 import { virtualSensorsPanel } from "../panels/virtual-sensors.js";
+import { heardKind } from "../verdict.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Scope } from "../panels/panel.js" */
@@ -70,7 +71,7 @@ export const VIEWS = {
 export function currentView(app) {
   const name = Object.keys(VIEWS).find((other) => other === app.route.view) ?? "overview";
   const { kind } = VIEWS[name];
-  const candidates = (app.sensors ?? []).filter((sensor) => sensor.kind === kind).map(({ id }) => id);
+  const candidates = (app.sensors ?? []).filter((sensor) => heardKind(sensor) === kind).map(({ id }) => id);
   return {
     name,
     candidates,
@@ -86,10 +87,7 @@ export function viewArea(app) {
   app.watch(() => {
     const { name, sensor } = currentView(app);
     const subjects = app.sensors?.filter(({ id }) => name === "overview" || id === sensor);
-    const wanted = JSON.stringify([
-      name,
-      subjects?.map(({ id, kind, channel_kind }) => [id, kind, channel_kind]),
-    ]);
+    const wanted = JSON.stringify([name, subjects?.map((one) => [one.id, heardKind(one), one.channel_kind])]);
     if (wanted === shown || !app.sensors) return;
     shown = wanted;
     life.abort();
@@ -108,7 +106,7 @@ export function viewArea(app) {
 /** @param {Scope} scope */
 function overview(scope) {
   const sensors = (scope.app.sensors ?? []).toSorted(
-    (a, b) => Number(b.kind === "sonar") - Number(a.kind === "sonar"),
+    (a, b) => Number(heardKind(b) === "sonar") - Number(heardKind(a) === "sonar"),
   );
   if (!sensors.length)
     return [nothing("No sensor has been heard. A feed appears here with its first frame.")];
