@@ -1,5 +1,7 @@
 """The beam dissimilarity map, and the views of a sonar feed that are drawn only when asked for."""
 
+from pydantic import Field
+
 from halocline.sonar.layout import ChannelKind
 from halocline.wire.message import Array, Model, Picture
 from halocline.wire.topics import Source
@@ -38,7 +40,7 @@ class Waterfall(View):
     """(rows,): the end of each one-second row, ascending. A step above 1.5 s is a gap."""
     levels: Array
     """uint8, (rows, columns). 0 is a dead channel; 1 to 255 span `level_range` evenly."""
-    level_range: tuple[float, float]
+    level_range: tuple[float, ...] = Field(min_length=2, max_length=2)
     level_unit: str
 
 
