@@ -49,8 +49,8 @@ def run_chaos(rig: Rig, victims: list[str], seed: int = 0) -> Outcome:
     recovery_s, notes = defaultdict(list), []
     with playing(rig, scene), playing(rig, em.frames(), "line", speed=1):
         acknowledged, shelved = wait_until(lambda: len(ids := _staying(topic.events())) == 2 and ids)
-        rig.http.post(f"/api/alarms/{acknowledged}/acknowledge").raise_for_status()
-        rig.http.post(f"/api/alarms/{shelved}/shelve", json={"seconds": 86400}).raise_for_status()
+        wait_until(lambda: rig.http.post(f"/api/alarms/{acknowledged}/acknowledge").is_success)
+        wait_until(lambda: rig.http.post(f"/api/alarms/{shelved}/shelve", json={"seconds": 86400}).is_success)
         for victim in victims:
             time.sleep(chance.uniform(0, 0.6))
             if newest := topic.events(event="raised")[-1:]:
@@ -66,7 +66,7 @@ def run_chaos(rig: Rig, victims: list[str], seed: int = 0) -> Outcome:
         wait_until(lambda: len(followed) >= len(history), what="the follower to catch up")
         done.set()
         follower.join()
-        active = {alarm["id"]: alarm for alarm in rig.get("/api/alarms")}
+        active = {alarm: rig.get(f"/api/alarms/{alarm}") for alarm in (acknowledged, shelved)}
 
     stored = {event["sequence"]: event for event in history}
     on_topic = [event for event in topic.events() if event["sequence"] <= len(history)]

@@ -102,6 +102,11 @@ class Tab:
         if not url.startswith((self.url, "data:", "blob:")):
             self.errors.append(f"a request to {url}")
 
+    def take_error(self):
+        """One that was provoked. Asking the page anything lets its events through."""
+        wait_until(lambda: self.page.evaluate("true") and self.errors, what="an error")
+        return self.errors.pop()
+
     def open(self, route=""):
         self.page.goto(f"{self.url}#{route}")
         return self

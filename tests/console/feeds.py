@@ -2,7 +2,7 @@
 
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from halocline.wire.broker import Broker
 from halocline.wire.publisher import Publisher
@@ -27,7 +27,7 @@ SONAR = Scene(
     targets=[
         Target(name="always there", beam=8, tonals=_lines(110, 220, 330), broadband=_PROPELLER),
         Target(name="came and went", beam=15, start_s=100, end_s=160, tonals=_lines(700)),
-        Target(name="newer than the filter", beam=24, start_s=300, tonals=_lines(517)),
+        Target(name="newer than the filter", beam=24, start_s=480, tonals=_lines(517)),
     ],
 )
 EMPTY_SEA = Scene(sample_rate_hz=RATE_HZ, beams=Beams(count=32))
@@ -50,6 +50,21 @@ def send_past(rig, sensor, feed, seconds=None):
         if done:
             break
     publisher.close(ended=False)
+
+
+def trickle_until(rig, sensor, feed, condition):
+    """Slowly, so that a passing state lasts, but fast enough for the feed not to fall silent."""
+    publisher = Publisher(sensor, rig.broker_url)
+
+    def send_one():
+        publisher.send(next(feed))
+        with suppress(TimeoutError):
+            return wait_until(condition, 2)
+
+    try:
+        wait_until(send_one, what=condition)
+    finally:
+        publisher.close(ended=False)
 
 
 @contextmanager

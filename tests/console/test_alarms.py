@@ -87,4 +87,4 @@ def test_a_refused_command_is_said_to_be(tab, contacts):
     tab.page.get_by_label("Note", exact=True).evaluate("field => { field.value = 'x'.repeat(2001); }")
     tab.button("Add note").click()
     expect(tab.page.get_by_role("alert")).to_contain_text(re.compile("Not done.*2000"))
-    assert "422" in tab.errors.pop()
+    assert "422" in tab.take_error()

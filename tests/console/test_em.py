@@ -12,7 +12,10 @@ def test_the_cross_section_shows_the_body_where_it_is_and_a_click_chooses_it(tab
         min(one["y"] for one in section.labels() if one["text"] == text) for text in ("0", "50")
     )
     y = surface + (fifty - surface) * 30 / 50
-    assert max(np.subtract(*section.colour(x, y + off)[::2]) for off in range(-8, 9, 2)) > 100  # orange
+    wait_until(
+        lambda: max(np.subtract(*section.colour(x, y + off)[::2]) for off in range(-8, 9, 2)) > 100,
+        what="an orange body",
+    )
     section.click(x, y)
     expect(tab.page.locator(".card.selected")).to_contain_text("Conductive")
 
@@ -33,13 +36,12 @@ def test_the_three_panels_put_the_largest_phase_at_the_conductor(tab):
         assert {axis, "Phase (degrees)", "45"} <= set(tab.picture(f"Phase and {name}").texts())
     expect(tab.panel("Phase and position")).to_contain_text("100 virtual sensors")
     panel = tab.picture("Phase and position")
-    x, _ = wait_until(panel.highest_amber)
-    assert x == pytest.approx(panel.x_scale((-50, "−50"), (50, "50"))(20), abs=50)
+    conductor = panel.x_scale((-50, "−50"), (50, "50"))(20)
+    wait_until(lambda: wait_until(panel.highest_amber)[0] == pytest.approx(conductor, abs=50))
 
 
 def test_the_u_matrix_reads_a_unit_in_physical_units(tab):
     matrix = tab.open("view=em").picture("U-matrix")
     matrix.label("Distance to neighbours")
     matrix.canvas.hover()
-    matrix.wait_for_paints(1)
-    assert any("m deep" in text and "Ωm" in text for text in matrix.texts())
+    wait_until(lambda: any("m deep" in text and "Ωm" in text for text in matrix.texts()))

@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 
 import pytest
 from playwright.sync_api import expect
@@ -73,6 +74,8 @@ def test_every_view_fits_the_screen(tab, width, height):
       }).map((element) => element.outerHTML.slice(0, 100))"""
     for view in VIEWS:
         expect(tab.open(f"view={view}").page.locator(f".view.{view}")).to_be_visible()
+        with suppress(TimeoutError):  # canvases take their size a frame later
+            wait_until(lambda: not tab.page.evaluate(misfits), 20)
         assert tab.page.evaluate(misfits) == []
         expect(tab.page.locator(".situation")).to_be_in_viewport(ratio=0.99)
 
@@ -91,7 +94,7 @@ def test_a_viewer_logs_in_reads_and_cannot_command(new_tab, pipeline, contacts):
     token.fill("not-the-right-token-at-all")
     token.press("Enter")
     expect(tab.page.get_by_role("alert")).to_contain_text("refused")
-    assert "401" in tab.errors.pop()
+    assert "401" in tab.take_error()
     token.fill(TOKENS["viewer"])
     token.press("Enter")
     expect(tab.panel("Chosen alarm")).to_contain_text("700")

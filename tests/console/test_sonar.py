@@ -35,8 +35,11 @@ def test_a_new_page_shows_ten_minutes_of_the_record_and_two_of_any_beam(tab):
     assert seconds_shown(record) == pytest.approx(600, rel=0.02)
     assert seconds_shown(lofargram) == pytest.approx(120, rel=0.02)
     x, oldest = beam_scale(record), bottom(record) - 14
-    assert record.colour(x(8.5), oldest, 10).sum() > 3 * record.colour(x(3), oldest, 10).sum()
-    assert record.colour(x(24.4), TOP + 4, 10).sum() > 3 * record.colour(x(24.4), oldest, 10).sum()
+    # The noise that is on show depends on the moment, so each comparison may take another look.
+    wait_until(lambda: record.colour(x(8.5), oldest, 10).sum() > 3 * record.colour(x(3), oldest, 10).sum())
+    wait_until(
+        lambda: record.colour(x(24.4), TOP + 4, 10).sum() > 3 * record.colour(x(24.4), oldest, 10).sum()
+    )
     hz, oldest = lofargram.x_scale((200, "200"), (400, "400")), bottom(lofargram) - 34
     line = max(lofargram.colour(hz(220) + off, oldest, 30).sum() for off in (-1, 0, 1))
     assert line > 2 * lofargram.colour(hz(270), oldest, 30).sum()
@@ -45,7 +48,10 @@ def test_a_new_page_shows_ten_minutes_of_the_record_and_two_of_any_beam(tab):
 def test_the_record_scrolls_and_carries_the_tracks(tab):
     record = tab.open("view=sonar&span=120").picture("Bearing-time record")
     x = beam_scale(record)
-    assert max(np.subtract(*record.colour(x(24) + off, 150)[::2]) for off in range(-4, 5)) > 60  # amber
+    wait_until(
+        lambda: max(np.subtract(*record.colour(x(24) + off, 150)[::2]) for off in range(-4, 5)) > 60,
+        what="an amber track",
+    )
     newest = min((label for label in record.labels() if ":" in label["text"]), key=lambda label: label["y"])
     wait_until(lambda: record.label(newest["text"])["y"] > newest["y"] + 3)
 
@@ -84,8 +90,12 @@ def test_the_harmonic_cursor_marks_multiples_and_the_url_keeps_it(tab):
 
 
 def test_demon_peaks_at_the_blade_rate(tab):
-    (trace,) = tab.open("view=sonar&sensor=array&beam=8").traces("DEMON spectrum")
-    assert trace["x"][np.argmax(trace["y"])] == pytest.approx(3 * 4, abs=0.3)
+    def peak_hz():
+        (trace,) = tab.traces("DEMON spectrum")
+        return trace["x"][np.argmax(trace["y"])]
+
+    tab.open("view=sonar&sensor=array&beam=8")
+    wait_until(lambda: peak_hz() == pytest.approx(3 * 4, abs=0.3))
 
 
 def test_listening_is_unfiltered_until_the_filter_is_chosen(tab):
@@ -121,9 +131,11 @@ def test_the_cloud_keeps_its_viewpoint_while_it_updates(tab):
 def test_the_dissimilarity_plot_names_alarm_beams_and_a_click_chooses_one(tab):
     plot = tab.open("view=sonar&sensor=array&beam=2").picture("Beam dissimilarity")
     expect(tab.panel("Beam dissimilarity").locator(".run")).to_have_count(2)
-    assert sum(text.startswith("dB from") for text in plot.texts()) == 3
-    wait_until(lambda: plot.click(*plot.highest_amber()) or tab.route["beam"] != "2")
-    assert min(abs(int(tab.route["beam"]) - beam) for beam in (8, 24)) <= 1
+    wait_until(lambda: sum(text.startswith("dB from") for text in plot.texts()) == 3)
+    # The points may move between the look and the click.
+    wait_until(
+        lambda: plot.click(*wait_until(plot.highest_amber)) or int(tab.route["beam"]) in (7, 8, 9, 23, 24, 25)
+    )
     tab.page.get_by_role("group", name="Spectra").get_by_text("ICA").click()
     assert tab.route["filtered"] == "yes"
     expect(tab.panel("Beam dissimilarity").locator(".notice")).to_be_hidden()

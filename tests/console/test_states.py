@@ -1,6 +1,7 @@
 """Only a working watch on an empty sea says "All clear". These tests leave the shared pipeline alone."""
 
 import re
+import signal
 
 import numpy as np
 import pytest
@@ -9,33 +10,30 @@ from playwright.sync_api import expect
 from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.publisher import Publisher
+from halocline_services.catalogue import STAGES
 from tests.console import feeds
 from tests.rig import Rig, wait_until
-
-
-def process_of(program, name):
-    pid = int(re.findall(rf"started {name}.*pid=(\d+)", program.output())[-1])
-    return next(process for process in program.family() if process.pid == pid)
 
 
 def test_warm_up_lag_silence_a_lost_connection_and_a_dead_service_never_look_like_all_clear(
     embedded_rig, new_tab
 ):
     rig = embedded_rig
-    program = rig.up("--no-simulators")
+    rig.start_broker()
+    gateway, alarms = rig.run("gateway"), rig.run("alarms")  # `up` would replace them once they are frozen
+    rig.run(*STAGES, env={"HALOCLINE_WORKERS": "1"})
+    wait_until(rig.healthy)
     tab = new_tab(f"{rig.url}/").open()
     sea, system = tab.page.locator(".verdict.sea"), tab.page.locator(".verdict.system")
     expect(system).to_contain_text("No live feed")
     expect(sea).to_contain_text("Not watching")
 
     feed = feeds.sonar_frames(feeds.EMPTY_SEA, past_s=100)
-    feeds.send_past(rig, "quiet", feed, 1)
-    expect(system).to_contain_text("Warming up")
-    expect(sea).to_contain_text("Not watching")
+    strip = tab.page.locator(".situation").text_content
+    feeds.trickle_until(rig, "quiet", feed, lambda: re.search("Not watching.*Warming up", strip()))
 
-    feeds.send_past(rig, "quiet", feed, 44)
-    expect(system).to_contain_text("behind")
-    expect(sea).to_contain_text("Watch incomplete")
+    feeds.send_past(rig, "quiet", feed, 30)
+    feeds.trickle_until(rig, "quiet", feed, lambda: re.search("Watch incomplete.*behind", strip()))
     expect(system).to_contain_text("quiet: feed silent")
     expect(sea).to_contain_text("Watch impaired")
     expect(tab.panel("Bearing-time record").locator(".frozen")).to_contain_text("Feed silent")
@@ -43,19 +41,19 @@ def test_warm_up_lag_silence_a_lost_connection_and_a_dead_service_never_look_lik
     feeds.send_past(rig, "quiet", feed)
     with feeds.playing(rig, "quiet", feed):
         expect(sea).to_contain_text("All clear")
-        gateway, alarms = process_of(program, "gateway"), process_of(program, "alarms")
-        gateway.suspend()
+        gateway.signal(signal.SIGSTOP)
         expect(sea).to_contain_text("Connection lost")
         expect(tab.page).to_have_title(re.compile("Connection lost"))
         expect(tab.page.locator(".sensor-card .badge")).to_have_text("Unknown")
-        alarms.suspend()
+        alarms.signal(signal.SIGSTOP)
         gateway.kill()
+        gateway.start()
         expect(system).to_contain_text("alarms is down")
         expect(sea).to_contain_text("Watch impaired")
         expect(tab.page.locator(".sensor-card .head")).to_contain_text(re.compile("Cannot alarm.*incomplete"))
         tab.button("Sound off").click()
         wait_until(lambda: tab.page.evaluate("beeps.length") > 1, what="more than the switch's own beep")
-        alarms.resume()
+        alarms.signal(signal.SIGCONT)
         expect(sea).to_contain_text("All clear")
         expect(tab.panel("Bearing-time record").locator(".frozen")).to_be_hidden()
     # Chromium itself logs each attempt to connect that fails.

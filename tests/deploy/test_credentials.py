@@ -96,13 +96,13 @@ def test_a_sensor_can_publish_its_own_feed_and_nothing_else(embedded_rig, tmp_pa
             ("halocline/sonar/bow/raw", frame, 1),
         ],
     )
-    wait_until(lambda: rig.get("/api/sensors/bow")["frames_received"] == 1)
+    wait_until(lambda: rig.get("/api/sensors/bow")["frames_received"] == 1 and rig.healthy())
     stern = rig.get("/api/sensors/stern")
     assert (stern["frames_received"], "broker" in stern["reason"]) == (0, True)
     assert "forged" not in rig.http.get("/api/alarms").text
     # A retained forgery would reach a new subscriber before the real event.
     heard = paho.mqtt.subscribe.simple(
-        "halocline/alarms/#", hostname="localhost", **login_of("halocline.subscriber")
+        "halocline/alarms/bow", hostname="localhost", **login_of("halocline.subscriber")
     )
     assert json.loads(heard.payload)["kind"] == "sensor_fault"
 

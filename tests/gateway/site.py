@@ -3,11 +3,12 @@
 import itertools
 import json
 import time
+from contextlib import suppress
 
 import msgpack
 from websockets.sync.client import connect
 
-from halocline.wire.findings import Finding, Findings
+from halocline.wire.findings import Confirmation, Finding, Findings
 from halocline.wire.ingested import SensorStatus
 from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.status import ServiceStatus
@@ -23,7 +24,9 @@ class Site:
         self.rig, self.http = rig, rig.http
         rig.start_broker()
         self.gateway, self.alarms = rig.run("gateway", env=env), rig.run("alarms")
-        self._client = rig.subscribe("nothing").client
+        self._receipts = rig.subscribe("halocline/stage/+/confirmation")
+        self._client = self._receipts.client
+        wait_until(lambda: rig.get("/api/health")["broker_problem"] is None)
         rig.get("/api/alarms")
 
     def publish(self, message):
@@ -52,11 +55,31 @@ class Site:
         return wait_until(lambda: self.rig.get(f"/api/alarms?sensor={sensor}"))[0]
 
     def pass_by(self, sensor, count):
-        """That many contacts come and go, two events each."""
-        self.report(sensor, *(contact(ended=time.time()) for _ in range(count)))
+        """That many contacts come and go, two events each. Like a detector, it repeats until confirmed."""
+        contacts = [contact(ended=time.time()) for _ in range(count)]
+
+        def confirmed():
+            receipts = [Confirmation.decode(message.payload) for message in list(self._receipts.messages)]
+            return any(contacts[0].key in receipt.ended for receipt in receipts)
+
+        def tell():
+            self.report(sensor, *contacts)
+            with suppress(TimeoutError):
+                return wait_until(confirmed, 5)
+
+        wait_until(tell)
+
+    def ask(self, method, path, **options):
+        """The first answer but 503, which a service that is slow to answer would cause."""
+
+        def answers():
+            return [one for one in [self.http.request(method, path, **options)] if one.status_code != 503]
+
+        return wait_until(answers, what=path)[0]
 
     def listen(self, *paths, query="", **options):
-        socket = connect(f"{self.rig.url.replace('http', 'ws')}/ws{query}", proxy=None, **options)
+        url = f"{self.rig.url.replace('http', 'ws')}/ws{query}"
+        socket = connect(url, proxy=None, open_timeout=60, **options)
         socket.send(json.dumps({"subscribe": paths}))
         return socket
 
@@ -75,8 +98,12 @@ def contact(ended=None):
 
 
 def receive(socket):
-    frame = socket.recv(timeout=30)
+    frame = socket.recv(timeout=60)
     return json.loads(frame) if isinstance(frame, str) else msgpack.unpackb(frame)
+
+
+def receive_answer(socket):
+    return receive_until(socket, lambda message: message.get("status") != 503)
 
 
 def receive_until(socket, condition):

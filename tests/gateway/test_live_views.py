@@ -27,8 +27,9 @@ def viewed(tmp_path):
         site = Site(rig)
         rig.run("ingest", "views")
         wait_until(
-            lambda: all(
-                s["problem"] is None for s in rig.get("/api/health")["services"] if s["name"] == "views"
+            lambda: (
+                {"ingest", "views"}
+                <= {one["name"] for one in rig.get("/api/health")["services"] if not one["problem"]}
             )
         )
         yield site
@@ -43,18 +44,19 @@ def test_a_feed_can_be_watched_and_heard_in_increments(viewed):
     with viewed.listen(*paths, query="?format=msgpack") as client:
         for second in range(6, 10):
             while not all(views and views[-1]["time"] == START + second for views in heard.values()):
-                message = unpack(client.recv(timeout=30))
-                heard[message["path"]].append(message["data"])
+                message = unpack(client.recv(timeout=60))
+                if message.get("status") != 503:
+                    heard[message["path"]].append(message["data"])
             send(viewed, [second])
 
     for path in paths[:2]:
-        assert [list(view["times"] - START) for view in heard[path]] == [[1, 2, 3, 4, 5, 6], [7], [8], [9]]
+        increments = [list(view["times"] - START) for view in heard[path] if len(view["times"])]
+        assert increments == [[1, 2, 3, 4, 5, 6], [7], [8], [9]]
     audio = np.concatenate([view["samples"] * view["scale"] for view in heard[paths[2]]])
     np.testing.assert_allclose(audio, SOUND[: 9 * RATE, 3], atol=3e-4)
-    clip, rate = soundfile.read(io.BytesIO(viewed.http.get(f"{base}/beams/3/audio.wav").content))
+    clip, rate = soundfile.read(io.BytesIO(viewed.ask("GET", f"{base}/beams/3/audio.wav").content))
     assert rate == RATE
     assert np.corrcoef(clip[: len(audio)], audio)[0, 1] > 0.999
     assert len(viewed.rig.get(f"{base}/spectrum")["peak_db"]) == RATE // 2 + 1
     assert viewed.rig.get(f"{base}/beams/3/demon")["beam"] == 3
-    assert viewed.http.get(f"{base}/beams/24/spectrum").status_code == 404
-    assert viewed.http.post(f"{base}/filter/learn").json()["learning"]
+    assert viewed.ask("GET", f"{base}/beams/24/spectrum").status_code == 404

@@ -5,7 +5,7 @@ from itertools import islice
 
 from halocline.wire.alarm_client import AlarmClient
 from halocline_services.alarms.history import History
-from tests.gateway.site import Site, receive, receive_until
+from tests.gateway.site import Site, receive_answer, receive_until
 from tests.rig import HALOCLINE, free_port, wait_until
 
 
@@ -23,10 +23,11 @@ def test_followers_miss_nothing_across_a_dead_gateway_and_a_wiped_history(rig):
     wait_until(lambda: "still trying" in follower.output())
     site.gateway.start()
     wait_until(lambda: sum(event["sensor"] == "during" for event in printed()) == 6)
-    assert [event["sequence"] for event in printed()] == list(range(1, len(printed()) + 1))
+    sequences = [event["sequence"] for event in printed()]
+    assert sequences == list(range(1, len(sequences) + 1))
 
     with site.listen("/api/alarms/events") as socket:
-        assert receive(socket)["data"] == []
+        assert receive_answer(socket)["data"] == []
         site.alarms.kill()
         receive_until(socket, lambda message: message.get("status") == 503)
         site.alarms.start()
@@ -45,7 +46,6 @@ def test_followers_miss_nothing_across_a_dead_gateway_and_a_wiped_history(rig):
 def test_a_follower_past_retention_is_told_and_goes_on_from_the_oldest_event(embedded_rig, caplog):
     site = Site(embedded_rig)
     site.pass_by("old", 5)
-    wait_until(lambda: len(embedded_rig.history()) >= 10)
     site.alarms.stop()
     history = History(embedded_rig.data_dir / "alarms.sqlite")
     history.prune(float("inf"), up_to_sequence=6, quota_bytes=1e9)
@@ -56,10 +56,10 @@ def test_a_follower_past_retention_is_told_and_goes_on_from_the_oldest_event(emb
     with AlarmClient(embedded_rig.url) as client:
         assert [event["sequence"] for event in islice(client.follow(after=2), 3)] == [7, 8, 9]
     assert "past retention" in caplog.text
-    assert site.http.get("/api/alarms/events?after=2").status_code == 410
+    assert site.ask("GET", "/api/alarms/events?after=2").status_code == 410
     with site.listen("/api/alarms/events?after=2") as socket:
-        assert receive(socket)["detail"] == "events 3 to 6 are past retention"
-        assert receive(socket)["data"][0]["sequence"] == 7
+        assert receive_answer(socket)["detail"] == "events 3 to 6 are past retention"
+        assert receive_answer(socket)["data"][0]["sequence"] == 7
 
 
 def test_the_command_prints_the_active_alarms_or_says_that_nobody_answers(site):

@@ -39,11 +39,15 @@ def test_a_map_is_503_with_its_reason_then_json_or_msgpack_then_gone(site):
 
 
 def test_a_sensor_tells_its_counters_its_drops_and_its_warm_up(site):
-    site.report("counted", warming_up="the floor needs 8 s")
-    site.beat("ingest", "detect", frames_dropped={"counted": 3})
-    site.add_sensor("counted", frames_lost=2, last_rejection="shape: too long")
-    wait_until(lambda: site.rig.get("/api/sensors/counted")["reason"] == "the floor needs 8 s")
-    (entry,) = [sensor for sensor in site.rig.get("/api/sensors") if sensor["id"] == "counted"]
+    def warming_up():
+        site.report("counted", warming_up="the floor needs 8 s")
+        site.beat("ingest", "detect", frames_dropped={"counted": 3})
+        site.add_sensor("counted", frames_lost=2, last_rejection="shape: too long")
+        return [
+            sensor for sensor in site.rig.get("/api/sensors") if sensor["reason"] == "the floor needs 8 s"
+        ]
+
+    (entry,) = wait_until(warming_up)
     assert (entry["kind"], entry["state"], entry["frames_lost"], entry["frames_dropped"]) == (
         "sonar",
         "warming_up",
@@ -60,9 +64,10 @@ def test_a_sensor_tells_its_counters_its_drops_and_its_warm_up(site):
 def test_healthz_needs_every_service_and_names_the_one_that_fails(site):
     stages = ("ingest", "detect", "locate", "views", "neuroscale", "som")
     wait_until(lambda: site.beat(*stages) or site.rig.healthy())
-    site.beat("som", problem="cannot write its checkpoint")
-    wait_until(lambda: not site.rig.healthy())
-    assert "som: cannot write its checkpoint" in site.http.get("/healthz").json()["detail"]
+    wait_until(
+        lambda: site.beat("som", problem="no room") or "som: no room" in site.http.get("/healthz").text
+    )
+    assert not site.rig.healthy()
     assert site.http.get("/livez").status_code == 200
     assert not site.rig.get("/api/health")["healthy"]
 
@@ -73,27 +78,29 @@ def test_only_a_sensor_that_has_stopped_can_be_retired(site):
     site.add_sensor("old")
     assert site.http.delete("/api/sensors/old").status_code == 409
     assert site.add_sensor("old", silent=True, idle_s=90)["reason"] == "no frame has been accepted for 90 s"
-    assert site.http.delete("/api/sensors/old").json() == {}
+    assert site.ask("DELETE", "/api/sensors/old").json() == {}
     wait_until(lambda: site.http.get("/api/sensors/old").status_code == 404)
     assert site.rig.get("/api/alarms/history?sensor=old")[0]["event"] == "cleared"
 
 
 def test_an_operator_acknowledges_shelves_and_notes_an_alarm(site):
     path = f"/api/alarms/{site.raise_alarm('worked')['id']}"
-    note = '=HYPERLINK("x"), <b>\n'
-    assert site.http.post(f"{path}/acknowledge").json()["acknowledged"]
+    note = '\0=HYPERLINK("x"),\x1b<b>\n'
+    assert site.ask("POST", f"{path}/acknowledge").json()["acknowledged"]
     assert site.http.post(f"{path}/shelve", json={"seconds": 60}).json()["state"] == "shelved"
     assert site.http.post(f"{path}/unshelve").json()["shelved_until"] is None
     assert site.http.post(f"{path}/note", json={"text": note}).json()["notes"][0]["text"] == note
     events = [event["event"] for event in site.rig.get("/api/alarms/events?sensor=worked")]
-    assert events[:5] == ["raised", "acknowledged", "shelved", "unshelved", "noted"]
+    actions = [event for event in events if event not in ("updated", "stale")]
+    assert actions == ["raised", "acknowledged", "shelved", "unshelved", "noted"]
+    table = site.ask("GET", "/api/alarms/history.csv?sensor=worked").text
+    assert next(csv.DictReader(io.StringIO(table)))["notes"] == '\'=HYPERLINK("x"), <b>'
     assert site.http.post("/api/alarms/nobody-1/acknowledge").status_code == 404
 
 
 def test_the_csv_holds_every_page_of_the_history(site):
     site.pass_by("busy", 1005)
-    wait_until(lambda: site.rig.get("/api/alarms/history?sensor=busy"))
-    table = site.http.get("/api/alarms/history.csv?sensor=busy&kind=sonar_contact")
+    table = site.ask("GET", "/api/alarms/history.csv?sensor=busy&kind=sonar_contact")
     rows = list(csv.DictReader(io.StringIO(table.content.decode("utf-8-sig"))))
     assert len({row["id"] for row in rows}) == len(rows) == 1005
 
@@ -101,13 +108,13 @@ def test_the_csv_holds_every_page_of_the_history(site):
 def test_evidence_comes_as_sound_and_as_a_lofargram(site):
     finding = contact()
     path = f"/api/alarms/{site.raise_alarm('heard', finding)['id']}"
-    assert site.http.get(f"{path}/evidence.wav").status_code == 404
+    assert site.ask("GET", f"{path}/evidence.wav").status_code == 404
     sound = np.random.default_rng(0).normal(size=5120) + np.sin(2 * np.pi * 90 * np.arange(5120) / 512)
     wav = to_wav(sound, 512)
     site.publish(Evidence(sensor="heard", key=finding.key, beam=7, time=time.time() - 10, wav=wav))
     picture = site.rig.get(f"{path}/evidence/lofargram")
     assert np.mean(picture["levels"], axis=0).argmax() * picture["bin_hz"] == 90
-    assert site.http.get(f"{path}/evidence.wav").content == wav
+    assert site.ask("GET", f"{path}/evidence.wav").content == wav
 
 
 @pytest.mark.parametrize(

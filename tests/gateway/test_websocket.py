@@ -7,9 +7,8 @@ import pytest
 from websockets.exceptions import ConnectionClosedError
 
 from halocline.wire.maps import NeuroScaleMap
-from halocline_services.gateway.subscriptions import MAX_CLIENTS, MAX_SUBSCRIPTIONS
-from tests.gateway.site import receive, receive_until
-from tests.rig import wait_until
+from halocline_services.gateway.subscriptions import MAX_CLIENTS, MAX_REQUEST_BYTES, MAX_SUBSCRIPTIONS
+from tests.gateway.site import receive, receive_answer, receive_until
 
 
 def cloud(sensor, time, points=1):
@@ -66,14 +65,15 @@ def test_a_bad_request_is_answered_and_the_socket_stays_open(site):
             client.send(nonsense)
             assert receive(client)["status"] == 422
         client.send(json.dumps({"subscribe": ["/api/alarms"]}))
-        assert isinstance(receive(client)["data"], list)
+        assert isinstance(receive_answer(client)["data"], list)
 
 
 def test_subscriptions_and_requests_are_limited(site):
     with site.listen(*(f"/api/sensors/s{number}" for number in range(MAX_SUBSCRIPTIONS))) as client:
         client.send(json.dumps({"subscribe": ["/api/health"]}))
         assert receive_until(client, lambda message: message["path"] == "/api/health")["status"] == 429
-        client.send(" " * 100_000)
+    with site.listen() as client:
+        client.send(" " * (MAX_REQUEST_BYTES + 1))
         with pytest.raises(ConnectionClosedError, match="1009"):
             receive_until(client, lambda message: False)
 
@@ -91,26 +91,25 @@ def test_a_client_past_the_limit_is_told_to_try_later(site):
 
 def test_alarm_events_are_caught_up_and_then_followed_without_a_gap(site):
     site.pass_by("early", 5)
-    wait_until(lambda: site.rig.get("/api/alarms/history?sensor=early"))
     start = newest_sequence(site) - 8
     with (
         site.listen(f"/api/alarms/events?after={start}&limit=3") as client,
         site.listen("/api/alarms/events?sensor=new") as fresh,
     ):
-        assert receive(fresh)["data"] == []
+        assert receive_answer(fresh)["data"] == []
         site.pass_by("new", 2)
-        assert [event["event"] for event in receive(fresh)["data"]] == ["raised", "cleared"] * 2
+        assert [event["event"] for event in receive_answer(fresh)["data"]] == ["raised", "cleared"] * 2
         sequences = []
         while len(sequences) < 12:
-            sequences += [event["sequence"] for event in receive(client)["data"]]
+            sequences += [event["sequence"] for event in receive_answer(client)["data"]]
     assert sequences == list(range(start + 1, start + 1 + len(sequences)))
 
 
 def test_a_cursor_from_a_wiped_history_is_told_so_and_starts_over(site):
     site.pass_by("wiped", 1)
     with site.listen("/api/alarms/events?after=999999999&limit=1") as client:
-        assert receive(client)["status"] == 410
-        assert receive(client)["data"][0]["sequence"] == 1
+        assert receive_answer(client)["status"] == 410
+        assert receive_answer(client)["data"][0]["sequence"] == 1
 
 
 def test_a_stalled_client_delays_nobody_and_skips_maps_but_no_alarm_event(site):

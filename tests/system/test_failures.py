@@ -7,6 +7,7 @@ import psutil
 
 from benchmarks.chaos import run_chaos
 from halocline.wire.findings import Findings
+from halocline.wire.status import ServiceStatus
 from halocline_simulators.sonar import frames
 from tests.rig import free_port, wait_until
 from tests.system.feeds import playing, small_scene, vessel
@@ -30,7 +31,7 @@ def test_a_contact_that_came_and_went_with_alarms_down_and_the_detector_killed_a
     heard, findings = rig.subscribe(), rig.subscribe("halocline/stage/bow/findings/detect")
     beats = rig.subscribe("halocline/state/system/services/detect/0")
     chain = rig.run("ingest", "detect")
-    wait_until(lambda: len(beats.messages) > 1)
+    wait_until(lambda: beats.messages and not ServiceStatus.decode(beats.messages[-1].payload).problem)
     with playing(rig, small_scene(vessel(9, start_s=20, end_s=35)), speed=30):
         wait_until(
             lambda: (
@@ -56,12 +57,12 @@ def test_a_frozen_service_is_alarmed_while_other_alarms_get_through(rig):
     maps.signal(signal.SIGSTOP)  # its frames now pile up in the broker
     with playing(rig, small_scene(vessel(9)), speed=20):
         heard.wait_for(kind="sonar_contact", event="raised")
-        fault = heard.wait_for(kind="service_fault", event="raised", fault="neuroscale")
-        assert fault["sensor"] == "system"
+        faults = [heard.wait_for(kind="service_fault", event="raised", fault=name) for name in MAPS]
+        assert {fault["sensor"] for fault in faults} == {"system"}
         assert not rig.healthy()
         maps.signal(signal.SIGCONT)
-        heard.wait_for(id=fault["id"], event="cleared")
-    assert {event["fault"] for event in heard.events(kind="service_fault")} == set(MAPS)
+        for fault in faults:
+            heard.wait_for(id=fault["id"], event="cleared")
 
 
 def test_a_frozen_broker_is_blamed_alone_and_a_worker_that_keeps_dying_is_alarmed(embedded_rig):
@@ -71,16 +72,18 @@ def test_a_frozen_broker_is_blamed_alone_and_a_worker_that_keeps_dying_is_alarme
     live = (frame.model_copy(update={"source": "live"}) for frame in frames(small_scene(vessel(9))))
     with playing(rig, live):
         heard.wait_for(kind="sonar_contact")
+        wait_until(lambda: rig.healthy() and not rig.get("/api/alarms?sensor=system"))
+        events, logged = len(rig.history()), len(up.output())
         rig.broker.signal(signal.SIGSTOP)
-        wait_until(lambda: "no connection" in up.output())
+        wait_until(lambda: "no connection" in up.output()[logged:])
         rig.broker.signal(signal.SIGCONT)
-        wait_until(lambda: [event for event in rig.history() if event["event"] == "cleared"])
-        assert {event["fault"] for event in rig.history() if "fault" in event} == {"broker"}
+        wait_until(lambda: [event for event in rig.history()[events:] if event["event"] == "cleared"])
+        assert {event["fault"] for event in rig.history()[events:] if "fault" in event} == {"broker"}
 
         for starts in (2, 3):
             child(up, "worker-0").kill()
             wait_until(lambda: up.output().count("started worker-0") == starts)  # noqa: B023
-        assert "keeps dying" in heard.wait_for(kind="service_fault", fault="detect")["cause"]
+        wait_until(lambda: any("keeps dying" in event["cause"] for event in heard.events(fault="detect")))
 
 
 def test_up_restarts_its_children_guards_its_folder_and_retires_a_sensor(embedded_rig):
@@ -90,8 +93,10 @@ def test_up_restarts_its_children_guards_its_folder_and_retires_a_sensor(embedde
     second = rig.halocline("up", "--http-port", free_port(), "--mqtt-port", free_port())
     with playing(rig, small_scene(vessel(9))):
         alarm = heard.wait_for(kind="sonar_contact", event="raised")["id"]
-        assert second.process.wait(30) == 2
+        assert second.process.wait(60) == 2
         assert "another alarms service" in second.output()
+        child(up, "alarms").suspend()
+        assert "dead or frozen" in heard.wait_for(kind="service_fault", fault="alarms")["cause"]
         for name in ("worker-0", "broker", "alarms", "gateway"):
             child(up, name).kill()
         wait_until(lambda: up.output().count("started gateway") == 2 and rig.healthy())
@@ -101,9 +106,10 @@ def test_up_restarts_its_children_guards_its_folder_and_retires_a_sensor(embedde
         )
     assert {event["id"] for event in rig.history() if event["kind"] == "sonar_contact"} == {alarm}
 
+    wait_until(lambda: rig.get("/api/sensors/bow")["state"] in ("ended", "silent"))
     wait_until(lambda: rig.http.delete("/api/sensors/bow").is_success)
     wait_until(lambda: rig.get("/api/sensors") == [] and not (rig.data_dir / "checkpoints" / "bow").exists())
-    assert rig.get("/api/alarms") == []
+    wait_until(lambda: rig.get("/api/alarms") == [])
 
     family = up.family()
     up.process.kill()

@@ -22,7 +22,7 @@ def test_the_demo_alarms_on_the_true_beams_moves_its_maps_and_stops_on_ctrl_c(ri
     contacts = {event["id"]: event for event in heard.events(kind="sonar_contact")}.values()
     assert sorted(event["beam"] for event in contacts) == pytest.approx([0.5, 31.5, 53.5], abs=0.7)
     assert heard.wait_for(kind="em_body", contrast="conductive")["x_m"] == pytest.approx(0, abs=2)
-    assert {event["source"] for event in heard.events()} == {"simulated"}
+    assert {event["source"] for event in heard.events() if event["sensor"] != "system"} == {"simulated"}
     for path, key in [
         ("em-sim/maps/som", "units"),
         ("sonar-sim/maps/dissimilarity", "points"),
@@ -59,7 +59,8 @@ def test_junk_ids_give_up_their_places_and_a_sensor_past_the_limit_is_alarmed(em
     with playing(rig, small_scene(vessel(9))):
         heard.wait_for(sensor="bow", kind="sonar_contact")
         with playing(rig, small_scene(), "stern"):
-            assert "stern is past max_sensors" in heard.wait_for(kind="service_fault")["cause"]
+            cause = "stern is past max_sensors"
+            wait_until(lambda: any(cause in event["cause"] for event in heard.events(kind="service_fault")))
 
 
 @pytest.mark.parametrize("option", ["--http-port", "--mqtt-port"])
@@ -90,7 +91,8 @@ def test_run_refuses_bad_arguments_in_one_line(arguments, cause):
 
 def decisions(events):
     keys = ("event", "time", "beam", "tonals_hz", "snr_db")
-    return [[event[key] for key in keys] for event in events if event["event"] in ("raised", "cleared")]
+    contacts = [event for event in events if event["kind"] == "sonar_contact"]
+    return [[event[key] for key in keys] for event in contacts if event["event"] in ("raised", "cleared")]
 
 
 @pytest.mark.parametrize("one_process_each", [False, True])
@@ -123,7 +125,7 @@ def test_live_services_decide_what_analyze_decides_despite_junk(embedded_rig, on
     wait_until(lambda: rig.get("/api/sensors/bow")["frames_received"] >= len(recording))
     wait_until(lambda: len(decisions(heard.events(sensor="bow"))) >= len(expected))
     assert decisions(heard.events(sensor="bow")) == expected
-    bow = rig.get("/api/sensors/bow")
+    bow = wait_until(lambda: (bow := rig.get("/api/sensors/bow"))["frames_rejected"] >= 2 and bow)
     assert (bow["frames_rejected"], bow["frames_lost"]) == (2, 0)
     assert [service["name"] for service in rig.get("/api/health")["services"]] == list(SERVICES)
-    assert rig.healthy()
+    wait_until(rig.healthy)

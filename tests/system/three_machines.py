@@ -65,6 +65,12 @@ def run(rig, feeds):
         )
         wait_until(rig.healthy)
 
+    def each_received_a_third():
+        """The count of frames is behind by what the workers still have queued."""
+        count = sum(sensor["frames_received"] for sensor in rig.get("/api/sensors"))
+        total = count * len(next(frames(small_scene())).data)
+        return all(0.25 * total < bytes_received(pid) < 0.5 * total for pid in machines)
+
     rig.broker_listens_on = "0.0.0.0"
     rig.start_broker()
     heard = rig.subscribe()
@@ -74,20 +80,17 @@ def run(rig, feeds):
     for sensor, beam in SENSORS.items():
         feeds.enter_context(playing(rig, small_scene(vessel(beam)), sensor, speed=2))
     all_heard_again()
-    shares = [bytes_received(pid) for pid in machines]
-    frames_bytes = sum(sensor["frames_received"] for sensor in rig.get("/api/sensors")) * len(
-        next(frames(small_scene())).data
-    )
-    assert all(0.25 < share / frames_bytes < 0.5 for share in shares), (shares, frames_bytes)
+    wait_until(each_received_a_third)
 
     workers[1].kill()
     ip("link set link2 down")
     for shard in ("1/3", "2/3"):
         heard.wait_for(kind="service_fault", fault=f"detect {shard}")
-    wait_until(
-        lambda: len({event["sensor"] for event in heard.events(kind="sonar_contact", event="stale")}) == 4
-    )
-    assert {event["sensor"] for event in heard.events(event="stale")}.isdisjoint({"array-0", "array-3"})
+    for number in (1, 2, 4, 5):
+        heard.wait_for(sensor=f"array-{number}", kind="sonar_contact", event="stale")
+    heard.messages.clear()
+    for number in (0, 3):
+        heard.wait_for(sensor=f"array-{number}", kind="sonar_contact", stale=False)
     workers[1].start()
     ip("link set link2 up")
     all_heard_again()
