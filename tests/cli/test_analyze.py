@@ -15,6 +15,7 @@ from halocline.errors import InputError
 from halocline.files.opening import open_feeds
 from halocline_services.cli.commands import analyze as _registers_the_command  # noqa: F401
 from halocline_services.cli.options import app
+from halocline_services.report.waterfall import WholeWaterfall
 from halocline_simulators.sonar import Beams, Elements, Scene, Simulator, Target, Tonal
 from halocline_simulators.sonar.recording import write_recording
 
@@ -142,3 +143,17 @@ def test_a_slip_on_the_command_line_is_refused_before_any_work(tmp_path, monkeyp
 
 def test_the_version_is_that_of_the_distribution():
     assert CliRunner().invoke(app, ["--version"]).stdout == f"halocline {version('halocline')}\n"
+
+
+def test_a_duty_cycle_is_drawn_in_rows_thick_enough_to_read():
+    def picture(starts, seconds):
+        waterfall = WholeWaterfall(most_rows=480)
+        for start in starts:
+            times = start + np.arange(1.0, seconds + 1)
+            waterfall.add({"time": times[-1], "times": times, "levels": np.full((seconds, 1), 7, np.uint8)})
+        return waterfall.view()
+
+    hourly = picture(range(0, 8 * 3600, 3600), 30)
+    assert 7 * 3600 / 40 < hourly["row_s"] < 3600
+    assert hourly["levels"].tolist() == [[7]] * 8
+    assert picture([0, 1000], 200)["row_s"] == 1

@@ -13,9 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-simulate = typer.Typer(
-    help="Publish a simulated scene, or write it with its ground truth.", no_args_is_help=True
-)
+simulate = typer.Typer(help="Publish a simulated scene, or write it to a file.", no_args_is_help=True)
 app.add_typer(simulate, name="simulate")
 
 

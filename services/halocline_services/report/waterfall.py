@@ -7,6 +7,8 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.packing import State
 
+_THINNEST_SHARE = 1 / 40  # of the picture's height: about ten pixels
+
 
 class WholeWaterfall:
     """Joins the increments of a waterfall view. When it has too many rows, it averages them in pairs."""
@@ -31,14 +33,13 @@ class WholeWaterfall:
         for time, row in zip(times, levels.astype(np.float32), strict=True):
             self._put(math.floor((time - 0.5 - self._start_time) / self.row_s), row, 1)
         while len(self._sums) > self._most_rows:
-            sums, self._sums = self._sums, {}
-            self.row_s *= 2
-            for number, (total, seconds) in sums.items():
-                self._put(number // 2, total, seconds)
+            self._join_pairs()
 
     def view(self) -> State | None:
         if not self._sums:
             return None
+        while self._shows_slivers():
+            self._join_pairs()
         numbers = sorted(self._sums)
         means = [total / seconds for total, seconds in map(self._sums.__getitem__, numbers)]
         return self._fields | {
@@ -46,6 +47,18 @@ class WholeWaterfall:
             "levels": np.round(means).astype(np.uint8),
             "row_s": self.row_s,
         }
+
+    def _shows_slivers(self) -> bool:
+        """As a duty cycle does: mostly gaps, between stretches that are too thin to read."""
+        rows, height = len(self._sums), max(self._sums) - min(self._sums) + 1
+        stretches = sum(number - 1 not in self._sums for number in self._sums)
+        return rows < height / 2 and rows / stretches < _THINNEST_SHARE * height
+
+    def _join_pairs(self) -> None:
+        sums, self._sums = self._sums, {}
+        self.row_s *= 2
+        for number, (total, seconds) in sums.items():
+            self._put(number // 2, total, seconds)
 
     def _put(self, number: int, total: Floats, seconds: int) -> None:
         held = self._sums.get(number)

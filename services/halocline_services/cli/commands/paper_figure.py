@@ -22,7 +22,10 @@ def paper_figure(
         int, typer.Option(min=0, max=2**32 - 1, help="For the noise and the maps' training.")
     ] = 0,
 ) -> None:
-    """Draw the EM paper's nine snapshots with their SOMs, beside the locator's reading and the truth."""
+    """Draw the EM paper's nine snapshots.
+
+    Each has its SOM, beside the locator's reading and the truth.
+    """
     if not importlib.util.find_spec("matplotlib"):
         raise InputError("drawing needs matplotlib: pip install matplotlib")
     from rich import box, print

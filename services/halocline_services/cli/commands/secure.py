@@ -22,8 +22,9 @@ def secure(
         "secrets"
     ),
 ) -> None:
-    """Make the tokens, TLS certificate and broker logins for serving beyond this machine.
+    """Make the secrets for serving beyond this machine.
 
+    They are tokens, a TLS certificate and broker logins.
     Run it again to add hosts or sensors; the secrets that exist are kept.
     """
     from halocline_services.credentials.folder import secure as write_secrets

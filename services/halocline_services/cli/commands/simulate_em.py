@@ -30,7 +30,10 @@ def em(
     broker: BrokerUrl = None,
     config: Config = None,
 ) -> None:
-    """Simulate a line of EM receivers: a sinking conductor and a rising resistor, or your own scene."""
+    """Simulate a line of EM receivers.
+
+    The scene is a sinking conductor and a rising resistor, or your own.
+    """
     from halocline_simulators.em import frames, load_scene
 
     chosen = load_scene(scene)

@@ -30,7 +30,10 @@ def sonar(
     broker: BrokerUrl = None,
     config: Config = None,
 ) -> None:
-    """Simulate a passive sonar: three weak targets in 64 beams, or your own scene."""
+    """Simulate a passive sonar.
+
+    The scene is three weak targets in 64 beams, or your own.
+    """
     from halocline_simulators.sonar import frames, load_scene
 
     chosen = load_scene(scene)

@@ -21,7 +21,10 @@ def up(
     data_dir: DataDir = None,
     config: Config = None,
 ) -> None:
-    """Run everything, on an embedded broker unless --broker names one."""
+    """Run everything, with a demo.
+
+    The broker is an embedded one, unless --broker names another.
+    """
     from halocline_services.catalogue import SINGLETONS, STAGES
     from halocline_services.cli import demo
     from halocline_services.disk import claim
