@@ -22,9 +22,14 @@ SPREADS_SETTLED = 12  # measurements
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
+OUTER_SHARE = 0.4  # of the way from broadside to the end of a line array
 PAST_NEEDED_S = 15  # before a lone channel's own spread is known
 MAX_SKEW = 1.7  # the spread of real noise, over that of its lower half
+UNSTEADY_JITTER = 1.7  # times the variance of Gaussian noise
+JITTER_CAP = 5.0  # so that one step in the gain is not remembered
+JITTER_MEMORY_S = 20
 _IQR_SIGMAS, _OCTILE_SIGMAS = 1.349, 1.15
+_STEP_SIGMAS = 2.17  # one in eight of the differences of two Gaussians is larger
 
 
 class BandLevels:
@@ -42,6 +47,7 @@ class BandLevels:
         self.overlapping = False
         self.unsteady: Mask = np.zeros(space.cells, bool)
         """(cells,): the beams' levels swing here, each by itself, far more than Gaussian noise does."""
+        self._jitter = np.ones(count, np.float32)
         self._levels = np.zeros((WINDOWS_S[-1], space.beams, 3, count), np.float32)
         self._quiet: Mask = np.ones(space.beams, bool)
         self.occupied: Mask = ~self._quiet
@@ -80,6 +86,8 @@ class BandLevels:
             # Under unequal gains the median is one beam, with all of that beam's noise; this takes it out.
             change = views[:, ACROSS] - self.baseline.mean
             views[:, PAST] = views[:, ACROSS] - _quantiles(change[self._quiet], (4,))
+            if self.overlapping and not self._space.circular:
+                views[:, ACROSS] -= self._heard_at_both_ends(views[:, ACROSS])
         else:
             views[:, PAST] = second.log_level @ weights
         views[~second.live] = 0
@@ -90,6 +98,22 @@ class BandLevels:
             usual[:, PAST] = self.baseline.mean
             views += (usual - views) / 2 * (self.baseline.before(0)[2] > 0)[:, None, None]
         self.seconds += 1
+        if self._space.directional and self.seconds > 1 and second.frames[0] is not None:
+            self._measure_jitter()
+
+    def _measure_jitter(self) -> None:
+        """From one second to the next: whitening takes slower changes out of the lines' way."""
+        variance = _level_variance(self.bins)
+        step = (self._levels[0, :, PAST] - self._levels[1, :, PAST])[self._quiet]
+        spread = (_quantiles(np.abs(step), (7,))[0] / _STEP_SIGMAS) ** 2 / variance
+        weight = 1 / min(self.seconds + 2, JITTER_MEMORY_S)  # the first seconds are taken for steady
+        self._jitter += weight * (np.minimum(spread, JITTER_CAP) - self._jitter)
+        self.unsteady = self.bands @ (self._jitter > UNSTEADY_JITTER) > 0
+
+    def _heard_at_both_ends(self, across: Floats) -> Floats:
+        """A line array's outer beams are wider, so noise from all around is louder in them, at both ends."""
+        outer = np.abs(np.linspace(-1, 1, len(across))) > OUTER_SHARE
+        return np.asarray(np.maximum(across * (outer & ~self.occupied)[:, None], 0)[::-1])
 
     def forget(self, channels: Integers, seconds: int) -> None:
         """As if they had been dead for the last `seconds`."""
@@ -114,12 +138,17 @@ class BandLevels:
         """How far noise moves the mean of an `excess`. Each call also updates the measured spread."""
         seconds = len(excess)
         _, past_variance, past_s = self.baseline.before(seconds)
-        variance = 1.03 / np.maximum(self.bins, 1e-6)  # of one second's log level, in Gaussian noise
+        variance = _level_variance(self.bins)
         theory: Floats = np.empty_like(mean_excess)
         theory[:] = variance / seconds
         theory[:, PAST] += variance / np.maximum(past_s, 1e-9)[:, None]
         if self._space.directional:
             widening = self._widening(window, (mean_excess / np.sqrt(theory))[self._quiet])
+            # Weather that sets in unevenly shows in most bands, each of which may measure it too low.
+            usual = variance / seconds
+            widening[PAST:] = np.maximum(
+                widening[PAST:], 1 + np.median((widening[PAST:] - 1) * usual, axis=1, keepdims=True) / usual
+            )
             # Unequal gains show best in the whole band, and are there in every part of it.
             gains = (widening[ACROSS, 0] - 1) * variance[0] / variance
             widening[ACROSS] = np.maximum(widening[ACROSS], 1 + gains)
@@ -128,13 +157,13 @@ class BandLevels:
             if self.overlapping:
                 # A target fills so many wide beams that their spread measures it, not the noise.
                 own = np.maximum(excess.var(axis=0) / seconds, theory) + UNEVEN_SIGMA**2
+                if not self._space.formed:
+                    own[:, ACROSS] += TAIL_WEIGHT * _roughness(mean_excess[self._quiet, ACROSS, 0]) ** 2
                 sigma = np.minimum(sigma, np.sqrt(own))
             second_sigma = sigma * seconds**0.5
             # Levels that swing on each beam by itself do so for seconds on end, and now and then by far more.
             swing = self._swing(variance)
             sigma = np.maximum(sigma, np.sqrt(theory + swing))
-            if window == 0:
-                self.unsteady = self.bands @ (swing > variance / 2) > 0
             sigma[past_s < SETTLED_S, PAST] = np.inf
             if swing[0] > variance[0] / 2:  # a gust on one beam would pass for a change in a narrow band
                 sigma[:, PAST, WIDE_BANDS:] = np.inf
@@ -175,6 +204,16 @@ class BandLevels:
             now = np.minimum(now, 1.3 * lower * caution)
         beyond = np.maximum(now - 2.5 * error, self._spread[window] - max(2.5 * lasting_error, 0.2)) - 1
         return np.asarray(1 + TAIL_WEIGHT * caution * np.maximum(beyond, 0))
+
+
+def _level_variance(bins: Floats) -> Floats:
+    """Of one second's log level, in Gaussian noise."""
+    return 1.03 / np.maximum(bins, 1e-6)
+
+
+def _roughness(levels: Floats) -> float:
+    """The spread of the beams' gains. A target's wide lobe is smooth, so second differences hardly see it."""
+    return float(np.median(np.abs(np.diff(levels, 2)))) / (0.6745 * 6**0.5) if len(levels) > 2 else 0.0
 
 
 def _quantiles(values: Floats, eighths: tuple[int, ...]) -> Floats:
