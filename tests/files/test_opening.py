@@ -202,6 +202,7 @@ def test_a_copy_in_another_format_is_read_once(tmp_path):
     [
         ("line_ch{}.wav", {}),
         ("{}.wav", {"join": "channels"}),
+        ("phone{}/19700101_000000.wav", {"join": "channels"}),
         ("{}.wav", {"element_xy_m": [(x, 0) for x in range(11)]}),
     ],
 )
@@ -210,7 +211,7 @@ def test_mono_files_become_channels_in_the_order_of_their_numbers(tmp_path, patt
         write(tmp_path / pattern.format(channel), level=channel)
     feed = only_feed(*sorted(tmp_path.iterdir()), **options)
     np.testing.assert_array_equal(joined(feed), np.tile(np.arange(11), (RATE, 1)))
-    assert feed.place(0.5, channel=10).path.name == pattern.format(10)
+    assert feed.place(0.5, channel=10).path == tmp_path / pattern.format(10)
 
 
 def test_channel_files_with_times_follow_each_other(tmp_path):

@@ -42,8 +42,11 @@ class Series:
 
 def sort_into_series(found: Sequence[Found], join: Join | None) -> Iterator[Series]:
     groups: dict[Hashable, list[Found]] = defaultdict(list)
+    folder_a_channel = join == "channels" and len({(one.home, one.name.start_time) for one in found}) == len(
+        found
+    )
     for one in found:
-        groups[_series_key(one, join)].append(one)
+        groups[None if folder_a_channel else _series_key(one, join)].append(one)
     for key, group in list(groups.items()):
         if join is None and group[0].name.channel is not None and not _start_together(group):
             del groups[key]
@@ -62,7 +65,10 @@ def sort_into_series(found: Sequence[Found], join: Join | None) -> Iterator[Seri
         elif len(takes) > 1:
             takes = [replace(take, named_time=None) for take in takes]
             if join is None:
-                notes.append(f"{len(takes)} files without times are read one after another; see --join")
+                notes.append(
+                    f"{len(takes)} files without times are read one after another; if they are simultaneous, "
+                    "give --join channels, or if unrelated, --join none"
+                )
         shared = first.name.recorder if len({one.name.recorder for one in group}) == 1 else ""
         name = first.file.path.stem if len(group) == 1 and not dated else shared or first.home.name
         yield Series(name, takes, notes)
