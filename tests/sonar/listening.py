@@ -3,6 +3,7 @@
 import numpy as np
 
 from halocline.sonar.beamformer import Beamformer
+from halocline.sonar.channel_health import inspect_and_mend
 from halocline.sonar.detector import Detector
 from halocline.sonar.layout import Layout
 from halocline_simulators.sonar import Beams, Scene, Simulator, Tonal
@@ -28,10 +29,15 @@ def detector_for(scene, **settings):
     return Detector(scene.sample_rate_hz, Layout(kind, scene.channels), **settings)
 
 
+def push_inspected(detector, second):
+    """As ingest does, it says which channels clip."""
+    return detector.push(second, clipping=np.flatnonzero(inspect_and_mend(second).clipping))
+
+
 def listen(scene, duration_s, seed=101, **settings):
     """The contacts after each second."""
     detector = detector_for(scene, **settings)
-    return [detector.push(second) for second in seconds(scene, duration_s, seed)]
+    return [push_inspected(detector, second) for second in seconds(scene, duration_s, seed)]
 
 
 def listen_through_beamformer(scene, duration_s, seed=101):

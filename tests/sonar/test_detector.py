@@ -27,7 +27,7 @@ from halocline_simulators.sonar import (
     Target,
     Tonal,
 )
-from tests.sonar.listening import detector_for, lines, listen, numbers, seconds, small
+from tests.sonar.listening import detector_for, lines, listen, numbers, push_inspected, seconds, small
 
 
 @pytest.mark.parametrize("case", scenes.CASES[:4], ids=lambda case: case.name)
@@ -154,7 +154,7 @@ def test_an_overloaded_beam_is_no_contact_and_hides_none(channels, start_s):
     for index, second in enumerate(seconds(scene, 60)):
         rail = 10 * second[0].std()
         second[channels] *= 30 if index >= start_s else 1
-        history.append(detector.push(second.clip(-rail, rail)))
+        history.append(push_inspected(detector, second.clip(-rail, rail)))
     assert numbers(history) == {1}
     assert history[43][0].beam == pytest.approx(8, abs=0.5)
 
@@ -168,14 +168,14 @@ def test_an_overloaded_hydrophone_among_others_is_no_contact():
     detector = Detector(1024, Layout("hydrophones", 4))
     sound = np.random.default_rng(101).normal(size=(4, 60 * 1024))
     sound[2, 30 * 1024 :] *= 30
-    assert not numbers(map(detector.push, np.hsplit(sound.clip(-10, 10), 60)))
+    assert not numbers(push_inspected(detector, second) for second in np.hsplit(sound.clip(-10, 10), 60))
 
 
 def test_a_ship_that_is_loud_enough_to_clip_is_a_contact():
     scene = small(Target(beam=8, start_s=10, broadband=Broadband(snr_db=20, band_hz=(32, 500))))
     blocks, detector = list(seconds(scene, 18)), detector_for(scene)
     rail = 18 * blocks[0].std()
-    (contact,) = [detector.push(second.clip(-rail, rail)) for second in blocks][-1]
+    (contact,) = [push_inspected(detector, second.clip(-rail, rail)) for second in blocks][-1]
     assert np.mean(blocks[-1][8] > rail) > 0.01
     assert contact.beam == pytest.approx(8, abs=0.5)
 

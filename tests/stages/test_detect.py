@@ -4,10 +4,12 @@ from pydantic import ValidationError
 
 from halocline.packing import pack, unpack
 from halocline.sonar.layout import Layout
+from halocline.wire.feeds import SonarFrame
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import ContactsMap
-from halocline_services.settings import SensorSettings
+from halocline_services.offline import ALARMS_ONLY, Offline
+from halocline_services.settings import SensorSettings, load_settings
 from halocline_services.stage import Context
 from halocline_services.stages.detect import DetectStage
 from halocline_simulators.sonar import Target
@@ -101,3 +103,15 @@ def test_a_band_above_the_feed_is_a_fault_and_not_all_clear():
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(ValidationError, match=r"lowest, highest|not both"):
         SensorSettings(**settings)
+
+
+def test_an_overloaded_hydrophone_in_a_resampled_feed_is_a_fault_and_no_contact():
+    offline, events = Offline("bow", load_settings(), ALARMS_ONLY), []
+    rng = np.random.default_rng(101)
+    for index in range(40):
+        sound = rng.normal(size=(24_000, 3)) * [1, 30 if index >= 25 else 1, 1]
+        frame = SonarFrame.from_samples(
+            sound.clip(-10, 10), seq=index, time=1e9 + index, sample_rate_hz=24_000
+        )
+        events += offline.feed(frame).events
+    assert {event["kind"] for event in events} == {"sensor_fault"}

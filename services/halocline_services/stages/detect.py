@@ -51,7 +51,7 @@ class DetectStage:
         band_hz = detector.space.band_hz
         contacts = {
             f"{self._formats_seen}-{contact.number}": _on_the_wire(contact, bearings, band_hz)
-            for contact in detector.push(message.samples, message.bridged_share)
+            for contact in detector.push(message.samples, message.bridged_share, message.clipping_channels)
         }
         found: dict[str, Details] = {**contacts}
         warming_up = f"listening to the first {WARM_UP_S} s of sound" if detector.warming_up else None

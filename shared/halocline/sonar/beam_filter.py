@@ -85,7 +85,7 @@ class BeamFilter:
         beam_sd: float,
         rate: float,
         rate_sd: float,
-        other_rates: float = 0.02,
+        other_rates: float = 0.05,
     ) -> "BeamFilter":
         over_places = np.exp(-0.5 * (grid.space.offsets(grid.places, beam) / beam_sd) ** 2)
         # The grid is densest near 0, which is the right prior: most targets are far off and slow.

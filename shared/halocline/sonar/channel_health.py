@@ -66,10 +66,6 @@ def inspect_and_mend(samples: Floats) -> ChannelHealth:
     return ChannelHealth(blank, stuck, alive & (power < FAINT_POWER * quiet_power), clipping)
 
 
-def is_clipping(channel: Floats) -> bool:
-    return bool(np.ptp(channel)) and (_piles_up(channel) or _piles_up(-channel))
-
-
 def carry_same_sound(beams: Floats) -> bool:
     """Whether distant channels hold one broadband sound, at any delay, and none of them holds it best.
 

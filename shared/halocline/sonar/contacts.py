@@ -255,7 +255,7 @@ class Tracker:
         snr = track.tonals.snrs.max(initial=0) * self._space.bin_hz
         return Contact(
             number=track.number,
-            beam=track.beam,
+            beam=track.beam_now,
             beams=track.lobe().tolist(),
             beam_rate_per_s=track.rate if self._space.directional else None,
             tonals_hz=tonals_hz.tolist(),

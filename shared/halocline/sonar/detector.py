@@ -10,6 +10,7 @@
 [(5, 100)]
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -63,10 +64,13 @@ class Detector:
         """Too little has been heard for an empty list to mean all clear."""
         return self._heard_s < WARM_UP_S
 
-    def push(self, samples: Floats, bridged_share: float = 0.0) -> list[Contact]:
+    def push(
+        self, samples: Floats, bridged_share: float = 0.0, clipping: Collection[int] = ()
+    ) -> list[Contact]:
         """One second of finite (beams, samples). A beam that holds one value throughout is dead.
 
-        `bridged_share` of the recent sound is a stand-in for frames that were lost.
+        `bridged_share` of the recent sound is a stand-in for frames that were lost. The beams in
+        `clipping` were cut off at their rails, which no longer shows once they are resampled.
         """
         if samples.shape != (self.space.beams, self.space.samples):
             raise InputError(
@@ -81,14 +85,16 @@ class Detector:
         # Stand-ins repeat the level before them, so a band's level varies as if it had fewer bins.
         second = replace(second, level_bins=second.level_bins / (1 + 4 * bridged_share))
         occupied = self._tracker.occupied()
-        sound = self._overloads.without(second, samples, occupied)
+        clipped = np.zeros(self.space.beams, bool)
+        clipped[list(clipping)] = True
+        sound = self._overloads.without(second, clipped, occupied)
         self._levels.push(sound, occupied)
         self._tracker.follow(second, samples, self._levels)
         known = self._tracker.known(second)
         broadband = self._broadband.search(sound, known.broadband)
         sightings = [
             *self._lines.push(second, known, self._levels.unsteady),
-            *(one for one in broadband if not self._overloads.explain(one, samples)),
+            *(one for one in broadband if not self._overloads.explain(one, clipped)),
         ]
         self._tracker.take(sightings, second, self._levels)
         return self._tracker.contacts()

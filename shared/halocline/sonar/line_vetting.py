@@ -22,7 +22,7 @@ from halocline.sonar.tonals import WEAKEST
 SIDELOBE_SHARE = 0.2  # −7 dB: above the sidelobes of any usable array, and below a neighbour's crossover
 PLACING_POWER = 60.0  # seconds × strength, enough to place a line within a tenth of a beam
 STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
-SHORT_STILL_PRIOR = 5.0  # in 8 s, noise alone often tilts the path of a weak line by a beam
+SHORT_STILL_PRIOR = 4.0  # in 8 s, noise alone often tilts the path of a weak line by a beam
 BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
@@ -31,6 +31,8 @@ LEAKAGE = 0.02  # of a loud line into the bins beside it, where a cut ends
 GUST = 1.3  # times the floor, in the bins beside a line
 MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
+_RATES = np.arange(-7, 8) * 0.05  # beams a second
+_PIVOTS = np.array([0.25, 0.5])  # of the window, back from now
 _EDGE_BINS = CUT_BINS // 2
 
 
@@ -163,22 +165,22 @@ class LineVetting:
         return bool(np.quantile(profile, 0.2) > flattest)
 
     def _best_rate(self, line: Candidate, strength: float) -> Candidate:
-        """The sums only hint at the rate. Paths that turn about the middle of the window settle it."""
+        """The sums only hint at the rate. The mean of the likely paths around theirs settles it."""
         window_s = line.test.window_s
         if strength > PLACING_POWER / 4:
             return replace(line, rate=0.0)
-        rates = np.r_[0, 0, 0, line.rate + np.arange(-3, 4) * 0.5 / window_s]
-        beams = line.beam + (rates - line.rate) * window_s / 2
-        # A still target that began within the window lies on the newer half of the path.
-        beams[:2] = line.beam - line.rate * window_s * np.array([0.1, 0.3])
-        signals = self._history.cut(
-            np.full(len(rates), line.bin), beams + np.array([[-0.25], [0.25]]), rates, window_s
-        )
-        power = line.test.power(signals.reshape(2 * len(rates), -1))[len(line.test.offsets) // 2]
-        surprise = line.test.surprise(power.reshape(2, -1).max(axis=0))
-        prior = SHORT_STILL_PRIOR if line.test in SHORT_TESTS else STILL_PRIOR
-        best = int((surprise + prior * (rates == 0)).argmax())
-        return replace(line, rate=float(rates[best]), beam=float(beams[best]))
+        # A target that began within the window lies on the newer part of the path.
+        turned = line.beam + np.outer(_PIVOTS * window_s, _RATES - line.rate)
+        beams = np.vstack([turned + side for side in (-0.3, 0, 0.3)])
+        signals = self._history.cut(np.full(len(_RATES), line.bin), beams, _RATES, window_s)
+        power = line.test.power(signals.reshape(beams.size, -1))[len(line.test.offsets) // 2]
+        surprise = line.test.surprise(power).reshape(beams.shape)
+        surprise += (SHORT_STILL_PRIOR if line.test in SHORT_TESTS else STILL_PRIOR) * (_RATES == 0)
+        chances = np.exp(surprise - surprise.max())
+        moving = chances[:, _RATES != 0].sum() > chances[:, _RATES == 0].sum()
+        chances *= (_RATES != 0) == moving
+        rate, beam = (float((values * chances).sum() / chances.sum()) for values in (_RATES, beams))
+        return replace(line, rate=rate, beam=beam)
 
     def _cut(self, bins: Floats, beams: Floats, line: Candidate) -> Complexes:
         return self._history.cut(bins, beams, np.full(len(bins), line.rate), line.test.window_s).reshape(

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from halocline.arrays import Floats, Integers, Mask
+from halocline.arrays import Integers, Mask
 from halocline.sonar.band_levels import ACROSS, PAST, BandLevels
-from halocline.sonar.channel_health import is_clipping
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sightings import BroadbandSighting
 from halocline.sonar.spectra import Second
@@ -23,22 +22,20 @@ class Overloads:
         self._space, self._levels = space, levels
         self._held_s = np.zeros(space.beams, int)
 
-    def without(self, second: Second, samples: Floats, occupied: Mask) -> Second:
+    def without(self, second: Second, clipping: Mask, occupied: Mask) -> Second:
         """With those that are known marked dead, unless a contact has come onto them."""
-        for channel in np.flatnonzero(self._held_s):
-            self._held_s[channel] = HOLD_S if is_clipping(samples[channel]) else self._held_s[channel] - 1
+        self._held_s = np.where(clipping & (self._held_s > 0), HOLD_S, np.maximum(self._held_s - 1, 0))
         # One that is cut off below its noise would drag its baseline down, and be a contact once mended.
-        fallen = (self._levels.newest(PAST, 0)[0] < -FALL) & ~occupied
-        for channel in np.flatnonzero(fallen):
-            if is_clipping(samples[channel]):
-                self._hold(np.array([channel]), 2)
+        fallen = clipping & ~occupied & (self._levels.newest(PAST, 0)[0] < -FALL)
+        if fallen.any():
+            self._hold(np.flatnonzero(fallen), 2)
         live = second.live & (occupied | (self._held_s == 0))
         return replace(second, live=live) if live.any() else second
 
-    def explain(self, sighting: BroadbandSighting, samples: Floats) -> bool:
+    def explain(self, sighting: BroadbandSighting, clipping: Mask) -> bool:
         """Whether it comes from such channels, whose recent levels are then forgotten."""
         space = self._space
-        faulty = np.array([one for one in sighting.lobe if self._held_s[one] or is_clipping(samples[one])])
+        faulty = sighting.lobe[(clipping | (self._held_s > 0))[sighting.lobe]]
         if sighting.lobe[sighting.profile[sighting.lobe].argmax()] not in faulty:
             return False
         near = (

@@ -24,6 +24,7 @@ CLEAR_LINE = 5.0  # times the noise in a bin: the short window finds it
 MAX_HIDDEN_S = 180  # behind a louder ship; after that, silence counts against it again
 FADE_NATS = -3.0  # in any one second, a target is silent with a chance of 5%
 
+EVIDENCE_AGE_S = 0.75  # the middle of a second's two frames
 COURSE_KNOWN_S = 8  # a younger track has no course to coast on
 RATE_MEMORY_S = 12
 RHYTHM_BATCH_S = 4
@@ -79,6 +80,15 @@ class Track:
     @property
     def beam(self) -> float:
         return self.filter.beam if self._space.directional else float(self.profile.argmax())
+
+    @property
+    def beam_now(self) -> float:
+        """At the end of the newest second. The evidence, and so `beam`, is a little older."""
+        beam, beams = (
+            self.beam + self.filter.rate * EVIDENCE_AGE_S * self._space.directional,
+            self._space.beams,
+        )
+        return beam % beams if self._space.circular else min(max(beam, 0), beams - 1)
 
     @property
     def loudness(self) -> float:

@@ -23,6 +23,7 @@ class SampleBlock(Message):
     heading_deg: float | None = None
     dead_channels: tuple[int, ...] = ()
     """Rows that hold nothing usable. They are zero."""
+    clipping_channels: tuple[int, ...] = ()
     bridged_share: float = 0.0
     """How much of the last few blocks is a stand-in for lost frames. Levels are that much less steady."""
 

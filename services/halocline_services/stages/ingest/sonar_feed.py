@@ -129,6 +129,9 @@ class SonarFeed:
             layout=converter.layout,
             heading_deg=self._heading_deg,
             dead_channels=dead_channels,
+            clipping_channels=()
+            if converter.form.element_xy_m
+            else tuple(np.flatnonzero(health.clipping).tolist()),
             bridged_share=sum(self._recently_bridged_s) / len(self._recently_bridged_s),
         )
         self._index += 1
