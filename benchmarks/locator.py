@@ -30,6 +30,7 @@ class Case:
     """One is drawn, with its least and greatest depth. None is a body of random size and resistivity."""
     speed_m_s: float = 0.0
     seabed: bool = False
+    layered: bool = False
 
     def draw(self, random: np.random.Generator) -> Scene:
         kind, shallowest_m, deepest_m = self.bodies[random.integers(len(self.bodies))]
@@ -42,7 +43,9 @@ class Case:
             replace(last, x_m=x_m + d * np.cos(heading), depth_m=depth_m + d * np.sin(heading)) for d in ago_m
         ]
         layers = scenes.random_seabed(random, path[0].bottom_m + 10) if self.seabed else ()
-        return Scene([(body,) for body in path], scenes.random_sea_ohm_m(random), layers)
+        sea_ohm_m = scenes.random_sea_ohm_m(random)
+        layers = scenes.with_more_layers(random, sea_ohm_m, *layers) if self.layered else layers
+        return Scene([(body,) for body in path], sea_ohm_m, layers)
 
 
 _BOTH = ((CONDUCTOR, 10, 40), (RESISTOR, 10, 40))
@@ -63,6 +66,7 @@ CASES = [
     Case("hardest: 0.5%, resistor at 60 m, ten", 3, 5e-3, 10, 50, ((RESISTOR, 60, 60),)),
     Case("0.1%, 10–40 m deep, moving at 1 m/s, ten", 1, 1e-3, 10, 50, _BOTH, speed_m_s=1),
     Case("0.1%, any size and contrast, one snapshot", None, 1e-3, 1, 40, ((None, 10, 40),)),
+    Case("0.1%, thermocline and layered seabed, one snapshot", None, 1e-3, 1, 40, _BOTH, 0, True, True),
 ]
 
 

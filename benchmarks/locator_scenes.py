@@ -60,6 +60,13 @@ def random_seabed(random: np.random.Generator, shallowest_m: float = 30.0) -> tu
     return (Layer(depth_m, ohm_m),)
 
 
+def with_more_layers(random: np.random.Generator, sea_ohm_m: float, seabed: Layer) -> tuple[Layer, ...]:
+    """A thermocline at any depth, through a body too, and rock under the seabed."""
+    thermocline = Layer(random.uniform(5, seabed.top_m - 5), sea_ohm_m * random.uniform(1.02, 1.3))
+    rock = Layer(seabed.top_m + random.uniform(5, 80), seabed.resistivity_ohm_m * random.uniform(2, 20))
+    return thermocline, seabed, rock
+
+
 def random_body(random: np.random.Generator) -> Body:
     width_m, height_m = random.uniform(4, [20, 12])
     ohm_m = np.exp(random.uniform(*np.log([0.005, 0.08] if random.random() < 0.5 else [0.8, 1000])))

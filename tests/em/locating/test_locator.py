@@ -53,6 +53,36 @@ def test_neighbours_are_told_apart(bodies, noise):
     assert_found(last(feed([bodies], noise)).bodies, bodies)
 
 
+@pytest.mark.parametrize(
+    ("layers", "seabed_m"),
+    [
+        ((Layer(64, 1.4), Layer(92, 5.6)), 64),
+        ((Layer(21, 0.204), Layer(93, 0.5)), 93),
+        ((Layer(8, 0.1),), None),
+    ],
+    ids=["sediment on rock", "thermocline", "halocline"],
+)
+@pytest.mark.parametrize("bodies", [[], [resistor(-33, 36)]])
+def test_layers_neither_hide_a_body_nor_pose_as_one(layers, seabed_m, bodies):
+    outcome = last(feed([bodies], layers=layers))
+    assert outcome.state == "locating"
+    assert outcome.water_depth_m == (seabed_m and pytest.approx(seabed_m, rel=0.03))
+    assert_found(outcome.bodies, bodies)
+
+
+def test_a_plain_body_lying_on_the_seabed_is_still_a_body():
+    assert_found(last(feed([[resistor(-10, 42)]], layers=(Layer(46, 2),))).bodies, [resistor(-10, 42)])
+
+
+@pytest.mark.parametrize("frequencies", [21, 101])
+def test_spikes_are_skipped_at_the_ends_of_the_list_and_side_by_side(frequencies):
+    spikes = np.ones((11, frequencies))
+    spikes[2, 0], spikes[8, -1], spikes[5, 9:11] = 1.08, 0.92, (1.1, 1.15)
+    outcome = last(altered(feed([[BODY]], frequency_hz=tuple(np.geomspace(1, 1e4, frequencies))), spikes))
+    assert outcome.state == "locating"
+    assert_found(outcome.bodies, [BODY])
+
+
 def test_a_lopsided_body_is_one_body():
     assert len(last(feed([[Body(0, 25, 16, 4, 10), Body(-6, 19, 4, 8, 10)]])).bodies) == 1
 
@@ -192,12 +222,12 @@ def test_a_small_body_right_under_one_receiver_is_still_a_body():
 @pytest.mark.parametrize(
     "snapshots",
     [
-        lambda: feed([[]], layers=(Layer(40, 1), Layer(80, 20))),
+        lambda: feed([[Body(2987, 106.5, 6000, 3, 2)]], layers=(Layer(108, 2),)),
         lambda: altered(feed([[]]), phase_plus_deg=5),
         lambda: feed([[]], noise=0.3),
         lambda: altered(feed([[]]), np.exp(0.05 * np.sin(np.arange(101) / np.arange(8, 19)[:, None]))),
     ],
-    ids=["two layers", "phase shift", "noise", "ripples"],
+    ids=["step in the seabed", "phase shift", "noise", "ripples"],
 )
 def test_data_that_the_model_cannot_explain_is_never_a_body(snapshots):
     outcome = last(snapshots())

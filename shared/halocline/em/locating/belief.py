@@ -1,8 +1,8 @@
 """One Gaussian over everything that the locator does not know, and how time loosens it.
 
-Its vector is each receiver's ln gain; ln sea resistivity, ln water depth and ln seabed ratio; then for each
-body x, depth, ln |polarisability|, ln (width/height), ln |ln resistivity ratio|, tilt, x speed and
-depth speed. Water depth, seabed ratio and tilt count only once a flag says that there is such a thing.
+Its vector is each receiver's ln gain; ln sea resistivity; for each layer, ln of the thickness above it and
+of the rise in resistivity at its top; then for each body x, depth, ln |polarisability|, ln (width/height),
+ln |ln resistivity ratio|, tilt, x speed and depth speed. Layers and tilts count only once they are believed.
 """
 
 from __future__ import annotations
@@ -15,18 +15,19 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers
 from halocline.em.locating.scattering import Rectangle
-from halocline.em.locating.water import Water
+from halocline.em.locating.water import Water, numbers_of, water_of
 
 SPEED_SD_M_S = 2.0  # four knots
 SHALLOWEST_M = 0.5
 X, DEPTH, STRENGTH, ASPECT, CONTRAST, TILT = range(6)
-WATER, SEEN, PER_BODY = 3, 6, 8  # a snapshot sees the first six of a body's eight numbers
+MOST_LAYERS = 5  # enough to mimic a thermocline over a graded seabed to within 0.1% noise
+WATER, SEEN, PER_BODY = 1 + 2 * MOST_LAYERS, 6, 8  # a snapshot sees the first six of a body's eight numbers
 
 # Rows: what is expected before any data; its deviation; how far it wanders in a second; lowest; highest.
 _GAIN = np.array([[0.0], [0.013], [1e-5], [-9.0], [9.0]])  # errors spread evenly over ±2%, and a little more
 _WATER = np.array(
     [[-1.4, 4.4, 1.5], [2.0, 2.0, 2.0], [1e-3, 1e-3, 3e-4], [-7.0, 0.7, -7.0], [7.0, 9.0, 12.0]]
-)
+)[:, [0, *[1, 2] * MOST_LAYERS]]
 _BODY = np.array(
     [
         [0.0, 0.0, 4.4, 0.0, 0.7, 0.0, 0.0, 0.0],
@@ -61,7 +62,7 @@ class Track:
 class Belief:
     mean: Floats
     covariance: Floats
-    seabed: bool = False
+    layers: int = 0
     tracks: tuple[Track, ...] = ()
 
     @staticmethod
@@ -90,9 +91,9 @@ class Belief:
         return np.concatenate([self.receivers + np.arange(WATER), *bodies])
 
     def idle_slots(self) -> list[int]:
-        """Those of a seabed or a tilt that is not believed to exist."""
+        """Those of layers and tilts that are not believed to exist."""
         upright = [self.slots(body)[TILT] for body, track in enumerate(self.tracks) if not track.tilted]
-        return upright if self.seabed else [self.receivers + 1, self.receivers + 2, *upright]
+        return [*range(self.receivers + 1 + 2 * self.layers, self.receivers + WATER), *upright]
 
     def places_m(self) -> Floats:
         """(bodies, 2): x and depth."""
@@ -105,13 +106,19 @@ class Belief:
         return belief
 
     def water(self, mean: Floats) -> Water:
-        resistivity, depth_m, ratio = np.exp(mean[self.receivers : self.receivers + WATER]).tolist()
-        return Water(resistivity, depth_m, ratio) if self.seabed else Water(resistivity)
+        return water_of(mean[self.receivers :][: 1 + 2 * self.layers])
+
+    def with_water(self, water: Water, mean: Floats) -> tuple[Belief, Floats]:
+        """A belief in that many layers, and `mean` changed to describe them."""
+        numbers = numbers_of(water)
+        mean = mean.copy()
+        mean[self.receivers :][:WATER] = np.append(numbers, _WATER[0, len(numbers) :])
+        return replace(self, layers=len(water.layers)), mean
 
     def rectangle(self, mean: Floats, body: int) -> Rectangle:
         """Its size is the one that gives an ellipse that polarisability; it is flattened to fit the water."""
         x_m, depth_m, log_strength, log_aspect, log_contrast, tilt = mean[self.slots(body)[:SEEN]].tolist()
-        floor_m = self.water(mean).depth_m or np.inf
+        floor_m = self.water(mean).floor_m
         depth_m = min(depth_m, floor_m - SHALLOWEST_M / 2)
         aspect, ratio = np.exp(log_aspect), np.exp(self.tracks[body].sign * np.exp(log_contrast))
         quarter_area = np.exp(log_strength) * abs(1 / (ratio - 1) + aspect / (1 + aspect)) / 4
@@ -122,7 +129,7 @@ class Belief:
     def feasible(self, mean: Floats) -> Floats:
         mean = np.clip(mean, *self._table[3:])
         depths = self.receivers + WATER + 1 + PER_BODY * np.arange(len(self.tracks))
-        mean[depths] = np.minimum(mean[depths], (self.water(mean).depth_m or np.inf) - SHALLOWEST_M)
+        mean[depths] = np.minimum(mean[depths], self.water(mean).floor_m - SHALLOWEST_M)
         return mean
 
     def later(self, elapsed_s: float) -> Belief:
@@ -170,7 +177,7 @@ class Belief:
     def with_body(self, track: Track, mean: Floats, covariance: Floats) -> Belief:
         joint = np.pad(self.covariance, (0, PER_BODY))
         joint[-PER_BODY:, -PER_BODY:] = covariance
-        return Belief(np.append(self.mean, mean), joint, self.seabed, (*self.tracks, track))
+        return Belief(np.append(self.mean, mean), joint, self.layers, (*self.tracks, track))
 
     def with_unknown_body(self, sign: int, x_m: float, depth_m: float) -> Belief:
         return self.with_body(Track(sign), np.array([x_m, depth_m, *_BODY[0, 2:]]), np.diag(_BODY[1] ** 2))
@@ -198,7 +205,7 @@ class Belief:
     def without_body(self, body: int) -> Belief:
         kept = np.delete(np.arange(len(self.mean)), self.slots(body))
         tracks = self.tracks[:body] + self.tracks[body + 1 :]
-        return Belief(self.mean[kept], self.covariance[np.ix_(kept, kept)], self.seabed, tracks)
+        return Belief(self.mean[kept], self.covariance[np.ix_(kept, kept)], self.layers, tracks)
 
     @cached_property
     def _table(self) -> Floats:

@@ -9,14 +9,15 @@ from halocline.em.layered import skin_depth_m
 from halocline.em.locating.effort import spend
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.reading import Grid, parts
-from halocline.em.locating.water import Water, Waves, tapered, wavenumbers
+from halocline.em.locating.water import Water, Waves, numbers_of, tapered, water_of, wavenumbers
 
 SHALLOWEST_M, DEEPEST_M = 4.0, 1000.0
 DEPTH_RATIO = 1.3  # with the step in x, a body between dipoles keeps about 90% of its evidence
 STEP_DEPTHS = 0.35
 REACH_DEPTHS = 5.0  # farther to the side, a dipole's field is under 4% of its peak
 TILE = 48  # dipoles that share one stretch of receivers, which keeps the cost linear in the line's length
-SAME_WATER = np.array([0.05, 0.03, 0.3])  # changes in ln resistivity, depth and ratio that the match survives
+SAME_SEA = 0.05  # a change in ln resistivity that the match survives
+SAME_LAYER = (0.03, 0.3)  # and in ln thickness and ln rise
 KEPT_WATERS = 3
 TILE_EFFORT = 0.2  # to make one
 
@@ -65,12 +66,10 @@ class Dictionary:
         return sorted(best.values(), reverse=True)
 
     def _tiles(self, water: Water) -> list[_Tile]:
-        logarithms = np.log([water.resistivity_ohm_m, water.depth_m or 1e9, water.seabed_ratio])
-        key = tuple(np.round(logarithms / SAME_WATER) * SAME_WATER)
-        tiles = self._kept.pop(key, None)
-        if tiles is None:
-            resistivity, depth_m, ratio = np.exp(key).tolist()
-            tiles = _tiles(self._grid, Water(resistivity, water.depth_m and depth_m, ratio))
+        numbers = numbers_of(water)
+        steps = np.array([SAME_SEA, *SAME_LAYER * len(water.layers)])
+        key = tuple(np.round(numbers / steps) * steps)
+        tiles = self._kept.pop(key, None) or _tiles(self._grid, water_of(np.array(key)))
         self._kept = {**dict(list(self._kept.items())[1 - KEPT_WATERS :]), key: tiles}
         return tiles
 
@@ -78,15 +77,15 @@ class Dictionary:
 def _tiles(grid: Grid, water: Water) -> list[_Tile]:
     line_m = grid.receiver_x_m
     seen_m = float(skin_depth_m(water.resistivity_ohm_m, grid.node_hz[0]))
-    deepest_m = min(max(seen_m, 2 * SHALLOWEST_M), 0.92 * (water.depth_m or np.inf), DEEPEST_M)
+    deepest_m = min(max(seen_m, 2 * SHALLOWEST_M), 0.92 * water.floor_m, DEEPEST_M)
     levels = max(1, 1 + round(np.log(deepest_m / SHALLOWEST_M) / np.log(DEPTH_RATIO)))
     tiles = []
     for depth_m in np.geomspace(deepest_m, SHALLOWEST_M, levels).tolist():
         step_m, reach_m = STEP_DEPTHS * depth_m, REACH_DEPTHS * depth_m
         k, dk = wavenumbers(depth_m, depth_m, reach_m + TILE * step_m)
-        waves = Waves(water, grid.node_hz, k)
-        echo = waves.reflection * np.exp(-2 * waves.u * ((water.depth_m or depth_m) - depth_m))
-        slope = waves.u * np.exp(-waves.u * depth_m) * (1 - echo) * waves.reverberation
+        waves = Waves(water, water.level(depth_m), grid.node_hz, k)
+        echo = waves.bottom_reflection * np.exp(-2 * waves.u * min(waves.bottom_m - depth_m, DEEPEST_M))
+        slope = waves.u * np.exp(-waves.u * (depth_m - waves.top_m)) * (1 - echo) * waves.amplitude
         source = parts(slope * slope[:, :1] * dk / waves.impedance[:, None]).transpose(1, 0, 2)
         # Dipoles stand up to one and a half depths from some receiver.
         steps = np.unique(np.round((line_m - line_m[0]) / step_m)[:, None] + np.arange(-4, 5))

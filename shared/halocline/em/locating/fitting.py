@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from halocline.arrays import Complexes, Floats
-from halocline.em.locating.belief import PER_BODY, SEEN, WATER, Belief, Track
+from halocline.em.locating.belief import MOST_LAYERS, PER_BODY, SEEN, WATER, Belief, Track
 from halocline.em.locating.effort import RECEIVERS_A_UNIT, spend
 from halocline.em.locating.reading import Grid, Reading, parts
 from halocline.em.locating.scattering import Scatterer
-from halocline.em.locating.water import Water
 
 NUDGE = 1e-5  # for finite differences: metres, or a logarithm
 SETTLED = 0.2  # χ² still to be gained, beside the 1 that moves an estimate by its error bar
 MAX_STEPS = 30
+FELT_WATER = 3  # the sea and the first layer; the rest changes the background far more than any anomaly
 
 
 class Solution(NamedTuple):
@@ -50,7 +50,7 @@ class Prediction:
     @property
     def work(self) -> float:
         """What a step of a fit costs here, in plain bodies."""
-        return 0.2 + sum(scatterer.work for scatterer in self._scatterers)
+        return 0.2 + 0.1 * len(self.water.layers[1:]) + sum(scatterer.work for scatterer in self._scatterers)
 
     def slopes(self, reading: Reading) -> Floats:
         """(receivers, 2, nodes, seen slots), whitened."""
@@ -68,7 +68,7 @@ class Prediction:
             if owner < 0:
                 curve = parts(belief.water(nudged).log_impedance(self._grid.frequency_hz))
                 background[..., column] = curve - self.background
-            for body in range(len(belief.tracks)) if owner < 0 else [owner]:
+            for body in [owner] if owner >= 0 else range(len(belief.tracks) * (column < FELT_WATER)):
                 bodies[..., column] += parts(self._anomaly(nudged, body)) - self.anomalies[..., body]
         slopes = reading.from_nodes @ bodies
         slopes[..., :WATER] += reading.from_frequencies @ background
@@ -163,12 +163,12 @@ class Fit:
         slopes[..., WATER + SEEN * body : WATER + SEEN * (body + 1)] = 0
         return replace(self, residual=self.residual + self.anomalies[..., body], slopes=slopes)
 
-    def leaving_out_seabed(self) -> Fit:
-        sea = Water(self.prediction.water.resistivity_ohm_m).log_impedance(self.reading.grid.frequency_hz)
+    def leaving_out_layer(self, layer: int) -> Fit:
+        curve = self.prediction.water.without(layer).log_impedance(self.reading.grid.frequency_hz)
         slopes = self.slopes.copy()
-        slopes[..., 1:WATER] = 0
-        seabed = self.reading.whitened(self.prediction.background - parts(sea))
-        return replace(self, residual=self.residual + seabed, slopes=slopes)
+        slopes[..., 1 + 2 * layer : 3 + 2 * layer] = 0
+        effect = self.reading.whitened(self.prediction.background - parts(curve))
+        return replace(self, residual=self.residual + effect, slopes=slopes)
 
 
 def fit_reading(reading: Reading, prior: Belief, start: Floats, max_steps: int = MAX_STEPS) -> Fit:
@@ -208,7 +208,7 @@ def _cost(residual: Floats, mean: Floats, prior: Belief) -> float:
 
 def _reach(belief: Belief, mean: Floats) -> Floats:
     reach = np.full(len(mean), 1e3)
-    reach[belief.receivers : belief.receivers + WATER] = 3.0, 0.5, 1.5
+    reach[belief.receivers : belief.receivers + WATER] = 3.0, *(0.5, 1.5) * MOST_LAYERS
     bodies = reach[belief.receivers + WATER :].reshape(-1, PER_BODY)
     bodies[:, :2] = 0.5 * mean[belief.receivers + WATER + 1 :: PER_BODY, None]
     bodies[:, 2:SEEN] = 1.5, 1.0, 1.0, 0.5

@@ -114,7 +114,7 @@ class Interpreter:
         return followed if misfit(followed).tolerable else found
 
     def with_faint_bodies(self, fit: Fit, steps: Floats, time_s: float) -> Fit:
-        """Pools the fit's residual. If the pool holds a body, or a seabed, the fit is made again with it."""
+        """Pools the fit's residual. If the pool holds a body, or a layer, the fit is made again with it."""
         reading, model = fit.reading, fit.prediction.values
         self._count = self._count + 1 if self._pool else 1
         self._pool.append((time_s, np.nan_to_num(reading.values - model), reading.weight**2))
@@ -141,7 +141,7 @@ class Interpreter:
         )
         if found.prior.confirmed > fit.prior.confirmed:
             self._pooled.succeeded()
-        elif _contrasts(found) == _contrasts(fit) and found.prior.seabed == fit.prior.seabed:
+        elif _contrasts(found) == _contrasts(fit) and found.prior.layers == fit.prior.layers:
             return fit
         self._pool.clear()
         return _adopted(found, fit, lag_s=abs(time_s - times_s.mean()))
@@ -155,7 +155,7 @@ class Interpreter:
 
     def _search(self, followed: Fit, belief: Belief, elapsed_s: float) -> Fit:
         search = Search(followed.reading, self._dictionary)
-        if not belief.tracks:
+        if not belief.tracks and belief.layers <= 1:
             return search.afresh()
         prior = followed.prior.tempered(STILL_TRUSTED).uncalibrated()
         carried = search.onward(prior, followed.prediction.mean)
@@ -169,7 +169,7 @@ class Interpreter:
 
 
 def _news(found: Fit, known: Belief) -> bool:
-    return found.prior.seabed != known.seabed or _named(found) < len(found.prior.tracks)
+    return found.prior.layers != known.layers or _named(found) < len(found.prior.tracks)
 
 
 def _named(fit: Fit) -> int:
@@ -189,7 +189,7 @@ def _adopted(pooled: Fit, fit: Fit, lag_s: float) -> Fit:
     scene = pooled.posterior
     names = {track.name for track in scene.tracks}
     prior = fit.prior.keeping(lambda track: track.name in names).tempered(STILL_TRUSTED).uncalibrated()
-    prior = replace(prior, seabed=scene.seabed)
+    prior = replace(prior, layers=scene.layers)
     for body in range(len(prior.tracks), len(scene.tracks)):
         slots = scene.slots(body)
         covariance = scene.covariance[np.ix_(slots, slots)]

@@ -4,8 +4,9 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.em.locating.fitting import Fit
+from halocline.em.locating.geology import is_broad_structure, plain_relief_m
+from halocline.em.locating.layering import surface_level
 from halocline.em.locating.reading import Grid
-from halocline.em.locating.search import surface_level
 from halocline.em.locating.tracking import REFUTING_EVIDENCE
 from halocline.em.locating.verdict import lone_witness, misfit
 
@@ -18,7 +19,6 @@ WATER_OHM_M = (0.03, 4.0)  # from brine to the brackish Baltic; ground is seldom
 MOST_NOISE = 0.1  # on ln Z: more than any but the shallowest body gives
 MOST_GAIN_ERROR = 0.15  # on ln Z: beyond any calibration error, and usual for the static shift of land
 MOST_PHASE_ERROR_DEG = 2.0  # a complex gain error of 2% turns the phase by 1.1° at most
-WIDEST_BODY_M = 150.0  # anything wider is geology
 
 
 def reason_to_refuse(grid: Grid, values: Floats, receiver_depth_m: Floats) -> str | None:
@@ -61,7 +61,7 @@ def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
         return f"the data scatter by {noise:.0%} from one frequency to the next, which would hide any body"
     if not (verdict := misfit(fit)).tolerable:
         where = "" if verdict.receiver is None else f", least of all at {x_m[verdict.receiver]:g} m"
-        return f"no sea with one seabed and compact bodies fits the data to within its noise{where}"
+        return f"no sea of flat layers and compact bodies fits the data to within its noise{where}"
     if np.abs(gains).max() > MOST_GAIN_ERROR:
         worst = np.abs(gains).argmax()
         return (
@@ -75,7 +75,14 @@ def reason_to_disbelieve(fit: Fit, noise: float) -> str | None:
         return f"the phase at {x_m[worst]:g} m is {phases_deg[worst]:+.1f}° off at all frequencies"
     if (alone := lone_witness(fit)) is not None:
         return f"the receiver at {x_m[alone]:g} m reads something that none of the others senses"
-    too_wide = any(2 * body.half_width_m > WIDEST_BODY_M for body in fit.prediction.rectangles)
-    if too_wide or any(track.lateral_evidence < REFUTING_EVIDENCE for track in fit.prior.tracks):
-        return "the data show layers or broad structure that one seabed does not explain"
+    refuted = any(track.lateral_evidence < REFUTING_EVIDENCE for track in fit.prior.tracks)
+    if refuted or is_broad_structure(fit):
+        return "the data show broad structure that flat layers do not explain"
     return None
+
+
+def reason_to_doubt_the_seabed(fit: Fit) -> str | None:
+    """What may be relief is fitted like a body and never raised as one, so the operator is told of it."""
+    if (x_m := plain_relief_m(fit)) is None:
+        return None
+    return f"the seabed is uneven near {x_m:.0f} m, or something lies on it; only plain bodies are located"

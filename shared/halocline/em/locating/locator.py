@@ -12,7 +12,7 @@ from halocline.em.locating.belief import Belief, Track
 from halocline.em.locating.effort import CELLS_A_UNIT, TooMuchEffortError, at_most, spend
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.interpreter import Interpreter
-from halocline.em.locating.limits import reason_to_disbelieve, reason_to_refuse
+from halocline.em.locating.limits import reason_to_disbelieve, reason_to_doubt_the_seabed, reason_to_refuse
 from halocline.em.locating.noise import DENSE, covering, measure_noise, rounding_steps
 from halocline.em.locating.outcome import LocatedBody, Outcome, located
 from halocline.em.locating.reading import Grid
@@ -85,18 +85,17 @@ class Locator:
 
         self._believe(fit, raw)
         self._since_refinement += 1
-        reason = reason_for_leaving_out(self._left_out)
+        reason = reason_for_leaving_out(self._left_out) or reason_to_doubt_the_seabed(fit)
         self._left_out = still_faulty(fit, self._left_out)
-        sea_ohm_m, depth_m, ratio = self._belief.water(self._belief.mean)
-        seabed_ohm_m = None if depth_m is None else ratio * sea_ohm_m
+        water = self._belief.water(self._belief.mean)
         return Outcome(
             "unexplained" if reason else "locating",
             reason,
             self.bodies(),
             residual,
-            sea_ohm_m,
-            depth_m,
-            seabed_ohm_m,
+            water.resistivity_ohm_m,
+            water.seabed.top_m if water.seabed else None,
+            water.seabed.resistivity_ohm_m if water.seabed else None,
             noise,
         )
 
@@ -155,7 +154,7 @@ class Locator:
             "grid": grid and [grid.receiver_x_m, grid.frequency_hz],
             "phase_errors": bool(self._interpreter and self._interpreter.phase_errors),
             "left_out": list(self._left_out),
-            "belief": [belief.mean, belief.covariance, belief.seabed],
+            "belief": [belief.mean, belief.covariance, belief.layers],
             "tracks": [asdict(track) for track in belief.tracks],
             "time_s": self._time_s,
             "interval_s": self._interval_s,
@@ -171,8 +170,8 @@ class Locator:
             Interpreter(Grid(*state["grid"]), state["phase_errors"]) if state["grid"] else None
         )
         self._left_out, self._interval_s = list(state["left_out"]), state["interval_s"]
-        mean, covariance, seabed = state["belief"]
-        self._belief = Belief(mean, covariance, seabed, tuple(Track(**track) for track in state["tracks"]))
+        mean, covariance, layers = state["belief"]
+        self._belief = Belief(mean, covariance, layers, tuple(Track(**track) for track in state["tracks"]))
         self._time_s, self._names_issued = state["time_s"], state["names_issued"]
         self._correction = Correction(*state["correction"]) if state["correction"] else None
         self._since_refinement = state["since_refinement"]

@@ -10,7 +10,9 @@ from halocline.arrays import Floats, Integers, Mask
 LEAST_NOISE = 2e-4  # the forward models agree to about this, so cleaner data is no more telling
 MODEL_ERROR = 5e-4  # of an anomaly's norm: the fast model's error, which the noise must be able to hide
 SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
-DENSE = 30  # frequencies; with fewer, signals are rough too, and a spike cannot be told from one
+DENSE = 30  # frequencies; with fewer, signals are rough too
+NEIGHBOURS = 7  # along frequency, for a running median that three spikes cannot move
+WINDOW_DEVIATIONS = 0.56  # the median spread of so few Gaussian values about their own median
 UNEVEN = 4.5  # deviations by which some group must stand out before each group gets its own level
 BANDS = 6
 MEDIAN_DEVIATIONS = 0.6745  # the median size of Gaussian noise
@@ -35,6 +37,8 @@ class Noise(NamedTuple):
 def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""
     dense = len(frequency_hz) >= DENSE
+    strays = _strays(residual)
+    residual = np.where(strays, np.nan, residual)
     signed, present, worth = _roughness(residual if dense else _unshared(residual), frequency_hz)
     roughness = np.abs(signed)
     # Rounding leaves noise-free data rough in some places and smooth in others, which means nothing.
@@ -52,7 +56,7 @@ def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     scale *= np.sqrt(np.expm1(TESTED_AT / freedom) * freedom / TESTED_AT * (1 + 1 / np.sqrt(freedom)))
     if dense:
         scale *= _sharing(signed * calm / np.maximum(scale, LEAST_NOISE))
-    scale[present & ~calm] = np.inf
+    scale[strays | (present & ~calm)] = np.inf
     return Noise(scale, level)
 
 
@@ -100,6 +104,32 @@ def _sharing(roughness: Floats) -> Floats:
     shared = np.abs(roughness.sum(axis=0)) / np.sqrt(count.clip(1))
     factors = np.median(shared, axis=-1, keepdims=True) / MEDIAN_DEVIATIONS
     return np.where(factors > SHARED, factors, 1.0)
+
+
+def _strays(residual: Floats) -> Mask:
+    """Values far from both the other receivers' and their own neighbours': Hampel's test.
+
+    Differences alone miss a spike at either end of the list, two side by side, and any in a short list.
+    """
+    present = np.isfinite(residual)
+    if residual.shape[-1] < 2 * NEIGHBOURS:
+        return np.zeros_like(present)
+    lateral = residual - _median(residual - _median(residual, -1), 0)
+    packed = np.take_along_axis(lateral, np.argsort(~present, axis=-1, kind="stable"), -1)
+    windows = sliding_window_view(packed, NEIGHBOURS, axis=-1)
+    middles = _median(windows, -1)
+    spreads = _median(np.abs(windows - middles), -1)
+    last = np.maximum(present.sum(axis=-1, keepdims=True) - NEIGHBOURS, 0)
+    own = np.clip(present.cumsum(axis=-1) - 1 - NEIGHBOURS // 2, 0, last)
+    middle, spread = (np.take_along_axis(each[..., 0], own, -1) for each in (middles, spreads))
+    usual = np.maximum(_median(spread, -1), _median(spread[present], 0)) / WINDOW_DEVIATIONS
+    return np.asarray(np.abs(lateral - middle) > SPIKE * np.maximum(np.maximum(spread, usual), LEAST_NOISE))
+
+
+def _median(values: Floats, axis: int) -> Floats:
+    """Of those that are not NaN, keeping the axis. Several times quicker than `nanmedian`."""
+    count, ordered = np.isfinite(values).sum(axis, keepdims=True), np.sort(values, axis)
+    return np.take_along_axis(ordered, count // 2, axis)
 
 
 def _unshared(residual: Floats) -> Floats:

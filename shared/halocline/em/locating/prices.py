@@ -4,25 +4,25 @@ import numpy as np
 
 from halocline.em.locating.fitting import Fit
 from halocline.em.locating.scattering import Rectangle
+from halocline.em.locating.water import numbers_of
 
 BODY_PRICE = 36.0  # six deviations, for the best of some hundreds of places
 WORTH_A_LOOK = 25.0  # the least that the dictionary promises for a body that then pays its price
 KNOWN_BODY_PRICE = -4.0  # a tracked body stays unless the data speaks against it
-SEABED_PRICE, TILT_PRICE = 20.0, 25.0
-# A seabed with |ln ratio| below this pays double: no sediment is so like seawater, but a deep body looks so.
-FAINT_SEABED = 0.1
-# A body must also give this share of the norm of the others' signal, or it may be their model's error.
+LAYER_PRICE, TILT_PRICE = 40.0, 25.0
+# One layer, the seabed, is expected and pays half, unless |ln rise| is below this: a deep body looks so.
+FAINT_LAYER = 0.1
+# A body or a layer must also give this share of the norm of the bodies' signal, or it may be their model's error.
 GHOST_SHARE, CLOSE_GHOST_SHARE = 0.01, 0.04
 OFF_THE_LINE_M, MOST_OFF_THE_LINE = 20.0, 20.0  # the distance that costs 1, and the most that any costs
 
 
 def price(fit: Fit) -> float:
     """What a scene's complexity costs. The scene with the least cost plus price is believed."""
-    water, rectangles = fit.prediction.water, fit.prediction.rectangles
-    total = 0.0
-    if water.depth_m is not None:
-        total += SEABED_PRICE * (2 if abs(np.log(water.seabed_ratio)) < FAINT_SEABED else 1)
-    norms = np.sqrt(fit.energies)
+    rectangles, rises = fit.prediction.rectangles, numbers_of(fit.prediction.water)[2::2]
+    norms, expected = np.sqrt(fit.energies), bool((np.abs(rises) > FAINT_LAYER).any())
+    layer_price = max(LAYER_PRICE, float(np.square(GHOST_SHARE * norms).sum()))
+    total = LAYER_PRICE / 2 * expected + layer_price * (len(rises) - expected)
     for track, own, norm in zip(fit.prior.tracks, rectangles, norms, strict=True):
         ghosts = [
             (CLOSE_GHOST_SHARE if _close(own, other) else GHOST_SHARE) * other_norm

@@ -10,7 +10,7 @@ from halocline.em.forward_model import forward
 from halocline.em.locating.belief import Belief
 from halocline.em.locating.fitting import Fit, Prediction, fit_reading
 from halocline.em.locating.reading import Reading
-from halocline.em.scene import Body, Layer
+from halocline.em.scene import Body
 from halocline.errors import InputError
 
 MESH_REFINEMENT = 1.25
@@ -64,12 +64,15 @@ def _difference(fit: Fit) -> Floats:
     upright = replace(fit.prior, tracks=tuple(replace(track, tilted=False) for track in fit.prior.tracks))
     grid, water = fit.reading.grid, fit.prediction.water
     prediction = Prediction(grid, upright, fit.prediction.mean)
-    sea_ohm_m = water.resistivity_ohm_m
+    bodies = [
+        Body(x, z, 2 * a, 2 * b, ratio * water.mixed(z - b, z + b).resistivity_at(z))
+        for x, z, a, b, ratio, _ in prediction.rectangles
+    ]
     try:
         exact = forward(
-            [Body(x, z, 2 * a, 2 * b, ratio * sea_ohm_m) for x, z, a, b, ratio, _ in prediction.rectangles],
-            sea_ohm_m,
-            layers=[Layer(water.depth_m, water.seabed_ratio * sea_ohm_m)] if water.depth_m else [],
+            bodies,
+            water.resistivity_ohm_m,
+            layers=water.layers,
             receiver_x_m=grid.receiver_x_m,
             frequency_hz=grid.frequency_hz,
             refinement=MESH_REFINEMENT,

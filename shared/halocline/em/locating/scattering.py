@@ -12,7 +12,7 @@ import numpy as np
 
 from halocline.arrays import Complexes, Floats
 from halocline.em.locating.polynomials import basis, quadrature
-from halocline.em.locating.water import DECAYS, Water, Waves, tapered, wavenumbers
+from halocline.em.locating.water import DECAYS, Water, Waves, gamma_squared, tapered, wavenumbers
 
 FEWEST_DEGREES, MOST_DEGREES = 5, 11
 
@@ -23,7 +23,7 @@ class Rectangle(NamedTuple):
     half_width_m: float
     half_height_m: float
     ratio: float
-    """Its resistivity over the sea's."""
+    """Its resistivity over that of the water around it."""
     tilt: float = 0.0
     """Its horizontal dipole over its vertical one: what a slanting or lopsided shape adds, to first order."""
 
@@ -34,7 +34,8 @@ class Scatterer:
     def __init__(self, near: Rectangle, water: Water, receiver_x_m: Floats, frequency_hz: Floats) -> None:
         top_m = near.depth_m - near.half_height_m
         self._shape = len(receiver_x_m), len(frequency_hz)
-        reached = np.sqrt(water.gamma_squared(frequency_hz)).real * 2 * top_m < DECAYS
+        clearest_ohm_m = max(water.resistivity_ohm_m, water.resistivity_at(top_m))
+        reached = np.sqrt(gamma_squared(clearest_ohm_m, frequency_hz)).real * 2 * top_m < DECAYS
         self._frequency_hz = frequency_hz[: max(1, int(reached.sum()))]
         self._receiver_x_m = receiver_x_m
         self._k, self._dk = wavenumbers(top_m, near.depth_m, np.abs(receiver_x_m - near.x_m).max())
@@ -45,15 +46,19 @@ class Scatterer:
         self._basis, self.work = basis(degrees), (degrees / FEWEST_DEGREES) ** 2.5
         self._across = quadrature(degrees, degrees + 1 + min(2 * int(2 * near.half_width_m / top_m), 26))
         self._down = quadrature(degrees, degrees + 1 + min(2 * int(near.half_height_m / top_m), 10))
-        self._waves: dict[Water, Waves] = {}
+        self._waves: dict[tuple[Water, int], Waves] = {}
         self._sources: dict[tuple[object, ...], Complexes] = {}
         self._in_open_water: dict[tuple[float, ...], Complexes] = {}
 
     def anomaly(self, body: Rectangle, water: Water) -> Complexes:
         """(receivers, frequencies). Frequencies must ascend."""
-        key = (*body[1:5], *water)
+        water = water.mixed(body.depth_m - body.half_height_m, body.depth_m + body.half_height_m)
+        host = water, water.level(body.depth_m)
+        if host not in self._waves:
+            self._waves[host] = Waves(*host, self._frequency_hz, self._k)
+        key, waves = (*body[1:5], water), self._waves[host]
         if key not in self._sources:
-            self._sources[key] = self._source(body, water)
+            self._sources[key] = self._source(body, waves)
         source, moments = self._sources[key], self._across.even_moments
         offset_m = (self._receiver_x_m - body.x_m)[:, None] - body.half_width_m * self._across.points
         lateral = (moments @ tapered(np.cos, offset_m, self._k)).reshape(len(offset_m), -1)
@@ -61,16 +66,13 @@ class Scatterer:
         relative[:, : source.shape[1]] = (lateral @ source.view(float)).view(complex)
         if body.tilt:
             lateral = (moments @ tapered(np.sin, offset_m, self._k)).reshape(len(offset_m), -1)
-            turned = source * np.tile(self._k / self._waves[water].u, len(moments)).T
+            turned = source * np.tile(self._k / waves.u, len(moments)).T
             relative[:, : source.shape[1]] += body.tilt * (lateral @ turned)
         return np.asarray(np.log(1 + relative))
 
-    def _source(self, body: Rectangle, water: Water) -> Complexes:
+    def _source(self, body: Rectangle, waves: Waves) -> Complexes:
         """What multiplies each lateral moment at each wavenumber: (moments × wavenumbers, frequencies)."""
         _, depth_m, a, b, ratio, _ = body
-        if water not in self._waves:
-            self._waves[water] = Waves(water, self._frequency_hz, self._k)
-        waves = self._waves[water]
         u, polynomials = waves.u[..., None], self._basis
 
         # ∫∇φ·∇(cos kx·e^(−uz)) for each basis function φ, apart from the decay down to the body's top.
@@ -84,31 +86,33 @@ class Scatterer:
         coupling = lateral[:, 0] * vertical[:, :, None, 0] + lateral[:, 1] * vertical[:, :, None, 1]
         coupling = coupling.reshape(*u.shape[:2], -1)[..., 1:]
 
-        from_above = np.exp(-u * (depth_m - b))
+        from_above = np.exp(-u * (depth_m - b - waves.top_m))
         downgoing = from_above * coupling
         weight = (self._dk * waves.reverberation / (2 * waves.u))[..., None]
         incident, images = downgoing, 0j
         vertical_in = from_above[..., None] * vertical
-        if water.depth_m is not None:
-            from_below = np.exp(-u * (water.depth_m - depth_m - b))
+        top_reflection = waves.top_reflection[..., None]
+        if waves.bottom_m < np.inf:
+            from_below = np.exp(-u * (waves.bottom_m - depth_m - b))
             upgoing = from_below * polynomials.mirror * coupling
-            reflection, to_seabed = waves.reflection[..., None], waves.to_seabed[..., None]
-            incident = downgoing + reflection * to_seabed * upgoing
-            images = (weight * reflection * upgoing).mT @ (upgoing - to_seabed * downgoing)
-            mirrored = (reflection * to_seabed * from_below)[..., None] * polynomials.parity
+            reflection, crossing = waves.bottom_reflection[..., None], waves.crossing[..., None]
+            incident = downgoing + reflection * crossing * upgoing
+            images = (weight * reflection * upgoing).mT @ (upgoing + top_reflection * crossing * downgoing)
+            mirrored = (reflection * crossing * from_below)[..., None] * polynomials.parity
             vertical_in = vertical_in + mirrored * vertical
-        images = images - (weight * downgoing).mT @ incident
+        images = images + (weight * top_reflection * downgoing).mT @ incident
 
-        size = (a, b, water.resistivity_ohm_m)
+        size = (a, b, waves.resistivity_ohm_m)
         if size not in self._in_open_water:
-            self._in_open_water[size] = polynomials.self_action(a, b, water.gamma_squared(self._frequency_hz))
+            squared = gamma_squared(waves.resistivity_ohm_m, self._frequency_hz)
+            self._in_open_water[size] = polynomials.self_action(a, b, squared)
         system = polynomials.stiffness(a, b) / (ratio - 1) + self._in_open_water[size] + images
-        drive = incident[:, 0] * (waves.reverberation[:, :1] / waves.impedance[:, None])
+        drive = incident[:, 0] * (waves.amplitude[:, :1] / waves.impedance[:, None])
         strength = np.zeros((len(u), len(polynomials.mirror) + 1), complex)
         strength[:, 1:] = np.linalg.solve(system, drive[..., None])[..., 0]
         source = (
             vertical_in.reshape(len(u), -1, polynomials.degrees)
             @ strength.reshape(len(u), -1, polynomials.degrees).mT
         )
-        source = source.reshape(*u.shape[:2], -1) * (self._dk * waves.reverberation)[..., None]
+        source = source.reshape(*u.shape[:2], -1) * (self._dk * waves.amplitude)[..., None]
         return np.ascontiguousarray(source.T.reshape(-1, len(u)))

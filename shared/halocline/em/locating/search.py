@@ -1,4 +1,4 @@
-"""How many bodies there are, and whether there is a seabed: add what pays for itself, remove the rest."""
+"""How many bodies there are, and how many layers: add what pays for itself, remove the rest."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,20 +6,22 @@ from dataclasses import replace
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em.layered import skin_depth_m
-from halocline.em.locating.belief import ASPECT, CONTRAST, DEPTH, STRENGTH, WATER, Belief, X
+from halocline.em.locating.belief import ASPECT, CONTRAST, DEPTH, MOST_LAYERS, STRENGTH, Belief, X
 from halocline.em.locating.dictionary import Dictionary, Match
 from halocline.em.locating.fitting import Fit, fit_reading
-from halocline.em.locating.prices import BODY_PRICE, SEABED_PRICE, WORTH_A_LOOK, price, score
-from halocline.em.locating.reading import Reading, parts
+from halocline.em.locating.geology import may_be_patchwork
+from halocline.em.locating.layering import first_layer, further_layer, surface_level
+from halocline.em.locating.prices import BODY_PRICE, LAYER_PRICE, WORTH_A_LOOK, price, score
+from halocline.em.locating.reading import Reading
 from halocline.em.locating.scattering import Rectangle
-from halocline.em.locating.verdict import lateral_room, misfit, shallow_bodies
-from halocline.em.locating.water import Water, seabed_effect
+from halocline.em.locating.verdict import lateral_room, misfit, shallow_bodies, shared_excess
 
 MAX_BODIES = 8
 WORK = 350  # steps of one plain body's fit: a second or so
+SPLIT_WORK = 10  # to find where to split a layer, for each that there is
 RUNNER_UP = 0.5  # the other contrast is tried only if it promises this share as much
 PLAIN_SEABED = 1e4  # a body that passed for so strong a seabed would still be found beside it
+LAYER_FIRST = 0.9  # of what the best body promises: the least that a further layer must, to be tried
 SKETCH_GAINS, SKETCH_FITS = 0.8, 1.5  # of the last χ²: to add a plain body; to be worth freeing the shapes
 FLAT = 1.5  # width over height
 LEAST_LATERAL = 0.005  # of its χ², even the deepest body shows as differences between receivers
@@ -46,16 +48,29 @@ class Search:
         start = prior.mean.copy()
         start[prior.receivers] = 2 * surface_level(self._reading.values)
         found = self.onward(prior, start)
+        if may_be_patchwork(found) and misfit(found).share < HOPELESS_SHARE:
+            layered = self._layered(self._fit(prior, start))
+            if layered.prior.layers > found.prior.layers:
+                found = min(found, self.onward(layered.prior, layered.prediction.mean), key=score)
         if misfit(found).tolerable or not found.prior.tracks:
             return found
         # While other bodies were still missing, the first may have taken wild shapes to stand in for them.
         self._work_left = WORK / 2
         sketch = self._sketch(
-            self._fit(replace(prior, seabed=found.prior.seabed), found.prediction.mean[: len(start)])
+            self._fit(replace(prior, layers=found.prior.layers), found.prediction.mean[: len(start)])
         )
         if sketch.cost > SKETCH_FITS * found.cost:
             return found
         return min(found, self.onward(sketch.prior.forgetful(), sketch.prediction.mean), key=score)
+
+    def _layered(self, fit: Fit) -> Fit:
+        """Adds layers alone for as long as each takes much of what the receivers share away."""
+        while fit.prior.layers < MOST_LAYERS and (left := shared_excess(fit)) > LAYER_PRICE:
+            grown = self._with_further_layer(fit)
+            if shared_excess(grown) > left / 2:
+                break
+            fit = grown
+        return fit
 
     def _sketch(self, fit: Fit) -> Fit:
         """Adds bodies of the usual shape for as long as each takes much of the misfit away."""
@@ -84,21 +99,32 @@ class Search:
         self._work_left -= (1 + fit.steps) * fit.prediction.work
         return fit
 
+    def _with_further_layer(self, fit: Fit) -> Fit:
+        self._work_left -= SPLIT_WORK * fit.prior.layers
+        water = further_layer(fit) if fit.prior.layers else first_layer(fit)[0]
+        return self._fit(*fit.prior.with_water(water, fit.prediction.mean))
+
     def _additions(self, fit: Fit) -> Iterator[Fit]:
         prior, mean = fit.prior, fit.prediction.mean
         gained = 0.0
-        if not prior.seabed:
-            start = mean.copy()
-            start[prior.receivers : prior.receivers + WATER], promised = _likeliest_seabed(fit)
+        if not prior.layers:
+            water, promised = first_layer(fit)
             deepest_m = max((body.depth_m for body in fit.prediction.rectangles), default=0.0)
             # A deep body may be standing in for a seabed, and then leaves it little to promise.
-            if promised > SEABED_PRICE / 4 or deepest_m > 0.3 * np.exp(start[prior.receivers + 1]):
-                with_seabed = self._fit(replace(prior, seabed=True), start)
-                gained = fit.cost - with_seabed.cost
-                yield with_seabed
+            if promised > LAYER_PRICE / 8 or deepest_m > 0.3 * water.layers[0].top_m:
+                layered = self._fit(*prior.with_water(water, mean))
+                gained = fit.cost - layered.cost
+                yield layered
         if gained > max(0.9 * fit.cost, PLAIN_SEABED):
             return
         matches = self._dictionary.best_matches(fit)
+        to_beat = max(LAYER_PRICE / 2, LAYER_FIRST * matches[0].evidence)
+        if 0 < prior.layers < MOST_LAYERS and shared_excess(fit) > to_beat:
+            layered = self._with_further_layer(fit)
+            gained = fit.cost - layered.cost
+            yield layered
+            if gained > max(0.9 * fit.cost, PLAIN_SEABED):
+                return
         if matches[0].evidence * LEAST_LATERAL > lateral_room(fit):
             return
         if matches[0].evidence > WORTH_A_LOOK or misfit(fit).excess:
@@ -156,8 +182,9 @@ class Search:
                 yield self._fit(prior.without_body(body), np.delete(mean, prior.slots(body)))
             if prior.tracks[body].tilted and not prior.tracks[body].confirmed:
                 yield self._fit(prior.with_tilt(body, False), mean)
-        if prior.seabed and fit.leaving_out_seabed().solution.cost < fit.cost + allowed:
-            yield self._fit(replace(prior, seabed=False), mean)
+        for layer in range(prior.layers):
+            if fit.leaving_out_layer(layer).solution.cost < fit.cost + allowed:
+                yield self._fit(*prior.with_water(fit.prediction.water.without(layer), mean))
 
 
 def _further_bodies(fit: Fit, matches: list[Match]) -> Iterator[tuple[float, Belief, Floats]]:
@@ -185,32 +212,6 @@ def with_match(fit: Fit, match: Match) -> tuple[Belief, Floats]:
     start = np.append(fit.prediction.mean, wider.mean[len(fit.prior.mean) :])
     start[len(fit.prior.mean) + STRENGTH] = np.log(np.clip(abs(match.strength_m2), 0.01, match.depth_m**2))
     return wider, start
-
-
-def surface_level(values: Floats) -> float:
-    """½ ln ρₐ at the highest frequencies that were read, where only the top of the water counts."""
-    levels = values[:, 0].T[np.isfinite(values[:, 0].T)]
-    return float(np.median(levels[-max(len(values), len(levels) // 20) :]))
-
-
-def _likeliest_seabed(fit: Fit) -> tuple[Floats, float]:
-    """The water's three numbers, from a grid, for the mean curve that the bodies leave; and the gain."""
-    reading, frequency_hz = fit.reading, fit.reading.grid.frequency_hz
-    left = np.nan_to_num(reading.values - fit.prediction.values + fit.prediction.background)
-    weight = (reading.weight**2).sum(axis=0)
-    curve = (reading.weight**2 * left).sum(axis=0) / weight.clip(1e-30)
-    resistivity = np.exp(2 * surface_level(reading.values))
-    skin_m = skin_depth_m(resistivity, frequency_hz[[-1, 0]])
-    depths_m = np.geomspace(max(3.0, skin_m[0] / 2), max(6.0, 4 * skin_m[1]), 60)
-    ratios = np.array([1, 0.03, 0.2, 0.5, 0.8, 0.95, 0.99, 1.01, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000])
-    decay = np.exp(-2 * depths_m[:, None] * np.sqrt(Water(resistivity).gamma_squared(frequency_hz)))
-    misses = []
-    for ratio in ratios:
-        miss = curve - parts(seabed_effect(ratio, decay))
-        miss[:, 0] -= (miss[:, 0] @ weight[0] / weight[0].sum())[:, None]
-        misses.append((miss**2 * weight).sum(axis=(1, 2)))
-    row, column = np.unravel_index(np.argmin(misses[1:]), (len(ratios) - 1, len(depths_m)))
-    return np.log([resistivity, depths_m[column], ratios[row + 1]]), misses[0][0] - misses[row + 1][column]
 
 
 def _overlapping(bodies: list[Rectangle]) -> bool:

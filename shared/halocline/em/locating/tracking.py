@@ -7,6 +7,7 @@ import numpy as np
 
 from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, STRENGTH, Belief, Track
 from halocline.em.locating.fitting import Fit, Prediction, fit_reading
+from halocline.em.locating.geology import relief
 from halocline.em.locating.prices import off_the_line_price
 from halocline.em.locating.reading import Reading
 from halocline.em.locating.verdict import PLAIN, lateral_evidence, unwitnessed
@@ -93,7 +94,7 @@ def judged(fit: Fit, elapsed_s: float) -> tuple[Track, ...]:
 def with_lateral_evidence(track: Track, fit: Fit, body: int) -> Track:
     evidence = max(track.lateral_evidence, LEAST_CARRIED) + lateral_evidence(fit, body)
     needed = CONFIRMING_EVIDENCE + OFF_THE_LINE * off_the_line_price(fit, body)
-    confirmed = evidence > needed and body not in unwitnessed(fit)
+    confirmed = evidence > needed and body not in unwitnessed(fit) and body not in relief(fit)
     return replace(track, lateral_evidence=evidence, confirmed=confirmed)
 
 

@@ -48,6 +48,11 @@ def misfit(fit: Fit) -> Misfit:
     return Misfit(float(excess), float(np.sqrt(excess) / max(float(signal), 1e-9)), culprit)
 
 
+def shared_excess(fit: Fit) -> float:
+    """The χ² beyond the noise's in what the receivers share of the residual: all that layers could gain."""
+    return float((fit.reading.shared(fit.afresh.residual[..., None]) ** 2).sum() - fit.reading.freedom.max())
+
+
 def shallow_bodies(fit: Fit) -> list[int]:
     limit_m = BETWEEN_RECEIVERS * np.median(np.diff(fit.reading.grid.receiver_x_m))
     return [body for body, rectangle in enumerate(fit.prediction.rectangles) if rectangle.depth_m < limit_m]
