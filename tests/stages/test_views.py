@@ -135,6 +135,17 @@ def test_weak_tonal_and_broadband_targets_both_show_on_the_bearing_time_record(c
     assert min(brightness[[7, 22]]) > 2 * np.delete(brightness, [6, 7, 8, 21, 22, 23]).max()
 
 
+def test_the_overlapping_beams_of_a_small_ring_draw_no_tracks_in_noise():
+    rate, angles = 4096, np.arange(64) * np.pi / 32
+    lead_s = np.cos(angles[:, None] - angles[::4]) / 1500  # 16 hydrophones, 1 m from the centre
+    steering = np.exp(-2j * np.pi * lead_s[..., None] * np.arange(rate // 2 + 1))
+    spectra = np.fft.rfft(noise(20, rate=rate).reshape(16, 20, rate))
+    feed = Feed()
+    feed.play(np.fft.irfft(np.einsum("bhf,hsf->bsf", steering, spectra)).reshape(64, -1), rate=rate)
+    mean_db = np.interp(feed.view("bearing_time")["levels"][8:].mean(axis=0), (1, 255), (0, 25))
+    assert mean_db.max() < 3
+
+
 def test_a_lone_hydrophone_brightens_when_its_level_rises():
     sound = noise(40, beams=1)
     sound[:, 30 * RATE :] *= 3

@@ -97,7 +97,9 @@ def _line_score(spectra: RunningSpectra) -> Floats:
     is_line = spectra.levelled > threshold**3
     is_line[:, :FIRST_BIN] = False
     lines = np.flatnonzero(is_line)
-    excess = np.cbrt(spectra.levelled.ravel()[lines]) - threshold
+    # A small array's beams fall into nulls together, which lifts the rest without there being any line.
+    height = np.minimum(spectra.levelled.ravel()[lines], spectra.over_own_floor(lines))
+    excess = (np.cbrt(height) - threshold).clip(0)
     squares = np.bincount(lines // is_line.shape[1], excess**2, len(is_line))
     total = np.sqrt(squares / variance)[spectra.live]
     background = max(float(middle(total)), NOISE_EXCESS) if spectra.comparable else NOISE_EXCESS

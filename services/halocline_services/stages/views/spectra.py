@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from halocline.arrays import Floats, Mask
+from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.dissimilarity import periodogram
 
 AVERAGE_S = 8
@@ -79,6 +79,12 @@ class RunningSpectra:
         row = to_levels(over_floor, LOFARGRAM_RANGE_DB)
         row[~live] = 0
         return row
+
+    def over_own_floor(self, cells: Integers) -> Floats:
+        """The mean over its floor, at these indices into the flattened arrays."""
+        log_ratio = np.log(self.mean.ravel()[cells] + TINY) - self._log_floor.ravel()[cells]
+        ratio: Floats = np.exp(np.minimum(log_ratio, LOUDEST_LINE))
+        return ratio
 
     def _welch(self, samples: Floats, *, joined: bool) -> Floats:
         power = periodogram(samples)
