@@ -74,7 +74,7 @@ function alarmRow(alarm) {
     shortened(alarm.sensor),
     when(alarm.raised_time),
     shortened(`${duration(alarm.file_offset_s ?? 0)} into ${alarm.file}`),
-    alarmLasted(alarm),
+    alarmLasted(app, alarm),
     alarmPlace(app, alarm),
     h("div", "wraps", alarmGist(alarm), selected && facts(measurements(alarm))),
     alarm.active ? badge(alarmTone(alarm), "Still present") : badge("idle", "Cleared"),

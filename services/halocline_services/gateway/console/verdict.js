@@ -162,7 +162,7 @@ function problems({ health, sensors, alarms }) {
   /** @type {Map<string, [string, string]>} */
   const found = new Map();
   for (const { name, problem } of health?.services ?? []) {
-    if (problem) found.set(`service ${name}`, [`${name} is down`, `The service ${name} ${problem}`]);
+    if (problem) found.set(`service ${name}`, [`${name} is down`, problem]);
   }
   const servicesFail = found.size > 0;
   for (const { id, state, reason } of sensors ?? []) {

@@ -77,7 +77,7 @@ export function alarmDetailPanel(scope) {
       h("div", "gist", alarmGist(alarm)),
       facts({
         Raised: `${when(alarm.raised_time)} UTC`,
-        Lasted: alarmLasted(alarm),
+        Lasted: alarmLasted(app, alarm),
         ...measurements(alarm),
         Reason: alarm.reason,
         Id: alarm.id,

@@ -184,6 +184,6 @@ function alarmRow(app, alarm) {
     alarmPlace(app, alarm),
     h("span", "wraps", alarmGist(alarm)),
     when(alarm.raised_time),
-    alarmLasted(alarm),
+    alarmLasted(app, alarm),
   );
 }

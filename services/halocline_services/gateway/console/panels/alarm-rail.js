@@ -3,7 +3,7 @@
 import { badge, button, h, patch } from "../dom.js";
 import { clock, unixSeconds } from "../format.js";
 import { command } from "../shell/toast.js";
-import { isFault, needsAttention, seaVerdict } from "../verdict.js";
+import { needsAttention, seaVerdict } from "../verdict.js";
 import {
   alarmGist,
   alarmLasted,
@@ -21,16 +21,18 @@ import {
 
 const MOST_CARDS = 40;
 const RECENTLY_CLEARED = 5;
+// One dead process is six service faults. The situation strip names them, so they need not bury a target.
+const RANK_OF = { sensor_fault: 0, sonar_contact: 1, em_body: 1, service_fault: 2 };
 const VIEW_OF = { sonar_contact: "sonar", em_body: "em", sensor_fault: "health", service_fault: "health" };
 
 /**
- * This sensor's first, then faults, then the newest; shelved ones last. Acknowledging moves nothing.
+ * This sensor's first, then by kind, then the newest; shelved ones last. Acknowledging moves nothing.
  * @param {App} app
  * @param {string} [sensor]
  */
 export function inOrder(app, sensor) {
   const rank = (/** @type {Alarm} */ alarm) =>
-    (alarm.shelved_until ? 4 : 0) + (alarm.sensor === sensor ? 0 : 2) + (isFault(alarm) ? 0 : 1);
+    (alarm.shelved_until ? 6 : 0) + (alarm.sensor === sensor ? 0 : 3) + RANK_OF[alarm.kind];
   return app.alarms.toReversed().sort((a, b) => rank(a) - rank(b));
 }
 
@@ -119,7 +121,11 @@ function card(app, alarm, selected) {
     h("span", "place", alarmPlace(app, alarm)),
     h("span", "gist", alarmGist(alarm)),
   );
-  const since = h("span", "since", `since ${clock(unixSeconds(alarm.raised_time))} · ${alarmLasted(alarm)}`);
+  const since = h(
+    "span",
+    "since",
+    `since ${clock(unixSeconds(alarm.raised_time))} · ${alarmLasted(app, alarm)}`,
+  );
   const action =
     needsAttention(alarm) &&
     button("Ack", () => acknowledge(alarm), {

@@ -56,8 +56,16 @@ function motion({ depth_speed_m_s: down }) {
     : "";
 }
 
-/** @param {Alarm} alarm */
-export const alarmLasted = (alarm) => duration(unixSeconds(alarm.time) - unixSeconds(alarm.raised_time));
+/**
+ * Events come seconds apart, so an alarm that data still confirms has lasted until its sensor's newest.
+ * @param {import("../app.js").App} app
+ * @param {Alarm} alarm
+ */
+export function alarmLasted(app, alarm) {
+  const confirmed = app.source.live && alarm.active && !alarm.stale;
+  const newest = (confirmed && app.sensor(alarm.sensor)?.time) || 0;
+  return duration(Math.max(newest, unixSeconds(alarm.time)) - unixSeconds(alarm.raised_time));
+}
 
 /**
  * @param {Alarm} alarm

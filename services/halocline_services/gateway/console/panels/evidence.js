@@ -7,7 +7,7 @@ import { toast } from "../shell/toast.js";
 import { drawLofargram, lofargramWaterfall } from "./lofargram.js";
 import { Panel } from "./panel.js";
 
-const EVIDENCE_S = 30;
+const SPANS_S = [5, 10, 20, 30]; // a contact that was there from the start has a short clip
 // The gateway's clips are mono and 16-bit, with the plain header.
 const WAV_RATE_AT = 24;
 const WAV_SAMPLES_AT = 44;
@@ -66,7 +66,7 @@ export function evidencePanel(scope) {
   function draw() {
     const contact = app.contacts(app.route.sensor ?? "").find(({ id }) => id === app.route.alarm);
     drawLofargram(surface, waterfall, {
-      spanS: waterfall.fittingSpanS([EVIDENCE_S]),
+      spanS: waterfall.fittingSpanS(SPANS_S),
       tonalsHz: contact?.tonals_hz,
     });
   }

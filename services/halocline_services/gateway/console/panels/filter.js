@@ -111,7 +111,8 @@ export function filterPanel(scope) {
       h(
         "p",
         "hint",
-        "The filter serves the maps alone. Alarms, lofargrams and evidence use unfiltered sound.",
+        "The filter serves the maps alone. Alarms, lofargrams and evidence use unfiltered sound. " +
+          "Learning listens to the feed for 8 s.",
       ),
     );
   }

@@ -105,7 +105,7 @@ function sensorRow(app, sensor) {
     h("span", "line", h("b", {}, sensor.id), originTag(sensor.source)),
     badge(...sensorState(app, sensor)),
     sensorFormat(sensor),
-    seconds(sensor.lag_s),
+    seconds(sensor.time === null ? null : sensor.lag_s),
     figure(sensor.frames_received),
     ...[
       sensor.frames_lost,

@@ -32,7 +32,8 @@ export function sensorCard(scope, pictured) {
     onclick: () => app.navigate({ view: kind ?? "health", sensor: id }),
   });
   const card = h("article", { ariaLabel: id }, head);
-  if (pictured && kind) card.append(mainPicture(scope, kind));
+  if (pictured)
+    card.append(kind ? mainPicture(scope, kind) : h("p", "notice", "Nothing to show until it is heard."));
   app.watch(() => {
     const sensor = app.sensor(id);
     if (!sensor) return;

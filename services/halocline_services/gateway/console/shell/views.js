@@ -20,6 +20,7 @@ import { virtualSensorsPanel } from "../panels/virtual-sensors.js";
 import { heardKind } from "../verdict.js";
 
 /** @import { App } from "../app.js" */
+/** @import { Sensor } from "../data/api.js" */
 /** @import { Scope } from "../panels/panel.js" */
 /** @typedef {{label: string, kind?: "sonar" | "em", rail?: boolean, panels: (scope: Scope) => HTMLElement[]}} View */
 
@@ -105,9 +106,8 @@ export function viewArea(app) {
 
 /** @param {Scope} scope */
 function overview(scope) {
-  const sensors = (scope.app.sensors ?? []).toSorted(
-    (a, b) => Number(heardKind(b) === "sonar") - Number(heardKind(a) === "sonar"),
-  );
+  const rank = (/** @type {Sensor} */ sensor) => ["sonar", "em", null].indexOf(heardKind(sensor));
+  const sensors = (scope.app.sensors ?? []).toSorted((a, b) => rank(a) - rank(b));
   if (!sensors.length)
     return [nothing("No sensor has been heard. A feed appears here with its first frame.")];
   const pictured = sensors.length <= MOST_PICTURED;
