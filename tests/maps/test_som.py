@@ -209,6 +209,13 @@ def test_one_update_recovers_from_a_sudden_change(changed):
     assert som.topographic_error(changed) <= 0.05
 
 
+def test_a_map_of_a_noisy_sheet_stays_in_order_at_every_update():
+    rng, som = np.random.default_rng(0), SelfOrganizingMap()
+    sites = np.mgrid[-1.58:1.58:11j, -1.71:1.71:101j].reshape(2, -1).T
+    feed = [np.hstack([sites, rng.normal(size=sites.shape)]) for _ in range(100)]
+    assert max(som.partial_fit(points).topographic_error(points) for points in feed) <= 0.05
+
+
 def test_a_twisted_map_is_set_straight():
     som = SelfOrganizingMap().fit(sheet(0)).partial_fit(sheet(0))
     som.weights_[5:] = som.weights_[5:, ::-1].copy()

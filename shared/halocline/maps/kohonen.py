@@ -25,10 +25,14 @@ _USEFUL_STEPS = 16 * _TIME_CONSTANT_STEPS
 # and the units need three epochs at it to spread out again.
 _UPDATE_WIDENINGS = (0.7, 0.3, 0.0, 0.0, 0.0)
 # An update that fits this differently from its baseline has met a new scene, or has folded.
-_QUANTISATION_JUMP = 1.15
+_QUANTISATION_JUMP = 1.1
 _TOPOGRAPHIC_JUMP = 0.03
+# So has one that moves the units by this share of the map's radius, however well it fits.
+_LEAP = 0.4
 # The map that then competes is ordered in at most this many epochs: later updates finish it.
 _RIVAL_EPOCHS = 16
+# Topographic errors that one epoch, this much wider, can bring under 0.05; and the factor that it may cost.
+_WRINKLED, _SMOOTHING, _SMOOTHING_COST = (0.045, 0.08), 0.15, 1.05
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class Kohonen:
     def follow(self, weights: Floats, points: Floats, baseline: Baseline) -> tuple[Floats, Match, Baseline]:
         """A few batch epochs from the map as it stands.
 
-        If that fits clearly otherwise than before, one ordered from nothing competes with it, turned
+        If that moves it far, or fits otherwise than before, one ordered from nothing competes with it, turned
         to lie as the old one did.
         """
         matcher = Matcher(points, weights, precision(weights))
@@ -86,9 +90,10 @@ class Kohonen:
         errors = match.quantisation_error, baseline.quantisation_error
         if (
             max(errors) <= _QUANTISATION_JUMP * min(errors)
+            and np.linalg.norm(warm - weights) <= _LEAP * np.linalg.norm(weights - weights.mean(axis=0))
             and match.topographic_error <= baseline.topographic_error + _TOPOGRAPHIC_JUMP
         ):
-            return warm, match, baseline
+            return *self._smoothed(matcher, warm, match), baseline
         rival = replace(self, epochs=min(self.epochs, _RIVAL_EPOCHS))
         cold = rival.fit_batch(np.where(np.isnan(points).all(axis=0), weights.mean(axis=0), points))
         cold = cold[max(self.grid.symmetries(), key=lambda order: _agreement(cold[order], weights))]
@@ -98,10 +103,20 @@ class Kohonen:
             or cold_match.topographic_error < match.topographic_error
         ):
             warm, match = cold, cold_match
-        return warm, match, Baseline.of(match)
+        return *self._smoothed(matcher, warm, match), Baseline.of(match)
 
     def match(self, weights: Floats, points: Floats) -> Match:
         return Matcher(points, weights, precision(weights)).match(weights, self.grid)
+
+    def _smoothed(self, matcher: Matcher, weights: Floats, match: Match) -> tuple[Floats, Match]:
+        """The map; or a slightly smoother one, if noise has wrinkled it and that costs little."""
+        if _WRINKLED[0] < match.topographic_error < _WRINKLED[1]:
+            smoother = matcher.batch_epochs(weights, self.grid, [self._narrowest_sigma + _SMOOTHING])
+            other = matcher.match(smoother, self.grid)
+            cheap = other.quantisation_error < _SMOOTHING_COST * match.quantisation_error
+            if cheap and other.topographic_error < match.topographic_error:
+                return smoother, other
+        return weights, match
 
     @property
     def _widest_sigma(self) -> float:

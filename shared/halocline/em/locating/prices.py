@@ -12,7 +12,7 @@ KNOWN_BODY_PRICE = -4.0  # a tracked body stays unless the data speaks against i
 LAYER_PRICE, TILT_PRICE = 40.0, 25.0
 # One layer, the seabed, is expected and pays half, unless |ln rise| is below this: a deep body looks so.
 FAINT_LAYER = 0.1
-# A body or a layer must also give this share of the norm of the bodies' signal, or it may be their model's error.
+# A body or a layer must also give this share of the norm of the bodies' signal, or it may be model error.
 GHOST_SHARE, CLOSE_GHOST_SHARE = 0.01, 0.04
 OFF_THE_LINE_M, MOST_OFF_THE_LINE = 20.0, 20.0  # the distance that costs 1, and the most that any costs
 
