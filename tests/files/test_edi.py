@@ -105,6 +105,45 @@ def test_every_real_file_reads_in_silence(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(
+    ("pattern", "written"),
+    [
+        (r"DATAID=.*", 'DATAID="Site 12/b (süd)"'),
+        (r" // ", "//"),
+        (r"(E[-+]\d\d) ", r"\1, "),
+        (r"(?<=\d)E(?=[-+]\d\d[ \n])(?!\+32)", "D"),
+        (r"(?<=\d) -", "-"),
+        (r"(?<=\d)\.(?=\d{6})", ","),
+    ],
+    ids=["odd name", "no space", "commas", "Fortran exponents", "full fields", "decimal commas"],
+)
+def test_other_programs_spellings_read_the_same(tmp_path, pattern, written):
+    paths = write_profile(tmp_path)
+    plain = read(paths)
+    paths[0].write_text(re.sub(pattern, written, paths[0].read_text()), encoding="utf-8")
+    np.testing.assert_equal(vars(read(paths)), vars(plain))
+
+
+@pytest.mark.parametrize("longitude", ["-0:00:36", "0.01 W", "0:00.6W", "359.99"])
+def test_a_position_reads_in_any_usual_form(tmp_path, longitude):
+    paths = [
+        write_edi(tmp_path / f"{ohm_m}.edi", "0:00:01N", place, impedance_blocks(ohm_m))
+        for ohm_m, place in ((20, 0.01), (10, longitude))
+    ]
+    profile = read(paths)
+    np.testing.assert_allclose(profile.receiver_x_m, [0, 2226.39], atol=0.1)
+    np.testing.assert_allclose(profile.apparent_resistivity_ohm_m[:, 0], [10, 20], rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"), [("", "has no position"), ("north", "LAT=north is not an angle")]
+)
+def test_a_station_without_a_position_is_named(tmp_path, place, cause):
+    lost = write_edi(tmp_path / "lost.edi", place, place, impedance_blocks(10))
+    with pytest.raises(InputError, match=f"lost.edi.*{cause}"):
+        read([*write_profile(tmp_path), lost])
+
+
 def test_bad_files_name_the_cause(tmp_path, monkeypatch):
     first, *_ = write_profile(tmp_path)
     (tmp_path / "cut.edi").write_text(first.read_text()[:900])

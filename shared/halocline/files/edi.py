@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from halocline.arrays import Complexes, Floats, Integers
 from halocline.em import MU_0, Snapshot
 from halocline.errors import InputError
+from halocline.files.edi_text import position_deg, tidied
 from halocline.files.phase_convention import in_first_quadrant
 
 COMPONENTS = ("tm", "te", "xy", "yx")
@@ -44,6 +46,7 @@ def read_profile(paths: Sequence[Path], component: str) -> Snapshot:
     if component not in COMPONENTS:
         raise InputError(f"the component must be one of {', '.join(COMPONENTS)}, not {component!r}")
     stations = [_read_station(path) for path in paths]
+    _require_positions(stations)
     x_m, line_deg = _project(stations)
     order = np.argsort(x_m)
     for index in np.flatnonzero(np.diff(x_m[order]) < SAME_PLACE_M):
@@ -72,6 +75,14 @@ def _rotate(tensor: Complexes, turn_deg: Floats) -> Complexes:
     terms = np.where(np.isnan(tensor) & (abs(shares) < NEGLIGIBLE_SHARE), 0, shares * tensor)
     rotated: Complexes = terms.sum(axis=(1, 2))
     return rotated
+
+
+def _require_positions(stations: list[_Station]) -> None:
+    """A file with no position reads as 0°, 0°, which would swing the whole line towards it."""
+    others_deg = max(np.hypot(station.latitude_deg, station.longitude_deg) for station in stations)
+    for station in stations:
+        if not (station.latitude_deg or station.longitude_deg) and others_deg > 1:
+            raise InputError(f"{station.path} has no position; give it LAT and LONG")
 
 
 def _project(stations: list[_Station]) -> tuple[Floats, float]:
@@ -113,8 +124,10 @@ def _read_station(path: Path) -> _Station:
         text = path.read_text(encoding="utf-8", errors="replace")
         if not re.search(r">\s*(FREQ|SPECTRA)", text, re.IGNORECASE):
             raise ValueError("no >FREQ or >SPECTRA block")
-        with np.errstate(all="ignore"):
-            edi = EDI(path)
+        place = position_deg(text)
+        with np.errstate(all="ignore"), TemporaryDirectory() as folder:
+            (copy := Path(folder, "station.edi")).write_text(tidied(text), encoding="utf-8")
+            edi = EDI(copy)
             frequency_hz, tensor, azimuth_deg = (
                 _from_blocks(edi.data_dict, edi.Header.units)
                 if hasattr(edi, "data_dict")
@@ -123,19 +136,12 @@ def _read_station(path: Path) -> _Station:
         known = (frequency_hz > 0) & (frequency_hz < EMPTY_FROM)
         if not known.any():
             raise ValueError("no frequencies")
-        place = _signed(edi.lat, "LAT", text), _signed(edi.lon, "LONG?", text)
         return _Station(path, *place, frequency_hz[known], tensor[known], azimuth_deg[known])
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except Exception as error:  # mt_metadata has no error of its own for a damaged file.
         cause = " ".join(str(error).split())[:120]
         raise InputError(f"{path}: it is damaged, cut short or not an EDI file ({cause})") from error
-
-
-def _signed(degrees: float | None, key: str, text: str) -> float:
-    """mt_metadata loses the sign of -0:30:00, just south of the equator or west of Greenwich."""
-    written = re.search(rf'^\s*(?:REF)?{key}\s*=[\s"]*(-0+:)?', text, re.IGNORECASE | re.MULTILINE)
-    return -abs(degrees or 0.0) if written and written[1] else degrees or 0.0
 
 
 def _from_blocks(blocks: dict[str, Floats], units: str | None) -> tuple[Floats, Complexes, Floats]:
