@@ -55,7 +55,8 @@ def test_the_demo_alarms_from_healthy_unprivileged_containers_on_loopback_and_ou
     heard = Subscriber(compose.mqtt_port, "halocline/alarms/#")
     wait_until(lambda: len({event["id"] for event in heard.events(kind="sonar_contact")}) == 3, 120)
     contacts = {event["id"]: event["beam"] for event in reversed(heard.events(kind="sonar_contact"))}
-    assert sorted(contacts.values()) == pytest.approx([0.5, 31.5, 53.5], abs=1.5)
+    # The targets move by up to a beam a minute while the containers start.
+    assert sorted(contacts.values()) == pytest.approx([0.5, 31.5, 53.5], abs=4)
     assert heard.wait_for(kind="em_body")["source"] == "simulated"
     with httpx.Client(base_url=f"http://localhost:{compose.http_port}", trust_env=False) as http:
         for path in ("em-sim/maps/som", "sonar-sim/maps/neuroscale", "sonar-sim/maps/dissimilarity"):

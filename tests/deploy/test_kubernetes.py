@@ -27,6 +27,7 @@ def kubectl(embedded_rig, tmp_path):
         f" --listen-peer-urls={peer} --initial-advertise-peer-urls={peer}"
         f" --initial-cluster=default={peer}".split(),
     )
+    wait_until(lambda: embedded_rig.http.get(f"{store}/health").is_success, what="etcd")
     embedded_rig.start(
         "kube-apiserver",
         f"kube-apiserver --etcd-servers={store} --bind-address=127.0.0.1 --secure-port={port}"
