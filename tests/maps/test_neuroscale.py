@@ -255,3 +255,9 @@ def test_what_it_keeps_does_not_grow(tmp_path):
         model.partial_fit(cloud(seed)).save(tmp_path / "map")
         sizes.append((tmp_path / "map").stat().st_size)
     assert len(set(sizes[8:])) == 1
+
+
+def test_a_map_cannot_change_its_dimensions_while_it_learns():
+    points = np.random.default_rng(0).normal(size=(50, 4))
+    with pytest.raises(InputError, match="n_components has changed"):
+        NeuroScale(3).fit(points).set_params(n_components=2).partial_fit(points)

@@ -104,6 +104,8 @@ class NeuroScale(MapEstimator):
         """Adapt the map to new points, and move it no more than they call for."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, variance=variance)
+        if self.n_components != self._n_features_out:
+            raise InputError("n_components has changed since the map was fitted: call fit")
         inputs = self._finite(self._points(X))
         variances = self._variances(variance, len(inputs))
         self._learned = self._learner(self._measure()).update(self._learned, inputs, variances)

@@ -223,11 +223,12 @@ def test_a_small_body_right_under_one_receiver_is_still_a_body():
     "snapshots",
     [
         lambda: feed([[Body(2987, 106.5, 6000, 3, 2)]], layers=(Layer(108, 2),)),
+        lambda: feed([[Body(10, 30, 40, 20, 0.21)]]),
         lambda: altered(feed([[]]), phase_plus_deg=5),
         lambda: feed([[]], noise=0.3),
         lambda: altered(feed([[]]), np.exp(0.05 * np.sin(np.arange(101) / np.arange(8, 19)[:, None]))),
     ],
-    ids=["step in the seabed", "phase shift", "noise", "ripples"],
+    ids=["step in the seabed", "fresher water", "phase shift", "noise", "ripples"],
 )
 def test_data_that_the_model_cannot_explain_is_never_a_body(snapshots):
     outcome = last(snapshots())

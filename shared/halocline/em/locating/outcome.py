@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, Belief
+from halocline.em.locating.belief import SEEN, SHALLOWEST_M, SPEED_SD_M_S, Belief
 
 # The fast model's error in position, which no number of snapshots averages away.
 MODEL_ERROR_M, MODEL_ERROR_DEPTHS = 0.01, 0.0005
@@ -65,7 +65,12 @@ def located(belief: Belief, body: int, misfit_share: float) -> LocatedBody:
     rectangle = belief.rectangle(belief.mean, body)
     metallic = np.interp(-np.log10(rectangle.ratio), METALLIC_DECADES, (0, 1))
     size_m = max(rectangle.half_width_m, rectangle.half_height_m)
+    # Water is taken to be mixed around a body that lies across a thermocline, which is only roughly so.
+    water = belief.water(belief.mean)
+    ends_m = np.minimum(rectangle.depth_m + np.array([-2, 2]) * size_m, water.floor_m - SHALLOWEST_M)
+    rise = np.log(water.resistivity_at(ends_m[1]) / water.resistivity_at(ends_m[0]))
     model_errors_m = (
+        rise * size_m / 3,
         MODEL_ERROR_M,
         MODEL_ERROR_DEPTHS * mean[1],
         misfit_share * mean[1],
