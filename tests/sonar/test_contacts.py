@@ -42,8 +42,17 @@ def test_a_very_loud_ship_is_one_contact_through_sidelobes_and_motion():
     history = listen(scene, 50)
     (contact,) = history[-1]
     assert numbers(history) == {1}
-    assert contact.beam == pytest.approx(scene.beam_of(ship, 50), abs=0.5)
+    assert contact.beam == pytest.approx(scene.beam_of(ship, 50), abs=0.2)
     assert contact.beam_rate_per_s == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize("snr_db", [25, 50])
+def test_a_ship_whose_sidelobes_drown_the_sea_on_every_beam_is_one_contact(snr_db):
+    rng = np.random.default_rng(101)
+    pattern = 10 ** (snr_db / 20) * np.sinc((np.arange(64) - 36.9) / 1.5)
+    beams = rng.normal(size=(64, 12 * 1024)) + np.outer(pattern, rng.normal(size=12 * 1024))
+    history = list(map(detector_for(Scene(sample_rate_hz=1024)).push, np.hsplit(beams, 12)))
+    assert (numbers(history), history[-1][0].beam) == ({1}, pytest.approx(36.9, abs=0.5))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from benchmarks import detection_scenes as scenes
 from benchmarks.detection_trials import false_contacts, measure, ours, tonal_limit_db
 from halocline.errors import InputError
 from halocline.packing import pack, unpack
+from halocline.sonar.beamformer import Beamformer
 from halocline.sonar.detector import Detector
 from halocline.sonar.layout import Layout
 from halocline.sonar.search_space import Exclusion
@@ -95,6 +96,42 @@ def test_gusts_on_neighbouring_beams_are_no_moving_line(shared_data, name, seed,
     shifts = np.random.default_rng(seed).permutation(64) * len(clip) // 64
     beams = np.stack([np.roll(clip, -shift)[: duration_s * 4096] for shift in shifts])
     assert not numbers(map(Detector(4096, Layout("beams", 64)).push, np.hsplit(beams, duration_s)))
+
+
+def test_overlapping_beams_with_unequal_gains_raise_no_contact():
+    rng = np.random.default_rng(101)
+    noise = rng.normal(size=(64, 30 * 1024))
+    beams = (noise + 0.6 * (np.roll(noise, 1, 0) + np.roll(noise, -1, 0))) * 10 ** rng.normal(
+        0, 0.05, (64, 1)
+    )
+    assert not numbers(map(Detector(1024, Layout("beams", 64)).push, np.hsplit(beams, 30)))
+
+
+@pytest.mark.parametrize("ship", [0, 3])
+def test_noise_from_all_around_is_no_contact_at_the_ends_of_a_line_array(ship):
+    x_m, rng = 1.5 * np.arange(16), np.random.default_rng(101)
+    bearings = np.radians([70, *np.arange(1, 360, 3)])
+    delays_s = np.outer(x_m, np.sin(bearings)) / 1500
+    sources = np.fft.rfft(rng.normal(size=(len(bearings), 13 * 1024)))
+    sources[0] *= ship
+    turns = 2j * np.pi * np.fft.rfftfreq(13 * 1024, 1 / 1024)
+    elements = np.fft.irfft([(sources * np.exp(np.outer(row, turns))).sum(axis=0) for row in delays_s])
+    beamformer = Beamformer([(x, 0) for x in x_m], 1024)
+    beams = beamformer.form(elements[:, : 12 * 1024 + 2 * beamformer.margin])
+    history = list(map(Detector(1024, beamformer.layout).push, np.hsplit(beams, 12)))
+    assert [contact.beam for contact in history[-1]] == pytest.approx([61.1] * bool(ship), abs=1.5)
+
+
+def test_gains_that_drift_do_not_hide_a_weak_moving_line():
+    ships = [
+        Target(beam=3 + 6 * n, beam_rate_per_s=0.2, start_s=60, tonals=lines(70.3 + 61 * n, 7, 1))
+        for n in range(4)
+    ]
+    scene, phases = small(*ships), np.random.default_rng(101).uniform(0, 7, (32, 1))
+    detector = detector_for(scene)
+    for index, second in enumerate(seconds(scene, 68)):
+        contacts = detector.push(second * (1 + 0.15 * np.sin(index / 30 + phases)))
+    assert len(contacts) == 4
 
 
 def test_the_sensitivity_setting_trades_false_contacts():

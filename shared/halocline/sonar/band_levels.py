@@ -22,6 +22,7 @@ SPREADS_SETTLED = 12  # measurements
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
+MAX_ROUGHNESS = 0.25  # 1.1 dB; the rest may be a loud ship's sidelobes, which must not hide it
 OUTER_SHARE = 0.4  # of the way from broadside to the end of a line array
 PAST_NEEDED_S = 15  # before a lone channel's own spread is known
 MAX_SKEW = 1.7  # the spread of real noise, over that of its lower half
@@ -213,7 +214,8 @@ def _level_variance(bins: Floats) -> Floats:
 
 def _roughness(levels: Floats) -> float:
     """The spread of the beams' gains. A target's wide lobe is smooth, so second differences hardly see it."""
-    return float(np.median(np.abs(np.diff(levels, 2)))) / (0.6745 * 6**0.5) if len(levels) > 2 else 0.0
+    steps = np.abs(np.diff(levels, 2))
+    return min(float(np.median(steps)) / (0.6745 * 6**0.5), MAX_ROUGHNESS) if steps.size else 0.0
 
 
 def _quantiles(values: Floats, eighths: tuple[int, ...]) -> Floats:

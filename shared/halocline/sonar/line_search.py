@@ -21,7 +21,7 @@ from halocline.sonar.sidelobes import (
 from halocline.sonar.sightings import Known, LineSighting
 from halocline.sonar.spectra import Second
 
-RATES = np.r_[0, 1:12, -11:0] * 0.032  # beams a second, of the weakest targets; strong ones may be faster
+RATES = np.arange(-8, 9) * 0.044  # beams a second, of the weakest targets; strong ones may be faster
 SHORT_NOMINEES = 12  # per 64 beams × 2048 bins
 LONG_NOMINEES = 40  # five times as many gain under 0.2 dB
 COMPANION_SIGMAS = 4.0  # below this, noise has many peaks on every beam
@@ -50,7 +50,7 @@ class LineSearch:
         self._space = space
         self._history = SpectrumHistory(space)
         self._vetting = LineVetting(space, self._history)
-        self._short = PathSums(space, 8, 1, 6, np.array([0, 0.28, -0.28]))
+        self._short = PathSums(space, 8, 1, 6, np.array([-0.28, 0, 0.28]))
         self._long = PathSums(space, 10, 3, 8, RATES)
         self._watched: list[Candidate] = []
         self._seconds = 0
@@ -68,8 +68,8 @@ class LineSearch:
         self._unsteady = unsteady
         self._history.push(second)
         self._seconds += 1
-        self._short.push(second.power)
-        long_step = self._long.push(second.power)
+        self._short.push(second.power, second.overlap)
+        long_step = self._long.push(second.power, second.overlap)
         candidates = self._judge(
             self._nominate(self._short, SHORT_NOMINEES, second, known), self._short_tests
         )

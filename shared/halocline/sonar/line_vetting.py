@@ -22,7 +22,7 @@ from halocline.sonar.tonals import WEAKEST
 SIDELOBE_SHARE = 0.2  # −7 dB: above the sidelobes of any usable array, and below a neighbour's crossover
 PLACING_POWER = 60.0  # seconds × strength, enough to place a line within a tenth of a beam
 STILL_PRIOR = 3.0  # in surprise: most targets are far off, and barely move
-SHORT_STILL_PRIOR = 4.0  # in 8 s, noise alone often tilts the path of a weak line by a beam
+SHORT_STILL_PRIOR = 5.0  # in 8 s, noise alone often tilts the path of a weak line by a beam
 BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat

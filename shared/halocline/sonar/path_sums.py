@@ -3,8 +3,9 @@
 import numpy as np
 
 from halocline.arrays import Floats, Integers
-from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.search_space import CELL_BINS, SearchSpace
 
+OWN_WEIGHT = 3  # against 1 for each neighbour; on a moving path it gains 0.5 dB
 _LOOK_SIGMA = 0.78  # of one second's whitened power, in a sum of several
 
 
@@ -15,25 +16,29 @@ class PathSums:
     """
 
     def __init__(self, space: SearchSpace, steps: int, step_s: int, unit: int, rates: Floats) -> None:
-        """`unit` is the value of average noise in a map. `rates`, in beams a second, start with 0."""
+        """`unit` is the value of average noise in a map. `rates` ascend, in beams a second."""
         self._space, self._step_s, self._unit = space, step_s, unit
         self.seconds = steps * step_s
-        self._rates = rates if space.directional else rates[:1]
+        self._rates = rates if space.directional else rates[:0]
         age_s = (np.arange(steps) + 0.5) * step_s
         self._shifts = np.rint(-np.outer(self._rates, age_s)).astype(np.intp)
-        self.reach = int(np.abs(self._shifts).max())
+        self.reach = int(np.abs(self._shifts).max(initial=0))
         """How many beams the fastest path crosses."""
-        self._maps = np.full((steps, space.beams + 2 * self.reach, 2 * space.bins), unit, np.uint8)
+        self._maps = np.full((steps, space.beams, 2 * space.bins), unit, np.uint8)
+        self._blurred = np.full((steps, space.beams + 2 * self.reach, 2 * space.bins), unit, np.uint8)
+        """For paths that move, which pass between the beams."""
         self._newest = 0
         self._pending: Floats | None = None
         self._seconds_pushed = 0
         self.mean = unit * steps
         self.sigma = self.mean * _LOOK_SIGMA / np.sqrt(self.seconds)
-        # Half of all trust goes to the path that stands still; at 4σ, a factor of e is worth a quarter σ.
-        self._still_bonus = round(self.sigma * np.log(len(self._rates)) / 4)
+        # Most targets stand still. At 4σ a factor of e is worth σ/4, but paths that overlap count for less.
+        self._still_bonus = round(self.sigma * np.log(len(self._rates) + 1) / 6)
+        self._cap = (255 - self._still_bonus) // steps
+        self._still = np.full_like(self._maps[0], self.mean + self._still_bonus)
 
-    def push(self, power: Floats) -> bool:
-        """Whether this second completes a step."""
+    def push(self, power: Floats, overlap: Floats) -> bool:
+        """Whether this second completes a step. `overlap` is that of neighbouring beams, cell by cell."""
         if self._pending is None:
             self._pending = power * np.float32(self._unit / self._step_s)
         else:
@@ -41,44 +46,60 @@ class PathSums:
         self._seconds_pushed += 1
         if self._seconds_pushed % self._step_s:
             return False
+        step, self._pending = self._pending, None
         self._newest = (self._newest - 1) % len(self._maps)
-        newest, pad, beams = self._maps[self._newest], self.reach, self._space.beams
-        self._pending += np.float32(0.5)
-        cap = np.float32((255 - self._still_bonus) // len(self._maps))
-        newest[pad : pad + beams] = self._pending.clip(np.float32(0), cap, out=self._pending)
-        if self._space.circular and pad:
-            outside = np.r_[-pad:0, beams : beams + pad]
-            newest[outside + pad] = newest[outside % beams + pad]
-        self._pending = None
+        step += np.float32(0.5)
+        values = self._maps[self._newest]
+        self._still -= values
+        values[:] = step.clip(np.float32(0), np.float32(self._cap), out=step)
+        self._still += values
+        if self._space.directional:
+            newest, pad, beams = self._blurred[self._newest], self.reach, self._space.beams
+            newest[pad : pad + beams] = self._blur(values, overlap)
+            if self._space.circular:
+                outside = np.r_[-pad:0, beams : beams + pad]
+                newest[outside + pad] = newest[outside % beams + pad]
         return True
+
+    def _blur(self, values: Integers, overlap: Floats) -> Integers:
+        """Each beam with a share of its neighbours, scaled so that noise keeps its mean and spread."""
+        total = values * np.uint8(OWN_WEIGHT)
+        total[1:] += values[:-1]
+        total[:-1] += values[1:]
+        total[[0, -1]] += values[[-1, 0]] if self._space.circular else np.uint8(self._unit)
+        scale = 1 / np.sqrt(OWN_WEIGHT**2 + 4 * OWN_WEIGHT * overlap**2 + 2 * (1 + overlap**8))
+        # In 256ths, since 16-bit integers are several times faster than floats.
+        gain = np.rint(256 * scale).astype(np.int16).repeat(2 * CELL_BINS)
+        blurred = total.astype(np.int16)
+        blurred *= gain
+        blurred += self._unit * (256 - (OWN_WEIGHT + 2) * gain) + 128
+        blurred >>= 8
+        return np.asarray(blurred.clip(np.int16(0), np.int16(self._cap), out=blurred))
 
     def best(self) -> Integers:
         """(beams, half bins): the largest sum over the paths that end there."""
-        beams = self._space.beams
-        by_age = [self._maps[(self._newest + age) % len(self._maps)] for age in range(len(self._maps))]
-        best = np.zeros((beams, self._maps.shape[2]), np.uint8)
+        beams, steps = self._space.beams, len(self._maps)
+        best: Integers = self._still.copy()
+        by_age = [self._blurred[(self._newest + age) % steps] for age in range(steps)]
         newer, total = np.empty_like(best), np.empty_like(best)
-        shared = max(2, len(by_age) * 2 // 5)
+        shared = max(2, steps * 2 // 5)
         summed: list[int] = []
-        for path in np.argsort(self._rates).tolist():
-            starts = (self._shifts[path] + self.reach).tolist()
+        for starts in (self._shifts + self.reach).tolist():
             parts = [values[start : start + beams] for values, start in zip(by_age, starts, strict=True)]
             if starts[:shared] != summed:  # neighbouring rates have not yet parted in the newest steps
                 summed = starts[:shared]
                 _add(parts[:shared], out=newer)
             _add([newer, *parts[shared:]], out=total)
-            if path == 0:
-                total += self._still_bonus
             np.maximum(best, total, out=best)
         return best
 
     def rates_at(self, beams: Integers, half_bins: Integers) -> Floats:
         """The rate of the best path to each of these cells."""
         rows = (self._newest + np.arange(len(self._maps))) % len(self._maps)
-        values = self._maps[rows, beams[:, None, None] + self._shifts + self.reach, half_bins[:, None, None]]
-        sums = values.sum(axis=2)
-        sums[:, 0] += self._still_bonus
-        return np.asarray(self._rates[sums.argmax(axis=1)])
+        places = beams[:, None, None] + self._shifts + self.reach
+        moving = self._blurred[rows, places, half_bins[:, None, None]].sum(axis=2)
+        still = self._still[beams, half_bins]
+        return np.asarray(np.r_[0, self._rates][np.column_stack([still, moving]).argmax(axis=1)])
 
 
 def _add(parts: list[Integers], out: Integers) -> None:
