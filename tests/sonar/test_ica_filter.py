@@ -23,6 +23,16 @@ def test_nine_tonals_gain_what_the_method_promises(slope_db, least_db):
     assert kept == 9
 
 
+def test_every_line_that_it_finds_passes_whatever_the_noise_did():
+    lines_hz = [110, 220, 330, 517]
+    tones = 0.45 * np.sin(2 * np.pi * np.outer(lines_hz, np.arange(8 * 2048) / 2048))
+    ship = tones[:3].sum(axis=0)
+    for seed in range(20):
+        sound = np.random.default_rng(seed).standard_normal((8, 8 * 2048))
+        sound[:3] += [ship, tones[3], ship / 2]
+        assert np.abs(np.fft.rfft(learn(sound, 2048).taps, 2048))[lines_hz].min() > 0.7, seed
+
+
 def test_a_tonal_that_it_never_met_is_removed():
     assert power_gain(train(nine_tonals(2, 0), 2).learn(), np.array([1500.0])) < 1e-4
 

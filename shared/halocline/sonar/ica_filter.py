@@ -81,7 +81,7 @@ class FilterTraining:
             return passing
         white = fft.irfft(fft.rfft(self._sound[usable][channels]) / np.sqrt(floor[channels]), self._length)
         mixing, unmixing = _separate(white / white.std(), basis)
-        signal = _hold_lines(unmixing, lines, self._length)
+        signal = _hold_lines(mixing, lines, self._length)
         if not signal.any():
             return passing
         # Whitening commutes with the filter, so the same taps serve the unwhitened sound.
@@ -150,9 +150,10 @@ def _separate(white: Floats, basis: Floats) -> tuple[Floats, Floats]:
     return basis @ np.linalg.inv(unmixing), unmixing @ basis.T
 
 
-def _hold_lines(unmixing: Floats, lines: Mask, fft_length: int) -> Mask:
-    response = np.abs(fft.rfft(unmixing, fft_length)) ** 2
-    near_line = _widened(lines, round(fft_length / unmixing.shape[1]))
+def _hold_lines(mixing: Floats, lines: Mask, fft_length: int) -> Mask:
+    """Judged by what each source adds to the sound; its unmixing row is ruled by the weakest directions."""
+    response = np.abs(fft.rfft(mixing.T, fft_length)) ** 2
+    near_line = _widened(lines, round(fft_length / len(mixing)))
     holding: Mask = response[:, near_line].sum(axis=1) > LINE_SHARE * response.sum(axis=1)
     return holding
 
