@@ -27,6 +27,9 @@ run_services(Settings(mqtt_port=int(sys.argv[1])), [serve])
 """
 _MOSQUITTO_SETTINGS = files("halocline_services.credentials").joinpath("mosquitto.conf").read_text()
 _ports_given = set()
+# Each pytest worker has ports of its own, since a port is still free between being chosen and being served.
+_LANES = 16
+_LANE = int(os.environ.get("PYTEST_XDIST_WORKER", f"gw{_LANES - 1}").removeprefix("gw")) % _LANES
 
 
 def free_port():
@@ -34,7 +37,7 @@ def free_port():
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         # Below the range of outgoing connections, one of which might take it while its server is down.
-        port = 10_000 + (port + os.getpid()) % 22_000
+        port = 10_000 + (port + os.getpid()) % (22_000 // _LANES) * _LANES + _LANE
         with suppress(OSError):
             socket.create_server(("127.0.0.1", port)).close()
             if port not in _ports_given:
