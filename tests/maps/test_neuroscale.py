@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.special import kl_div
@@ -166,6 +166,9 @@ def test_scale_and_offset_change_nothing_else(scale, offset, name):
         max_size=4,
     ),
     features=st.sampled_from([1, 2, 6]),
+)
+@example(
+    name="euclidean", basis="thin_plate", dtype="f4", batches=[(40, 1e-9, 1e-9), (2, 1, 1e6)], features=1
 )
 def test_odd_batches_never_give_a_nan_map(name, basis, dtype, batches, features):
     model = NeuroScale(dissimilarity=name, basis=basis, window=32, random_state=0)

@@ -34,6 +34,8 @@ _LOST = 2.0
 _FLAT_SHARE = 0.5
 # A map this many radii from zero is brought back, before single precision blurs it.
 _FURTHEST_RADII = 1e3
+# Data that has moved, grown or shrunk by this factor is beyond the old map, and gets a new one.
+_REACH = 1e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +77,7 @@ class Learner:
 
     def fit(self, inputs: Floats, variance: Floats | None = None) -> Learned:
         rng = np.random.default_rng(self.seed)
-        points, extra = self._draw(inputs, variance, _FIT_POINTS, rng)
-        cloud = self._cloud(points)
-        training = TrainingSet(cloud, new_features(cloud, self.basis, self.centres, rng))
-        loss = self._loss(training, points, extra, _FIT_PAIRS, rng)
-        weights = descend(loss, training.regression, self._flat_start(training), _FIT_STEPS, _FIT_LEAST_GAIN)
-        network = training.network(weights, np.zeros(self.components), loss.targets.unit)
+        network = self._new_network(*self._draw(inputs, variance, _FIT_POINTS, rng), rng)
         points, extra = self._draw(inputs, variance, self.window, rng)
         return Learned(network, points, extra, History.of(self.dissimilarity.chart(points)))
 
@@ -103,6 +100,8 @@ class Learner:
         else:
             points, extra = learned.inputs[-self._quarter :], learned.extra[-self._quarter :]
         cloud = self._cloud(points)
+        if _out_of_reach(cloud, learned.network.features):
+            return replace(learned, network=self._new_network(points, extra, rng))
         if steady:
             features = nudged_features(learned.network.features, cloud, _STEADY_FEATURE_SHARE, rng)
         else:
@@ -125,6 +124,13 @@ class Learner:
     @property
     def _quarter(self) -> int:
         return self.window // 4
+
+    def _new_network(self, points: Floats, extra: Floats, rng: np.random.Generator) -> Network:
+        cloud = self._cloud(points)
+        training = TrainingSet(cloud, new_features(cloud, self.basis, self.centres, rng))
+        loss = self._loss(training, points, extra, _FIT_PAIRS, rng)
+        weights = descend(loss, training.regression, self._flat_start(training), _FIT_STEPS, _FIT_LEAST_GAIN)
+        return training.network(weights, np.zeros(self.components), loss.targets.unit)
 
     def _admit(self, learned: Learned, inputs: Floats, extra: Floats) -> Learned:
         """Put new points in the window, and show the history each whole quarter of it."""
@@ -181,3 +187,8 @@ class Learner:
         blocks = draw_blocks(len(points), pairs, rng)
         sample = Sample(points, extra, training.cloud.normalised, training.cloud.radius, blocks)
         return Loss(OBJECTIVES[self.objective], self.dissimilarity.targets(sample, self.components), blocks)
+
+
+def _out_of_reach(cloud: Cloud, old: Features) -> bool:
+    farthest = float(np.abs(cloud.origin - old.origin).max()) + max(cloud.radius, old.radius)
+    return farthest > _REACH * min(cloud.radius, old.radius)
