@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import signal
 
 from halocline.sonar.bearings import Bearings
 from halocline_simulators.sonar import Beams, Broadband, Elements, Scene, Target, load_scene
@@ -46,13 +49,26 @@ def test_a_very_loud_ship_is_one_contact_through_sidelobes_and_motion():
     assert contact.beam_rate_per_s == pytest.approx(0.3, abs=0.04)
 
 
-@pytest.mark.parametrize("snr_db", [25, 50])
-def test_a_ship_whose_sidelobes_drown_the_sea_on_every_beam_is_one_contact(snr_db):
+@settings(max_examples=40)
+@given(
+    snr_db=st.integers(10, 60),
+    beam=st.floats(5, 58),
+    width=st.sampled_from([1, 1.5, 3, 6]),
+    tilt=st.sampled_from([-0.9, 0, 0.9]),
+    gain_spread_db=st.sampled_from([0, 1]),
+    start_s=st.sampled_from([0, 8]),
+)
+def test_a_loud_ship_with_no_lines_is_one_contact_however_its_sidelobes_fill_the_beams(
+    snr_db, beam, width, tilt, gain_spread_db, start_s
+):
     rng = np.random.default_rng(101)
-    pattern = 10 ** (snr_db / 20) * np.sinc((np.arange(64) - 36.9) / 1.5)
-    beams = rng.normal(size=(64, 12 * 1024)) + np.outer(pattern, rng.normal(size=12 * 1024))
-    history = list(map(detector_for(Scene(sample_rate_hz=1024)).push, np.hsplit(beams, 12)))
-    assert (numbers(history), history[-1][0].beam) == ({1}, pytest.approx(36.9, abs=0.5))
+    ship = signal.lfilter([1], [1, tilt], rng.normal(size=18 * 1024)) * 10 ** (snr_db / 20)
+    ship[: start_s * 1024] = 0
+    beams = rng.normal(size=(64, len(ship))) + np.outer(np.sinc((np.arange(64) - beam) / width), ship)
+    beams *= 10 ** rng.normal(0, gain_spread_db / 20, (64, 1))
+    history = list(map(detector_for(Scene(sample_rate_hz=1024)).push, np.hsplit(beams, 18)))
+    assert numbers(history) == {1}
+    assert history[-1][0].beam == pytest.approx(beam, abs=max(0.5, width / 6))
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ WIDE_BANDS = 4  # the whole band and its three halves come first
 SPREADS_KEPT = 100  # windows overlap, so about one in nine is independent
 SPREADS_SETTLED = 12  # measurements
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
+GAIN_TAIL_WEIGHT = 2.0  # steady gains are drawn once for each beam, and not anew in every window
+MOST_SIGMA = (0.5, 0.7)  # in wide and narrow bands: 10 to 17 dB above the other beams is never noise
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
 MAX_ROUGHNESS = 0.25  # 1.1 dB; the rest may be a loud ship's sidelobes, which must not hide it
@@ -48,6 +50,7 @@ class BandLevels:
         self.overlapping = False
         self.unsteady: Mask = np.zeros(space.cells, bool)
         """(cells,): the beams' levels swing here, each by itself, far more than Gaussian noise does."""
+        self._most_sigma = np.where(np.arange(count) < WIDE_BANDS, *MOST_SIGMA).astype(np.float32)
         self._jitter = np.ones(count, np.float32)
         self._levels = np.zeros((WINDOWS_S[-1], space.beams, 3, count), np.float32)
         self._quiet: Mask = np.ones(space.beams, bool)
@@ -161,10 +164,12 @@ class BandLevels:
                 if not self._space.formed:
                     own[:, ACROSS] += TAIL_WEIGHT * _roughness(mean_excess[self._quiet, ACROSS, 0]) ** 2
                 sigma = np.minimum(sigma, np.sqrt(own))
-            second_sigma = sigma * seconds**0.5
+            # So does a loud ship's pattern of sidelobes, on beams of any width.
+            most = np.sqrt(theory + self._most_sigma**2)
+            second_sigma = np.minimum(sigma, most) * seconds**0.5
             # Levels that swing on each beam by itself do so for seconds on end, and now and then by far more.
             swing = self._swing(variance)
-            sigma = np.maximum(sigma, np.sqrt(theory + swing))
+            sigma = np.minimum(np.maximum(sigma, np.sqrt(theory + swing)), most)
             sigma[past_s < SETTLED_S, PAST] = np.inf
             if swing[0] > variance[0] / 2:  # a gust on one beam would pass for a change in a narrow band
                 sigma[:, PAST, WIDE_BANDS:] = np.inf
@@ -204,7 +209,10 @@ class BandLevels:
         if self._measured[window] > SPREADS_SETTLED:  # skewed noise would have shown by now; this is a target
             now = np.minimum(now, 1.3 * lower * caution)
         beyond = np.maximum(now - 2.5 * error, self._spread[window] - max(2.5 * lasting_error, 0.2)) - 1
-        return np.asarray(1 + TAIL_WEIGHT * caution * np.maximum(beyond, 0))
+        weights = np.full((3, 1), TAIL_WEIGHT * caution)
+        if not self.unsteady.any():
+            weights[ACROSS] = GAIN_TAIL_WEIGHT * caution
+        return np.asarray(1 + weights * np.maximum(beyond, 0), np.float32)
 
 
 def _level_variance(bins: Floats) -> Floats:

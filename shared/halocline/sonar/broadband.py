@@ -21,9 +21,11 @@ TRIES = 1.5  # independent ones per beam, band and second, over all views and wi
 SHORTEST_S = 4  # a loud target is found before the first window is full
 EVERY_S = (1, 3)  # how often each window is searched
 SIDELOBE_NEAR = 0.35  # −4.5 dB: a ring's first sidelobe is at −8 dB, a line's at −13 dB
+NEAR_WIDTHS = 0.75  # of a main lobe: from here on its sidelobes fall, at twice the height of unshaded ones
 GRATING_SHARE = 0.5  # of a peak, towards the beam that is loudest over the whole band
 PLATEAU_BEAMS = 6  # wider than the main lobe of beams that do not overlap
 BURST_SIGMAS = 2.0  # above the median second; noise passes it in one second of 40
+PLACED_AT_ONCE = 2.0  # times the noise: the newest second, which does not lag, is enough
 MAX_PEAKS = 6  # a second, for each window
 
 
@@ -98,7 +100,9 @@ class BroadbandSearch:
             start = int(best.argmax())
             if best[start] < 1:
                 break
-            view, band = divmod(int(score[start].argmax()), score.shape[2])
+            # A beam's shape says neither how loud a target is nor where, so it is the last resort.
+            views = score[start, :SHAPE] if score[start, :SHAPE].max() >= 1 else score[start]
+            view, band = divmod(int(views.argmax()), score.shape[2])
             rate = float(window.rates[start, view, band])
             path = _paths(space, (rate,), seconds)[:, 0]
             excess = window.excess[:, :, view, band].take(path) * (path >= 0)
@@ -119,6 +123,8 @@ class BroadbandSearch:
             steady = np.minimum(excess[:, peak], np.median(excess[:, peak]) + BURST_SIGMAS * sigma)
             if score[start, view, band] * steady.mean() < 0.97 * excess[:, peak].mean():
                 continue
+            if view != SHAPE and strength > PLACED_AT_ONCE:
+                beam = locate(space, _ratio(excess[0]), peak, second.live)[0]
             sighting = BroadbandSighting(beam, rate, seconds, profile / strength, lobe, strength, view, band)
             if not space.directional or not (
                 self._is_plateau(sighting, second) or self._is_sidelobe(sighting, window)
@@ -136,26 +142,39 @@ class BroadbandSearch:
 
     def _is_sidelobe(self, sighting: BroadbandSighting, window: _Window) -> bool:
         """Sidelobes fall at least as 1/d², except those of a beamformer, which may have grating lobes."""
-        band = sighting.band
-        overlapping = self._levels.overlapping
-        distance = np.abs(self._space.offsets(np.arange(self._space.beams), sighting.beam))
-        reach = SIDELOBE_NEAR * (1 if overlapping else 4 / np.maximum(distance, 2) ** 2)
-        if self._space.formed:  # few elements make high sidelobes
-            reach = max(SIDELOBE_NEAR, min(4 / self._space.elements, 0.8))
-        mean, sigma = window.mean[:, :SHAPE], window.sigma[:, :SHAPE]
-        loud = (mean > 4 * sigma) | (self._levels.occupied[:, None, None] & (mean > 1))
-        # A ship that is very loud in a few cells hardly moves a mean of logs, but its sidelobes are linear.
-        cells = self._levels.bands[:, band]
+        space, band, overlapping = self._space, sighting.band, self._levels.overlapping
+        louder = self._loudness(sighting, window)
+        loudest = int(window.mean[:, ACROSS, 0].argmax())
+        # A grating lobe is as loud as the main one in a part of the band, but not in the whole of it.
+        if (
+            overlapping
+            and band
+            and loudest not in sighting.lobe
+            and sighting.profile[loudest] > GRATING_SHARE
+        ):
+            return True
+        reach: float | Floats = SIDELOBE_NEAR
+        if space.formed:  # few elements make high sidelobes
+            reach = max(SIDELOBE_NEAR, min(4 / space.elements, 0.8))
+        elif not overlapping:
+            width = len(locate(space, louder, int(louder.argmax()), np.ones(space.beams, bool))[1])
+            distance = np.abs(space.offsets(np.arange(space.beams), sighting.beam))
+            near = max(2, NEAR_WIDTHS * width)
+            reach = np.maximum(SIDELOBE_NEAR * (near / np.maximum(distance, near)) ** 2, SIDELOBE_FAR)
+        return bool(max(sighting.strength, louder[space.nearest(sighting.beam)]) < (reach * louder).max())
+
+    def _loudness(self, sighting: BroadbandSighting, window: _Window) -> Floats:
+        """(beams,): the power over the noise's in its band, where that is surely a target's."""
+        # A mean of logs dilutes a ship that has just begun, or that is very loud in a few cells.
+        mean = np.maximum(window.mean, window.excess[: WINDOWS_S[0]].mean(axis=0))[:, :SHAPE]
+        loud = (window.mean[:, :SHAPE] > 4 * window.sigma[:, :SHAPE]) | (
+            self._levels.occupied[:, None, None] & (mean > 1)
+        )
+        cells = self._levels.bands[:, sighting.band]
         shares = cells @ self._levels.bands / cells.sum()
         louder = (_ratio(mean) * loud * shares).max(axis=(1, 2))
         # A moving ship is louder along the path that it shares with its sidelobes.
-        louder = np.maximum(louder, sighting.profile * sighting.strength * (louder > 0))
-        if overlapping and band:
-            # A grating lobe is as loud as the main one in a part of the band, but not in the whole of it.
-            loudest = int(window.mean[:, ACROSS, 0].argmax())
-            if loudest not in sighting.lobe and sighting.profile[loudest] > GRATING_SHARE:
-                return True
-        return bool(sighting.strength < (np.maximum(reach, SIDELOBE_FAR) * louder).max())
+        return np.asarray(np.maximum(louder, sighting.profile * sighting.strength * (louder > 0)))
 
 
 def _alone_or_paired(score: Floats, pairing: Floats) -> Floats:
