@@ -187,6 +187,20 @@ def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, snr_db):
     assert bearings.mirror_at(contact.beam) == (pytest.approx(165, abs=3) if xy_m is LINE else None)
 
 
+@pytest.mark.parametrize("xy_m", [LINE, RING], ids=["line", "ring"])
+@pytest.mark.parametrize("later_s", [0, 10])
+def test_a_line_too_low_to_place_is_no_second_contact(xy_m, later_s):
+    ships = [
+        Target(bearing_deg=340, tonals=lines(17.3, 2, 1)),
+        Target(bearing_deg=340, start_s=later_s, tonals=lines(470.3, 15, 1)),
+    ]
+    for seed in range(101, 105):
+        scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=xy_m), targets=ships)
+        history, layout = listen_through_beamformer(scene, 22, seed)
+        assert len(numbers(history)) == 1
+        assert Bearings(layout, None).at(history[-1][0].beam) == pytest.approx(340, abs=5)
+
+
 @pytest.mark.parametrize("bearing_deg", [75, 85, 275])
 def test_a_short_line_array_places_a_ship_near_its_end(bearing_deg):
     ship = Target(bearing_deg=bearing_deg, tonals=lines(60.3, 25))

@@ -166,7 +166,7 @@ class BroadbandSearch:
     def _loudness(self, sighting: BroadbandSighting, window: _Window) -> Floats:
         """(beams,): the power over the noise's in its band, where that is surely a target's."""
         # A mean of logs dilutes a ship that has just begun, or that is very loud in a few cells.
-        mean = np.maximum(window.mean, window.excess[: WINDOWS_S[0]].mean(axis=0))[:, :SHAPE]
+        mean = np.maximum(window.mean, window.excess[: SHORTEST_S - 1].mean(axis=0))[:, :SHAPE]
         loud = (window.mean[:, :SHAPE] > 4 * window.sigma[:, :SHAPE]) | (
             self._levels.occupied[:, None, None] & (mean > 1)
         )

@@ -14,7 +14,7 @@ from halocline.sonar.line_vetting import SIDELOBE_SHARE
 from halocline.sonar.presence import FULL_CREDIT
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sidelobes import APART_BEAMS, in_both_places
-from halocline.sonar.sightings import Known, LineSighting, Sighting
+from halocline.sonar.sightings import Known, LineSighting, Sighting, is_unplaced
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import MAX_LINES
 from halocline.sonar.track import Track
@@ -248,7 +248,8 @@ class Tracker:
             reach + min(track.hidden_s / 20, 2)
         )
         grating = space.formed and is_line and sighting.profile[space.nearest(track.beam)] > GRATING_LOBE
-        return min(misfit, 0.99) if grating else misfit
+        anywhere = track.is_unplaced or is_unplaced(space, len(sighting.lobe), sighting.strength)
+        return min(misfit, 0.99) if grating or anywhere else misfit
 
     def _describe(self, track: Track) -> Contact:
         tonals_hz = np.sort(self._space.frequency_hz(track.tonals.bins)).round(2)

@@ -9,6 +9,7 @@ from halocline.sonar.search_space import SearchSpace
 
 OVERLAPPING = 0.5  # beams this correlated come from a beamformer, whose grating lobes are no second target
 WIDE_LOBE_BEAMS = 5
+UNPLACED_STRENGTH = 30.0  # 15 dB
 LOBE_SHARE = 0.4  # of the peak: −4 dB, so that a target halfway between two beams is in both
 
 
@@ -92,6 +93,11 @@ def locate(space: SearchSpace, profile: Floats, start: int, live: Mask) -> tuple
     weights = np.maximum(profile[space.fold(around)], 0) * (space.circular | (space.fold(around) == around))
     beam = peak + (weights[2] - weights[0]) / max(weights.sum(), 1e-30)
     return float(beam % space.beams), space.fold(lobe)
+
+
+def is_unplaced(space: SearchSpace, lobe_beams: float, strength: float) -> bool:
+    """A weak sound too low for the array to resolve peaks wherever the noise tilts it."""
+    return space.directional and lobe_beams > 0.9 * space.beams and strength < UNPLACED_STRENGTH
 
 
 def bridged(space: SearchSpace, profile: Floats, live: Mask) -> Floats:

@@ -13,7 +13,7 @@ from halocline.sonar.beam_filter import BeamFilter, BeamGrid
 from halocline.sonar.history import HISTORY_S
 from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, Broadband, combined, spend
 from halocline.sonar.sidelobes import stand_alone
-from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, locate
+from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, is_unplaced, locate
 from halocline.sonar.spectra import Second
 from halocline.sonar.tonals import Tonals
 
@@ -96,6 +96,10 @@ class Track:
         return self.broadband.strength if self.broadband else 0.0
 
     @property
+    def is_unplaced(self) -> bool:
+        return is_unplaced(self._space, self.lobe_beams, self.tonals.strengths.max(initial=self.loudness))
+
+    @property
     def ended(self) -> bool:
         return self.credit <= 0 and self.unheard_s >= MIN_HOLD_S
 
@@ -130,6 +134,8 @@ class Track:
         self.filter = _filter_at(self._grid, sighting)
 
     def add(self, sighting: Sighting) -> None:
+        if self.is_unplaced and len(sighting.lobe) < self.lobe_beams:
+            self.move_to(sighting)
         self.lobe_beams = min(self.lobe_beams, max(len(sighting.lobe), 0.7 * self.lobe_beams))
         if isinstance(sighting, LineSighting):
             self.tonals.add(sighting)
