@@ -1,6 +1,6 @@
 """Finds targets by their power in bands, against thresholds that follow the spread that is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -25,7 +25,8 @@ NEAR_WIDTHS = 0.75  # of a main lobe: from here on its sidelobes fall, at twice 
 GRATING_SHARE = 0.5  # of a peak, towards the beam that is loudest over the whole band
 PLATEAU_BEAMS = 6  # wider than the main lobe of beams that do not overlap
 BURST_SIGMAS = 2.0  # above the median second; noise passes it in one second of 40
-PLACED_AT_ONCE = 2.0  # times the noise: the newest second, which does not lag, is enough
+LOUD = 2.0  # times the noise: it is placed and measured by the newest seconds, which do not lag
+NEWEST_S = 2
 MAX_PEAKS = 6  # a second, for each window
 
 
@@ -93,7 +94,6 @@ class BroadbandSearch:
 
     def _peaks(self, window: _Window, score: Floats, second: Second) -> list[BroadbandSighting]:
         space = self._space
-        seconds = len(window.excess)
         best = score.reshape(space.beams, -1).max(axis=1)
         sightings: list[BroadbandSighting] = []
         for _ in range(MAX_PEAKS if space.directional else 1):
@@ -104,33 +104,39 @@ class BroadbandSearch:
             views = score[start, :SHAPE] if score[start, :SHAPE].max() >= 1 else score[start]
             view, band = divmod(int(views.argmax()), score.shape[2])
             rate = float(window.rates[start, view, band])
-            path = _paths(space, (rate,), seconds)[:, 0]
+            path = _paths(space, (rate,), len(window.excess))[:, 0]
             excess = window.excess[:, :, view, band].take(path) * (path >= 0)
             profile = _ratio(excess.mean(axis=0))
             beam, lobe = locate(space, profile, start, second.live)
             best[start] = best[space.fold(lobe[:, None] + np.arange(-1, 2))] = 0
             peak = int(lobe[profile[lobe].argmax()])
+            if score[peak, view, band] == 0 or any(peak in better.lobe for better in sightings):
+                continue
+            if not self._is_steady(excess[:, peak], score[start, view, band], window.sigma[peak, view], band):
+                continue
             strength = float(profile[peak])
-            sigma = float(window.sigma[peak, view, band]) * seconds**0.5
-            # The score may come from a pair of beams, or from a path that crossed a ship.
-            too_weak = excess[:, peak].sum() < 0.55 * self._thresholds[band] * sigma * seconds**0.5
-            # Its own scatter, not the widened sigma, tells a steady sound from a burst.
-            scatter = 1.5 * float(np.median(np.abs(excess[:, peak] - np.median(excess[:, peak]))))
-            sigma = min(sigma, max(scatter, 1.1 / float(self._levels.bins[band]) ** 0.5))
-            if too_weak or score[peak, view, band] == 0 or not persists(excess[::-1, peak], sigma / 2):
+            found = BroadbandSighting(beam, rate, len(excess), profile / strength, lobe, strength, view, band)
+            if space.directional and (self._is_plateau(found, second) or self._is_sidelobe(found, window)):
                 continue
-            # It must also pass with its loudest seconds cut down, or one burst would lift noise over the bar.
-            steady = np.minimum(excess[:, peak], np.median(excess[:, peak]) + BURST_SIGMAS * sigma)
-            if score[start, view, band] * steady.mean() < 0.97 * excess[:, peak].mean():
-                continue
-            if view != SHAPE and strength > PLACED_AT_ONCE:
-                beam = locate(space, _ratio(excess[0]), peak, second.live)[0]
-            sighting = BroadbandSighting(beam, rate, seconds, profile / strength, lobe, strength, view, band)
-            if not space.directional or not (
-                self._is_plateau(sighting, second) or self._is_sidelobe(sighting, window)
-            ):
-                sightings.append(sighting)
+            if view != SHAPE and strength > LOUD:
+                newest = _ratio(excess[:NEWEST_S].mean(axis=0))
+                beam = locate(space, newest, peak, second.live)[0]
+                found = replace(found, beam=beam, strength=max(strength, float(newest[peak])))
+            sightings.append(found)
         return sightings
+
+    def _is_steady(self, excess: Floats, score: float, sigmas: Floats, band: int) -> bool:
+        """Whether one beam's `excess`, newest first, is a sound that lasts and can account for the score."""
+        # The score may come from a pair of beams, or from a path that crossed a ship.
+        if excess.mean() < 0.55 * self._thresholds[band] * sigmas[band]:
+            return False
+        # Its own scatter, not the widened sigma, tells a steady sound from a burst.
+        middle = np.median(excess)
+        scatter = max(1.5 * np.median(np.abs(excess - middle)), 1.1 / self._levels.bins[band] ** 0.5)
+        sigma = float(min(sigmas[band] * len(excess) ** 0.5, scatter))
+        # It must also pass with its loudest seconds cut down, or one burst would lift noise over the bar.
+        steady = np.minimum(excess, middle + BURST_SIGMAS * sigma)
+        return persists(excess[::-1], sigma / 2) and bool(score * steady.mean() >= 0.97 * excess.mean())
 
     def _is_plateau(self, sighting: BroadbandSighting, second: Second) -> bool:
         """Many beams that are loud but share no sound have rain in their sector, or a new gain."""
@@ -166,7 +172,7 @@ class BroadbandSearch:
     def _loudness(self, sighting: BroadbandSighting, window: _Window) -> Floats:
         """(beams,): the power over the noise's in its band, where that is surely a target's."""
         # A mean of logs dilutes a ship that has just begun, or that is very loud in a few cells.
-        mean = np.maximum(window.mean, window.excess[: SHORTEST_S - 1].mean(axis=0))[:, :SHAPE]
+        mean = np.maximum(window.mean, window.excess[:NEWEST_S].mean(axis=0))[:, :SHAPE]
         loud = (window.mean[:, :SHAPE] > 4 * window.sigma[:, :SHAPE]) | (
             self._levels.occupied[:, None, None] & (mean > 1)
         )
