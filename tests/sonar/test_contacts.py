@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
@@ -69,6 +70,15 @@ def test_a_loud_ship_with_no_lines_is_one_contact_however_its_sidelobes_fill_the
     history = list(map(detector_for(Scene(sample_rate_hz=1024)).push, np.hsplit(beams, 18)))
     assert numbers(history) == {1}
     assert history[-1][0].beam == pytest.approx(beam, abs=max(0.5, width / 6))
+
+
+def test_the_sea_in_the_nulls_of_a_very_loud_real_ship_holds_no_line(shared_data):
+    sound, rate_hz = soundfile.read(next(shared_data.glob("ships/*CI05*")))
+    ship = signal.resample(sound[: 10 * rate_hz] - sound.mean(), 10 * 4096)
+    beams = np.outer(np.sinc((np.arange(64) - 48.9) / 3), 120 * ship / ship.std())
+    for seed in range(101, 104):
+        sea = np.random.default_rng(seed).normal(size=beams.shape)
+        assert numbers(map(detector_for(Scene()).push, np.hsplit(beams + sea, 10))) == {1}
 
 
 @pytest.mark.parametrize(

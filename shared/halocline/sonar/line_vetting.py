@@ -28,6 +28,7 @@ HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
 SURELY_UNEVEN = 0.92  # of the peak, on the quietest fifth of the beams, before noise is allowed for
 LEAKAGE = 0.02  # of a loud line into the bins beside it, where a cut ends
+NULL_FLOOR, NULL_DEPTH = 0.5, 100.0  # 3 dB under the typical beam, and 20 dB under the loudest
 GUST = 1.3  # times the floor, in the bins beside a line
 MOVING_SURPRISE = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
@@ -55,7 +56,11 @@ class LineVetting:
         line = replace(line, bin=min(max(line.bin, _EDGE_BINS), space.bins - _EDGE_BINS - 1))
         column, cell = round(line.bin), round(line.bin) // CELL_BINS
         narrow = bool(second.narrow[cell])
-        strength = self._strength_if_narrow_and_lasting(line, needed, narrow)
+        # Where a loud ship's sidelobes are the reference, the sea in their nulls is not whitened by it.
+        floors = second.floor[space.around(line.beam), cell]
+        in_null = floors.min() < min(NULL_FLOOR, second.floor[:, cell].max() / NULL_DEPTH)
+        least_noise = float(second.dip[column]) if in_null else 1.0
+        strength = self._strength_if_narrow_and_lasting(line, needed, narrow and not in_null, least_noise)
         if strength is None or (narrow and self._is_on_all_beams(line, needed, second.live)):
             return None
         if space.directional:
@@ -98,7 +103,9 @@ class LineVetting:
             beam, line.rate, line.test.window_s, profile / peak, lobe, strength, line.bin, strength * lift
         )
 
-    def _strength_if_narrow_and_lasting(self, line: Candidate, needed: float, narrow: bool) -> float | None:
+    def _strength_if_narrow_and_lasting(
+        self, line: Candidate, needed: float, narrow: bool, least_noise: float
+    ) -> float | None:
         beside = line.bin + _BESIDE_BINS
         beside = beside[(beside >= _EDGE_BINS) & (beside <= self._space.bins - _EDGE_BINS - 1)]
         signals = self._cut(np.r_[line.bin, beside], np.full((1, 1 + len(beside)), line.beam), line)
@@ -119,7 +126,7 @@ class LineVetting:
         nearest = by_second[1:][np.abs(beside - line.bin) < 2.5].mean(axis=1).min() - 1
         if not narrow and nearest > HUMP * (by_second[0].mean() - 1) + 0.2:
             return None
-        noise = max(noise, _repetition(signals[1:], line.test.window_s))
+        noise = max(noise, least_noise, _repetition(signals[1:], line.test.window_s))
         # It must pass with its loudest seconds cut down, or one burst would lift noise over the bar.
         loudest = BURST * max(float(np.median(by_second[0])), 2)
         signals[0] /= np.sqrt(np.maximum(by_second[0] / loudest, 1)).repeat(CUT_BINS)

@@ -46,6 +46,8 @@ class Second:
     """`relative`, averaged likewise."""
     lift: Floats
     """(bins,): how far a line on all beams has raised the reference."""
+    dip: Floats
+    """(bins,): how far the reference lies under the bins around it."""
     strong: Mask
     """(bins,): a strong line is here, on some beam."""
     log_level: Floats
@@ -108,7 +110,8 @@ class Whitener:
             if reference.min() < 1e4 * self._empty_level:  # so an empty band reads as steady noise
                 power += 0.5 * self._empty_level / reference
         relative = powers[0] + powers[-1]
-        lift = np.maximum(self._mean / self._shape * self._narrow.repeat(CELL_BINS), np.float32(1))
+        relief = np.where(self._narrow.repeat(CELL_BINS), self._mean / self._shape, np.float32(1))
+        lift = np.maximum(relief, np.float32(1))
         self._recent -= relative
         self._recent *= 1 - self._weight(RECENT_S)
         self._recent += relative
@@ -135,6 +138,7 @@ class Whitener:
             floor=self._floor,
             recent=self._recent,
             lift=lift,
+            dip=lift / np.maximum(relief, np.float32(1e-6)),
             strong=self._strong,
             log_level=np.log((sums[0] + sums[-1]) / (2 * np.maximum(counts, 1)) + _TINY) + scale,
             level_bins=counts * (self._space.level_cells & filled),
