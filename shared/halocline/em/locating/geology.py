@@ -4,6 +4,7 @@ import numpy as np
 
 from halocline.em.locating.belief import DEPTH
 from halocline.em.locating.fitting import Fit
+from halocline.em.locating.verdict import PLAIN, lateral_evidence
 
 BROAD_M = 12.0  # half a size: over twice that of the paper's bodies
 WIDEST_BODY_M = 150.0
@@ -15,15 +16,16 @@ NOTICED = 50.0  # lateral χ²: seven deviations
 
 
 def may_be_patchwork(fit: Fit) -> bool:
-    """A row of bodies can stand in for a layer or a front, and so can one broad body."""
-    bodies = fit.prediction.rectangles
-    return len(bodies) > 1 or any(max(body.half_width_m, body.half_height_m) > BROAD_M for body in bodies)
+    """One broad body can stand in for a layer, and so can a row of which some hardly show by themselves."""
+    bodies = range(len(fit.prior.tracks))
+    return _has_broad_body(fit) or (len(bodies) > 1 and any(lateral_evidence(fit, i) < PLAIN for i in bodies))
 
 
 def is_broad_structure(fit: Fit) -> bool:
     """Whether the fit needed something in the water that is too wide, or too like water, to be a body."""
     afloat = [each for body, each in enumerate(fit.prediction.rectangles) if not _on_the_seabed(fit, body)]
-    watery = may_be_patchwork(fit) and any(abs(np.log(body.ratio)) < WATER_MASS for body in afloat)
+    patched = len(fit.prior.tracks) > 1 or _has_broad_body(fit)
+    watery = patched and any(abs(np.log(body.ratio)) < WATER_MASS for body in afloat)
     return watery or any(2 * body.half_width_m > WIDEST_BODY_M for body in afloat)
 
 
@@ -43,6 +45,10 @@ def plain_relief_m(fit: Fit) -> float | None:
         if fit.prior.tracks[body].lateral_evidence > needed:
             return fit.prediction.rectangles[body].x_m
     return None
+
+
+def _has_broad_body(fit: Fit) -> bool:
+    return any(max(body.half_width_m, body.half_height_m) > BROAD_M for body in fit.prediction.rectangles)
 
 
 def _on_the_seabed(fit: Fit, body: int, deviations: float = 2) -> bool:

@@ -39,19 +39,29 @@ def _promise(fit: Fit) -> float:
 class Search:
     """One reading's search. It gives up with the best so far once it has done its share of work."""
 
-    def __init__(self, reading: Reading, dictionary: Dictionary) -> None:
-        self._reading, self._dictionary = reading, dictionary
+    def __init__(self, reading: Reading, dictionary: Dictionary, *, seabed_only: bool = False) -> None:
+        self._reading, self._dictionary, self._seabed_only = reading, dictionary, seabed_only
         self._work_left: float = WORK
 
     def afresh(self) -> Fit:
+        """Layers and rows of bodies can stand in for each other, so a doubtful scene is sought both ways."""
         prior = Belief.blank(len(self._reading.values))
         start = prior.mean.copy()
         start[prior.receivers] = 2 * surface_level(self._reading.values)
-        found = self.onward(prior, start)
-        if may_be_patchwork(found) and misfit(found).share < HOPELESS_SHARE:
+        found = self._grown(prior, start)
+        if misfit(found).share > HOPELESS_SHARE or not (misfit(found).excess or may_be_patchwork(found)):
+            return found
+        if found.prior.layers > bool(found.prediction.water.seabed):
+            plain = Search(self._reading, self._dictionary, seabed_only=True)
+            found = min(found, plain._grown(prior, start), key=score)
+        if misfit(found).excess or may_be_patchwork(found):
             layered = self._layered(self._fit(prior, start))
             if layered.prior.layers > found.prior.layers:
                 found = min(found, self.onward(layered.prior, layered.prediction.mean), key=score)
+        return found
+
+    def _grown(self, prior: Belief, start: Floats) -> Fit:
+        found = self.onward(prior, start)
         if misfit(found).tolerable or not found.prior.tracks:
             return found
         # While other bodies were still missing, the first may have taken wild shapes to stand in for them.
@@ -111,7 +121,8 @@ class Search:
             water, promised = first_layer(fit)
             deepest_m = max((body.depth_m for body in fit.prediction.rectangles), default=0.0)
             # A deep body may be standing in for a seabed, and then leaves it little to promise.
-            if promised > LAYER_PRICE / 8 or deepest_m > 0.3 * water.layers[0].top_m:
+            likely = promised > LAYER_PRICE / 8 or deepest_m > 0.3 * water.layers[0].top_m
+            if likely and (water.seabed or not self._seabed_only):
                 layered = self._fit(*prior.with_water(water, mean))
                 gained = fit.cost - layered.cost
                 yield layered
@@ -119,7 +130,7 @@ class Search:
             return
         matches = self._dictionary.best_matches(fit)
         to_beat = max(LAYER_PRICE / 2, LAYER_FIRST * matches[0].evidence)
-        if 0 < prior.layers < MOST_LAYERS and shared_excess(fit) > to_beat:
+        if not self._seabed_only and 0 < prior.layers < MOST_LAYERS and shared_excess(fit) > to_beat:
             layered = self._with_further_layer(fit)
             gained = fit.cost - layered.cost
             yield layered
