@@ -138,6 +138,14 @@ def test_the_sensitivity_setting_trades_false_contacts():
     assert len(numbers(listen(small(), 150, false_contacts_per_hour=600))) in range(1, 26)
 
 
+@pytest.mark.parametrize("beams", [8, 12, 24])
+@pytest.mark.parametrize("snr_db", [0, 6, 20])
+def test_a_broadband_ship_on_a_good_share_of_the_beams_does_not_hide_itself(beams, snr_db):
+    ship = Target(beam=3.4, start_s=20, broadband=Broadband(snr_db=snr_db, band_hz=(32, 500)))
+    scene = Scene(sample_rate_hz=1024, beams={"count": beams, "width": 2}, gain_spread_db=1, targets=[ship])
+    assert [contact.beam for contact in listen(scene, 29)[-1]] == [pytest.approx(3.4, abs=0.5)]
+
+
 def test_lines_too_weak_alone_count_together():
     def found(count):
         tonals = [Tonal(frequency_hz=61.3 + 47.9 * n, snr_db=3.5) for n in range(count)]

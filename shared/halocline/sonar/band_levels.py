@@ -25,14 +25,16 @@ MOST_SIGMA = (0.5, 0.7)  # in wide and narrow bands: 10 to 17 dB above the other
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
 MAX_ROUGHNESS = 0.25  # 1.1 dB; the rest may be a loud ship's sidelobes, which must not hide it
+FEW_BEAMS = 12  # one lobe covers a third of them
 OUTER_SHARE = 0.4  # of the way from broadside to the end of a line array
 PAST_NEEDED_S = 15  # before a lone channel's own spread is known
+MAX_UNEVEN_SWING = 6.0  # the variance of the less steady beams, over the median beam's
 MAX_SKEW = 1.7  # the spread of real noise, over that of its lower half
 UNSTEADY_JITTER = 1.7  # times the variance of Gaussian noise
 JITTER_CAP = 5.0  # so that one step in the gain is not remembered
 JITTER_MEMORY_S = 20
 _IQR_SIGMAS, _OCTILE_SIGMAS = 1.349, 1.15
-_STEP_SIGMAS = 2.17  # one in eight of the differences of two Gaussians is larger
+_STEP_SIGMAS = 1.255  # three in eight of the differences of two Gaussians are larger
 
 
 class BandLevels:
@@ -109,7 +111,7 @@ class BandLevels:
         """From one second to the next: whitening takes slower changes out of the lines' way."""
         variance = _level_variance(self.bins)
         step = (self._levels[0, :, PAST] - self._levels[1, :, PAST])[self._quiet]
-        spread = (_quantiles(np.abs(step), (7,))[0] / _STEP_SIGMAS) ** 2 / variance
+        spread = (_quantiles(np.abs(step), (5,))[0] / _STEP_SIGMAS) ** 2 / variance
         weight = 1 / min(self.seconds + 2, JITTER_MEMORY_S)  # the first seconds are taken for steady
         self._jitter += weight * (np.minimum(spread, JITTER_CAP) - self._jitter)
         self.unsteady = self.bands @ (self._jitter > UNSTEADY_JITTER) > 0
@@ -158,12 +160,13 @@ class BandLevels:
             widening[ACROSS] = np.maximum(widening[ACROSS], 1 + gains)
             # The median of few beams is itself noisy, and moves all of them together.
             sigma = np.sqrt(theory * widening * (1 + 3 * max(1 / int(self._quiet.sum()) - 1 / 48, 0)))
-            if self.overlapping:
-                # A target fills so many wide beams that their spread measures it, not the noise.
+            if self.overlapping or (self._space.beams <= FEW_BEAMS and not self.unsteady.any()):
+                # A target fills so many of these beams that their spread measures it, not the noise.
                 own = np.maximum(excess.var(axis=0) / seconds, theory) + UNEVEN_SIGMA**2
                 if not self._space.formed:
                     own[:, ACROSS] += TAIL_WEIGHT * _roughness(mean_excess[self._quiet, ACROSS, 0]) ** 2
-                sigma = np.minimum(sigma, np.sqrt(own))
+                views = np.s_[:] if self.overlapping else np.s_[:, PAST]
+                sigma[views] = np.minimum(sigma, np.sqrt(own))[views]
             # So does a loud ship's pattern of sidelobes, on beams of any width.
             most = np.sqrt(theory + self._most_sigma**2)
             second_sigma = np.minimum(sigma, most) * seconds**0.5
@@ -192,7 +195,9 @@ class BandLevels:
         if known.sum() < len(known) / 3:
             return np.zeros_like(variance)
         allowed = variance * (1.1 + 2.5 / float(past_s[known].mean()) ** 0.5)
-        return np.asarray(np.maximum(_quantiles(past_variance[known], (7,))[0] - allowed, 0))
+        # Gusts come to every beam in turn. If the steadier half knows nothing of them, they are ships.
+        middle, high = _quantiles(past_variance[known], (4, 7))
+        return np.asarray(np.maximum(np.minimum(high, MAX_UNEVEN_SWING * middle) - allowed, 0))
 
     def _widening(self, window: int, scores: Floats) -> Floats:
         """(views, bands): how many times the theory's variance to allow, from the spread across beams."""
@@ -201,6 +206,8 @@ class BandLevels:
         caution = max(1, 64 / self._space.beams)  # a spread is poorly known from few beams
         whole, lower = ((high - low) / _IQR_SIGMAS) ** 2, ((middle - lowest) / _OCTILE_SIGMAS) ** 2
         now = np.minimum(whole, MAX_SKEW**2 * lower * caution**2)
+        if not self.unsteady.any():  # steady noise is not skewed, so a change on a few beams is a target
+            now[PAST] = np.minimum(now[PAST], MAX_SKEW * lower[PAST])
         error = 2.3 / len(scores) ** 0.5  # of a variance from quartiles
 
         self._measured[window] = min(self._measured[window] + 1, SPREADS_KEPT)
