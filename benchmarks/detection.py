@@ -1,7 +1,7 @@
 """The sonar detector against its targets: python -m benchmarks.detection [PART…] [--quick]
 
-Parts: sensitivity, troubles, ambient, cost (these four by default), and day, which counts false contacts over
-24 simulated hours and takes about a quarter of an hour.
+Parts: sensitivity, troubles, ambient, cost (these four by default), then day and troubled_day, which count
+false contacts over 24 simulated hours and take about a quarter of an hour each.
 """
 
 import argparse
@@ -35,6 +35,8 @@ LIMITS_DB = {
     scenes.BROADBAND: energy_limit_db(8),
     scenes.REAL_SHIP: energy_limit_db(30),
 }
+TROUBLE_LADDERS_DB = {scenes.QUICK_TONAL: 7.5, scenes.STABLE: 2.5, scenes.BROADBAND: -11.0}
+"""The top of each, so that its trials lie on both sides of the threshold."""
 
 
 def row(name: str, *cells: object) -> None:
@@ -75,7 +77,7 @@ def sensitivity(options: argparse.Namespace) -> None:
 
 
 def troubles(options: argparse.Namespace) -> None:
-    cases = (scenes.QUICK_TONAL,) if options.quick else (scenes.QUICK_TONAL, scenes.STABLE, scenes.BROADBAND)
+    cases = (scenes.QUICK_TONAL,) if options.quick else tuple(TROUBLE_LADDERS_DB)
     quiet_s = 20 if options.quick else 300
     row(
         "SNR in dB for Pd 0.9, with trouble",
@@ -88,8 +90,8 @@ def troubles(options: argparse.Namespace) -> None:
                 ours,
                 case,
                 conditions,
-                ladder(case, case.required_db + 0.5, 4),
-                (3 if options.quick else 16) * case.targets,
+                ladder(case, TROUBLE_LADDERS_DB[case], 4),
+                (3 if options.quick else 40) * case.targets,
             ).needed_db
             for case in cases
         ]
@@ -109,10 +111,18 @@ def ambient(options: argparse.Namespace) -> None:
 
 
 def day(options: argparse.Namespace) -> None:
-    row("false contacts in white noise", "must reach", "ours")
+    count_false_contacts("in white noise", Scene(), options)
+
+
+def troubled_day(options: argparse.Namespace) -> None:
+    count_false_contacts("under all troubles", background(scenes.COMBINED), options)
+
+
+def count_false_contacts(name: str, scene: Scene, options: argparse.Namespace) -> None:
+    row(f"false contacts {name}", "must reach", "ours")
     total = 0
     for hour in range(1, 25):
-        total += false_contacts(Scene(), FIRST_SEED + hour, 60 if options.quick else 3600)
+        total += false_contacts(scene, FIRST_SEED + hour, 60 if options.quick else 3600)
         row(f"after {hour} {'minutes' if options.quick else 'hours'}", "" if options.quick else hour, total)
 
 
@@ -172,7 +182,7 @@ def draw(curves: dict[Case, tuple[Curve, Curve]], path: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (sensitivity, troubles, ambient, cost, day)}
+    parts = {part.__name__: part for part in (sensitivity, troubles, ambient, cost, day, troubled_day)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--quick", action="store_true", help="a few trials of each, in under a minute")
@@ -180,7 +190,7 @@ def main() -> None:
     options = parser.parse_args()
     if set(options.parts) - set(parts) or (options.quick and options.picture):
         parser.error(f"the parts are {', '.join(parts)}, and a picture needs the full run")
-    for name in options.parts or list(parts)[:-1]:
+    for name in options.parts or list(parts)[:-2]:
         parts[name](options)
         print()
 
