@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.band_levels import ACROSS, SHAPE, WIDE_BANDS, WINDOWS_S, BandLevels
+from halocline.sonar.band_levels import BandLevels
+from halocline.sonar.bands import ACROSS, SHAPE, WIDE_BANDS, WINDOWS_S
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 from halocline.sonar.sidelobes import SIDELOBE_FAR
 from halocline.sonar.sightings import BroadbandSighting, locate, persists

@@ -93,7 +93,7 @@ class Detector:
         known = self._tracker.known(second)
         broadband = self._broadband.search(sound, known.broadband)
         sightings = [
-            *self._lines.push(second, known, self._levels.unsteady),
+            *self._lines.push(second, known, self._levels.spread.unsteady),
             *(one for one in broadband if not self._overloads.explain(one, clipped)),
         ]
         self._tracker.take(sightings, second, self._levels)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from halocline.arrays import Integers, Mask
-from halocline.sonar.band_levels import ACROSS, PAST, BandLevels
+from halocline.sonar.band_levels import BandLevels
+from halocline.sonar.bands import ACROSS, PAST
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sightings import BroadbandSighting
 from halocline.sonar.spectra import Second
