@@ -28,7 +28,16 @@ from halocline_simulators.sonar import (
     Target,
     Tonal,
 )
-from tests.sonar.listening import detector_for, lines, listen, numbers, push_inspected, seconds, small
+from tests.sonar.listening import (
+    detector_for,
+    lines,
+    listen,
+    listen_through_beamformer,
+    numbers,
+    push_inspected,
+    seconds,
+    small,
+)
 
 
 @pytest.mark.parametrize("case", scenes.CASES[:4], ids=lambda case: case.name)
@@ -54,13 +63,14 @@ def test_the_limits_are_the_published_ones():
     "fields",
     [
         {},
+        {"gain_spread_db": 6},
         {"noise": Noise(slope_db_per_octave=-9), "gain_spread_db": 2},
         {"troubles": [GainStep(start_s=12.3), Rain(start_s=25, band_hz=(200, 512))]},
         {"troubles": [CommonLines(), CommonLines(frequencies_hz=[333.3], snr_db=3)]},
         {"troubles": [Shrimp(snaps_per_s=3)], "noise": Noise(slope_db_per_octave=-5)},
         {"troubles": [ChannelFault(kind="dead", channels=[5, 6], start_s=10.4, end_s=25.2)]},
     ],
-    ids=["white", "coloured", "gain step and rain", "mains", "shrimp", "dead for a while"],
+    ids=["white", "gains far apart", "coloured", "gain step and rain", "mains", "shrimp", "dead for a while"],
 )
 def test_noise_raises_no_contact(fields):
     assert not numbers(listen(small(**fields), 45))
@@ -120,6 +130,19 @@ def test_noise_from_all_around_is_no_contact_at_the_ends_of_a_line_array(ship):
     beams = beamformer.form(elements[:, : 12 * 1024 + 2 * beamformer.margin])
     history = list(map(Detector(1024, beamformer.layout).push, np.hsplit(beams, 12)))
     assert [contact.beam for contact in history[-1]] == pytest.approx([61.1] * bool(ship), abs=1.5)
+
+
+@pytest.mark.parametrize("bearing_deg", [45, 65])
+def test_two_ships_on_opposite_sides_of_a_line_array_are_two_contacts(bearing_deg):
+    hiss = Broadband(snr_db=0, band_hz=(32, 500))
+    ships = [Target(bearing_deg=bearing % 360, broadband=hiss) for bearing in (bearing_deg, -bearing_deg)]
+    scene = Scene(
+        sample_rate_hz=1024, elements=Elements(xy_m=[(1.5 * n, 0) for n in range(16)]), targets=ships
+    )
+    history, _ = listen_through_beamformer(scene, 16)
+    beams = 31.5 * (1 + np.sin(np.radians([-bearing_deg, bearing_deg])))
+    assert len(numbers(history)) == 2
+    assert sorted(contact.beam for contact in history[-1]) == pytest.approx(beams, abs=1.5)
 
 
 def test_gains_that_drift_do_not_hide_a_weak_moving_line():

@@ -11,8 +11,6 @@ from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sightings import OVERLAPPING
 from halocline.sonar.spectra import Second
 
-OUTER_SHARE = 0.4  # of the way from broadside to the end of a line array
-
 
 class BandLevels:
     """Arrays are (beams, views, bands) unless they say otherwise. Band 0 is the whole band."""
@@ -27,6 +25,7 @@ class BandLevels:
         """(bands,): how many went into the newest level."""
         self.seconds = 0
         self.overlapping = False
+        self._shared: Floats = np.zeros((space.beams, count), np.float32)
         self.spread = LevelSpread(space, self.bands, self.baseline)
         self._levels = np.zeros((WINDOWS_S[-1], space.beams, 3, count), np.float32)
         self._quiet: Mask = np.ones(space.beams, bool)
@@ -54,13 +53,13 @@ class BandLevels:
             views[:, ACROSS] = (second.log_level - quantiles(second.log_level[self._quiet], (4,))) @ weights
             # Overlapping beams have one gain, and lobes whose width would pass for a change of shape.
             self.overlapping = self._space.formed or bool((second.overlap > OVERLAPPING).mean() > 0.5)
+            with_next = np.maximum(np.abs(second.correlation), second.overlap) @ weights
+            self._shared = np.maximum(with_next, np.roll(with_next, 1, axis=0))
             views[:, SHAPE] = (views[:, ACROSS] - views[:, ACROSS, :1]) * (not self.overlapping)
             views -= quantiles(views[self._quiet], (4,))[0]
             # Under unequal gains the median is one beam, with all of that beam's noise; this takes it out.
             change = views[:, ACROSS] - self.baseline.mean
             views[:, PAST] = views[:, ACROSS] - quantiles(change[self._quiet], (4,))
-            if self.overlapping and not self._space.circular:
-                views[:, ACROSS] -= self._heard_at_both_ends(views[:, ACROSS])
         else:
             views[:, PAST] = second.log_level @ weights
         views[~second.live] = 0
@@ -73,11 +72,6 @@ class BandLevels:
         self.seconds += 1
         if self._space.directional and self.seconds > 1 and second.frames[0] is not None:
             self.spread.measure_jitter(views[:, PAST] - self._levels[1, :, PAST], self._heard())
-
-    def _heard_at_both_ends(self, across: Floats) -> Floats:
-        """A line array's outer beams are wider, so noise from all around is louder in them, at both ends."""
-        outer = np.abs(np.linspace(-1, 1, len(across))) > OUTER_SHARE
-        return np.asarray(np.maximum(across * (outer & ~self.occupied)[:, None], 0)[::-1])
 
     def forget(self, channels: Integers, seconds: int) -> None:
         """As if they had been dead for the last `seconds`."""
@@ -106,4 +100,5 @@ class BandLevels:
         return sigma
 
     def _heard(self) -> Heard:
-        return Heard(1.03 / np.maximum(self.bins, 1e-6), self._quiet, self.overlapping, self.seconds)
+        variance = 1.03 / np.maximum(self.bins, 1e-6)
+        return Heard(variance, self._quiet, self._shared, self.overlapping, self.seconds)

@@ -24,6 +24,9 @@ EVERY_S = (1, 3)  # how often each window is searched
 SIDELOBE_NEAR = 0.35  # −4.5 dB: a ring's first sidelobe is at −8 dB, a line's at −13 dB
 NEAR_WIDTHS = 0.75  # of a main lobe: from here on its sidelobes fall, at twice the height of unshaded ones
 GRATING_SHARE = 0.5  # of a peak, towards the beam that is loudest over the whole band
+OUTER_SHARE = 0.75  # of the way from broadside to the end of a line array
+ENDS_STRENGTH = 2.5  # noise from the whole horizon reached 2.1 times the median beam's above it
+ENDS_ALIKE = 0.7
 PLATEAU_BEAMS = 6  # wider than the main lobe of beams that do not overlap
 BURST_SIGMAS = 2.0  # above the median second; noise passes it in one second of 40
 LOUD = 2.0  # times the noise: it is placed and measured by the newest seconds, which do not lag
@@ -117,7 +120,11 @@ class BroadbandSearch:
                 continue
             strength = float(profile[peak])
             found = BroadbandSighting(beam, rate, len(excess), profile / strength, lobe, strength, view, band)
-            if space.directional and (self._is_plateau(found, second) or self._is_sidelobe(found, window)):
+            if space.directional and (
+                self._is_plateau(found, second)
+                or self._is_at_both_ends(found, window)
+                or self._is_sidelobe(found, window)
+            ):
                 continue
             if view != SHAPE and strength > LOUD:
                 newest = _ratio(excess[:NEWEST_S].mean(axis=0))
@@ -147,6 +154,16 @@ class BroadbandSearch:
         shared = np.median(np.abs(second.correlation[sighting.lobe[:-1]][:, cells].mean(axis=1)))
         return bool(shared < 0.1 * min(sighting.strength, 1))
 
+    def _is_at_both_ends(self, sighting: BroadbandSighting, window: _Window) -> bool:
+        """A line array's outer beams are wider, so noise from all around is a little louder at both ends."""
+        space, last = self._space, self._space.beams - 1
+        if space.circular or not self._levels.overlapping or sighting.view != ACROSS:
+            return False
+        levels = _ratio(window.mean[:, ACROSS, sighting.band])
+        peak = int(sighting.lobe[levels[sighting.lobe].argmax()])
+        outer = abs(2 * peak / last - 1) > OUTER_SHARE
+        return bool(outer and levels[peak] < min(ENDS_STRENGTH, levels[last - peak] / ENDS_ALIKE))
+
     def _is_sidelobe(self, sighting: BroadbandSighting, window: _Window) -> bool:
         """Sidelobes fall at least as 1/d², except those of a beamformer, which may have grating lobes."""
         space, band, overlapping = self._space, sighting.band, self._levels.overlapping
@@ -166,9 +183,11 @@ class BroadbandSearch:
         elif not overlapping:
             width = len(locate(space, louder, int(louder.argmax()), np.ones(space.beams, bool))[1])
             distance = np.abs(space.offsets(np.arange(space.beams), sighting.beam))
-            near = max(2, NEAR_WIDTHS * width)
+            near = max(2, NEAR_WIDTHS * (width + 0.5))
             reach = np.maximum(SIDELOBE_NEAR * (near / np.maximum(distance, near)) ** 2, SIDELOBE_FAR)
-        return bool(max(sighting.strength, louder[space.nearest(sighting.beam)]) < (reach * louder).max())
+        # Seen by its shape, a target's strength is only a part of its level.
+        own = max(sighting.strength, louder[space.nearest(sighting.beam)] * (sighting.view == SHAPE))
+        return bool(own < (reach * louder).max())
 
     def _loudness(self, sighting: BroadbandSighting, window: _Window) -> Floats:
         """(beams,): the power over the noise's in its band, where that is surely a target's."""

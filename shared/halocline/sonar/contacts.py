@@ -20,6 +20,7 @@ from halocline.sonar.tonals import MAX_LINES
 from halocline.sonar.track import Track
 
 MAX_CONTACTS = 32
+MAX_SNR = 1e15  # a test tone with no noise would be infinite, which JSON cannot hold
 SAME_TARGET_BEAMS = 1.5  # two sounds closer than this are taken for one target, until they part
 SAME_LINE_BEAMS = (
     5.0  # a known line found again this near its contact is not a second ship with the same engine
@@ -261,7 +262,7 @@ class Tracker:
             beam_rate_per_s=track.rate if self._space.directional else None,
             tonals_hz=tonals_hz.tolist(),
             harmonic_families=harmonic_families(tonals_hz),
-            snr_db=float(10 * np.log10(snr or track.loudness)),
+            snr_db=float(10 * np.log10(min(MAX_SNR, snr or track.loudness))),
             shaft_rate_hz=track.shaft_rate_hz,
             blade_rate_hz=track.blade_rate_hz,
         )

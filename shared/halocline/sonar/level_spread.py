@@ -15,6 +15,7 @@ SPREADS_SETTLED = 12  # measurements
 TAIL_WEIGHT = 4.0  # variance beyond the Gaussian theory comes with heavy tails, so it counts this many times
 GAIN_TAIL_WEIGHT = 2.0  # steady gains are drawn once for each beam, and not anew in every window
 MOST_SIGMA = (0.5, 0.7)  # in wide and narrow bands: 10 to 17 dB above the other beams is never noise
+SHARED_SOUND = 0.25  # independent beams measure 0.1 to 0.15
 LEVEL_SIGMA = 0.06  # 0.25 dB: the least that a lone channel's level is trusted to, however steady it has been
 UNEVEN_SIGMA = 0.06  # so the sea may be 1.3 dB louder in one direction without being a contact
 MAX_ROUGHNESS = 0.25  # 1.1 dB; the rest may be a loud ship's sidelobes, which must not hide it
@@ -34,6 +35,8 @@ class Heard(NamedTuple):
     """(bands,): of one second's log level, in Gaussian noise."""
     quiet: Mask
     """The beams that measure the noise."""
+    shared: Floats
+    """(beams, bands): the correlation with a neighbouring beam."""
     overlapping: bool
     seconds: int
 
@@ -97,6 +100,7 @@ class LevelSpread:
             sigma[views] = np.minimum(sigma, np.sqrt(own))[views]
         # So does a loud ship's pattern of sidelobes, on beams of any width.
         most = np.sqrt(theory + self._most_sigma**2)
+        most[:, ACROSS][heard.shared < SHARED_SOUND] = np.inf  # what no neighbour hears may be a gain
         second_sigma = np.minimum(sigma, most) * seconds**0.5
         # Levels that swing on each beam by itself do so for seconds on end, and now and then by far more.
         swing = self._swing(heard)
