@@ -107,6 +107,7 @@ def test_up_restarts_its_children_guards_its_folder_and_retires_a_sensor(embedde
     assert {event["id"] for event in rig.history() if event["kind"] == "sonar_contact"} == {alarm}
 
     wait_until(lambda: rig.get("/api/sensors/bow")["state"] in ("ended", "silent"))
+    (rig.data_dir / "checkpoints" / "bow" / "locate.msgpack.partial").touch()  # as a kill can leave it
     wait_until(lambda: rig.http.delete("/api/sensors/bow").is_success)
     wait_until(lambda: rig.get("/api/sensors") == [] and not (rig.data_dir / "checkpoints" / "bow").exists())
     wait_until(lambda: rig.get("/api/alarms") == [])

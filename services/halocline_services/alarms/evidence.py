@@ -29,7 +29,7 @@ class EvidenceStore:
             write_atomically(self._path(alarm_id), content)
 
     def give_way(self, incoming_bytes: int = 0) -> bool:
-        oldest_first = sorted(self._folder.glob("*.msgpack"), key=lambda file: file.stat().st_mtime)
+        oldest_first = sorted(self._folder.glob("*.msgpack*"), key=lambda file: file.stat().st_mtime)
         return make_room(oldest_first, self._folder, self._quota_bytes, incoming_bytes)
 
     def _path(self, alarm_id: str) -> Path:

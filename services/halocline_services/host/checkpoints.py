@@ -34,7 +34,9 @@ class CheckpointFile:
         return self.path.replace(self.path.with_suffix(".corrupt"))
 
     def delete(self) -> None:
-        self.path.unlink(missing_ok=True)
+        """With any copy that was set aside, or that a kill left half written."""
+        for path in self.path.parent.glob(f"{self.path.stem}.*"):
+            path.unlink(missing_ok=True)
         with suppress(OSError):  # other services may still have files there
             self.path.parent.rmdir()
 
