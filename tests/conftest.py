@@ -6,11 +6,14 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
 
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from hypothesis.internal.conjecture import providers  # noqa: E402
 
 from tests.rig import MOSQUITTO, Rig  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+# It would also draw the literals of whichever modules a worker has imported so far, so no two runs were alike.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):
