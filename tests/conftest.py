@@ -12,7 +12,7 @@ from tests.rig import MOSQUITTO, Rig  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
-# It would also draw the literals of whichever modules a worker has imported so far, so no two runs were alike.
+# It would also draw the literals of whichever modules a worker has imported so far, which differs by run.
 providers._get_local_constants = lambda: providers._local_constants
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
@@ -59,6 +59,7 @@ def test_a_very_loud_ship_is_one_contact_through_sidelobes_and_motion():
     gain_spread_db=st.sampled_from([0, 1]),
     start_s=st.sampled_from([0, 8]),
 )
+@example(snr_db=20, beam=24.9, width=1.5, tilt=-0.9, gain_spread_db=1, start_s=8)
 def test_a_loud_ship_with_no_lines_is_one_contact_however_its_sidelobes_fill_the_beams(
     snr_db, beam, width, tilt, gain_spread_db, start_s
 ):

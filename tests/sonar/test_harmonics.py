@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from halocline.sonar.harmonics import harmonic_families
@@ -9,6 +9,7 @@ from halocline.sonar.harmonics import harmonic_families
 @given(
     st.floats(20, 300), st.sets(st.integers(1, 6), min_size=3).filter(lambda ns: np.gcd.reduce([*ns]) == 1)
 )
+@example(20.0, {1, 3, 6})
 def test_a_family_is_found_even_without_its_fundamental(fundamental_hz, harmonics):
     tonals_hz = fundamental_hz * np.array(sorted(harmonics))
     assert harmonic_families(tonals_hz) == [(pytest.approx(fundamental_hz), tonals_hz.tolist())]

@@ -185,8 +185,8 @@ class BroadbandSearch:
             distance = np.abs(space.offsets(np.arange(space.beams), sighting.beam))
             near = max(2, NEAR_WIDTHS * (width + 0.5))
             reach = np.maximum(SIDELOBE_NEAR * (near / np.maximum(distance, near)) ** 2, SIDELOBE_FAR)
-        # Seen by its shape, a target's strength is only a part of its level.
-        own = max(sighting.strength, louder[space.nearest(sighting.beam)] * (sighting.view == SHAPE))
+        # Measured as the others are, or a ship that has just begun would be its own sidelobe.
+        own = max(sighting.strength, louder[space.nearest(sighting.beam)])
         return bool(own < (reach * louder).max())
 
     def _loudness(self, sighting: BroadbandSighting, window: _Window) -> Floats:

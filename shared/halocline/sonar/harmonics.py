@@ -8,6 +8,7 @@ from halocline.arrays import Floats, Integers
 
 LOWEST_FUNDAMENTAL_HZ = 4.0
 MAX_FIRST_HARMONIC = 6  # the lowest line that is heard may be this far up its family
+NEARLY = 2.0  # in the log of a chance
 TOLERANCE_HZ = 0.4  # a weak line's frequency is known about this well
 
 
@@ -47,6 +48,9 @@ def _search(tonals_hz: tuple[float, ...]) -> list[tuple[Integers, Floats]]:
         best = int(scores.argmax())
         if scores[best] < 1 or fits[best].sum() < 2:
             break
+        # A finer comb that holds all of these and more is the family, if it is nearly as unlikely.
+        holds = fits[:, fits[best]].all(axis=1) & (scores >= max(scores[best] - NEARLY, 0))
+        best = int(np.lexsort((scores, holds * fits.sum(axis=1)))[-1])
         numbers = numbers[best, fits[best]]
         families.append((indices[fits[best]], numbers / np.gcd.reduce(numbers.astype(int))))
         indices = indices[~fits[best]]
