@@ -1,9 +1,11 @@
 """Takes snapping shrimp and other clicks out of a frame."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import fft
 
-from halocline.arrays import Complexes, Floats, Mask
+from halocline.arrays import Complexes, Floats, Integers, Mask
 from halocline.sonar.noise_colour import NoiseColour
 from halocline.sonar.search_space import CELL_BINS
 
@@ -20,6 +22,14 @@ _MEDIAN_SIGMAS = 0.6745  # of a Gaussian's magnitude
 _SAMPLES_FOR_SIGMA = 512
 
 
+class _Clicks(NamedTuple):
+    whitened: Floats
+    rows: Integers
+    columns: Integers
+    proven: bool
+    """There are more, or louder ones, than noise would give."""
+
+
 class ClickRemover:
     """Cleaning costs more than the spectra do, so until there are clicks it watches only a few channels."""
 
@@ -34,11 +44,13 @@ class ClickRemover:
         if not now:
             self._colour.measure(spectra[-1][live])
         whitening, turn = self._colour.whitening, -(-len(live) // SENTRIES)
-        cleaning = now < self._cleaning_until or _remove_clicks(
-            spectra[-1][now % turn :: turn].copy(), self._window, whitening
-        )
-        if cleaning and sum(_remove_clicks(spectrum, self._window, whitening) for spectrum in spectra):
-            self._cleaning_until = now + WATCH_S
+        sentries = spectra[-1][now % turn :: turn]
+        if now < self._cleaning_until or _find_clicks(sentries, self._window, whitening).proven:
+            for spectrum in spectra:
+                clicks = _find_clicks(spectrum, self._window, whitening)
+                _blank(clicks, spectrum, self._window, whitening)
+                if clicks.proven:
+                    self._cleaning_until = now + WATCH_S
         if now < COLOUR_EVERY_S or now % COLOUR_EVERY_S == 0:
             self._colour.measure(spectra[-1][live])
 
@@ -53,12 +65,8 @@ def _without_loud_lines(spectrum: Complexes) -> Complexes:
     return spectrum
 
 
-def _remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> bool:
-    """Blanks clicks in place, in the rfft of windowed (channels, samples), and says if there were any.
-
-    Clicks are found after `whitening` (amplitude gains by bin), or low-frequency noise would hide them.
-    Bins where it is 0 are left as they are, and so are loud lines, which blanking would smear.
-    """
+def _find_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> _Clicks:
+    """In the rfft of windowed (channels, samples), after `whitening`, or the low end would hide them."""
     samples = window.size
     whitened = fft.irfft(_without_loud_lines(spectrum * whitening), samples, overwrite_x=True)
     magnitude = np.abs(whitened)
@@ -73,14 +81,19 @@ def _remove_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> bo
     by_chance = 3 * GAUSSIAN_SHARE * magnitude.size + 3
     inside = window[columns] > 0.4  # the ends also hold what is left of the lines, so they prove nothing
     proven = inside.sum() > by_chance or (magnitude.ravel()[loud] > 2 * limit[rows, 0])[inside].any()
+    return _Clicks(whitened, rows, columns, bool(proven))
+
+
+def _blank(clicks: _Clicks, spectrum: Complexes, window: Floats, whitening: Floats) -> None:
+    """In place. Bins where `whitening` is 0 stay as they are, and so do loud lines, which would smear."""
+    whitened, rows, columns, _ = clicks
     blanked = np.zeros_like(whitened)
-    blanked[rows[:, None], np.clip(columns[:, None] + BLANKED, 0, samples - 1)] = 1
+    blanked[rows[:, None], np.clip(columns[:, None] + BLANKED, 0, window.size - 1)] = 1
     share = blanked @ window**2 / (window @ window)
     blanked[share > MAX_BLANKED_SHARE] = 0
     share[share > MAX_BLANKED_SHARE] = 0
     blanked *= whitened
-    clicks = fft.rfft(blanked, overwrite_x=True)
-    clicks *= np.divide(1, whitening, out=np.zeros_like(whitening), where=whitening > 0)
-    spectrum -= clicks
+    removed = fft.rfft(blanked, overwrite_x=True)
+    removed *= np.divide(1, whitening, out=np.zeros_like(whitening), where=whitening > 0)
+    spectrum -= removed
     spectrum *= 1 / np.sqrt(1 - share[:, None])
-    return bool(proven)

@@ -83,9 +83,8 @@ class LevelSpread:
         widening = self._widening(window, (mean_excess / np.sqrt(theory))[heard.quiet])
         # Weather that sets in unevenly shows in most bands, each of which may measure it too low.
         usual = variance / seconds
-        widening[PAST:] = np.maximum(
-            widening[PAST:], 1 + np.median((widening[PAST:] - 1) * usual, axis=1, keepdims=True) / usual
-        )
+        typical = quantiles(((widening[PAST:] - 1) * usual).T, (4,)).T
+        widening[PAST:] = np.maximum(widening[PAST:], 1 + typical / usual)
         # Unequal gains show best in the whole band, and are there in every part of it.
         gains = (widening[ACROSS, 0] - 1) * variance[0] / variance
         widening[ACROSS] = np.maximum(widening[ACROSS], 1 + gains)
