@@ -20,8 +20,8 @@ from rich.table import Table
 
 from halocline.wire.alarm_client import AlarmClient
 from halocline.wire.status import ServiceStatus
-from halocline_services.catalogue import SERVICES
-from halocline_services.health import HEARTBEATS
+from halocline_services.pipeline.health import HEARTBEATS
+from halocline_services.pipeline.registry import SERVICES
 from halocline_simulators import em
 from tests.rig import Rig, wait_until
 from tests.system.feeds import playing, small_scene, vessel

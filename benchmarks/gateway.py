@@ -22,8 +22,8 @@ from halocline.packing import unpack
 from halocline.wire.broker import Broker
 from halocline.wire.connection import Connection, Packet
 from halocline.wire.maps import NeuroScaleMap
-from halocline_services.catalogue import SERVICES
 from halocline_services.host.process import in_background
+from halocline_services.pipeline.registry import SERVICES
 from tests.rig import Rig
 
 ARRAYS, CLIENTS = 48, 200

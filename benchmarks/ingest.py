@@ -15,9 +15,9 @@ from halocline.sonar.beamformer import Beamformer
 from halocline.sonar.concealment import FADE_S, conceal, past_wanted
 from halocline.sonar.fir import StreamingFir
 from halocline.sonar.ica_filter import FilterTraining, IcaFilter
+from halocline.stages import Arrival, Context, Job, JobDone
 from halocline.wire.feeds import SonarFrame
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Arrival, Context, Job, JobDone
 from halocline_services.stages.ingest import IngestStage
 from halocline_services.stages.ingest.filtering import TRAINING_S
 from halocline_simulators.sonar import Noise, Scene, Simulator, Target, Tonal, frames

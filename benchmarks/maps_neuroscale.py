@@ -15,9 +15,9 @@ from benchmarks.maps_scenes import filtered_block, filtered_seconds, intermitten
 from benchmarks.maps_timing import SEED, Row, cpu_s, duration, peer
 from halocline.arrays import Floats
 from halocline.maps import NeuroScale, movement, stress
+from halocline.stages import Context
 from halocline.wire.maps import NeuroScaleMap
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context
 from halocline_services.stages.neuroscale import NeuroScaleStage
 
 DRIFT_BEAMS_PER_S = 0.25

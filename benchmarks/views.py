@@ -11,10 +11,10 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 from halocline.sonar.layout import Layout
+from halocline.stages import Context, Input
 from halocline.wire.ingested import Beams, FilterInUse
 from halocline.wire.queries import Query
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context, Input
 from halocline_services.stages.views import ViewsStage
 
 STAMP = {"sensor": "array", "source": "simulated"}

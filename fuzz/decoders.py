@@ -16,10 +16,10 @@ import numpy as np
 with atheris.instrument_imports(include=["halocline", "halocline_services"]):
     from halocline.errors import InputError
     from halocline.packing import pack, unpack
+    from halocline.stages import Arrival, Context, Job, JobDone, Tick
     from halocline.wire.feeds import EmFrame, SonarFrame
     from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
     from halocline_services.settings import SensorSettings
-    from halocline_services.stage import Arrival, Context, Job, JobDone, Tick
     from halocline_services.stages.ingest import IngestStage
 
 SEPARATOR = b"\xc1\xc1\xc1"  # between the messages of one input; msgpack never uses this code

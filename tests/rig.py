@@ -20,7 +20,7 @@ MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/us
 HALOCLINE = [sys.executable, "-m", "halocline_services"]
 _EMBEDDED_BROKER = """
 import sys
-from halocline_services.embedded_broker import serve
+from halocline_services.broker.embedded import serve
 from halocline_services.host.process import run_services
 from halocline_services.settings import Settings
 run_services(Settings(mqtt_port=int(sys.argv[1])), [serve])

@@ -8,7 +8,7 @@ from halocline.wire.status import ServiceStatus
 from halocline_services.alarms import service_faults
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
-from halocline_services.catalogue import SERVICES
+from halocline_services.pipeline.registry import SERVICES
 
 TROUBLE_FROM_S = 20
 

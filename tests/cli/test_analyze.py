@@ -13,9 +13,9 @@ from typer.testing import CliRunner
 
 from halocline.errors import InputError
 from halocline.files.opening import open_feeds
+from halocline_services.analysis.report.waterfall import WholeWaterfall
 from halocline_services.cli.commands import analyze as _registers_the_command  # noqa: F401
 from halocline_services.cli.options import app
-from halocline_services.report.waterfall import WholeWaterfall
 from halocline_simulators.sonar import Beams, Elements, Scene, Simulator, Target, Tonal
 from halocline_simulators.sonar.recording import write_recording
 

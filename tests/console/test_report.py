@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
-from halocline_services.report.waterfall import WholeWaterfall
+from halocline_services.analysis.report.waterfall import WholeWaterfall
 from halocline_simulators.em.recording import write_recording
 from halocline_simulators.sonar import Simulator
 from tests.console import feeds

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.publisher import Publisher
-from halocline_services.catalogue import STAGES
+from halocline_services.pipeline.registry import STAGES
 from tests.console import feeds
 from tests.rig import Rig, wait_until
 

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from halocline_services.catalogue import STAGES
 from halocline_services.host.assignment import Assignment
+from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import Settings
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from halocline.em import Body, forward
+from halocline.stages import Tick
 from halocline.wire.ingested import Sounding
 from halocline.wire.maps import SomMap
 from halocline_services.host.assignment import Assignment
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
 from halocline_services.settings import Settings
-from halocline_services.stage import Tick
 
 BODY = Body(x_m=0, depth_m=20, width_m=5, height_m=8, resistivity_ohm_m=0.066)
 

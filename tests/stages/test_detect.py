@@ -4,13 +4,13 @@ from pydantic import ValidationError
 
 from halocline.packing import pack, unpack
 from halocline.sonar.layout import Layout
+from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import ContactsMap
-from halocline_services.offline import ALARMS_ONLY, Offline
+from halocline_services.analysis.offline import ALARMS_ONLY, Offline
 from halocline_services.settings import SensorSettings, load_settings
-from halocline_services.stage import Context
 from halocline_services.stages.detect import DetectStage
 from halocline_simulators.sonar import Target
 from tests.sonar.listening import lines, seconds, small

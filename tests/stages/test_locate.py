@@ -5,11 +5,11 @@ import pytest
 
 from halocline.em import Snapshot
 from halocline.packing import pack, unpack
+from halocline.stages import Context, Job, JobDone
 from halocline.wire.em_body import BodiesMap
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import Sounding
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context, Job, JobDone
 from halocline_services.stages.locate import MOST_WAITING, LocateStage
 from tests.em.locating.scenes import assert_found, conductor, feed, resistor
 

@@ -5,10 +5,10 @@ from benchmarks.maps_scenes import filtered_block, filtered_seconds, sonar_scene
 from halocline.maps import movement, stress
 from halocline.packing import pack, unpack
 from halocline.sonar.layout import Layout
+from halocline.stages import Context, Tick
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.message import Unavailable
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context, Tick
 from halocline_services.stages.neuroscale import NeuroScaleStage
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

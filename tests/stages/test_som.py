@@ -5,11 +5,11 @@ import pytest
 
 from halocline.em import Snapshot
 from halocline.packing import pack, unpack
+from halocline.stages import Context, Tick
 from halocline.wire.ingested import Sounding
 from halocline.wire.maps import EmSections, SomMap
 from halocline.wire.message import Unavailable
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context, Tick
 from halocline_services.stages.som import SomStage
 from halocline_simulators.em import Scene, load_scene, snapshots
 

@@ -9,13 +9,13 @@ from scipy import signal
 
 from halocline.packing import pack, unpack
 from halocline.sonar.layout import Layout
+from halocline.stages import Context, Tick
 from halocline.wire.findings import Confirmation, Evidence, Finding, Findings
 from halocline.wire.ingested import Beams, FilterInUse
 from halocline.wire.message import Unavailable
 from halocline.wire.queries import Query
 from halocline.wire.sonar_contact import SonarContact
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context, Tick
 from halocline_services.stages.views import ViewsStage
 from halocline_services.stages.views.evidence import MAX_UNCONFIRMED, evidence_lofargram
 from halocline_simulators import sonar

@@ -6,8 +6,8 @@ import numpy as np
 import psutil
 import pytest
 
-from halocline_services.catalogue import SERVICES
-from halocline_services.offline import Offline
+from halocline_services.analysis.offline import Offline
+from halocline_services.pipeline.registry import SERVICES
 from halocline_services.settings import Settings
 from halocline_simulators.sonar import frames
 from tests.rig import HALOCLINE, wait_until

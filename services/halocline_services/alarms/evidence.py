@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from halocline.files.disk import make_room, write_atomically
 from halocline.packing import State, pack, unpack
 from halocline.wire.findings import Evidence
-from halocline_services.disk import make_room, write_atomically
 
 FORMAT = 1
 

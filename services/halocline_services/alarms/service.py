@@ -10,6 +10,7 @@ from pathlib import Path
 
 import orjson
 
+from halocline.files.disk import Reserve, claim, show_life
 from halocline.wire import topics
 from halocline.wire.alarm_events import ActiveAlarms, Event
 from halocline.wire.connection import RETRY_S, Connection, Packet
@@ -23,11 +24,10 @@ from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History, open_history
 from halocline_services.alarms.service_faults import ServiceWatch
 from halocline_services.alarms.webhook import Webhook
-from halocline_services.disk import Reserve, claim, show_life
-from halocline_services.health import HEARTBEATS
 from halocline_services.host.process import in_background, set_within
+from halocline_services.host.troubles import Troubles
+from halocline_services.pipeline.health import HEARTBEATS
 from halocline_services.settings import Settings
-from halocline_services.troubles import Troubles
 
 NAME = "alarms"
 MAX_WAITING = 5000  # findings and evidence are repeated, so one that is dropped comes again

@@ -6,7 +6,7 @@ from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.status import ECHO_WITHIN_S, ServiceStatus
 from halocline.wire.topics import SYSTEM
 from halocline_services.alarms.book import AlarmBook
-from halocline_services.health import SILENT, SILENT_AFTER_S, ServiceBoard
+from halocline_services.pipeline.health import SILENT, SILENT_AFTER_S, ServiceBoard
 
 START_WITHIN_S = 60.0  # for a service that has never been heard
 PROBLEM_LASTS_S = 2.0  # a service that says it is starting or reconnecting gets this long

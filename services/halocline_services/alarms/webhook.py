@@ -6,7 +6,7 @@ from http import HTTPStatus
 import httpx
 
 from halocline.wire.alarm_events import Event
-from halocline_services.troubles import Troubles
+from halocline_services.host.troubles import Troubles
 
 RETRY_S = (0.5, 60.0)  # at first and at most
 TIMEOUT_S = 10.0

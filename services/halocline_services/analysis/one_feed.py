@@ -17,11 +17,11 @@ from halocline.wire.ingested import Beams, SensorStatus
 from halocline.wire.message import Message
 from halocline.wire.sonar_contact import ContactsMap
 from halocline_services.analysis.em_tables import EmTables
+from halocline_services.analysis.offline import ALARMS_ONLY, Offline
 from halocline_services.analysis.outcome import Alarm, Outcome
+from halocline_services.analysis.report import FeedReport, ReportCollector
 from halocline_services.analysis.summary import counted
-from halocline_services.catalogue import STAGES
-from halocline_services.offline import ALARMS_ONLY, Offline
-from halocline_services.report import FeedReport, ReportCollector
+from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import Settings
 
 

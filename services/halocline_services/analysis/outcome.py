@@ -8,7 +8,7 @@ from datetime import datetime
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.topics import SensorKind
-from halocline_services.report import FeedReport
+from halocline_services.analysis.report import FeedReport
 
 # Of the events this near an alarm's peak the latest counts as its clearest, as it has heard the most.
 _AS_CLEAR_DB = 3.0

@@ -12,9 +12,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from halocline.errors import InputError, first_problem
+from halocline.files.disk import write_atomically
 from halocline.wire.topics import check_sensor_id
 from halocline_services.credentials import certificates, mosquitto
-from halocline_services.disk import write_atomically
 
 _INSIDE_NAMES = ("localhost", "127.0.0.1", "mosquitto")  # as the services themselves reach the broker
 

@@ -20,7 +20,7 @@ from halocline.wire.topics import ANY, SYSTEM, SensorKind, Topic
 from halocline_services.gateway import changes
 from halocline_services.gateway.asker import Asker
 from halocline_services.gateway.sensors import JUDGES, Heard, Sensor, SensorNews
-from halocline_services.health import HEARTBEATS, ServiceBoard, ServiceHealth
+from halocline_services.pipeline.health import HEARTBEATS, ServiceBoard, ServiceHealth
 from halocline_services.settings import Settings
 
 

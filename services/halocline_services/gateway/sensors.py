@@ -13,7 +13,7 @@ from halocline.wire.ingested import SensorStatus
 from halocline.wire.message import Model
 from halocline.wire.topics import SensorKind, Source
 from halocline_services.gateway.value import Value
-from halocline_services.health import SILENT_AFTER_S
+from halocline_services.pipeline.health import SILENT_AFTER_S
 
 JUDGES: dict[SensorKind, str] = {"sonar": "detect", "em": "locate"}
 """The service whose silence about a sensor means all clear."""

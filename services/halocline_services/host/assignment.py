@@ -5,7 +5,7 @@ from typing import get_args
 
 from halocline.wire import topics
 from halocline.wire.findings import Retirement
-from halocline_services.catalogue import PRODUCERS, STAGES
+from halocline_services.pipeline.registry import PRODUCERS, STAGES
 from halocline_services.settings import Settings
 
 RAW = "raw"

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from halocline.errors import InputError
+from halocline.files.disk import write_atomically
 from halocline.packing import State, pack, unpack
-from halocline_services.disk import write_atomically
 
 FORMAT = 1
 

@@ -13,8 +13,8 @@ from collections.abc import Iterable
 from multiprocessing import forkserver, resource_tracker
 
 from halocline.errors import InputError
+from halocline_services.host.logs import configure_logs
 from halocline_services.host.process import Service, in_background, set_within
-from halocline_services.logs import configure_logs
 from halocline_services.settings import Settings
 
 log = logging.getLogger(__name__)

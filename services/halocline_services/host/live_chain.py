@@ -10,15 +10,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from halocline.packing import pack, unpack
+from halocline.stages import Arrival, Context, Input, Output, Stage, Tick
 from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
 from halocline.wire.status import ServiceStatus, WorkDone
-from halocline_services.catalogue import STAGES
-from halocline_services.chain import Chain
 from halocline_services.host.assignment import Assignment
 from halocline_services.host.checkpoints import CheckpointFile
+from halocline_services.host.troubles import Troubles
+from halocline_services.pipeline.chain import Chain
+from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import Settings
-from halocline_services.stage import Arrival, Context, Input, Output, Stage, Tick
-from halocline_services.troubles import Troubles
 
 CHECKPOINT_EVERY_S = (2.0, 30.0)  # for the smallest and the largest states
 CHECKPOINT_BYTES_PER_S = 30_000

@@ -8,20 +8,20 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from halocline.errors import InputError
+from halocline.files.disk import claim, show_life
 from halocline.wire import topics
 from halocline.wire.connection import Connection, Packet
 from halocline.wire.findings import Retirement
 from halocline.wire.status import ECHO_WITHIN_S, HEARTBEAT_S, ServiceStatus, WorkDone
-from halocline_services.catalogue import STAGES
-from halocline_services.disk import claim, show_life
 from halocline_services.host import link
 from halocline_services.host.assignment import BULK_CHANNELS, Assignment
 from halocline_services.host.checkpoints import stored_sensors
 from halocline_services.host.process import Service, in_background, set_within
 from halocline_services.host.roster import Roster
+from halocline_services.host.troubles import Troubles
 from halocline_services.host.worker_handle import WORKER, WorkerHandle
+from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import Settings
-from halocline_services.troubles import Troubles
 
 MAX_DEFAULT_WORKERS = 8  # beyond this, the one connection that feeds them is the limit
 _STEP_S = 0.1

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import cast
 
 from halocline.packing import pack, unpack
+from halocline.stages import Arrival, Checkpoint, Job, JobDone, Output, Tick
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Confirmation, Findings, Retirement
 from halocline.wire.ingested import Beams, FilteredBeams, FilterInUse, Sounding
@@ -23,7 +24,6 @@ from halocline_services.host.assignment import BULK_CHANNELS, RAW, Assignment
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
 from halocline_services.host.watchdog import Watchdog
 from halocline_services.settings import Settings
-from halocline_services.stage import Arrival, Checkpoint, Job, JobDone, Output, Tick
 
 OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core

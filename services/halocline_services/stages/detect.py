@@ -11,16 +11,17 @@ from halocline.sonar.bearings import Bearings
 from halocline.sonar.contacts import Contact
 from halocline.sonar.detector import WARM_UP_S, Detector
 from halocline.sonar.search_space import Exclusion
+from halocline.stages import Context, Input, Output
 from halocline.wire.findings import Details, Fault
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import ContactsMap, HarmonicFamily, SonarContact
-from halocline_services.ledger import Ledger
+from halocline_services.pipeline.ledger import Ledger
+from halocline_services.settings import SensorSettings
 from halocline_services.settings.detection import ExclusionSettings
-from halocline_services.stage import Context, Input, Output
 
 
 class DetectStage:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context[SensorSettings]) -> None:
         self._context = context
         self._ledger = Ledger(context, "detect")
         self._detector: Detector | None = None

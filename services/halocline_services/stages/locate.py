@@ -10,11 +10,12 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.em.locating import LocatedBody, Locator, Outcome
 from halocline.packing import State
+from halocline.stages import Context, Input, Job, JobDone, Output
 from halocline.wire.em_body import BodiesMap, EmBody, TrackedBody
 from halocline.wire.findings import Details, Fault
 from halocline.wire.ingested import Sounding
-from halocline_services.ledger import Ledger
-from halocline_services.stage import Context, Input, Job, JobDone, Output
+from halocline_services.pipeline.ledger import Ledger
+from halocline_services.settings import SensorSettings
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ FAULT_LINGERS_S = 5.0  # so that data on the edge of being explained raises one 
 class LocateStage:
     """Follows known bodies in line. A snapshot that takes longer is a job, and later ones wait their turn."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context[SensorSettings]) -> None:
         self._sensor = context.sensor
         self._ledger = Ledger(context, "locate")
         self._locator = Locator()

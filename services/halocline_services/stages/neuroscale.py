@@ -11,10 +11,11 @@ from halocline.maps.dissimilarities import NAMED
 from halocline.maps.learner import Learned, Learner
 from halocline.maps.novelty import Novelty
 from halocline.packing import State
+from halocline.stages import Context, Input, Output, Tick
 from halocline.wire.ingested import FilteredBeams
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.message import Unavailable
-from halocline_services.stage import Context, Input, Output, Tick
+from halocline_services.settings import SensorSettings
 
 COMPONENTS = 3
 WARM_UP_BLOCKS = 3
@@ -30,7 +31,7 @@ _DELAY_S = 1 / 4096
 
 
 class NeuroScaleStage:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context[SensorSettings]) -> None:
         self._sensor = context.sensor
         self._dissimilarity = context.settings.neuroscale
         measure = NAMED[self._dissimilarity]

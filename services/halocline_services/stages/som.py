@@ -11,17 +11,18 @@ from halocline.maps.kohonen import Baseline, Kohonen
 from halocline.maps.matching import Match
 from halocline.maps.sounding_features import SoundingFeatures, skin_depth_m
 from halocline.packing import State
+from halocline.stages import Context, Input, Output, Tick
 from halocline.wire.ingested import Sounding
 from halocline.wire.maps import EmSections, SomMap
 from halocline.wire.message import Message, Unavailable
-from halocline_services.stage import Context, Input, Output, Tick
+from halocline_services.settings import SensorSettings
 
 # The paper's grid. A last σ of 0.7 lets units reach into an anomaly and still keeps the sheet in order.
 KOHONEN = Kohonen(Grid(10, 10), sigma_end=0.7)
 
 
 class SomStage:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context[SensorSettings]) -> None:
         self._sensor = context.sensor
         # In scaled features, so the map carries over a change of receivers, frequencies or resistivity.
         self._weights: Floats | None = None

@@ -4,10 +4,10 @@ import msgpack
 import numpy as np
 
 from halocline.packing import pack, unpack
+from halocline.stages import Arrival, Context, Job, JobDone, Tick
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import Beams
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Arrival, Context, Job, JobDone, Tick
 from halocline_services.stages.ingest import IngestStage
 
 START = 1.8e9

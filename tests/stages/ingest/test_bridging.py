@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from halocline.wire.feeds import SonarFrame
-from halocline_services.offline import ALARMS_ONLY, Offline
+from halocline_services.analysis.offline import ALARMS_ONLY, Offline
 from halocline_services.settings import Settings
 from tests.stages.ingest.driver import RATE, START, Driver, noise, sonar_frames, tone
 

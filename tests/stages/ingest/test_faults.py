@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from halocline.stages import Tick
 from halocline.wire.findings import Findings
-from halocline_services.stage import Tick
 from tests.stages.ingest.driver import RATE, START, Driver, em_frame, noise, sonar_frames
 
 

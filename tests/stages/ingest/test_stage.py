@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from halocline.stages import Arrival
 from halocline.wire.ingested import SensorStatus, Sounding
 from halocline.wire.queries import Answer, Query
-from halocline_services.stage import Arrival
 from tests.stages.ingest.driver import RATE, START, Driver, em_frame, noise, sonar_frames, tone
 
 SQUARE = [(0, 0), (0, 1), (1, 1), (1, 0)]

@@ -47,8 +47,8 @@ def analyze(
     from halocline.files.opening import open_feeds
     from halocline_services.analysis.batch import Batch
     from halocline_services.analysis.one_feed import Request
+    from halocline_services.analysis.report import write_report
     from halocline_services.analysis.summary import summary_lines, write_alarm_tables
-    from halocline_services.report import write_report
     from halocline_services.settings import load_settings
 
     settings = load_settings(

@@ -31,7 +31,7 @@ def paper_figure(
     from rich import box, print
     from rich.table import Table
 
-    from halocline_services.paper_figure import COLUMNS, positions, study, write_figures
+    from halocline_services.analysis.paper_figure import COLUMNS, positions, study, write_figures
     from halocline_simulators.em import load_scene, snapshots
 
     scene = load_scene().changed(noise=noise, interval_s=PAPER_INTERVAL_S)

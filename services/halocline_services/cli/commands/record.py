@@ -30,10 +30,10 @@ def record(
     """Store raw sonar and EM feeds, for `replay` and `analyze`."""
     import asyncio
 
+    from halocline.files.disk import claim
     from halocline.wire import topics
     from halocline.wire.connection import Connection
-    from halocline_services.disk import claim
-    from halocline_services.recorder import Recorder
+    from halocline_services.host.recorder import Recorder
     from halocline_services.settings import load_settings
     from halocline_simulators.playback import until_signalled
 

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from halocline.errors import InputError
-from halocline_services.catalogue import SERVICES, STAGES
 from halocline_services.cli.options import BrokerUrl, Config, DataDir, HttpPort, app
+from halocline_services.pipeline.registry import SERVICES, STAGES
 
 
 @app.command()
@@ -23,12 +23,12 @@ def run(
     """Run the named services only."""
     import pkgutil
 
-    from halocline_services.catalogue import SINGLETONS
     from halocline_services.host.assignment import Assignment
     from halocline_services.host.children import preload
+    from halocline_services.host.logs import configure_logs
     from halocline_services.host.process import run_services
     from halocline_services.host.router import host_of, worker_modules
-    from halocline_services.logs import configure_logs
+    from halocline_services.pipeline.registry import SINGLETONS
     from halocline_services.settings import load_settings
 
     if unknown := [service for service in services if service not in SERVICES]:

@@ -6,7 +6,7 @@ import typer
 from halocline.errors import InputError
 from halocline_services.cli.options import BrokerUrl, Config, DataDir, HttpPort, app
 
-_BROKER = "halocline_services.embedded_broker:serve"
+_BROKER = "halocline_services.broker.embedded:serve"
 _AS_SERVICE = "halocline_services.host.process:run_named_service"
 
 
@@ -25,14 +25,14 @@ def up(
 
     The broker is an embedded one, unless --broker names another.
     """
-    from halocline_services.catalogue import SINGLETONS, STAGES
+    from halocline.files.disk import claim
     from halocline_services.cli import demo
-    from halocline_services.disk import claim
     from halocline_services.host.assignment import Assignment
     from halocline_services.host.children import preload, supervised
+    from halocline_services.host.logs import configure_logs
     from halocline_services.host.process import in_layers, run_services
     from halocline_services.host.router import host_of, worker_modules
-    from halocline_services.logs import configure_logs
+    from halocline_services.pipeline.registry import SINGLETONS, STAGES
     from halocline_services.settings import load_settings
 
     settings = load_settings(

@@ -10,12 +10,13 @@ from fastapi.staticfiles import StaticFiles
 from halocline_services.gateway.asyncapi import asyncapi_document
 
 GATEWAY = Path(__file__).parents[1]
+CONSOLE = GATEWAY.parent / "console"
 
 
 def add_pages(app: FastAPI) -> None:
-    _add_file(app, "/", GATEWAY / "console" / "index.html")
+    _add_file(app, "/", CONSOLE / "index.html")
     _add_file(app, "/console/plotly.min.js", _package_folder("plotly") / "package_data" / "plotly.min.js")
-    app.mount("/console", StaticFiles(directory=GATEWAY / "console", check_dir=False))
+    app.mount("/console", StaticFiles(directory=CONSOLE, check_dir=False))
     _add_file(app, "/docs", GATEWAY / "api_page" / "index.html")
     _add_file(app, "/docs/start.js", GATEWAY / "api_page" / "start.js")
     app.mount("/docs/swagger", StaticFiles(directory=_package_folder("fastapi_swagger") / "resources"))

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from halocline.errors import InputError
 from halocline.sonar.ica_filter import FilterTraining, IcaFilter
+from halocline.stages import Context
 from halocline.wire.feeds import Frame, SonarFrame
 from halocline.wire.ingested import Beams
 from halocline_services.settings import SensorSettings
-from halocline_services.stage import Context
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.sequencer import Sequencer
 from halocline_services.stages.ingest.sonar_feed import SonarFeed

@@ -11,9 +11,10 @@ from halocline.arrays import Floats
 from halocline.packing import State
 from halocline.sonar.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
 from halocline.sonar.concealment import FADE_S, can_conceal, conceal, past_wanted
+from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams
-from halocline_services.stage import Context
+from halocline_services.settings import SensorSettings
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.sample_clock import SampleClock
 from halocline_services.stages.ingest.sequencer import Join
@@ -27,7 +28,7 @@ INT16_SCALE = np.float32(2.0**-15)
 
 
 class SonarFeed:
-    def __init__(self, context: Context, counters: Counters) -> None:
+    def __init__(self, context: Context[SensorSettings], counters: Counters) -> None:
         self._context = context
         self._counters = counters
         self._clock = SampleClock(counters)

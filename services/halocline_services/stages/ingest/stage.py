@@ -8,13 +8,14 @@ import numpy as np
 
 from halocline.errors import InputError
 from halocline.packing import State
+from halocline.stages import Arrival, Context, Input, JobDone, Output, Tick
 from halocline.wire.feeds import EmFrame, Frame, SonarFrame
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import SensorStatus, Sounding
 from halocline.wire.queries import Query
 from halocline.wire.topics import SensorKind, Source
-from halocline_services.ledger import Ledger
-from halocline_services.stage import Arrival, Context, Input, JobDone, Output, Tick
+from halocline_services.pipeline.ledger import Ledger
+from halocline_services.settings import SensorSettings
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.faults import Faults
 from halocline_services.stages.ingest.filtering import TRAINING_S, Filtering
@@ -48,7 +49,7 @@ class _Description:
 
 
 class IngestStage:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context[SensorSettings]) -> None:
         self._sensor = context.sensor
         self._counters = Counters()
         self._feed = _Description()

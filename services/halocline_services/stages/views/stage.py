@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from halocline.packing import State
+from halocline.stages import Context, Input, Output, Tick
 from halocline.wire.findings import Confirmation, Findings
 from halocline.wire.ingested import Beams, FilterInUse
 from halocline.wire.message import Message, Unavailable
 from halocline.wire.queries import Answer, Query
 from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.views import DissimilarityMap
-from halocline_services.stage import Context, Input, Output, Tick
+from halocline_services.settings import SensorSettings
 from halocline_services.stages.views.evidence import EvidenceLocker
 from halocline_services.stages.views.record import FeedRecord, NotYetError
 from halocline_services.stages.views.sound import SOUND_S
@@ -19,7 +20,7 @@ VIEWS = ("bearing_time", "lofargram", "spectrum", "demon", "audio", "wav")
 
 
 class ViewsStage:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context[SensorSettings]) -> None:
         self._context = context
         self._record: FeedRecord | None = None
         self._records_begun = 0

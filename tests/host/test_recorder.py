@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from halocline.errors import InputError
+from halocline.files import disk
 from halocline.files.opening import open_feeds
 from halocline.wire.connection import Packet
 from halocline.wire.feeds import SonarFrame
-from halocline_services import disk
-from halocline_services.recorder import Recorder
+from halocline_services.host.recorder import Recorder
 
 
 def packet(seq, sensor="pier"):

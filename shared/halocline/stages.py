@@ -5,19 +5,20 @@ A stage does no I/O and reads no clock. Time comes from the data, or from the ti
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from halocline.packing import State
 from halocline.wire.feeds import Frame
 from halocline.wire.message import Message
 from halocline.wire.topics import SensorKind
-from halocline_services.settings import SensorSettings
+
+SettingsT = TypeVar("SettingsT", covariant=True)
 
 
 @dataclass(frozen=True)
-class Context:
+class Context(Generic[SettingsT]):
     sensor: str
-    settings: SensorSettings
+    settings: SettingsT
     run_id: str
     """New each time a host creates the stage."""
 
@@ -75,7 +76,7 @@ Output = Message | Job | Checkpoint
 
 
 class Stage(Protocol):
-    def __init__(self, context: Context) -> None: ...
+    def __init__(self, context: Context[Any]) -> None: ...
 
     def handle(self, message: Input) -> Iterable[Output]:
         """Never changes its input. Outputs are passed on as they are yielded, so yield before slow work."""

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from halocline.errors import InputError
 from halocline.packing import State, pack
-from halocline_services.report.collector import FeedReport
+from halocline_services.analysis.report.collector import FeedReport
 
-CONSOLE = Path(__file__).parents[1] / "gateway" / "console"
+CONSOLE = Path(__file__).parents[2] / "console"
 _RELATIVE_IMPORT = re.compile(r'from "(\.[^"]+\.js)"')
 
 _PAGE = """<!doctype html>

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from halocline.errors import InputError
 from halocline.files import capture
+from halocline.files.disk import make_room
 from halocline.wire.connection import Packet
 from halocline.wire.feeds import MAX_MESSAGE_BYTES
 from halocline.wire.topics import SensorKind, Topic, check_sensor_id
-from halocline_services.disk import make_room
 
 log = logging.getLogger(__name__)
 

@@ -4,14 +4,15 @@ import pkgutil
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 
+from halocline.stages import Context, Input, Output, Stage
 from halocline.wire.message import Message, Unavailable
 from halocline.wire.queries import Query
-from halocline_services.catalogue import STAGES
-from halocline_services.stage import Context, Input, Output, Stage
+from halocline_services.pipeline.registry import STAGES
+from halocline_services.settings import SensorSettings
 
 
 class Chain:
-    def __init__(self, context: Context, services: Collection[str]) -> None:
+    def __init__(self, context: Context[SensorSettings], services: Collection[str]) -> None:
         self.context = context
         self.services = [service for service in STAGES if service in services]
         self.stages: dict[str, Stage] = {}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from halocline.wire import topics
 from halocline.wire.status import ServiceStatus
-from halocline_services.catalogue import SERVICES
+from halocline_services.pipeline.registry import SERVICES
 
 HEARTBEATS = topics.state(topics.SYSTEM, f"{ServiceStatus.CHANNEL}/#")
 SILENT_AFTER_S = 6.0  # leaves time to raise the alarm within 10 s

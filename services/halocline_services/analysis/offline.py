@@ -6,6 +6,7 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from halocline.stages import Arrival, Context, Input, Job, JobDone
 from halocline.wire.alarm_events import Event
 from halocline.wire.feeds import Frame
 from halocline.wire.findings import Confirmation, Evidence, Findings
@@ -13,10 +14,9 @@ from halocline.wire.message import Message
 from halocline.wire.queries import Answer, Query
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
-from halocline_services.catalogue import STAGES
-from halocline_services.chain import Chain
+from halocline_services.pipeline.chain import Chain
+from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import Settings
-from halocline_services.stage import Arrival, Context, Input, Job, JobDone
 
 ALARMS_ONLY = ("ingest", "detect", "locate")
 """The services that alarms depend on."""

@@ -9,8 +9,8 @@ from halocline.packing import State
 from halocline.wire.alarm_events import Event
 from halocline.wire.ingested import Beams, Sounding
 from halocline.wire.message import Message, Picture, Unavailable
-from halocline_services.offline import Offline
-from halocline_services.report.waterfall import WholeWaterfall
+from halocline_services.analysis.offline import Offline
+from halocline_services.analysis.report.waterfall import WholeWaterfall
 
 POLL_S = 5.0  # a lofargram follows its contact from beam to beam this closely
 BEARING_TIME_ROWS, LOFARGRAM_ROWS = 900, 240  # about one for each pixel, or two

@@ -2,7 +2,7 @@ import socket
 
 import psutil
 
-from halocline_services.embedded_broker import MAX_BACKLOG_BYTES
+from halocline_services.broker.embedded import MAX_BACKLOG_BYTES
 from tests.rig import wait_until
 
 CONNECT = b"\x10\x0c\x00\x04MQTT\x04\x02\x00\x00\x00\x00"

@@ -4,9 +4,10 @@ import logging
 from collections.abc import Mapping
 
 from halocline.packing import State
+from halocline.stages import Checkpoint, Context, Input, Output, Tick
 from halocline.wire.findings import Confirmation, Details, Finding, Findings
 from halocline.wire.topics import Source
-from halocline_services.stage import Checkpoint, Context, Input, Output, Tick
+from halocline_services.settings import SensorSettings
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ class Ledger:
     `state()` in its own.
     """
 
-    def __init__(self, context: Context, service: str) -> None:
+    def __init__(self, context: Context[SensorSettings], service: str) -> None:
         self._context = context
         self._service = service
         self._current: dict[str, Finding] = {}

@@ -1,0 +1,1 @@
+"""The MQTT broker that `halocline up` runs when no other is given."""

@@ -1,0 +1,1 @@
+"""How stages are found and joined, live and offline alike."""
