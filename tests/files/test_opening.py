@@ -222,6 +222,15 @@ def test_channel_files_with_times_follow_each_other(tmp_path):
     assert (joined(feed).shape, stretches(feed)) == ((2000, 2), [(0, 1), (60, 61)])
 
 
+def test_an_amars_file_for_each_channel_is_one_feed(shared_data):
+    feed = only_feed(shared_data / "underwater-arrays" / "xav")
+    first = next(feed.frames())
+    assert (feed.sensor, first.samples.shape[1]) == ("AMAR173", 6)
+    assert first.time == datetime.fromisoformat("2019-09-20T16:38:58Z").timestamp()
+    assert [feed.place(first.time, channel).path.name[8] for channel in range(6)] == list("123456")
+    assert feed.notes == []
+
+
 def test_numbered_hydrophones_that_start_apart_are_separate_feeds(tmp_path):
     for name in ("bay_H1_20240501_120000", "bay_H2_20240501_120007", "bay_H1_20240501_120100"):
         write(tmp_path / f"{name}.wav")

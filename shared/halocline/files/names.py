@@ -31,6 +31,7 @@ _CHANNEL = re.compile(
     r"[-_ ]?(\d{1,3})(?![a-z\d])",
     re.IGNORECASE,
 )
+_AMAR_CHANNEL = re.compile(r"(AMAR[^.]*)\.(\d{1,2})(\..*)", re.IGNORECASE)  # SERIAL.CHANNEL.TIME
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,9 @@ def parse_names(is_mono: Mapping[Path, bool], timezone: tzinfo = UTC) -> dict[Pa
 def _parse_stem(stem: str, timezone: tzinfo, *, mono: bool) -> Name:
     rest, start_time = _take_time(stem, timezone)
     channel = None
-    if mono and (found := list(_CHANNEL.finditer(rest))):
+    if mono and (amar := _AMAR_CHANNEL.fullmatch(rest)):
+        rest, channel = amar[1] + amar[3], int(amar[2])
+    elif mono and (found := list(_CHANNEL.finditer(rest))):
         rest, channel = rest[: found[-1].start()] + rest[found[-1].end() :], int(found[-1][1])
     return Name(re.sub(r"[-_. ]{2,}", "_", rest).strip("-_. "), start_time, channel)
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from halocline.errors import InputError
 from halocline.files.audio import AudioFile
-from halocline.files.audio_feed import Take
+from halocline.files.audio_feed import FRAME_S, Take
 from halocline.files.names import Name, natural_order
 
 Join = Literal["time", "channels", "none"]
@@ -112,7 +112,7 @@ def _side_by_side(group: list[Found], notes: list[str]) -> Iterator[Take]:
         if numbers and numbers != list(range(numbers[0], numbers[0] + len(numbers))):
             notes.append(f"the channel numbers beside {files[0].path} skip or repeat: {numbers}")
         shortest = min(files, key=lambda file: file.samples)
-        if shortest.samples < max(file.samples for file in files):
+        if max(file.samples for file in files) - shortest.samples > FRAME_S * shortest.sample_rate_hz:
             notes.append(f"all channels end with the shortest, {shortest.path}")
         if len({file.dtype for file in files}) > 1:
             files = [replace(file, dtype="float32") for file in files]
