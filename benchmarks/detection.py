@@ -24,8 +24,8 @@ from benchmarks.detection_trials import (
     seconds,
     tonal_limit_db,
 )
+from halocline.sonar.array.layout import Layout
 from halocline.sonar.detector import Detector
-from halocline.sonar.layout import Layout
 from halocline_simulators.sonar import Beams, Noise, Scene, load_scene
 
 LIMITS_DB = {

@@ -13,7 +13,7 @@ from halocline.files.alarm_table import alarms_csv
 from halocline.files.em_table import read_tables, write_table
 from halocline.files.opening import open_feeds
 from halocline.maps import NeuroScale, Novelty, SelfOrganizingMap, movement, stress
-from halocline.sonar.beamformer import Beamformer
+from halocline.sonar.array.beamformer import Beamformer
 from halocline.wire.feeds import SonarFrame
 from halocline_simulators.sonar import Beams, Elements, Scene, Simulator, Target, Tonal
 

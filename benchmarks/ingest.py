@@ -11,10 +11,10 @@ from scipy import signal
 from threadpoolctl import threadpool_limits
 
 from halocline.arrays import Floats
-from halocline.sonar.beamformer import Beamformer
-from halocline.sonar.concealment import FADE_S, conceal, past_wanted
-from halocline.sonar.fir import StreamingFir
-from halocline.sonar.ica_filter import FilterTraining, IcaFilter
+from halocline.sonar.array.beamformer import Beamformer
+from halocline.sonar.conditioning.concealment import FADE_S, conceal, past_wanted
+from halocline.sonar.conditioning.fir import StreamingFir
+from halocline.sonar.ica.ica_filter import FilterTraining, IcaFilter
 from halocline.stages import Arrival, Context, Job, JobDone
 from halocline.wire.feeds import SonarFrame
 from halocline_services.settings import SensorSettings

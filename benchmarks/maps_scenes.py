@@ -3,9 +3,9 @@
 import numpy as np
 
 from halocline.arrays import Floats, Mask
-from halocline.sonar.fir import StreamingFir
-from halocline.sonar.ica_filter import FilterTraining, IcaFilter
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
+from halocline.sonar.conditioning.fir import StreamingFir
+from halocline.sonar.ica.ica_filter import FilterTraining, IcaFilter
 from halocline.wire.ingested import FilteredBeams
 from halocline_simulators.sonar import Scene, Simulator, load_scene
 

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from threadpoolctl import threadpool_limits
 
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 from halocline.stages import Context, Input
 from halocline.wire.ingested import Beams, FilterInUse
 from halocline.wire.queries import Query

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from halocline.sonar.beamformer import Beamformer
-from halocline.sonar.channel_health import inspect_and_mend
+from halocline.sonar.array.beamformer import Beamformer
+from halocline.sonar.array.layout import Layout
+from halocline.sonar.conditioning.channel_health import inspect_and_mend
 from halocline.sonar.detector import Detector
-from halocline.sonar.layout import Layout
 from halocline_simulators.sonar import Beams, Scene, Simulator, Tonal
 
 

@@ -11,9 +11,9 @@ from benchmarks import detection_scenes as scenes
 from benchmarks.detection_trials import false_contacts, measure, ours, tonal_limit_db
 from halocline.errors import InputError
 from halocline.packing import pack, unpack
-from halocline.sonar.beamformer import Beamformer
+from halocline.sonar.array.beamformer import Beamformer
+from halocline.sonar.array.layout import Layout
 from halocline.sonar.detector import Detector
-from halocline.sonar.layout import Layout
 from halocline.sonar.search_space import Exclusion
 from halocline_simulators.sonar import (
     Broadband,

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from halocline.sonar.array.layout import Layout
 from halocline.sonar.coherent import LONG_TESTS, SHORT_TESTS
 from halocline.sonar.history import CUT_BINS, SpectrumHistory
-from halocline.sonar.layout import Layout
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.spectra import Whitener
 

@@ -3,7 +3,7 @@ import pytest
 from pydantic import ValidationError
 
 from halocline.packing import pack, unpack
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.findings import Findings

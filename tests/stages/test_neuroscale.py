@@ -4,7 +4,7 @@ import pytest
 from benchmarks.maps_scenes import filtered_block, filtered_seconds, sonar_scene
 from halocline.maps import movement, stress
 from halocline.packing import pack, unpack
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 from halocline.stages import Context, Tick
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.message import Unavailable

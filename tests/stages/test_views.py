@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from halocline.packing import pack, unpack
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 from halocline.stages import Context, Tick
 from halocline.wire.findings import Confirmation, Evidence, Finding, Findings
 from halocline.wire.ingested import Beams, FilterInUse

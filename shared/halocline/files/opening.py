@@ -16,7 +16,7 @@ from halocline.files.feed import Feed, SoundingFeed
 from halocline.files.names import natural_order, parse_names
 from halocline.files.soundings import is_sounding, read_soundings
 from halocline.files.takes import Found, Join, sort_into_series
-from halocline.sonar.layout import ChannelKind
+from halocline.sonar.array.layout import ChannelKind
 from halocline.wire.feeds import MAX_CHANNELS
 from halocline.wire.topics import SYSTEM, SensorKind, check_sensor_id
 

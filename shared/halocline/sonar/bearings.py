@@ -3,7 +3,7 @@
 import numpy as np
 
 from halocline.arrays import Mask
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 
 
 class Bearings:

@@ -18,10 +18,10 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.packing import State
+from halocline.sonar.array.layout import Layout
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.broadband import BroadbandSearch
 from halocline.sonar.contacts import LOST_S, Contact, Tracker
-from halocline.sonar.layout import Layout
 from halocline.sonar.line_search import LineSearch
 from halocline.sonar.overloads import Overloads
 from halocline.sonar.search_space import SearchSpace

@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
 from halocline.errors import InputError
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 
 CELL_BINS = 32
 """Noise levels are measured in cells of this many bins."""

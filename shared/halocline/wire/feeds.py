@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_v
 
 from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError, first_problem
-from halocline.sonar.layout import ChannelKind
+from halocline.sonar.array.layout import ChannelKind
 from halocline.wire.topics import SensorKind, Source
 
 MAX_MESSAGE_BYTES = 32 * 2**20  # a second of 256 channels at 32 kHz

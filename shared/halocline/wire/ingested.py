@@ -1,7 +1,7 @@
 """What ingest hands to the other services."""
 
 from halocline.em.snapshot import Snapshot
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 from halocline.wire.message import Array, Message, Picture
 from halocline.wire.topics import SensorKind, Source
 

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from halocline.sonar.layout import ChannelKind
+from halocline.sonar.array.layout import ChannelKind
 from halocline.wire.message import Array, Model, Picture
 from halocline.wire.topics import Source
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from halocline.arrays import Integers, Mask
 from halocline.packing import State
-from halocline.sonar.channel_health import ChannelHealth, carry_same_sound
+from halocline.sonar.conditioning.channel_health import ChannelHealth, carry_same_sound
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from halocline.packing import State
-from halocline.sonar.fir import StreamingFir
-from halocline.sonar.ica_filter import FilterTraining, IcaFilter
+from halocline.sonar.conditioning.fir import StreamingFir
+from halocline.sonar.ica.ica_filter import FilterTraining, IcaFilter
 from halocline.stages import Checkpoint, Context, Job, JobDone, Output
 from halocline.wire.ingested import Beams, FilteredBeams, FilterInUse
 from halocline.wire.message import Unavailable

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from halocline.errors import InputError
-from halocline.sonar.ica_filter import FilterTraining, IcaFilter
+from halocline.sonar.ica.ica_filter import FilterTraining, IcaFilter
 from halocline.stages import Context
 from halocline.wire.feeds import Frame, SonarFrame
 from halocline.wire.ingested import Beams

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from halocline.arrays import Floats
 from halocline.packing import State
-from halocline.sonar.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
-from halocline.sonar.concealment import FADE_S, can_conceal, conceal, past_wanted
+from halocline.sonar.conditioning.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
+from halocline.sonar.conditioning.concealment import FADE_S, can_conceal, conceal, past_wanted
 from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams

@@ -9,9 +9,9 @@ import soxr
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
-from halocline.sonar.beamformer import Beamformer, closes_circle
-from halocline.sonar.channel_health import ChannelHealth
-from halocline.sonar.layout import ChannelKind, Layout
+from halocline.sonar.array.beamformer import Beamformer, closes_circle
+from halocline.sonar.array.layout import ChannelKind, Layout
+from halocline.sonar.conditioning.channel_health import ChannelHealth
 from halocline.wire.feeds import SonarFrame
 from halocline_services.settings.ingest import IngestSettings
 

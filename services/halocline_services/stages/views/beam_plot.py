@@ -3,7 +3,7 @@
 import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.dissimilarity import PROTOTYPES, choose_prototypes, dissimilarity_points
+from halocline.sonar.ica.dissimilarity import PROTOTYPES, choose_prototypes, dissimilarity_points
 from halocline.wire.views import BeamDissimilarity
 from halocline_services.stages.views.spectra import AVERAGE_S, middle
 

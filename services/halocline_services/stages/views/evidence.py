@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from halocline.sonar.dissimilarity import periodogram
+from halocline.sonar.ica.dissimilarity import periodogram
 from halocline.wire.findings import Evidence, Finding
 from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.topics import Source

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Floats
-from halocline.sonar.demon import demon_spectrum
-from halocline.sonar.fir import StreamingFir
+from halocline.sonar.conditioning.fir import StreamingFir
+from halocline.sonar.propeller.demon import demon_spectrum
 from halocline.wire.ingested import Beams, FilterInUse
 from halocline.wire.views import Audio, BearingTime, Demon, DissimilarityMap, Lofargram, Spectrum
 from halocline_services.stages.views import bearing_time

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.dissimilarity import periodogram
+from halocline.sonar.ica.dissimilarity import periodogram
 
 AVERAGE_S = 8
 # An exponential mean with this weight is as steady as a plain mean of AVERAGE_S seconds.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from halocline.sonar.channel_health import carry_same_sound, inspect_and_mend
+from halocline.sonar.conditioning.channel_health import carry_same_sound, inspect_and_mend
 from halocline_simulators.sonar import (
     Beams,
     Broadband,

@@ -6,7 +6,7 @@ from scipy import signal
 from scipy.spatial.distance import cdist
 
 from halocline.errors import InputError
-from halocline.sonar.dissimilarity import (
+from halocline.sonar.ica.dissimilarity import (
     choose_prototypes,
     dissimilarity_points,
     paper_alarm_statistic,

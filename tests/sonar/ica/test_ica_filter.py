@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.ingest import SEA_SLOPE_DB, gain_db, nine_tonals, power_gain, train
-from halocline.sonar.fir import StreamingFir
-from halocline.sonar.ica_filter import FilterTraining
+from halocline.sonar.conditioning.fir import StreamingFir
+from halocline.sonar.ica.ica_filter import FilterTraining
 from halocline_simulators.sonar import Noise, Scene
 
 

@@ -13,7 +13,7 @@ from scipy import fft, special
 
 from halocline.arrays import Complexes, Floats
 from halocline.errors import InputError
-from halocline.sonar.layout import Layout
+from halocline.sonar.array.layout import Layout
 
 BEAMS = 64
 LINE_THICKNESS = 0.01  # of its length; a thinner array cannot tell left from right in practice

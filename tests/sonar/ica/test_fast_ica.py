@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.decomposition import FastICA
 
-from halocline.sonar.fast_ica import fast_ica
+from halocline.sonar.ica.fast_ica import fast_ica
 
 
 def test_it_finds_the_sources_that_were_mixed_as_scikit_learn_does():

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.fast_ica import fast_ica
+from halocline.sonar.ica.fast_ica import fast_ica
 
 EMBEDDING_S = 0.2  # passbands about 5 Hz wide
 MAX_EMBEDDING = 1024  # the eigenvectors cost L³

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halocline.errors import InputError
-from halocline.sonar.beamformer import Beamformer, closes_circle, formed_layout
+from halocline.sonar.array.beamformer import Beamformer, closes_circle, formed_layout
 
 RATE = 4096
 LINE = np.column_stack([0.375 * np.arange(16), np.zeros(16)])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from halocline.errors import InputError
-from halocline.sonar.demon import demon_spectrum, propeller_rates
+from halocline.sonar.propeller.demon import demon_spectrum, propeller_rates
 
 TIME_S = np.arange(16 * 4096) / 4096
 NOISE = np.random.default_rng(0).normal(size=TIME_S.size)

@@ -1,0 +1,1 @@
+"""Prepares a feed: `channel_health` judges channels, `concealment` bridges losses, `fir` filters."""
