@@ -2,21 +2,18 @@
 
 from halocline_simulators.sonar.scene import (
     Beams,
-    Broadband,
     ChannelFault,
     CommonLines,
-    Elements,
     GainStep,
     Noise,
     Rain,
-    Recording,
     Scene,
     Shrimp,
-    Target,
-    Tonal,
     load_scene,
 )
+from halocline_simulators.sonar.setting import Elements, NoiseLobe, Sea, Turn
 from halocline_simulators.sonar.simulator import Simulator, frames
+from halocline_simulators.sonar.target import Broadband, Recording, Target, Tonal
 
 __all__ = [
     "Beams",
@@ -26,13 +23,16 @@ __all__ = [
     "Elements",
     "GainStep",
     "Noise",
+    "NoiseLobe",
     "Rain",
     "Recording",
     "Scene",
+    "Sea",
     "Shrimp",
     "Simulator",
     "Target",
     "Tonal",
+    "Turn",
     "frames",
     "load_scene",
 ]

@@ -98,8 +98,9 @@ class Background:
             ratio = bin_frequencies_hz(self._rate_hz) / scene.noise.corner_hz
             power = (1 + ratio[None] ** 2) ** (scene.noise.slope_db_per_octave / (20 * np.log10(2)))
         self._scale = float(scene.noise.rms / np.sqrt(power.mean()))
-        self._amplitude = self._scale * np.sqrt(power)
-        self.spectrum: Floats = (self._amplitude**2).mean(axis=0)
+        self.amplitude = self._scale * np.sqrt(power)
+        """(frames, BINS). Only a clip has more than one frame."""
+        self.spectrum: Floats = (self.amplitude**2).mean(axis=0)
         """Mean power by bin, scaled so that its mean is the variance."""
 
     def power_in_1_hz(self, frequency_hz: Any) -> Any:
@@ -115,8 +116,8 @@ class Background:
                 first % len(self._clip) + np.arange(BLOCK)[:, None] + shifts, mode="wrap"
             )
         if self._noise.clip or self._noise.slope_db_per_octave:
-            hops = (first // BINS + np.arange(_HOPS)) % len(self._amplitude)
-            return self._shaped.block(self._amplitude[hops])
+            hops = (first // BINS + np.arange(_HOPS)) % len(self.amplitude)
+            return self._shaped.block(self.amplitude[hops])
         white = self._rng.standard_normal((BLOCK, self._channels), np.float32)
         white *= self._noise.rms
         return white

@@ -32,6 +32,11 @@ def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
                 "bearing_deg": scene.bearing_of(target, time_s).round(3).tolist(),
             }
         )
+        if scene.elements:
+            targets[-1]["true_bearing_deg"] = scene.true_bearing_of(target, time_s).round(3).tolist()
+            targets[-1]["elevation_deg"] = scene.elevation_of(target, time_s).round(3).tolist()
+        if target.is_point:
+            targets[-1]["offset_m"] = scene.offset_of(target, time_s).round(2).tolist()
     return {
         "version": 1,
         "seed": seed,
@@ -42,7 +47,10 @@ def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
 
 
 def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> list[Path]:
-    """Writes and lists WAV, FLAC or NPY, then NAME.truth.json and, for elements, NAME.array.csv."""
+    """Writes and lists WAV, FLAC or NPY, then NAME.truth.json, NAME.array.csv and NAME.heading.csv.
+
+    Only elements have an array file, and only an array that turns has a heading log.
+    """
     simulator = Simulator(scene, seed)
     total = max(1, round(duration_s * scene.sample_rate_hz))
     written = [path, path.with_suffix(".truth.json")]
@@ -51,7 +59,14 @@ def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> l
         written[1].write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
         if scene.elements:
             written.append(path.with_suffix(".array.csv"))
-            np.savetxt(written[2], scene.elements.xy_m, "%.9g", ",", header="x_m,y_m", comments="")
+            header = "x_m,y_m,z_m" if scene.elements.xyz_m else "x_m,y_m"
+            positions_m = np.array(scene.elements.xyz_m or scene.elements.xy_m)
+            np.savetxt(written[-1], positions_m, "%.9g", ",", header=header, comments="")
+        if scene.turns:
+            written.append(path.with_suffix(".heading.csv"))
+            time_s = np.arange(math.ceil(duration_s) + 1)
+            log = np.column_stack([time_s, scene.heading_at(time_s)])
+            np.savetxt(written[-1], log, "%.9g", ",", header="time_s,heading_deg", comments="")
     except (OSError, soundfile.LibsndfileError) as error:
         raise InputError(f"cannot write {path}: {error}") from error
     return written

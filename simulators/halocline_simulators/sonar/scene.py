@@ -1,111 +1,21 @@
 """What a sonar scene holds. Build one in Python, or read it from TOML with `load_scene`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    ValidationInfo,
-    model_validator,
-)
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from halocline.arrays import Floats
 from halocline.wire.feeds import MAX_CHANNELS
 from halocline_simulators.scene_file import read_scene
+from halocline_simulators.sonar.part import Band, ClipPath, Decibels, Fraction, Part, Timed
+from halocline_simulators.sonar.setting import Elements, NoiseLobe, Sea, Turn, direction
+from halocline_simulators.sonar.target import Target, to_and_fro
 
 PAPER_SCENE = Path(__file__).with_name("paper.toml")
-MAX_DELAY_SAMPLES = 2048
-"""From an array's origin to its furthest element: the margin that `PlaneWave` keeps around a block."""
-
-
-def _beside_the_scene(path: Path, info: ValidationInfo) -> Path:
-    path = Path((info.context or {}).get("folder", "")) / path
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    return path
-
-
-def _rising(band_hz: tuple[float, float]) -> tuple[float, float]:
-    if band_hz[0] >= band_hz[1]:
-        raise ValueError("a band is [lowest, highest]")
-    return band_hz
-
-
-ClipPath = Annotated[Path, AfterValidator(_beside_the_scene)]
-Band = Annotated[tuple[NonNegativeFloat, PositiveFloat], AfterValidator(_rising)]
-Decibels = Annotated[float, Field(ge=-120, le=120)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-SHIP_BAND_HZ = (32.0, 1900.0)
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Timed(Part):
-    start_s: NonNegativeFloat = 0.0
-    end_s: PositiveFloat | None = None
-
-    def present(self, time_s: ArrayLike) -> Any:
-        return np.greater_equal(time_s, self.start_s) & np.less(time_s, self.end_s or np.inf)
-
-
-class Tonal(Part):
-    frequency_hz: PositiveFloat
-    snr_db: Decibels
-    """Tone power over the noise power in 1 Hz, on a beam's axis or on one element."""
-    wander_hz: NonNegativeFloat = 0.0
-    """Standard deviation. A target's lines wander together, as they follow one engine."""
-    fade_db: float = Field(0.0, ge=0, le=20)
-    """Standard deviation. Each line fades by itself, and keeps its mean power."""
-
-
-class Broadband(Part):
-    snr_db: Decibels
-    """Over the noise in the band, whose colour it shares."""
-    band_hz: Band = SHIP_BAND_HZ
-    shaft_rate_hz: NonNegativeFloat = 0.0
-    blades: int = Field(4, ge=1)
-    shaft_modulation: Fraction = 0.15
-    blade_modulation: Fraction = 0.3
-
-
-class Recording(Part):
-    path: ClipPath
-    snr_db: Decibels
-    """The whole clip's power over the noise's, in the band."""
-    band_hz: Band = SHIP_BAND_HZ
-    offset_s: NonNegativeFloat = 0.0
-    """The place in the clip that plays at the target's start."""
-
-
-class Target(Timed):
-    """Placed by `beam` in a scene of beams and by `bearing_deg` in one of elements, as at `start_s`."""
-
-    name: str = "target"
-    beam: float | None = None
-    beam_rate_per_s: float = 0.0
-    bearing_deg: float | None = None
-    bearing_rate_deg_s: float = 0.0
-    turn_after_s: PositiveFloat | None = None
-    """It retraces its path, to and fro, with legs this long."""
-    tonals: list[Tonal] = []
-    variation_time_s: PositiveFloat = 20.0
-    """The correlation time of wander and fade."""
-    broadband: Broadband | None = None
-    recording: Recording | None = None
-
-    def travel_s(self, time_s: ArrayLike) -> Floats:
-        elapsed_s = np.asarray(time_s, dtype=float) - self.start_s
-        return _to_and_fro(elapsed_s, self.turn_after_s) if self.turn_after_s else elapsed_s
+MAX_DELAY_SAMPLES = 2**16  # from an array's origin to its furthest element
 
 
 class Noise(Part):
@@ -117,6 +27,13 @@ class Noise(Part):
     clip: ClipPath | None = None
     recipe: Literal["diffuse", "time_shifted"] = "diffuse"
     """Each channel gets the clip's smoothed spectrogram with its own fine structure, or the clip shifted."""
+    isotropic_share: Fraction = 0.0
+    """Of the power, arriving equally from all directions. What no direction claims is each element's own."""
+    lobes: list[NoiseLobe] = []
+
+    @property
+    def directional_share(self) -> float:
+        return self.isotropic_share + sum(lobe.share for lobe in self.lobes)
 
 
 class Beams(Part):
@@ -127,13 +44,6 @@ class Beams(Part):
     """Of the main lobe at −3 dB, in beams."""
     sidelobe_db: float = Field(-25.0, ge=-80, le=-13.26)
     """The highest sidelobe; −13.26 is an unshaded array."""
-
-
-class Elements(Part):
-    xy_m: list[tuple[float, float]] = Field(min_length=1, max_length=MAX_CHANNELS)
-    sound_speed_m_s: PositiveFloat = 1500.0
-    surveyed: bool = True
-    """If not, the frames leave the positions out."""
 
 
 class ChannelTrouble(Timed):
@@ -173,9 +83,9 @@ class Shrimp(ChannelTrouble):
 
 
 class ChannelFault(ChannelTrouble):
-    """Zeros, a constant, NaN once at `start_s`, or clipping at half the noise's RMS."""
+    """Zeros, a constant, NaN once at `start_s`, clipping at half the noise's RMS, or the wires swapped."""
 
-    kind: Literal["dead", "stuck", "nan", "clipping"]
+    kind: Literal["dead", "stuck", "nan", "clipping", "reversed"]
 
 
 Trouble = Annotated[GainStep | Rain | CommonLines | Shrimp | ChannelFault, Field(discriminator="kind")]
@@ -188,6 +98,10 @@ class Scene(Part):
     elements: Elements | None = None
     """If given, the channels are these hydrophones instead of beams."""
     heading_deg: float | None = None
+    """At the start."""
+    turns: list[Turn] = []
+    sea: Sea | None = None
+    """Without one, only the direct path arrives."""
     gain_spread_db: float = Field(0.0, ge=0, le=20)
     """The standard deviation of the channels' fixed gains."""
     noise: Noise = Noise()
@@ -196,7 +110,7 @@ class Scene(Part):
 
     @property
     def channels(self) -> int:
-        return len(self.elements.xy_m) if self.elements else self.beams.count
+        return len(self.elements.nominal_m) if self.elements else self.beams.count
 
     @property
     def bearings_deg(self) -> list[float]:
@@ -207,21 +121,53 @@ class Scene(Part):
         beam = (target.beam or 0.0) + target.beam_rate_per_s * target.travel_s(time_s)
         if self.beams.span_deg == 360:
             return beam % self.beams.count
-        return _to_and_fro(beam, max(self.beams.count - 1, 1))
+        return to_and_fro(beam, max(self.beams.count - 1, 1))
 
     def bearing_of(self, target: Target, time_s: ArrayLike) -> Floats:
         """Degrees clockwise from the array's +y."""
         if self.elements is None:
             return self.beam_of(target, time_s) * self.beams.span_deg / self.beams.count
-        return ((target.bearing_deg or 0.0) + target.bearing_rate_deg_s * target.travel_s(time_s)) % 360
+        return (self.true_bearing_of(target, time_s) - self.heading_at(time_s)) % 360
+
+    def heading_at(self, time_s: ArrayLike) -> Floats:
+        start_deg = np.full(np.shape(time_s), self.heading_deg or 0.0)
+        return sum((turn.turned_deg(time_s) for turn in self.turns), start_deg) % 360
+
+    def true_bearing_of(self, target: Target, time_s: ArrayLike) -> Floats:
+        """Degrees clockwise from north, among elements."""
+        east, north, _ = np.moveaxis(self.offset_of(target, time_s), -1, 0)
+        bearing_deg: Floats = np.degrees(np.arctan2(east, north)).round(9) % 360
+        return bearing_deg
+
+    def elevation_of(self, target: Target, time_s: ArrayLike) -> Floats:
+        """Of the direct path, in degrees above the horizontal."""
+        offset = self.offset_of(target, time_s)
+        elevation_deg: Floats = np.degrees(
+            np.arctan2(offset[..., 2], np.linalg.norm(offset[..., :2], axis=-1))
+        )
+        return elevation_deg
+
+    def offset_of(self, target: Target, time_s: ArrayLike) -> Floats:
+        """(..., 3): metres east, north and up from the array's origin. For a plane wave, a unit vector."""
+        assert self.elements, "only a scene of elements has places"
+        travel_s, up_m = target.travel_s(time_s), self.elements.depth_m - target.depth_m
+        if target.position_m is not None:
+            start_m = np.append(np.subtract(target.position_m, self.elements.position_m), up_m)
+            return np.asarray(start_m + target.speed_m_s * travel_s[..., None] * direction(target.course_deg))
+        bearing_deg = (
+            (self.heading_deg or 0) + (target.bearing_deg or 0) + target.bearing_rate_deg_s * travel_s
+        )
+        if target.range_m is None:
+            return direction(bearing_deg, target.elevation_deg)
+        return np.asarray(target.range_m * direction(bearing_deg) + [0, 0, up_m])
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
         nyquist_hz = self.sample_rate_hz / 2
         for target in self.targets:
-            if self.elements and (target.bearing_deg is None or target.beam_rate_per_s):
-                raise ValueError(f"{target.name}: among elements, give bearing_deg and bearing_rate_deg_s")
-            if not self.elements and (target.beam is None or target.bearing_rate_deg_s):
+            if self.elements and (problem := self._misplaced(target)):
+                raise ValueError(f"{target.name}: {problem}")
+            if not self.elements and (target.beam is None or target.bearing_rate_deg_s or target.is_point):
                 raise ValueError(f"{target.name}: among beams, give beam and beam_rate_per_s")
             if not self.elements and not 0 <= (target.beam or 0) < self.channels:
                 raise ValueError(f"{target.name}: beams run from 0 to {self.channels - 1}")
@@ -237,18 +183,35 @@ class Scene(Part):
         ]
         if max(lowest_hz, default=0) >= nyquist_hz:
             raise ValueError(f"{max(lowest_hz):g} Hz is not below half the sample rate")
+        if self.noise.directional_share > 1 + 1e-9:
+            raise ValueError("the noise's shares add up to more than 1")
+        if self.noise.directional_share and self.noise.clip and self.noise.recipe == "time_shifted":
+            raise ValueError("time_shifted noise has no directions")
+        if not self.elements and (self.sea or self.turns or self.noise.directional_share):
+            raise ValueError("a sea, turns and the noise's directions need elements")
         if self.elements:
+            depths_m = self.elements.depth_m - self.elements.nominal_m[:, 2]
+            if self.sea and not 0 <= depths_m.min() <= depths_m.max() <= self.sea.depth_m:
+                raise ValueError("the elements must lie between the surface and the bottom")
             reach_m = MAX_DELAY_SAMPLES * self.elements.sound_speed_m_s / self.sample_rate_hz
-            if np.linalg.norm(self.elements.xy_m, axis=1).max() > reach_m:
+            if np.linalg.norm(self.elements.nominal_m, axis=1).max() > reach_m:
                 raise ValueError(f"elements must lie within {reach_m:.0f} m of the origin at this rate")
         return self
+
+    def _misplaced(self, target: Target) -> str | None:
+        if (target.bearing_deg is None) == (target.position_m is None) or target.beam_rate_per_s:
+            return "among elements, give bearing_deg and bearing_rate_deg_s, or position_m"
+        if target.position_m is None and target.speed_m_s:
+            return "a course and speed need position_m"
+        if target.position_m is not None and (target.range_m or target.bearing_rate_deg_s):
+            return "position_m leaves no room for range_m or bearing_rate_deg_s"
+        if target.is_point and target.elevation_deg:
+            return "a point's elevation follows from its depth_m"
+        if target.is_point and self.sea and target.depth_m > self.sea.depth_m:
+            return "it lies under the bottom"
+        return None
 
 
 def load_scene(path: Path | str | None = None) -> Scene:
     """The paper's scene by default. Clips are found relative to the scene's file."""
     return read_scene(Scene, Path(path or PAPER_SCENE))
-
-
-def _to_and_fro(distance: Floats, leg: float) -> Floats:
-    folded: Floats = leg - np.abs(distance % (2 * leg) - leg)
-    return folded

@@ -9,8 +9,10 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.wire.feeds import SonarFrame
-from halocline_simulators.sonar.arrivals import PlaneWave, ThroughBeams
+from halocline_simulators.sonar.arrivals import ThroughBeams
 from halocline_simulators.sonar.noise import BLOCK, Background
+from halocline_simulators.sonar.noise_field import NoiseField
+from halocline_simulators.sonar.propagation import Paths, ThroughWater, TrueArray
 from halocline_simulators.sonar.scene import ChannelFault, GainStep, Scene, load_scene
 from halocline_simulators.sonar.sources import Source
 from halocline_simulators.sonar.troubles import Disturbance
@@ -25,19 +27,26 @@ class Simulator:
     (512, 64)
     """
 
-    def __init__(self, scene: Scene | None = None, seed: int = 0) -> None:
+    def __init__(self, scene: Scene | None = None, seed: int = 0, *, target_seed: int | None = None) -> None:
+        """Scenes with the same targets and `target_seed` hear the same sounds, each in its own noise."""
         self.scene = scene = scene or load_scene()
-        noise_rng, gain_rng, target_rng, trouble_rng = np.random.Generator(np.random.SFC64(seed)).spawn(4)
-        self._background = background = Background(scene, noise_rng)
+        noise_rng, gain_rng, target_rng, trouble_rng, array_rng = _streams(seed)
+        if target_seed is not None:
+            target_rng = _streams(target_seed)[2]
+        rate_hz, background = scene.sample_rate_hz, Background(scene, noise_rng)
+        array = TrueArray.drawn(scene.elements, rate_hz, array_rng) if scene.elements else None
+        self._noise: Background | NoiseField = background
+        if array and scene.noise.directional_share:
+            self._noise = NoiseField(scene, array, background, noise_rng)
         self._gains = (10 ** (gain_rng.normal(0, scene.gain_spread_db, scene.channels) / 20)).astype("f4")
-        self._arrivals: list[PlaneWave | ThroughBeams] = []
+        self._arrivals: list[ThroughWater | ThroughBeams] = []
         for target, rng in zip(scene.targets, target_rng.spawn(len(scene.targets)), strict=True):
-            source = Source(target, scene.sample_rate_hz, background, rng)
-            self._arrivals.append(
-                PlaneWave(scene, scene.elements, target, source)
-                if scene.elements
-                else ThroughBeams(scene, target, source)
-            )
+            if array:
+                paths = Paths(scene, array, target)
+                source = Source(target, rate_hz, background, rng, paths.power_gain)
+                self._arrivals.append(ThroughWater(scene, paths, target, source))
+            else:
+                self._arrivals.append(ThroughBeams(scene, target, Source(target, rate_hz, background, rng)))
         self._in_the_sea: list[Disturbance] = []
         self._in_the_receiver: list[Disturbance] = []
         troubles = zip(scene.troubles, trouble_rng.spawn(len(scene.troubles)), strict=True)
@@ -61,7 +70,7 @@ class Simulator:
         return np.concatenate([*pieces, last]) if pieces else last
 
     def _block(self) -> Floats:
-        samples = self._background.block(self._made)
+        samples = self._noise.block(self._made)
         for arrival in self._arrivals:
             arrival.add(samples, self._made)
         for disturbance in self._in_the_sea:
@@ -74,6 +83,10 @@ class Simulator:
         return samples
 
 
+def _streams(seed: int) -> list[np.random.Generator]:
+    return np.random.Generator(np.random.SFC64(seed)).spawn(5)
+
+
 def frames(
     scene: Scene | None = None,
     seed: int = 0,
@@ -81,12 +94,13 @@ def frames(
     *,
     duration_s: float | None = None,
     frame_samples: int = 512,
+    target_seed: int | None = None,
 ) -> Iterator[SonarFrame]:
     """A feed, endless unless it has a duration. It holds nothing that a real sensor would not know.
 
     Without `start_time` it starts when its first frame is taken.
     """
-    return _frames(Simulator(scene, seed), start_time, duration_s, frame_samples)
+    return _frames(Simulator(scene, seed, target_seed=target_seed), start_time, duration_s, frame_samples)
 
 
 def _frames(
@@ -97,14 +111,22 @@ def _frames(
     if elements := scene.elements:
         fields = {"channels": "hydrophones"}
         if elements.surveyed and scene.channels > 1:
-            fields |= {"element_xy_m": elements.xy_m, "sound_speed_m_s": elements.sound_speed_m_s}
-    fields |= {"heading_deg": scene.heading_deg, "stream_id": uuid.uuid4().hex, "source": "simulated"}
+            fields |= {
+                "element_xy_m": elements.xy_m,
+                "element_xyz_m": elements.xyz_m,
+                "sound_speed_m_s": elements.sound_speed_m_s,
+            }
+    fields |= {"stream_id": uuid.uuid4().hex, "source": "simulated"}
     start_time = time.time() if start_time is None else start_time
     total = float("inf") if duration_s is None else max(1, round(duration_s * scene.sample_rate_hz))
     for seq in itertools.count():
         first = seq * frame_samples
         if first >= total:
             return
+        if scene.heading_deg is not None or scene.turns:
+            fields["heading_deg"] = float(
+                scene.heading_at((first + frame_samples / 2) / scene.sample_rate_hz)
+            )
         yield SonarFrame.from_samples(
             simulator.read(int(min(frame_samples, total - first))),
             seq=seq,

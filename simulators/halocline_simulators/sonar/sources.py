@@ -1,11 +1,23 @@
 """The sound that one target radiates."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.fft
 
 from halocline.arrays import Floats
-from halocline_simulators.sonar.noise import BLOCK, Background, ShapedNoise, band_weights, read_loop
-from halocline_simulators.sonar.scene import Broadband, Recording, Target
+from halocline_simulators.sonar.noise import (
+    BLOCK,
+    Background,
+    ShapedNoise,
+    band_weights,
+    bin_frequencies_hz,
+    read_loop,
+)
+from halocline_simulators.sonar.target import Broadband, Recording, Target
+
+PowerGain = Callable[[Floats], Floats]
+"""At given frequencies, from the source to the place where its SNRs hold."""
 
 _RAMP = np.arange(BLOCK) / BLOCK
 _NEPERS_PER_DB = np.log(10) / 20
@@ -20,12 +32,20 @@ def sine(cycles: Floats) -> Floats:
 class Lines:
     """Tonals whose frequency and level follow Ornstein–Uhlenbeck processes."""
 
-    def __init__(self, target: Target, rate_hz: float, background: Background, rng: np.random.Generator):
+    def __init__(
+        self,
+        target: Target,
+        rate_hz: float,
+        background: Background,
+        gain: PowerGain,
+        rng: np.random.Generator,
+    ):
         self._rng, self._rate_hz = rng, rate_hz
         self._frequency_hz, snr_db, self._wander_hz, fade_db = np.array(
             [(line.frequency_hz, line.snr_db, line.wander_hz, line.fade_db) for line in target.tonals]
         ).T[..., None]
-        self._amplitude = np.sqrt(2 * 10 ** (snr_db / 10) * background.power_in_1_hz(self._frequency_hz))
+        power = 10 ** (snr_db / 10) * background.power_in_1_hz(self._frequency_hz)
+        self._amplitude = np.sqrt(2 * power / gain(self._frequency_hz))
         self._fade = fade_db * _NEPERS_PER_DB
         self._memory = np.exp(-BLOCK / rate_hz / target.variation_time_s)
         self._cycles = rng.random(snr_db.shape)
@@ -54,11 +74,18 @@ class Lines:
 class Propeller:
     """Cavitation noise, modulated at the shaft and blade rates."""
 
-    def __init__(self, sound: Broadband, rate_hz: float, background: Background, rng: np.random.Generator):
+    def __init__(
+        self,
+        sound: Broadband,
+        rate_hz: float,
+        background: Background,
+        gain: PowerGain,
+        rng: np.random.Generator,
+    ):
         self._sound, self._rate_hz = sound, rate_hz
         self._noise = ShapedNoise(1, rng)
         power = background.spectrum * band_weights(sound.band_hz, rate_hz) * 10 ** (sound.snr_db / 10)
-        self._amplitude = np.sqrt(power)
+        self._amplitude = np.sqrt(power / np.average(gain(bin_frequencies_hz(rate_hz)), weights=power))
 
     def block(self, first: int) -> Floats:
         sound = self._sound
@@ -77,13 +104,18 @@ class Propeller:
 class Clip:
     """A recording, cut to its band and looped."""
 
-    def __init__(self, sound: Recording, start_s: float, rate_hz: float, background: Background) -> None:
+    def __init__(
+        self, sound: Recording, start_s: float, rate_hz: float, background: Background, gain: PowerGain
+    ) -> None:
         loop = read_loop(sound.path, rate_hz)
         frequency_hz = scipy.fft.rfftfreq(len(loop), 1 / rate_hz)
         in_band = (frequency_hz >= sound.band_hz[0]) & (frequency_hz <= sound.band_hz[1])
-        loop = scipy.fft.irfft(scipy.fft.rfft(loop) * in_band, len(loop))
+        spectrum = scipy.fft.rfft(loop) * in_band
+        loop = scipy.fft.irfft(spectrum, len(loop))
+        bins_hz = bin_frequencies_hz(rate_hz)
+        heard = np.average(np.interp(frequency_hz, bins_hz, gain(bins_hz)), weights=np.abs(spectrum) ** 2)
         self._loop = loop * np.sqrt(
-            10 ** (sound.snr_db / 10) * background.power_in(sound.band_hz) / loop.var()
+            10 ** (sound.snr_db / 10) * background.power_in(sound.band_hz) / (loop.var() * heard)
         )
         self._offset = round((sound.offset_s - start_s) * rate_hz)
 
@@ -93,22 +125,30 @@ class Clip:
 
 
 class Source:
-    """All of a target's sounds, as heard on a beam's axis or at an array's origin."""
+    """All of a target's sounds, as it radiates them."""
 
-    def __init__(self, target: Target, rate_hz: float, background: Background, rng: np.random.Generator):
+    def __init__(
+        self,
+        target: Target,
+        rate_hz: float,
+        background: Background,
+        rng: np.random.Generator,
+        gain: PowerGain = np.ones_like,
+    ):
         self._target, self._rate_hz = target, rate_hz
         self._sounds: list[Lines | Propeller | Clip] = []
         lines_rng, propeller_rng = rng.spawn(2)
         if target.tonals:
-            self._sounds.append(Lines(target, rate_hz, background, lines_rng))
+            self._sounds.append(Lines(target, rate_hz, background, gain, lines_rng))
         if target.broadband:
-            self._sounds.append(Propeller(target.broadband, rate_hz, background, propeller_rng))
+            self._sounds.append(Propeller(target.broadband, rate_hz, background, gain, propeller_rng))
         if target.recording:
-            self._sounds.append(Clip(target.recording, target.start_s, rate_hz, background))
+            self._sounds.append(Clip(target.recording, target.start_s, rate_hz, background, gain))
 
     def block(self, first: int) -> Floats:
         total = np.zeros(BLOCK, np.float32)
-        present = self._target.present((first + np.arange(BLOCK)) / self._rate_hz)
+        # What sounds at the scene's start has been sounding before it.
+        present = self._target.present(np.maximum(first + np.arange(BLOCK), 0) / self._rate_hz)
         if present.any():
             for sound in self._sounds:
                 total += sound.block(first)

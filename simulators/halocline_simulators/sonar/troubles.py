@@ -46,6 +46,8 @@ class Disturbance:
                 return lambda block, time_s: np.where(time_s[:, None] < until_s, np.nan, block)
             case ChannelFault(kind="clipping"):
                 return lambda block, _: np.clip(block, -rms / 2, rms / 2)
+            case ChannelFault(kind="reversed"):
+                return lambda block, _: -block
             case ChannelFault():
                 return lambda block, _: np.full_like(block, rms if trouble.kind == "stuck" else 0)
 
