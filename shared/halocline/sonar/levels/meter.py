@@ -126,7 +126,7 @@ class LevelMeter:
 
     def _start_minute(self, start: float) -> None:
         self._start = start
-        self._power: Floats = np.zeros(len(self._to_density))
+        self._power = np.zeros(len(self._to_density))
         self._segments = self._recorded = 0
         self._joined = False
         """The next segment overlaps one that was counted."""
