@@ -71,3 +71,16 @@ def test_empty_cells_are_nan_where_allowed_and_an_empty_optional_column_is_absen
 def test_numbers_survive_either_decimal_mark(tmp_path_factory, numbers, mark):
     text = "x_m;y_m\n0.5;0\n" + "".join(f"{number!r};0\n" for number in numbers)
     assert read(tmp_path_factory.mktemp("table"), text.replace(".", mark))["x_m"].tolist() == [0.5, *numbers]
+
+
+@pytest.mark.parametrize("last_note", ["", 'deep"'], ids=["never closed", "closed by a later one"])
+def test_a_quote_that_swallows_rows_is_refused_with_its_line(tmp_path, last_note):
+    with pytest.raises(InputError, match="line 3 opens a quote"):
+        read(tmp_path, f'x_m,y_m,note\n0,0,\n1,0,"bent\n2,0,\n3,0,{last_note}\n')
+
+
+def test_a_note_may_run_over_lines_and_later_lines_keep_their_numbers(tmp_path):
+    text = 'x_m,y_m,note\n0,0,"moved,\nby 2"\n1,5,\n'
+    assert read(tmp_path, text)["y_m"].tolist() == [0, 5]
+    with pytest.raises(InputError, match="line 5: y_m"):
+        read(tmp_path, text + "2,far,\n")

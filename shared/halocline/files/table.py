@@ -5,14 +5,18 @@ import math
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 # Five hours of the paper's snapshots at one a second.
 MAX_BYTES = 1 << 30
@@ -66,7 +70,7 @@ def read_columns(
         raise InputError(f"{path}: {error}") from error
 
 
-def _split(lines: Iterator[str] | list[str], separator: str) -> Iterator[list[str]]:
+def _split(lines: Iterator[str] | list[str], separator: str) -> "Reader":
     trimmed = (line.strip() for line in lines) if separator == " " else lines
     return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
 
@@ -101,7 +105,14 @@ def _rows(
             raise InputError(f"line {header_line} has two columns named {name}")
     places = [header.index(name) for name in names]
     width = max(place for place, name in enumerate(header) if name) + 1
-    for line, row in enumerate(_split(file, separator), header_line + 1):
+    reader, lines_read = _split(file, separator), 0
+    for row in reader:
+        line, spans_lines = header_line + lines_read + 1, reader.line_num > lines_read + 1
+        lines_read = reader.line_num
+        if spans_lines and any(map(partial(_holds_rows, separator), row)):
+            raise InputError(
+                f'line {line} opens a quote (") that swallows the rows after it; close or remove it'
+            )
         if row and COMMENT.match(row[0]):
             continue
         if len(row) != width:
@@ -114,6 +125,12 @@ def _rows(
         cells = [row[place].strip() for place in places]
         if any(cells) and (cells[0][-1:].isdigit() or not _repeats_header(cells, names)):
             yield line, *cells
+
+
+def _holds_rows(separator: str, cell: str) -> bool:
+    """A note may run over several lines, but those do not have numbers for cells."""
+    lines = cell.splitlines()[1:]
+    return any(sum(part.strip(' "')[-1:].isdigit() for part in line.split(separator)) >= 2 for line in lines)
 
 
 def _repeats_header(cells: list[str], names: list[str]) -> bool:
