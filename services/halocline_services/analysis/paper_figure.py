@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from halocline.arrays import Floats
 from halocline.em import Body, Snapshot
 from halocline.em.locating import LocatedBody, locate
+from halocline.files.outputs import Outputs
 from halocline.maps import SelfOrganizingMap
 from halocline.maps.sounding_features import SoundingFeatures
 
@@ -77,13 +78,13 @@ def positions(moments: Sequence[Moment]) -> list[list[str]]:
 
 
 def write_figures(folder: Path, moments: Sequence[Moment]) -> list[Path]:
-    folder.mkdir(parents=True, exist_ok=True)
     figures = {f"t{moment.time_s:03.0f}.png": _panels([moment]) for moment in moments}
     figures |= {"all.png": _panels(moments), "positions.png": _tracks(moments)}
-    for name, figure in figures.items():
-        figure.savefig(folder / name, dpi=90)
-    with (folder / "positions.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([COLUMNS, *positions(moments)])
+    with Outputs("paper-figure") as outputs:
+        for name, figure in figures.items():
+            figure.savefig(outputs.stage(folder / name), dpi=90)
+        with outputs.stage(folder / "positions.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([COLUMNS, *positions(moments)])
     return [folder / name for name in (*figures, "positions.csv")]
 
 

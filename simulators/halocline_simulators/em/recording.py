@@ -6,6 +6,7 @@ from typing import Any
 
 from halocline.errors import InputError
 from halocline.files.em_table import write_table
+from halocline.files.outputs import Outputs
 from halocline_simulators.em.scene import Scene
 from halocline_simulators.em.simulator import receiver_gains, snapshot_times_s, snapshots
 
@@ -33,10 +34,8 @@ def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> l
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path} must be a .csv file")
     truth = path.with_suffix(".truth.json")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_table(path, snapshots(scene, seed, duration_s))
-        truth.write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error}") from error
+    with Outputs("simulate") as outputs:
+        table_file, truth_file = outputs.stage(path), outputs.stage(truth)
+        write_table(table_file, snapshots(scene, seed, duration_s))
+        truth_file.write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
     return [path, truth]

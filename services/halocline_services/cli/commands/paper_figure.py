@@ -44,10 +44,7 @@ def paper_figure(
         for time_s, _ in nine
     ]
     moments = study(nine, truths, seed)
-    try:
-        written = write_figures(out, moments)
-    except OSError as error:
-        raise InputError(f"cannot write to {out}: {error.strerror}") from error
+    written = write_figures(out, moments)
     table = Table(*(name.replace("_", "\n") for name in COLUMNS), box=box.SIMPLE_HEAD)
     for row in positions(moments):
         table.add_row(*row)
