@@ -21,7 +21,7 @@ from rich.table import Table
 from halocline.wire.alarm_client import AlarmClient
 from halocline.wire.status import ServiceStatus
 from halocline_services.pipeline.health import HEARTBEATS
-from halocline_services.pipeline.registry import SERVICES
+from halocline_services.pipeline.registry import runnable
 from halocline_simulators import em
 from tests.rig import Rig, wait_until
 from tests.system.feeds import playing, small_scene, vessel
@@ -40,7 +40,7 @@ class Outcome:
 
 def run_chaos(rig: Rig, victims: list[str], seed: int = 0) -> Outcome:
     chance = random.Random(seed)
-    programs = {"broker": rig.start_broker()} | {service: rig.run(service) for service in SERVICES}
+    programs = {"broker": rig.start_broker()} | {service: rig.run(service) for service in runnable()}
     topic, beats = rig.subscribe(), rig.subscribe(HEARTBEATS)
     wait_until(rig.healthy)
     followed, done, follower = _follow(rig)
@@ -127,7 +127,8 @@ def _restart(program, victim: str, beats) -> float:
         return {status.service for status in statuses if status.time > started and not status.problem}
 
     wait_until(
-        lambda: working() >= (set(SERVICES) if victim == "broker" else {victim}), what=f"{victim} to recover"
+        lambda: working() >= (set(runnable()) if victim == "broker" else {victim}),
+        what=f"{victim} to recover",
     )
     return time.time() - started
 
@@ -139,7 +140,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     logging.disable(logging.WARNING)  # the feeds and the follower would report every outage
-    victims = random.Random(options.seed).choices([*SERVICES, "broker"], k=options.kills)
+    victims = random.Random(options.seed).choices([*runnable(), "broker"], k=options.kills)
     with tempfile.TemporaryDirectory() as folder, Rig(folder, options.broker) as rig:
         outcome = run_chaos(rig, victims, options.seed)
     audit = Table("measure", "count")

@@ -23,7 +23,7 @@ from halocline.wire.broker import Broker
 from halocline.wire.connection import Connection, Packet
 from halocline.wire.maps import NeuroScaleMap
 from halocline_services.host.process import in_background
-from halocline_services.pipeline.registry import SERVICES
+from halocline_services.pipeline.registry import runnable
 from tests.rig import Rig
 
 ARRAYS, CLIENTS = 48, 200
@@ -137,7 +137,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Rig(folder, "mosquitto") as rig:
         rig.start_broker()
         gateway = rig.run("gateway")
-        rig.run(*(service for service in SERVICES if service != "gateway"))
+        rig.run(*(service for service in runnable() if service != "gateway"))
         rig.halocline("simulate", "sonar", "--sensor", "array", "--broker", rig.broker_url)
         rig.get(f"{SENSOR}/maps/neuroscale")
         asyncio.run(run(Load(rig, gateway.family()[-1], seconds), table))

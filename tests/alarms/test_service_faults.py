@@ -8,7 +8,10 @@ from halocline.wire.status import ServiceStatus
 from halocline_services.alarms import service_faults
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
-from halocline_services.pipeline.registry import SERVICES
+from halocline_services.pipeline.registry import services
+from halocline_services.settings import Settings
+
+SERVICES = services(Settings())
 
 TROUBLE_FROM_S = 20
 
@@ -18,7 +21,7 @@ def blamed(monkeypatch, *, silent=(), problems=None, trouble_s=15):
     clock = SimpleNamespace(monotonic=lambda: second, time=lambda: second)
     monkeypatch.setattr(service_faults, "time", clock)
     second, book, raised = 0, AlarmBook(History(":memory:")), {}
-    watch = service_faults.ServiceWatch(book, None)
+    watch = service_faults.ServiceWatch(book, SERVICES, None)
     for second in range(60):
         troubled = 0 < second - TROUBLE_FROM_S <= trouble_s
         for service in set(SERVICES) - set(silent if troubled else ()):

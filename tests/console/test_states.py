@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.publisher import Publisher
-from halocline_services.pipeline.registry import STAGES
+from halocline_services.pipeline.registry import SINGLETONS, runnable
 from tests.console import feeds
 from tests.rig import Rig, wait_until
 
@@ -21,7 +21,7 @@ def test_warm_up_lag_silence_a_lost_connection_and_a_dead_service_never_look_lik
     rig = embedded_rig
     rig.start_broker()
     gateway, alarms = rig.run("gateway"), rig.run("alarms")  # `up` would replace them once they are frozen
-    rig.run(*STAGES, env={"HALOCLINE_WORKERS": "1"})
+    rig.run(*(name for name in runnable() if name not in SINGLETONS), env={"HALOCLINE_WORKERS": "1"})
     wait_until(rig.healthy)
     tab = new_tab(f"{rig.url}/").open()
     sea, system = tab.page.locator(".verdict.sea"), tab.page.locator(".verdict.system")

@@ -166,4 +166,4 @@ def test_the_asyncapi_document_describes_the_public_topics_and_has_no_loose_refe
         "halocline/alarms/{sensor}",
     } < addresses
     references = set(re.findall(r'"\$ref": "#/components/schemas/(\w+)"', json.dumps(document)))
-    assert {"SonarFrame", "EmEvent"} < references <= set(document["components"]["schemas"])
+    assert {"SonarFrame", "EmBodyEvent"} < references <= set(document["components"]["schemas"])

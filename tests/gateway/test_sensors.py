@@ -2,17 +2,17 @@ import pytest
 
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Findings
-from halocline_services.gateway.sensors import Heard, SensorNews
+from halocline_services.gateway.sensors import NewestMessage, SensorNews
 from tests.gateway.site import sensor_status
 
 
 def news(*, retained=False, status_at=0.0, reported=True, **status):
     heard = SensorNews("north")
     packet = Packet.of(sensor_status("north", **status))._replace(retain=retained)
-    heard.channels["status"] = Heard(packet, status_at)
+    heard.channels["status"] = NewestMessage(packet, status_at)
     if reported:
         findings = Findings(sensor="north", service="detect", time=0, source="live", findings=[])
-        heard.channels[findings.channel] = Heard(Packet.of(findings), 0.0)
+        heard.channels[findings.channel] = NewestMessage(Packet.of(findings), 0.0)
     return heard
 
 

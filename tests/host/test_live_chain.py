@@ -72,7 +72,7 @@ def test_under_overload_maps_give_way_and_detection_does_not(tmp_path, sounding)
 def test_data_lost_between_processes_is_counted_but_a_senders_restart_is_not(tmp_path):
     chain, counters = start(tmp_path, ("som", "detect"))
     for serial in (7, 8, 12, 1, 2):
-        chain.count_losses("sounding", serial)
+        chain.count_losses("line", "sounding", serial)
     assert (counters["som"].inputs_lost, counters["detect"].inputs_lost) == (3, 0)
 
 

@@ -10,8 +10,8 @@ from halocline.wire.findings import Findings
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import ContactsMap
 from halocline_services.analysis.offline import ALARMS_ONLY, Offline
+from halocline_services.pipeline.chain import create_stage
 from halocline_services.settings import SensorSettings, load_settings
-from halocline_services.stages.detect import DetectStage
 from halocline_simulators.sonar import Target
 from tests.sonar.listening import lines, seconds, small
 
@@ -20,7 +20,7 @@ SOUND = list(seconds(small(Target(beam=8, beam_rate_per_s=0.1, tonals=lines(101.
 
 
 def stage(run_id="first", **settings):
-    return DetectStage(Context("bow", SensorSettings(**settings), run_id))
+    return create_stage("detect", Context("bow", SensorSettings(**settings), run_id))
 
 
 def feed(detect, indices, layout=RING, heading_deg=None):

@@ -9,8 +9,9 @@ from halocline.stages import Context, Job, JobDone
 from halocline.wire.em_body import BodiesMap
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import Sounding
+from halocline_services.pipeline.chain import create_stage
 from halocline_services.settings import SensorSettings
-from halocline_services.stages.locate import MOST_WAITING, LocateStage
+from halocline_services.stages.locate import MOST_WAITING
 from tests.em.locating.scenes import assert_found, conductor, feed, resistor
 
 BODY = conductor(12, 30)
@@ -18,7 +19,7 @@ CROWD = [resistor(-35, 15), conductor(0, 15), resistor(35, 20)]
 
 
 def new_stage(run_id="first"):
-    return LocateStage(Context("line", SensorSettings(), run_id))
+    return create_stage("locate", Context("line", SensorSettings(), run_id))
 
 
 def arrive(stage, time, snapshot):

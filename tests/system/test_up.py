@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from halocline_services.analysis.offline import Offline
-from halocline_services.pipeline.registry import SERVICES
+from halocline_services.pipeline import registry
 from halocline_services.settings import Settings
 from halocline_simulators.sonar import frames
 from tests.rig import HALOCLINE, wait_until
@@ -127,5 +127,7 @@ def test_live_services_decide_what_analyze_decides_despite_junk(embedded_rig, on
     assert decisions(heard.events(sensor="bow")) == expected
     bow = wait_until(lambda: (bow := rig.get("/api/sensors/bow"))["frames_rejected"] >= 2 and bow)
     assert (bow["frames_rejected"], bow["frames_lost"]) == (2, 0)
-    assert [service["name"] for service in rig.get("/api/health")["services"]] == list(SERVICES)
+    assert [service["name"] for service in rig.get("/api/health")["services"]] == registry.services(
+        Settings()
+    )
     wait_until(rig.healthy)

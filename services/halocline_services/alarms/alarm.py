@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from halocline.wire.alarm_events import AlarmState, Event, EventHeader, EventName, Note
-from halocline.wire.findings import Details
+from halocline.wire.details import AnyDetails
 from halocline.wire.topics import Source
 
 
@@ -22,7 +22,7 @@ class Alarm(BaseModel):
     key: str
     """The finding that it now follows."""
     source: Source
-    details: Details
+    details: AnyDetails
     raised_time: float
     seen_time: float
     seen_at: float

@@ -4,11 +4,11 @@ from collections import defaultdict, deque
 from itertools import pairwise
 
 from halocline.wire.alarm_events import Event, EventName, Note
-from halocline.wire.findings import Details, Finding, Findings
+from halocline.wire.details import Details
+from halocline.wire.findings import Finding, Findings
 from halocline_services.alarms.alarm import Alarm, iso
 from halocline_services.alarms.history import History
 
-UPDATE_EVERY_S = {"em_body": 1.0, "sonar_contact": 4.0, "sensor_fault": 5.0, "service_fault": 5.0}
 KEEP_ALIVE_S = 7.0  # with slow data too, an active alarm speaks at least every 10 s
 FAST_FEED_UPDATE_S = 8.0  # of data: a feed faster than real time updates once a second, or else this often
 STALE_AFTER_S = 8.0
@@ -161,7 +161,7 @@ class AlarmBook:
             alarm.details, alarm.source = finding.details, report.source
             alarm.seen_time, alarm.seen_at = report.time, now
             data_s, wall_s = round(abs(report.time - alarm.told_time), 5), round(abs(now - alarm.told_at), 5)
-            due = data_s >= UPDATE_EVERY_S[alarm.details.kind] and wall_s >= 1
+            due = data_s >= alarm.details.UPDATE_EVERY_S and wall_s >= 1
             if alarm.stale or due or (data_s >= FAST_FEED_UPDATE_S and wall_s < data_s / 2):
                 alarm.stale, alarm.reason = False, None
                 self._tell(alarm, "updated", now)
@@ -194,4 +194,4 @@ class AlarmBook:
 
 
 def _separation(known: Details, found: Details) -> float:
-    return known.separation(found) if type(known) is type(found) else float("inf")  # type: ignore[arg-type]
+    return known.separation(found) if known.kind == found.kind else float("inf")

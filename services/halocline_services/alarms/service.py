@@ -27,6 +27,7 @@ from halocline_services.alarms.webhook import Webhook
 from halocline_services.host.process import in_background, set_within
 from halocline_services.host.troubles import Troubles
 from halocline_services.pipeline.health import HEARTBEATS
+from halocline_services.pipeline.registry import services
 from halocline_services.settings import Settings
 
 NAME = "alarms"
@@ -46,7 +47,9 @@ class AlarmService:
         self._evidence = EvidenceStore(settings.data_dir / "evidence", settings.evidence_quota_mb * 1e6)
         self._reserve = Reserve(settings.data_dir)
         self._desk = Desk(self._book, history, self._evidence)
-        self._watch = ServiceWatch(self._book, alive.stat().st_mtime if alive.exists() else None)
+        self._watch = ServiceWatch(
+            self._book, services(settings), alive.stat().st_mtime if alive.exists() else None
+        )
         findings = topics.stage(topics.ANY, f"{Findings.CHANNEL}/+")
         self._alarms = Connection(settings.mqtt(), [findings, HEARTBEATS], self._receive)
         queries = topics.stage(topics.SYSTEM, f"{Query.CHANNEL}/{NAME}")

@@ -1,21 +1,22 @@
 """Finds the services that do not work."""
 
 import time
+from collections.abc import Iterable
 
 from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.status import ECHO_WITHIN_S, ServiceStatus
 from halocline.wire.topics import SYSTEM
 from halocline_services.alarms.book import AlarmBook
-from halocline_services.pipeline.health import SILENT, SILENT_AFTER_S, ServiceBoard
+from halocline_services.pipeline.health import NOT_STARTED, SILENT, SILENT_AFTER_S, ServiceBoard
 
 START_WITHIN_S = 60.0  # for a service that has never been heard
 PROBLEM_LASTS_S = 2.0  # a service that says it is starting or reconnecting gets this long
 
 
 class ServiceWatch:
-    def __init__(self, book: AlarmBook, last_alive_at: float | None) -> None:
+    def __init__(self, book: AlarmBook, services: Iterable[str], last_alive_at: float | None) -> None:
         """`last_alive_at` is when an alarm service that did not stop cleanly last ran, in Unix seconds."""
-        self._board = ServiceBoard()
+        self._board = ServiceBoard(services)
         self.listening = False
         """It has been connected and awake long enough for silence to mean something."""
         self._book = book
@@ -39,7 +40,9 @@ class ServiceWatch:
             self._listening_since = now
         self.listening = now - self._listening_since > SILENT_AFTER_S
 
-        raised = {alarm.key: alarm.details for alarm in self._book.active(SYSTEM)}
+        raised = {
+            alarm.key: alarm.details for alarm in self._book.active(SYSTEM) if alarm.service == "alarms"
+        }
         causes = self._service_causes(now, set(raised))
         if cut_off_s > SILENT_AFTER_S:
             causes["broker"] = connection_problem or "the broker passes nothing on"
@@ -63,7 +66,7 @@ class ServiceWatch:
         self._problem_since = {health.name: self._problem_since.get(health.name, now) for health in troubled}
         causes = {}
         for health in troubled:
-            overdue = health.status is not None or now - self._started_at > START_WITHIN_S
+            overdue = health.problem != NOT_STARTED or now - self._started_at > START_WITHIN_S
             lasting = health.problem == SILENT or now - self._problem_since[health.name] >= PROBLEM_LASTS_S
             if health.name in raised or (self.listening and overdue and lasting):
                 causes[health.name] = f"{health.name}: {health.problem}"

@@ -2,24 +2,28 @@
 
 import math
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from halocline.stages import Arrival, Context, Input, Job, JobDone
+from halocline.stages import Arrival, Input, Job, JobDone, Output
 from halocline.wire.alarm_events import Event
 from halocline.wire.feeds import Frame
-from halocline.wire.findings import Confirmation, Evidence, Findings
+from halocline.wire.findings import Confirmation, Evidence, Fault, Finding, Findings
+from halocline.wire.ingested import FeedEnded
 from halocline.wire.message import Message
 from halocline.wire.queries import Answer, Query
+from halocline.wire.topics import RAW, SYSTEM, Source
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
 from halocline_services.pipeline.chain import Chain
-from halocline_services.pipeline.registry import STAGES
+from halocline_services.pipeline.deadline import within
+from halocline_services.pipeline.registry import BROKEN, PLUG_INS, STAGES
 from halocline_services.settings import Settings
 
-ALARMS_ONLY = ("ingest", "detect", "locate")
-"""The services that alarms depend on."""
+ALARMS_ONLY = tuple(name for name, stage in STAGES.items() if stage.finds)
+"""The stages that alarms depend on."""
+PLUG_IN_WITHIN_S = 30.0  # for one input; a live host replaces a worker that is silent for as long
 
 
 class Results(NamedTuple):
@@ -28,29 +32,74 @@ class Results(NamedTuple):
     """All that the stages said: pictures, findings, evidence, statuses and sample blocks."""
 
 
+class OfflineChain(Chain):
+    """Drops a plug-in that fails or hangs, and keeps the cause."""
+
+    def __init__(self, sensor: str, settings: Settings, services: Collection[str]) -> None:
+        super().__init__(sensor, settings, services)
+        self.failures = {} if sensor == SYSTEM else dict(BROKEN)
+
+    def run(self, service: str, message: Input) -> Iterable[Output]:
+        if service not in PLUG_INS:
+            return super().run(service, message)
+        if service in self.failures:
+            return []
+        try:
+            return within(PLUG_IN_WITHIN_S, lambda: list(Chain.run(self, service, message)))
+        except Exception as error:
+            self.failures[service] = f"the plug-in failed, and judged nothing after that: {error!r:.200}"
+            return []
+
+
 class Offline:
-    """One sensor. Call `feed` with each frame, then `finish`; `ask` at any time."""
+    """One sensor: call `feed` with each frame, then `finish`; `ask` at any time.
+
+    The site, whose sensor is `system`, is given the sensors' messages with `hear`, in time order.
+    """
 
     def __init__(self, sensor: str, settings: Settings, services: Collection[str] = STAGES) -> None:
         self.sensor = sensor
-        self._chain = Chain(Context(sensor, settings.for_sensor(sensor), "offline"), services)
+        self._chain = OfflineChain(sensor, settings, services)
         self._history = History(":memory:", log_id="offline")
         self._book = AlarmBook(self._history)
-        self._needs_filter = not set(services) <= set(ALARMS_ONLY)  # learning it is ingest's one job
         self._start_time: float | None = None
         self._time = 0.0
+        self._source: Source = "replay"
+
+    @property
+    def has_stages(self) -> bool:
+        return bool(self._chain.services)
 
     def feed(self, frame: Frame) -> Results:
-        self._time = frame.time
+        self._source = frame.source
+        return self._take(frame.time, [(RAW, Arrival(frame.kind, frame, frame.time))])
+
+    def hear(self, time: float, messages: Iterable[Message]) -> Results:
+        return self._take(time, [(message.channel, message) for message in messages])
+
+    def finish(self) -> Results:
+        """What the stages still held, and a last `stale` event for each alarm that is still active."""
+        last = self.hear(self._time, [FeedEnded(sensor=self.sensor, time=self._time, source=self._source)])
+        self._book.fall_silent("the recording ended", self._time)
+        return Results(last.events + self._events(), last.messages)
+
+    def ask(self, service: str, name: str, **parameters: Any) -> Answer:
+        query = Query(sensor=self.sensor, service=service, name=name, parameters=parameters)
+        return next(said for said in self._deliver(query.channel, query) if isinstance(said, Answer))
+
+    def _take(self, time: float, inputs: Iterable[tuple[str, Input]]) -> Results:
+        self._time = time
         if self._start_time is None:
-            self._start_time = frame.time
-        messages = self._deliver("raw", Arrival(frame.kind, frame, frame.time))
+            self._start_time = time
+        messages = [said for channel, message in inputs for said in self._deliver(channel, message)]
         # A refinement reports again on the same data, and only its last word counts.
         reports = {(said.service, said.time): said for said in messages if isinstance(said, Findings)}
         ended: list[str] = []
         for findings in reports.values():
             self._time = findings.time
             ended += self._book.take(findings, findings.time)
+        if self._chain.failures:
+            self._book.take(self._failures(), self._time)
         evidence = [said.key for said in messages if isinstance(said, Evidence)]
         if ended or evidence:
             self._deliver(
@@ -58,21 +107,21 @@ class Offline:
             )
         return Results(self._events(), messages)
 
-    def finish(self) -> list[Event]:
-        """A last `stale` event for each alarm that was still active, with its newest values."""
-        self._book.fall_silent("the recording ended", self._time)
-        return self._events()
-
-    def ask(self, service: str, name: str, **parameters: Any) -> Answer:
-        query = Query(sensor=self.sensor, service=service, name=name, parameters=parameters)
-        return next(said for said in self._deliver(query.channel, query) if isinstance(said, Answer))
+    def _failures(self) -> Findings:
+        found = [
+            Finding(key=name, since=self._time, details=Fault.of_service(name, cause))
+            for name, cause in self._chain.failures.items()
+        ]
+        return Findings(
+            sensor=self.sensor, service="analyze", time=self._time, source=self._source, findings=found
+        )
 
     def _deliver(self, channel: str, message: Input) -> list[Message]:
         messages = []
         deliveries = deque([self._chain.deliver(channel, message)])
         while deliveries:
             for service, output in deliveries.popleft():
-                if isinstance(output, Job) and (service != "ingest" or self._needs_filter):
+                if isinstance(output, Job):
                     deliveries.append(self._chain.deliver_to([service], JobDone.of(output)))
                 elif isinstance(output, Message):
                     messages.append(output)

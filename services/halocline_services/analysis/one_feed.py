@@ -66,7 +66,9 @@ class Analysis:
                 on_progress(self._feed.progress)
         except InputError as error:
             self._outcome.error = str(error)
-        self._take_events(events := self._offline.finish())
+        events, messages = self._offline.finish()
+        self._take_events(events)
+        self._take_messages(messages)
         outcome = self._conclude()
         if self._collector:
             outcome.report = _annotated(self._collector.finish(events), outcome, self._given)
@@ -79,7 +81,7 @@ class Analysis:
 
     def _take_messages(self, messages: Iterable[Message]) -> None:
         for message in messages:
-            if isinstance(message, Findings) and message.service != "ingest":
+            if isinstance(message, Findings) and STAGES[message.service].judges:
                 self._outcome.judged |= message.warming_up is None
                 self._not_ready = message.warming_up or self._not_ready
             elif isinstance(message, ContactsMap):

@@ -1,12 +1,12 @@
 """What the analysis of one feed found, in memory that does not grow with its length."""
 
 import math
-import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
+from halocline.wire.details import details_of
 from halocline.wire.topics import SensorKind
 from halocline_services.analysis.report import FeedReport
 
@@ -25,8 +25,9 @@ class Alarm:
 
     def take(self, event: Event) -> None:
         self.last = event
-        self.peak_db = max(self.peak_db, _clarity_db(event))
-        if _clarity_db(event) >= self.peak_db - _AS_CLEAR_DB:
+        clarity_db = details_of(event).clarity_db()
+        self.peak_db = max(self.peak_db, clarity_db)
+        if clarity_db >= self.peak_db - _AS_CLEAR_DB:
             self.clearest = event
 
     @property
@@ -51,12 +52,6 @@ class Alarm:
             "end_s": round(end.running_s, 3),
             "channel": channel,
         }
-
-
-def _clarity_db(event: Event) -> float:
-    if event["kind"] == "em_body":
-        return -10 * math.log10(max(event["x_sd_m"] * event["depth_sd_m"], sys.float_info.min))
-    return float(event.get("snr_db", 0.0))
 
 
 @dataclass

@@ -13,11 +13,11 @@ from halocline_services.gateway.access import Guard, Tokens
 from halocline_services.gateway.metrics import PipelineMetrics
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.resources import problems
-from halocline_services.gateway.routes import alarms, health, sensors, session, views
+from halocline_services.gateway.routes import alarms, health, sensors, session, stages
 from halocline_services.gateway.routes.pages import add_pages
 from halocline_services.gateway.subscriptions import MAX_REQUEST_BYTES, Subscriptions
 
-ROUTERS = (sensors.router, views.router, alarms.router, alarms.one, health.router, session.router)
+ROUTERS = (sensors.router, stages.router, alarms.router, alarms.one, health.router, session.router)
 DESCRIPTION = """\
 Answers are JSON, or msgpack with `Accept: application/msgpack`.
 On `/ws`, send `{"subscribe": [PATH, …]}` with GET paths under `/api/`, and get `{"path", "data"}`.

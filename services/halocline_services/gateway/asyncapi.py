@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from halocline.wire import topics
-from halocline.wire.alarm_events import ActiveAlarms, AlarmEvent
+from halocline.wire.alarm_events import ActiveAlarms
 from halocline.wire.feeds import EmFrame, SonarFrame
 from halocline.wire.ingested import SensorStatus
 from halocline.wire.message import Unavailable
 from halocline.wire.status import ServiceStatus
+from halocline_services.gateway.event_schema import AlarmEvent
 from halocline_services.gateway.resources import MSGPACK
-from halocline_services.gateway.routes.sensors import PICTURES
+from halocline_services.pipeline.registry import pictures
 
 SENSOR = "{sensor}"
 PARAMETERS = {
@@ -40,8 +41,6 @@ def asyncapi_document() -> dict[str, Any]:
         [(name, "validation", TypeAdapter(model)) for name, model in models.items()],
         ref_template="#/components/schemas/{model}",
     )
-    for payload in payloads.values():
-        payload.pop("discriminator", None)  # OpenAPI's form of it is not valid here
     return {
         "asyncapi": "3.0.0",
         "info": {"title": "Halocline's MQTT topics", "version": version("halocline")},
@@ -70,9 +69,10 @@ def _channels() -> dict[str, Channel]:
         channels[state.__name__] = Channel(
             topics.state(SENSOR, state.CHANNEL), {state.__name__: state}, qos=1
         )
-    for picture in PICTURES:
+    for stage, picture in pictures():
+        sensor = topics.SYSTEM if stage.scope == "site" else SENSOR
         messages = {picture.__name__: picture, "Unavailable": Unavailable}
-        channels[picture.__name__] = Channel(topics.state(SENSOR, picture.CHANNEL), messages)
+        channels[picture.__name__] = Channel(topics.state(sensor, picture.CHANNEL), messages)
     return channels
 
 

@@ -8,19 +8,21 @@ from typing import Any
 import orjson
 from fastapi import HTTPException
 
+from halocline.stages import Declaration
 from halocline.wire import topics
 from halocline.wire.alarm_events import ActiveAlarms, Event
 from halocline.wire.connection import Connection, Packet
 from halocline.wire.findings import Findings
-from halocline.wire.ingested import FilterInUse, SensorStatus
+from halocline.wire.ingested import SensorStatus
 from halocline.wire.message import Model
 from halocline.wire.queries import Answer
 from halocline.wire.status import HEARTBEAT_S, Condition, ServiceStatus
 from halocline.wire.topics import ANY, SYSTEM, SensorKind, Topic
 from halocline_services.gateway import changes
 from halocline_services.gateway.asker import Asker
-from halocline_services.gateway.sensors import JUDGES, Heard, Sensor, SensorNews
+from halocline_services.gateway.sensors import JUDGES, NewestMessage, Sensor, SensorNews
 from halocline_services.pipeline.health import HEARTBEATS, ServiceBoard, ServiceHealth
+from halocline_services.pipeline.registry import pictures, services
 from halocline_services.settings import Settings
 
 
@@ -46,10 +48,11 @@ class Pipeline:
         self.alarm_events_heard = 0
         self._configured = {sensor: table.kind for sensor, table in settings.sensors.items()}
         self._news: dict[str, SensorNews] = {}
-        self._board = ServiceBoard()
+        self._board = ServiceBoard(services(settings))
+        self._settings = settings
         self._messages = 0
         self._bulk_asker, self._alarm_asker = Asker(lambda: self._bulk), Asker(lambda: self._urgent)
-        bulk = [topics.state(ANY, "maps/#"), topics.state(ANY, FilterInUse.CHANNEL)]
+        bulk = [topics.state(ANY, picture.CHANNEL) for _, picture in pictures()]
         bulk += [topics.stage(ANY, f"{Findings.CHANNEL}/{judge}") for judge in JUDGES.values()]
         urgent = [topics.state(ANY, kind.CHANNEL) for kind in (ActiveAlarms, SensorStatus)]
         urgent += [topics.alarms(ANY), HEARTBEATS]
@@ -68,7 +71,7 @@ class Pipeline:
                 await asyncio.sleep(HEARTBEAT_S)
                 lag_s = max(time.monotonic() - due, 0.0)
 
-    async def ask(self, sensor: str, service: str, name: str, **parameters: Any) -> dict[str, Any]:
+    async def ask(self, sensor: str, service: str, name: str, parameters: dict[str, Any]) -> dict[str, Any]:
         return await self._bulk_asker.ask(sensor, service, name, parameters)
 
     async def ask_alarms(self, name: str, **parameters: Any) -> dict[str, Any]:
@@ -76,9 +79,10 @@ class Pipeline:
 
     def health(self) -> Health:
         problem = self._urgent.problem or self._bulk.problem
-        services = [_service(health) for health in self._board.report(time.monotonic())]
-        healthy = not problem and not any(service.problem for service in services)
-        return Health(healthy=healthy, broker_problem=problem, time=time.time(), services=services)
+        report = self._board.report(time.monotonic())
+        healthy = not problem and not any(health.problem and health.needed for health in report)
+        listed = [_service(health) for health in report]
+        return Health(healthy=healthy, broker_problem=problem, time=time.time(), services=listed)
 
     def sensors(self, only: str | None = None) -> list[Sensor]:
         now = time.monotonic()
@@ -101,6 +105,14 @@ class Pipeline:
             raise HTTPException(404, f"there is no sensor {sensor!r}")
         if kind and news.kind not in (None, kind):
             raise HTTPException(404, f"that is for {kind} sensors, and {sensor!r} is {news.kind}")
+        return news
+
+    def news_from(self, stage: Declaration, sensor: str) -> SensorNews:
+        """Refuses where the stage does not run."""
+        site = stage.scope == "site"
+        news = (self._news.get(SYSTEM) or SensorNews(SYSTEM)) if site else self.news(sensor, stage.feed)
+        if not stage.enabled(self._settings if site else self._settings.for_sensor(sensor)):
+            raise HTTPException(404, f"the settings leave {stage.name} off")
         return news
 
     def forget(self, sensor: str) -> None:
@@ -146,7 +158,7 @@ class Pipeline:
         if packet.payload:
             if sensor not in self._news:
                 self._news[sensor] = SensorNews(sensor)
-            self._news[sensor].channels[channel] = Heard(packet, time.monotonic())
+            self._news[sensor].channels[channel] = NewestMessage(packet, time.monotonic())
         elif channel == SensorStatus.CHANNEL:
             self.forget(sensor)
         elif sensor in self._news:

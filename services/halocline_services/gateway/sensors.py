@@ -14,8 +14,9 @@ from halocline.wire.message import Model
 from halocline.wire.topics import SensorKind, Source
 from halocline_services.gateway.value import Value
 from halocline_services.pipeline.health import SILENT_AFTER_S
+from halocline_services.pipeline.registry import PLUG_INS, STAGES
 
-JUDGES: dict[SensorKind, str] = {"sonar": "detect", "em": "locate"}
+JUDGES = {stage.feed: name for name, stage in STAGES.items() if stage.judges and name not in PLUG_INS}
 """The service whose silence about a sensor means all clear."""
 NEVER_HEARD = "no frame has come: is its publisher running, and does the broker let it publish?"
 SensorState = Literal["live", "warming_up", "silent", "ended", "stale", "never_heard"]
@@ -50,7 +51,7 @@ class Sensor(Model):
     sample_rate_hz: float | None = None
 
 
-class Heard:
+class NewestMessage:
     """The newest message on a topic. Most are replaced before anybody asks, so it is decoded only then."""
 
     def __init__(self, packet: Packet, now: float) -> None:
@@ -74,7 +75,7 @@ class Heard:
 @dataclass
 class SensorNews:
     id: str
-    channels: dict[str, Heard] = field(default_factory=dict)
+    channels: dict[str, NewestMessage] = field(default_factory=dict)
 
     @property
     def kind(self) -> SensorKind | None:

@@ -1,15 +1,25 @@
-"""Which services and sensors one host runs, and so which topics it needs."""
+"""Which stages and sensors one host runs, and so which topics it needs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import get_args
 
 from halocline.wire import topics
-from halocline.wire.findings import Retirement
-from halocline_services.pipeline.registry import PRODUCERS, STAGES
+from halocline.wire.findings import Confirmation, Retirement
+from halocline.wire.queries import Query
+from halocline_services.pipeline.registry import (
+    STAGES,
+    channels_heard,
+    channels_made,
+    data_channels,
+    enabled,
+    message_types,
+    process_groups,
+)
 from halocline_services.settings import Settings
 
-RAW = "raw"
-BULK_CHANNELS = (RAW, "beams", "filtered", "sounding")
+DATA_CHANNELS = data_channels()
 
 
 @dataclass(frozen=True)
@@ -19,31 +29,62 @@ class Assignment:
     shards: int = 1
     sensors: tuple[str, ...] | None = None
     """None takes any sensor that publishes."""
+    elsewhere: tuple[str, ...] = ()
+    """The stages that other hosts run."""
 
-    @classmethod
-    def of_shard(cls, services: tuple[str, ...], shard: int, shards: int, settings: Settings) -> "Assignment":
-        return cls(services, shard, shards, tuple(sorted(settings.sensors)[shard::shards]))
+    @cached_property
+    def is_site(self) -> bool:
+        return STAGES[self.services[0]].scope == "site"
+
+    def owner(self, sensor: str) -> str:
+        """Whose chain takes a message about this sensor."""
+        return topics.SYSTEM if self.is_site else sensor
 
     def subscriptions(self, *, bulk: bool) -> list[str]:
-        heard = {channel for service in self.services for channel in STAGES[service].hears}
-        channels = [
-            channel
-            for channel in sorted(heard | {Retirement.CHANNEL})
-            if PRODUCERS.get(channel) not in self.services and (channel in BULK_CHANNELS) == bulk
+        channels = channels_heard(self.services) - channels_made(self.services)
+        if not self.is_site:
+            channels |= {Retirement.CHANNEL}
+        return [
+            topic
+            for channel in sorted(channels)
+            if (channel in DATA_CHANNELS) == bulk
+            for sensor in self._senders(channel)
+            for topic in _topics(sensor, channel)
         ]
-        sensors = [topics.ANY] if self.sensors is None else self.sensors
-        return [topic for sensor in sensors for channel in channels for topic in _topics(sensor, channel)]
 
     def starts_on(self, channel: str) -> bool:
-        return any(channel in STAGES[service].starts_on for service in self.services)
+        return any(channel in STAGES[service].starting_channels for service in self.services)
 
     def stays_in_memory(self, channel: str) -> bool:
-        return channel in BULK_CHANNELS and all(
-            name in self.services for name, service in STAGES.items() if channel in service.hears
-        )
+        return channel in DATA_CHANNELS and channel not in self._heard_elsewhere
+
+    @cached_property
+    def _heard_elsewhere(self) -> frozenset[str]:
+        return channels_heard(self.elsewhere)
+
+    def _senders(self, channel: str) -> Collection[str]:
+        if self.is_site and channel.partition("/")[0] in (Confirmation.CHANNEL, Query.CHANNEL):
+            return [topics.SYSTEM]
+        return [topics.ANY] if self.sensors is None else self.sensors
+
+
+def assignments(
+    named: Collection[str], settings: Settings, shard: tuple[int, int] | None = None
+) -> list[Assignment]:
+    """One for each host that the `named` services need. `shard` is (I, N); the site's stages have none."""
+    running, made = enabled(settings), []
+    for group in process_groups(named, settings):
+        elsewhere = tuple(name for name in running if name not in group)
+        if shard and STAGES[group[0]].scope == "sensor":
+            share = tuple(sorted(settings.sensors)[shard[0] :: shard[1]])
+            made.append(Assignment(group, *shard, share, elsewhere))
+        else:
+            made.append(Assignment(group, elsewhere=elsewhere))
+    return made
 
 
 def _topics(sensor: str, channel: str) -> list[str]:
-    if channel == RAW:
+    if channel == topics.RAW:
         return [topics.raw(kind, sensor) for kind in get_args(topics.SensorKind)]
-    return [(topics.state if channel == "filter" else topics.stage)(sensor, channel)]
+    message = message_types().get(channel)
+    return [(topics.state if message and message.RETAINED else topics.stage)(sensor, channel)]

@@ -2,18 +2,21 @@
 
 import random
 import secrets
+import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from halocline.packing import pack, unpack
-from halocline.stages import Arrival, Context, Input, Output, Stage, Tick
-from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
+from halocline.stages import Arrival, Input, Output, Stage, Tick
+from halocline.wire.ingested import SensorStatus
+from halocline.wire.message import Message
 from halocline.wire.status import ServiceStatus, WorkDone
-from halocline_services.host.assignment import Assignment
+from halocline_services.host.assignment import DATA_CHANNELS, Assignment
 from halocline_services.host.checkpoints import CheckpointFile
 from halocline_services.host.troubles import Troubles
 from halocline_services.pipeline.chain import Chain
@@ -67,13 +70,14 @@ class LiveChain(Chain):
         counters: dict[str, ServiceCounters],
         writer: ThreadPoolExecutor,
     ) -> None:
-        super().__init__(Context(sensor, settings.for_sensor(sensor), ""), assignment.services)
+        super().__init__(sensor, settings, assignment.services, assignment.elsewhere)
+        self._data_dir = settings.data_dir
         self.map_interval_s = 0.0
         """Under overload, the least time between two updates of a stage that gives way."""
         self.only_junk = False
         """Ingest has accepted no frame from this id."""
         self.sent: Counter[str] = Counter()
-        self._heard: dict[str, int] = {}
+        self._heard: dict[tuple[str, str], int] = {}
         self._counters = counters
         self._writer = writer
         self._upkeep = {
@@ -81,15 +85,18 @@ class LiveChain(Chain):
         }
         for service, upkeep in self._upkeep.items():
             if upkeep.file.path.exists():
-                self.stages[service] = self._restored(service)
+                with self._guarded(service):
+                    self.stages[service] = self._restored(service)
 
     def create(self, service: str) -> Stage:
-        self.context = Context(self.context.sensor, self.context.settings, secrets.token_hex(6))
+        self.context = replace(self.context, run_id=secrets.token_hex(6), folder=self._folder(service))
         return super().create(service)
 
     def run(self, service: str, message: Input) -> Iterator[Output]:
         counters, upkeep, now = self._counters[service], self._upkeep[service], time.monotonic()
-        is_data = isinstance(message, Arrival | SampleBlock | Sounding)
+        is_data = isinstance(message, Arrival) or (
+            isinstance(message, Message) and message.channel in DATA_CHANNELS
+        )
         if is_data and STAGES[service].gives_way:
             if now - upkeep.updated_at < self.map_interval_s:
                 counters.updates_skipped += 1
@@ -107,16 +114,16 @@ class LiveChain(Chain):
                 yield output
                 started = time.thread_time()
             counters.cpu_s += time.thread_time() - started
-        if is_data:
+        if is_data and service in self.stages:
             upkeep.failures = upkeep.failures + 1 if counters.errors > errors_before else 0
             if upkeep.failures and upkeep.failures % REBUILD_AFTER_FAILURES == 0:
                 self._rebuild(service, keep_state=upkeep.failures == REBUILD_AFTER_FAILURES)
 
-    def count_losses(self, channel: str, serial: int) -> None:
-        lost = max(serial - self._heard.get(channel, serial) - 1, 0)
-        self._heard[channel] = serial
+    def count_losses(self, sensor: str, channel: str, serial: int) -> None:
+        lost = max(serial - self._heard.get((sensor, channel), serial) - 1, 0)
+        self._heard[sensor, channel] = serial
         for service in self.services:
-            self._counters[service].inputs_lost += lost * (channel in STAGES[service].hears)
+            self._counters[service].inputs_lost += lost * (channel in STAGES[service].channels)
 
     def checkpoint(self, service: str) -> None:
         """Returns once the state is on the disk, or has failed to get there."""
@@ -129,18 +136,26 @@ class LiveChain(Chain):
             return
         for service, upkeep in self._upkeep.items():
             idle = upkeep.writing is None or upkeep.writing.done()
-            if upkeep.changed and (all_now or (idle and time.monotonic() >= upkeep.due_at)):
+            if (
+                upkeep.changed
+                and service in self.stages
+                and (all_now or (idle and time.monotonic() >= upkeep.due_at))
+            ):
                 self._start_checkpoint(service)
 
     def delete_checkpoints(self) -> None:
-        for upkeep in self._upkeep.values():
+        for service, upkeep in self._upkeep.items():
             self._writer.submit(upkeep.file.delete).result()
+            self._writer.submit(shutil.rmtree, self._folder(service), ignore_errors=True)
+
+    def _folder(self, service: str) -> Path:
+        return self._data_dir / "stages" / service / self.context.sensor
 
     def _rebuild(self, service: str, *, keep_state: bool) -> None:
         """First as a restart would, which keeps its findings; afresh only if that did not help."""
-        failed, self.stages[service] = self.stages[service], self.create(service)
-        if keep_state:
-            with self._guarded(service):
+        with self._guarded(service):
+            failed, self.stages[service] = self.stages[service], self.create(service)
+            if keep_state:
                 self.stages[service].restore(unpack(pack(failed.state())))
 
     def _start_checkpoint(self, service: str) -> None:

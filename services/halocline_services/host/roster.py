@@ -27,13 +27,17 @@ class Roster:
         return settled and len(self.worker_of) >= self._settings.max_sensors and self._junk() is None
 
     def admit(self, sensor: str, kind: str) -> WorkerHandle:
-        """Spreads each `kind` evenly. At the limit, an id that never sent a good frame gives up its place."""
+        """At the limit, an id that never sent a good frame gives up its place."""
         check_sensor_id(sensor)
         if len(self.worker_of) >= self._settings.max_sensors and sensor not in self._settings.sensors:
             junk = self._junk()
             if junk is None:
                 raise InputError(f"{sensor} is past max_sensors ({self._settings.max_sensors}): retire one")
             self._retire(junk)
+        return self.place(sensor, kind)
+
+    def place(self, sensor: str, kind: str) -> WorkerHandle:
+        """Spreads each `kind` evenly."""
         worker = min(
             self._workers, key=lambda one: (list(one.sensors.values()).count(kind), len(one.sensors))
         )

@@ -4,6 +4,7 @@ import asyncio
 import os
 import time
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,13 +15,13 @@ from halocline.wire.connection import Connection, Packet
 from halocline.wire.findings import Retirement
 from halocline.wire.status import ECHO_WITHIN_S, HEARTBEAT_S, ServiceStatus, WorkDone
 from halocline_services.host import link
-from halocline_services.host.assignment import BULK_CHANNELS, Assignment
+from halocline_services.host.assignment import DATA_CHANNELS, Assignment
 from halocline_services.host.checkpoints import stored_sensors
 from halocline_services.host.process import Service, in_background, set_within
 from halocline_services.host.roster import Roster
 from halocline_services.host.troubles import Troubles
 from halocline_services.host.worker_handle import WORKER, WorkerHandle
-from halocline_services.pipeline.registry import STAGES
+from halocline_services.pipeline.registry import PLUG_INS, STAGES
 from halocline_services.settings import Settings
 
 MAX_DEFAULT_WORKERS = 8  # beyond this, the one connection that feeds them is the limit
@@ -39,8 +40,11 @@ class Router:
         self._control = Connection(
             broker, [*assignment.subscriptions(bulk=False), self._echo_topic], self._receive
         )
-        count = settings.workers or min(
-            _usable_cores(), MAX_DEFAULT_WORKERS if "detect" in assignment.services else 1
+        heavy = "detect" in assignment.services
+        count = (
+            1
+            if assignment.is_site
+            else settings.workers or min(_usable_cores(), MAX_DEFAULT_WORKERS if heavy else 1)
         )
         self._workers = [
             WorkerHandle(f"worker-{n}", assignment, settings, self._publish) for n in range(count)
@@ -57,7 +61,9 @@ class Router:
                 service: claims.enter_context(claim(data_dir, service, assignment.shard))
                 for service in assignment.services
             }
-            for sensor in stored_sensors(data_dir, assignment.services):
+            if assignment.is_site:
+                self._roster.place(topics.SYSTEM, "site")
+            for sensor in [] if assignment.is_site else stored_sensors(data_dir, assignment.services):
                 if assignment.sensors is None or sensor in assignment.sensors:
                     self._admit(sensor, "stored")
             workers = [worker.run() for worker in self._workers]
@@ -84,20 +90,21 @@ class Router:
 
     def _receive(self, packet: Packet) -> None:
         area, sensor, channel = topics.Topic.parse(packet.topic)
+        sensor = self._assignment.owner(sensor)
         if packet.topic == self._echo_topic:
             self._echoed_at = time.monotonic()
             return
-        if (packet.retain and channel in BULK_CHANNELS) or not (packet.payload or channel in BULK_CHANNELS):
+        if (packet.retain and channel in DATA_CHANNELS) or not (packet.payload or channel in DATA_CHANNELS):
             return  # an old frame that a publisher retained, or a picture that was taken down
         worker = self._roster.worker_of.get(sensor)
         if worker is None and self._assignment.starts_on(channel):
-            worker = self._admit(sensor, area if area in ("sonar", "em") else channel)
+            worker = self._admit(sensor, area if channel == topics.RAW else channel)
         if worker is None:
             return
         envelope = link.Envelope(packet, time.monotonic())
         if channel == Retirement.CHANNEL:
             self._retire(sensor)
-        elif channel not in BULK_CHANNELS:
+        elif channel not in DATA_CHANNELS and not self._assignment.is_site:
             worker.put_first(envelope)
         elif not worker.put(sensor, envelope):
             self._dropped[sensor] += 1
@@ -153,8 +160,10 @@ def host_of(assignment: Assignment) -> Service:
     return lambda settings, stop: Router(assignment, settings).serve(stop)
 
 
-def worker_modules(assignment: Assignment) -> list[str]:
-    return [WORKER, *(STAGES[service].stage.partition(":")[0] for service in assignment.services)]
+def worker_modules(assignments: Iterable[Assignment]) -> list[str]:
+    """A plug-in's stage is left to its own worker, where a failure stops nothing else."""
+    stages = [STAGES[name].stage for one in assignments for name in one.services if name not in PLUG_INS]
+    return [WORKER, *(stage.partition(":")[0] for stage in stages if isinstance(stage, str))]
 
 
 def _usable_cores() -> int:

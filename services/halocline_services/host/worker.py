@@ -13,16 +13,15 @@ from typing import cast
 from halocline.packing import pack, unpack
 from halocline.stages import Arrival, Checkpoint, Job, JobDone, Output, Tick
 from halocline.wire.connection import Packet
-from halocline.wire.findings import Confirmation, Findings, Retirement
-from halocline.wire.ingested import Beams, FilteredBeams, FilterInUse, Sounding
+from halocline.wire.findings import Retirement
 from halocline.wire.message import Message
-from halocline.wire.queries import Query
 from halocline.wire.status import HEARTBEAT_S
-from halocline.wire.topics import SensorKind, Topic
+from halocline.wire.topics import RAW, SensorKind, Topic
 from halocline_services.host import link
-from halocline_services.host.assignment import BULK_CHANNELS, RAW, Assignment
+from halocline_services.host.assignment import DATA_CHANNELS, Assignment
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
 from halocline_services.host.watchdog import Watchdog
+from halocline_services.pipeline.registry import message_types
 from halocline_services.settings import Settings
 
 OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
@@ -31,10 +30,7 @@ _SERIAL = "serial"  # numbers the data that goes to other processes, so that the
 TRIM_EVERY_S = 20.0
 _POLL_S = 0.2
 _POLL_FOR_JOBS_S = 0.01
-_HEARD: dict[str, type[Message]] = {
-    kind.CHANNEL: kind
-    for kind in (Beams, FilteredBeams, Sounding, FilterInUse, Findings, Confirmation, Query)
-}
+_MESSAGE_TYPES = message_types()
 
 
 class Worker:
@@ -74,13 +70,16 @@ class Worker:
 
     def _handle(self, envelope: link.Envelope) -> None:
         area, sensor, channel = Topic.parse(envelope.packet.topic)
+        sensor = self._assignment.owner(sensor)
         if sensor not in self._chains:
             self._chains[sensor] = LiveChain(
                 sensor, self._assignment, self._settings, self._counters, self._writer
             )
         chain = self._chains[sensor]
         if channel == link.TICK:
-            self._pass_on(chain, chain.deliver_to(list(chain.stages), Tick(envelope.seconds)))
+            self._pass_on(
+                chain, chain.deliver_to(filter(chain.has_started, chain.services), Tick(envelope.seconds))
+            )
             chain.checkpoint_changes()
         elif channel == Retirement.CHANNEL:
             self._chains.pop(sensor).delete_checkpoints()
@@ -99,17 +98,16 @@ class Worker:
         try:
             fields = unpack(packet.payload)
             if _SERIAL in fields:
-                chain.count_losses(channel, int(fields[_SERIAL]))
-            return (
-                None if "unavailable" in fields else _HEARD[channel.partition("/")[0]].model_validate(fields)
-            )
-        except (ValueError, TypeError) as error:
+                chain.count_losses(fields["sensor"], channel, int(fields[_SERIAL]))
+            message = _MESSAGE_TYPES.get(channel) or _MESSAGE_TYPES[channel.partition("/")[0]]
+            return None if "unavailable" in fields else message.model_validate(fields)
+        except (ValueError, TypeError, KeyError) as error:
             for counters in self._counters.values():
                 counters.notices.add("malformed", f"dropped a message on {packet.topic}: {error!r:.200}")
             return None
 
     def _encode(self, chain: LiveChain, message: Message) -> Packet:
-        if message.channel not in BULK_CHANNELS:
+        if message.channel not in DATA_CHANNELS:
             return Packet.of(message)
         chain.sent[message.channel] += 1
         return Packet(message.topic, pack(message.model_dump() | {_SERIAL: chain.sent[message.channel]}))
@@ -120,7 +118,7 @@ class Worker:
                 chain.checkpoint(service)
             elif isinstance(output, Job):
                 self._jobs[self._job_runner.submit(JobDone.of, output)] = chain, service
-            elif not self._assignment.stays_in_memory(output.channel):
+            elif isinstance(output, Message) and not self._assignment.stays_in_memory(output.channel):
                 link.send(self._host, link.Envelope(self._encode(chain, output), bulk=output.BULK))
 
     def _collect_jobs(self) -> None:

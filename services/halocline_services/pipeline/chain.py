@@ -1,25 +1,46 @@
-"""One sensor's stages, handing their messages to each other in memory."""
+"""One sensor's stages, or the site's, handing their messages to each other in memory."""
 
-import pkgutil
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from halocline.stages import Context, Input, Output, Stage
+from halocline.stages.declaration import resolved
 from halocline.wire.message import Message, Unavailable
 from halocline.wire.queries import Query
-from halocline_services.pipeline.registry import STAGES
-from halocline_services.settings import SensorSettings
+from halocline.wire.topics import SYSTEM
+from halocline_services.pipeline.ledger import Ledger
+from halocline_services.pipeline.registry import STAGES, channels_heard
+from halocline_services.settings import Settings
+
+
+def create_stage(service: str, context: Context[Any]) -> Stage:
+    """The stage as a host runs it: its reports come out as findings."""
+    declaration = STAGES[service]
+    stage: Stage = resolved(declaration.stage)(context)
+    return Ledger(context, service, stage) if declaration.finds else stage
 
 
 class Chain:
-    def __init__(self, context: Context[SensorSettings], services: Collection[str]) -> None:
-        self.context = context
-        self.services = [service for service in STAGES if service in services]
+    def __init__(
+        self, sensor: str, settings: Settings, services: Collection[str], elsewhere: Collection[str] = ()
+    ) -> None:
+        """The site's chain has the sensor `system`. `elsewhere` names stages that listen from outside."""
+        own = settings if sensor == SYSTEM else settings.for_sensor(sensor)
+        running = [
+            name
+            for name, stage in STAGES.items()
+            if (name in services or name in elsewhere)
+            and stage.enabled(settings if stage.scope == "site" else own)
+        ]
+        self.context: Context[Any] = Context(sensor, own, "offline", channels_heard(running))
+        scope = "site" if sensor == SYSTEM else "sensor"
+        self.services = [name for name in running if name in services and STAGES[name].scope == scope]
         self.stages: dict[str, Stage] = {}
 
     def deliver(self, channel: str, message: Input) -> Iterator[tuple[str, Output]]:
         """Each output that follows from a message, with the service that made it, as soon as it is made."""
-        listeners = self._listeners(channel)
+        listeners = self.listeners(channel)
         if isinstance(message, Query) and not listeners:
             yield message.service, message.refuse(503, f"{message.service} has had no data from this sensor")
         yield from self.deliver_to(listeners, message)
@@ -30,18 +51,25 @@ class Chain:
             service, message = pending.popleft()
             for output in self.run(service, message):
                 if isinstance(output, Message) and not isinstance(output, Unavailable):
-                    pending.extend((listener, output) for listener in self._listeners(output.channel))
+                    pending.extend((listener, output) for listener in self.listeners(output.channel))
                 yield service, output
 
     def run(self, service: str, message: Input) -> Iterable[Output]:
+        """A stage is created for its first input, so that whatever guards the one guards the other."""
+        if service not in self.stages:
+            self.stages[service] = self.create(service)
         return self.stages[service].handle(message)
 
     def create(self, service: str) -> Stage:
-        stage: Stage = pkgutil.resolve_name(STAGES[service].stage)(self.context)
-        return stage
+        return create_stage(service, self.context)
 
-    def _listeners(self, channel: str) -> list[str]:
-        for service in self.services:
-            if service not in self.stages and channel in STAGES[service].starts_on:
-                self.stages[service] = self.create(service)
-        return [name for name in self.services if name in self.stages and channel in STAGES[name].hears]
+    def listeners(self, channel: str) -> list[str]:
+        return [
+            name
+            for name in self.services
+            if channel
+            in (STAGES[name].channels if self.has_started(name) else STAGES[name].starting_channels)
+        ]
+
+    def has_started(self, service: str) -> bool:
+        return service in self.stages or STAGES[service].scope == "site"

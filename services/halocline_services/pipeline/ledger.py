@@ -1,13 +1,12 @@
 """The findings that one stage owes the alarm service."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import Any
 
 from halocline.packing import State
-from halocline.stages import Checkpoint, Context, Input, Output, Tick
-from halocline.wire.findings import Confirmation, Details, Finding, Findings
-from halocline.wire.topics import Source
-from halocline_services.settings import SensorSettings
+from halocline.stages import Checkpoint, Context, Input, Output, Report, Stage, Tick
+from halocline.wire.findings import Confirmation, Finding, Findings
 
 log = logging.getLogger(__name__)
 
@@ -16,13 +15,13 @@ REPEAT_S = 2.0
 
 
 class Ledger:
-    """Gives each finding a lasting key, and repeats those that ended until they are confirmed.
+    """Wraps a stage, and turns its reports into findings.
 
-    A stage calls `report` with all that it now finds, passes every input to `handle`, and keeps
-    `state()` in its own.
+    It gives each finding a lasting key, and repeats those that ended until they are confirmed.
     """
 
-    def __init__(self, context: Context[SensorSettings], service: str) -> None:
+    def __init__(self, context: Context[Any], service: str, stage: Stage) -> None:
+        self.stage = stage
         self._context = context
         self._service = service
         self._current: dict[str, Finding] = {}
@@ -31,10 +30,19 @@ class Ledger:
         self._keys_issued = 0
         self._quiet_s = 0.0
 
-    def report(
-        self, time: float, source: Source, found: Mapping[str, Details], warming_up: str | None = None
-    ) -> list[Output]:
-        """`found` is keyed by any name that stays with a thing while it lasts; one left out has ended."""
+    def handle(self, message: Input) -> Iterator[Output]:
+        if isinstance(message, Confirmation):
+            for key in message.ended:
+                self._ended.pop(key, None)
+        for output in self.stage.handle(message):
+            yield from self.report(output) if isinstance(output, Report) else [output]
+        if isinstance(message, Tick):
+            self._quiet_s += message.elapsed_s
+            if self._quiet_s >= REPEAT_S and (self._current or self._ended):
+                yield from self._publish(repeat=True)
+
+    def report(self, report: Report) -> list[Output]:
+        found, time = report.found, report.time
         changed = found.keys() != self._current.keys()
         for name in [name for name in self._current if name not in found]:
             self._end(self._current.pop(name), time)
@@ -46,34 +54,27 @@ class Ledger:
             sensor=self._context.sensor,
             service=self._service,
             time=time,
-            source=source,
+            source=report.source,
             findings=[],
-            warming_up=warming_up,
+            warming_up=report.warming_up,
         )
         # Stored first, so that a restart can neither lose a finding nor give it a second key.
         return [Checkpoint(), *self._publish()] if changed else self._publish()
 
-    def handle(self, message: Input) -> list[Output]:
-        if isinstance(message, Confirmation):
-            for key in message.ended:
-                self._ended.pop(key, None)
-        elif isinstance(message, Tick):
-            self._quiet_s += message.elapsed_s
-            if self._quiet_s >= REPEAT_S and (self._current or self._ended):
-                return self._publish(repeat=True)
-        return []
-
     def state(self) -> State:
-        return {
+        ledger = {
             "current": {name: finding.model_dump() for name, finding in self._current.items()},
             "ended": [finding.model_dump() for finding in self._ended.values()],
             "newest": self._newest.model_dump() if self._newest else None,
         }
+        return self.stage.state() | {"ledger": ledger}
 
     def restore(self, state: State) -> None:
-        self._current = {name: Finding.model_validate(saved) for name, saved in state["current"].items()}
-        self._ended = {saved["key"]: Finding.model_validate(saved) for saved in state["ended"]}
-        self._newest = Findings.model_validate(state["newest"]) if state["newest"] else None
+        ledger = state["ledger"]
+        self.stage.restore({name: part for name, part in state.items() if name != "ledger"})
+        self._current = {name: Finding.model_validate(saved) for name, saved in ledger["current"].items()}
+        self._ended = {saved["key"]: Finding.model_validate(saved) for saved in ledger["ended"]}
+        self._newest = Findings.model_validate(ledger["newest"]) if ledger["newest"] else None
 
     def _publish(self, *, repeat: bool = False) -> list[Output]:
         self._quiet_s = 0.0

@@ -20,27 +20,14 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from halocline.errors import InputError, first_problem
 from halocline.wire.broker import DEFAULT_URL, Broker
 from halocline.wire.topics import SensorKind, check_sensor_id
-from halocline_services.settings.detection import DetectionSettings
+from halocline_services.pipeline.registry import declared_sections
 from halocline_services.settings.gateway import GatewaySettings
-from halocline_services.settings.ingest import IngestSettings
-from halocline_services.settings.maps import MapSettings
 
 # In the file, these are relative to the file.
 _PATHS = {"array", "filter", "data_dir", "mqtt_ca_file", "tls_cert_file", "tls_key_file"}
 
 
-class SensorSettings(IngestSettings, DetectionSettings, MapSettings):
-    """Set at the top level for all sensors, or in `[sensors.<id>]` for one."""
-
-
-class SensorTable(SensorSettings):
-    kind: SensorKind = "sonar"
-    """What it is listed as until its feed says."""
-
-
-class Settings(BaseSettings, SensorSettings, GatewaySettings):
-    model_config = SettingsConfigDict(env_prefix="HALOCLINE_", env_ignore_empty=True)
-
+class InstallationSettings(GatewaySettings):
     broker: str | None = None
     mqtt_port: int = Field(1883, ge=1, le=65535)
     mqtt_username: str | None = None
@@ -54,13 +41,31 @@ class Settings(BaseSettings, SensorSettings, GatewaySettings):
     evidence_quota_mb: PositiveFloat = 1000.0
     webhook: HttpUrl | None = None
     log_format: str = Field("text", pattern="^(text|json)$")
+
+
+_FOR_SENSORS, _FOR_SITE = declared_sections(taken={*InstallationSettings.model_fields, "sensors", "kind"})
+
+
+class SensorSettings(*_FOR_SENSORS):  # type: ignore[misc]
+    """Set at the top level for all sensors, or in `[sensors.<id>]` for one."""
+
+
+class SensorTable(SensorSettings):
+    kind: SensorKind = "sonar"
+    """What it is listed as until its feed says."""
+
+
+class Settings(BaseSettings, SensorSettings, InstallationSettings, *_FOR_SITE):  # type: ignore[misc]
+    model_config = SettingsConfigDict(env_prefix="HALOCLINE_", env_ignore_empty=True)
+
     sensors: dict[Annotated[str, AfterValidator(check_sensor_id)], SensorTable] = {}
 
     def for_sensor(self, sensor: str) -> SensorSettings:
         values = {name: getattr(self, name) for name in SensorSettings.model_fields}
         if own := self.sensors.get(sensor):
             values |= {name: getattr(own, name) for name in own.model_fields_set & values.keys()}
-        return SensorSettings.model_construct(**values)
+        own_settings: SensorSettings = SensorSettings.model_construct(**values)
+        return own_settings
 
     def mqtt(self) -> Broker:
         return Broker.from_url(

@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from halocline_services.settings.section import Section
+from halocline.stages import Section
 
 
 def _rising(band_hz: tuple[float, float]) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, FilePath, SecretStr
 
-from halocline_services.settings.section import Section
+from halocline.stages import Section
 
 
 def _check_token(token: SecretStr) -> SecretStr:

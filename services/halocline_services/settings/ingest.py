@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
 from halocline.files.filter_file import FilterFile
-from halocline_services.settings.section import Section
+from halocline.stages import Section
 
 Metres = Annotated[float, Field(ge=-1e8, le=1e8)]
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from halocline_services.settings.section import Section
+from halocline.stages import Section
 
 
 class MapSettings(Section):

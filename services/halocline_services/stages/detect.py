@@ -11,19 +11,16 @@ from halocline.sonar.bearings import Bearings
 from halocline.sonar.contacts import Contact
 from halocline.sonar.detector import WARM_UP_S, Detector
 from halocline.sonar.search_space import Exclusion
-from halocline.stages import Context, Input, Output
-from halocline.wire.findings import Details, Fault
+from halocline.stages import Context, Input, Output, Report
+from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import ContactsMap, HarmonicFamily, SonarContact
-from halocline_services.pipeline.ledger import Ledger
-from halocline_services.settings import SensorSettings
-from halocline_services.settings.detection import ExclusionSettings
+from halocline_services.settings.detection import DetectionSettings, ExclusionSettings
 
 
 class DetectStage:
-    def __init__(self, context: Context[SensorSettings]) -> None:
+    def __init__(self, context: Context[DetectionSettings]) -> None:
         self._context = context
-        self._ledger = Ledger(context, "detect")
         self._detector: Detector | None = None
         self._saved: State | None = None
         """A restored detector's state, until the first block says what to build."""
@@ -33,14 +30,13 @@ class DetectStage:
         self._end_time = 0.0
 
     def handle(self, message: Input) -> Iterator[Output]:
-        yield from self._ledger.handle(message)
         if not isinstance(message, Beams):
             return
         try:
             detector = self._detector_for(message)
         except InputError as error:
             fault = Fault(fault="nothing_to_search", cause=f"No contact can be found: {error}.")
-            yield from self._ledger.report(message.end_time, message.source, {fault.fault: fault}, str(error))
+            yield Report(message.end_time, message.source, {fault.fault: fault}, str(error))
             return
         if message.index - 1 != self._index and self._end_time:
             detector.skip(max(message.time - self._end_time, 0))
@@ -54,9 +50,8 @@ class DetectStage:
             f"{self._formats_seen}-{contact.number}": _on_the_wire(contact, bearings, band_hz)
             for contact in detector.push(message.samples, message.bridged_share, message.clipping_channels)
         }
-        found: dict[str, Details] = {**contacts}
         warming_up = f"listening to the first {WARM_UP_S} s of sound" if detector.warming_up else None
-        yield from self._ledger.report(message.end_time, message.source, found, warming_up)
+        yield Report(message.end_time, message.source, contacts, warming_up)
         yield ContactsMap(
             sensor=self._context.sensor,
             time=message.end_time,
@@ -67,7 +62,6 @@ class DetectStage:
 
     def state(self) -> State:
         return {
-            "ledger": self._ledger.state(),
             "detector": self._detector.state() if self._detector else self._saved,
             "format": self._format,
             "formats_seen": self._formats_seen,
@@ -75,7 +69,6 @@ class DetectStage:
         }
 
     def restore(self, state: State) -> None:
-        self._ledger.restore(state["ledger"])
         self._saved, self._format = state["detector"], state["format"]
         self._formats_seen, self._end_time = state["formats_seen"], state["end_time"]
 

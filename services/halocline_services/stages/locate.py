@@ -10,11 +10,11 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.em.locating import LocatedBody, Locator, Outcome
 from halocline.packing import State
-from halocline.stages import Context, Input, Job, JobDone, Output
+from halocline.stages import Context, Input, Job, JobDone, Output, Report
+from halocline.wire.details import Details
 from halocline.wire.em_body import BodiesMap, EmBody, TrackedBody
-from halocline.wire.findings import Details, Fault
+from halocline.wire.findings import Fault
 from halocline.wire.ingested import Sounding
-from halocline_services.pipeline.ledger import Ledger
 from halocline_services.settings import SensorSettings
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,6 @@ class LocateStage:
 
     def __init__(self, context: Context[SensorSettings]) -> None:
         self._sensor = context.sensor
-        self._ledger = Ledger(context, "locate")
         self._locator = Locator()
         self._tracks: dict[str, Floats] = {}
         self._newest: tuple[Sounding, Outcome] | None = None
@@ -44,7 +43,6 @@ class LocateStage:
         self._waiting: deque[Sounding] = deque(maxlen=MOST_WAITING)
 
     def handle(self, message: Input) -> Iterator[Output]:
-        yield from self._ledger.handle(message)
         if isinstance(message, Sounding):
             yield from self._take(message)
         elif isinstance(message, JobDone) and message.name == SEARCH and self._searched:
@@ -55,14 +53,12 @@ class LocateStage:
     def state(self) -> State:
         return {
             "locator": self._locator.state(),
-            "ledger": self._ledger.state(),
             "tracks": self._tracks,
             "fault": self._fault and self._fault.model_dump(),
         }
 
     def restore(self, state: State) -> None:
         self._locator.restore(state["locator"])
-        self._ledger.restore(state["ledger"])
         self._tracks = state["tracks"]
         self._fault = state["fault"] and Fault.model_validate(state["fault"])
 
@@ -71,7 +67,7 @@ class LocateStage:
             if len(self._waiting) == MOST_WAITING:
                 log.warning("%s: the locator is too far behind, and skips a snapshot", self._sensor)
             self._waiting.append(sounding)
-            yield from self._report_searching(self._searched)
+            yield self._report_searching(self._searched)
         elif outcome := self._locator.update_promptly(sounding.time, sounding.snapshot):
             yield from self._conclude(sounding, outcome)
             if not self._refining and (work := self._locator.refinement()):
@@ -80,7 +76,7 @@ class LocateStage:
         else:
             yield self._search(sounding)
             if not self._found():  # an alarm is no all clear, and a costly track must not flicker
-                yield from self._report_searching(sounding)
+                yield self._report_searching(sounding)
 
     def _search(self, sounding: Sounding) -> Job:
         self._searched, locator = sounding, self._locator.copy()
@@ -122,16 +118,16 @@ class LocateStage:
         bodies = {body.name: EmBody.model_validate(asdict(body)) for body in self._locator.bodies()}
         return {**bodies, self._fault.fault: self._fault} if self._fault else {**bodies}
 
-    def _report_searching(self, searched: Sounding) -> list[Output]:
+    def _report_searching(self, searched: Sounding) -> Report:
         """Keeps the alarms alive, at the time for which their positions hold."""
         known = self._newest[0] if self._newest else searched
-        return self._ledger.report(known.time, known.source, self._found(), SEARCHING)
+        return Report(known.time, known.source, self._found(), SEARCHING)
 
     def _report(self, sounding: Sounding, outcome: Outcome) -> Iterator[Output]:
         bodies = self._locator.bodies()
         self._tracks = {body.name: self._extended_track(body, sounding.time) for body in bodies}
         warming_up = SEARCHING if self._waiting else None
-        yield from self._ledger.report(sounding.time, sounding.source, self._found(), warming_up)
+        yield Report(sounding.time, sounding.source, self._found(), warming_up)
         yield BodiesMap(
             sensor=self._sensor,
             time=sounding.time,

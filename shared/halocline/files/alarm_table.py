@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from halocline.wire.alarm_events import Event
+from halocline.wire.details import EVENT_KEYS, class_of, details_of
 
 ALARM_COLUMNS = (
     *("id", "sequence", "event", "kind", "sensor", "source", "raised_time", "time", "state"),
@@ -27,30 +28,37 @@ RAVEN_COLUMNS = (
         "SNR (dB)",
     ),
 )
+_RAVEN_KEYS = ("path", "channel", "begin_s", "end_s")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_TONAL_MARGIN_HZ = 5.0  # so that a selection around one line has a height
 
 
-def alarms_csv(events: Iterable[Event], columns: Sequence[str] = ALARM_COLUMNS) -> str:
+def alarm_columns(events: Iterable[Event]) -> list[str]:
+    """The fixed columns, then what else these events' kinds export."""
+    columns = dict.fromkeys(ALARM_COLUMNS)
+    for event in events:
+        columns |= dict.fromkeys(class_of(event.get("kind")).COLUMNS or _own_keys(event))
+    return list(columns)
+
+
+def alarms_csv(events: Sequence[Event], columns: Sequence[str] | None = None) -> str:
     """A row for each event. No cell runs as a formula in a spreadsheet."""
+    columns = columns or alarm_columns(events)
     return table_text([columns, *([event.get(name) for name in columns] for event in events)])
 
 
 def raven_table(alarms: Iterable[Event]) -> str:
-    """Sonar contacts that have the keys of `PLACE_COLUMNS`, `path`, `channel`, `begin_s` and `end_s`.
+    """The sounds among alarms, which need `PLACE_COLUMNS`, `path`, `channel`, `begin_s` and `end_s`.
 
     The last two count through the feed's files without their gaps, as Raven does with a file sequence.
     """
     rows: list[Sequence[Any]] = [RAVEN_COLUMNS]
-    for number, alarm in enumerate(alarms, 1):
-        tonals_hz, (low_hz, high_hz) = alarm["tonals_hz"], alarm["band_hz"]
-        if tonals_hz:
-            low_hz, high_hz = max(0.0, min(tonals_hz) - _TONAL_MARGIN_HZ), max(tonals_hz) + _TONAL_MARGIN_HZ
-        box = (alarm["channel"] + 1, alarm["begin_s"], alarm["end_s"], low_hz, high_hz)
-        place = (alarm["file"], alarm["path"], alarm["file_offset_s"])
-        contact = (alarm["id"], alarm["beam"], alarm["bearing_deg"], tonals_hz, alarm["snr_db"])
-        rows.append((number, "Spectrogram 1", *box, *place, *contact))
+    for alarm in alarms:
+        if band_hz := details_of(alarm).selection_hz():
+            box = (alarm["channel"] + 1, alarm["begin_s"], alarm["end_s"], *band_hz)
+            place = (alarm["file"], alarm["path"], alarm["file_offset_s"])
+            values = (alarm.get(key) for key in ("id", "beam", "bearing_deg", "tonals_hz", "snr_db"))
+            rows.append((len(rows), "Spectrogram 1", *box, *place, *values))
     return table_text(rows, separator="\t")
 
 
@@ -60,11 +68,23 @@ def table_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> str:
     return text.getvalue()
 
 
+def _own_keys(event: Event) -> list[str]:
+    return [key for key in event if key not in EVENT_KEYS and key not in (*PLACE_COLUMNS, *_RAVEN_KEYS)]
+
+
+def _item(item: Any) -> str:
+    if isinstance(item, dict):
+        return str(item.get("text") or " ".join(f"{key}={_item(part)}" for key, part in item.items()))
+    return f"{item:g}" if isinstance(item, float) else str(item)
+
+
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return "" if value != value else round(value, 6)
     if isinstance(value, list | tuple):
-        value = " | ".join(item["text"] if isinstance(item, dict) else f"{item:g}" for item in value)
+        value = " | ".join(map(_item, value))
+    if isinstance(value, dict):
+        value = _item(value)
     if isinstance(value, str):
         # Where a spreadsheet splits at semicolons or line ends, what follows one starts a cell too.
         pieces = _BLANKS.sub(" ", value).strip().split(";")

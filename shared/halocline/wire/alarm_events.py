@@ -1,13 +1,8 @@
 """The events on `halocline/alarms/<sensor>`. In Python an event is the plain dict that its JSON gives."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field
-
-from halocline.wire.em_body import EmBody
-from halocline.wire.findings import Fault
 from halocline.wire.message import Message, Model
-from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.topics import Source
 
 Event = dict[str, Any]
@@ -50,21 +45,6 @@ class EventHeader(Model):
     notes: list[Note]
     reason: str | None
     """Why it went stale or was cleared."""
-
-
-class SonarEvent(SonarContact, EventHeader):
-    """A target on a sonar feed."""
-
-
-class EmEvent(EmBody, EventHeader):
-    """A submerged body."""
-
-
-class FaultEvent(Fault, EventHeader):
-    """A sensor or a service that does not work."""
-
-
-AlarmEvent = Annotated[SonarEvent | EmEvent | FaultEvent, Field(discriminator="kind")]
 
 
 class ActiveAlarms(Message):

@@ -1,12 +1,19 @@
 """What the locator says of submerged bodies."""
 
 import math
-from typing import Literal
+import sys
+from typing import Literal, Self
 
-from halocline.wire.message import Array, Model, Picture
+from halocline.wire.details import Details, course
+from halocline.wire.message import Array, Picture
 
 
-class EmBody(Model):
+class EmBody(Details):
+    """A submerged body."""
+
+    UPDATE_EVERY_S = 1.0
+    COLUMNS = ("x_m", "depth_m", "x_sd_m", "depth_sd_m", "contrast")
+
     kind: Literal["em_body"] = "em_body"
     x_m: float
     depth_m: float
@@ -17,12 +24,20 @@ class EmBody(Model):
     x_speed_m_s: float | None = None
     depth_speed_m_s: float | None = None
 
-    def separation(self, other: "EmBody") -> float:
-        """At most 1 if a restarted locator's `other` may be this same body."""
+    def separation(self, other: Self) -> float:
         if other.contrast != self.contrast:
             return math.inf
         gate_m = 15 + 3 * math.hypot(self.x_sd_m, self.depth_sd_m, other.x_sd_m, other.depth_sd_m)
         return math.hypot(self.x_m - other.x_m, self.depth_m - other.depth_m) / gate_m
+
+    def clarity_db(self) -> float:
+        return -10 * math.log10(max(self.x_sd_m * self.depth_sd_m, sys.float_info.min))
+
+    def where(self, last: Self, channel_name: str) -> str:
+        return f"x {course(self.x_m, last.x_m)} m, depth {course(self.depth_m, last.depth_m)} m"
+
+    def what(self) -> str:
+        return f"{self.contrast}, at best ±{self.x_sd_m:.2g} m in x and ±{self.depth_sd_m:.2g} m in depth"
 
 
 class TrackedBody(EmBody):

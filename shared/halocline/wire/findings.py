@@ -1,17 +1,19 @@
 """State that detectors publish, and the alarm service's receipts for it."""
 
 import math
-from typing import Annotated, Literal
+from typing import Literal, Self
 
-from pydantic import Field
-
-from halocline.wire.em_body import EmBody
+from halocline.wire.details import AnyDetails, Details
 from halocline.wire.message import Message, Model
-from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.topics import Source
 
 
-class Fault(Model):
+class Fault(Details):
+    """A sensor or a service that does not work."""
+
+    UPDATE_EVERY_S = 5.0
+    COLUMNS = ("fault", "cause")
+
     kind: Literal["sensor_fault", "service_fault"] = "sensor_fault"
     fault: str
     """A short fixed name, such as `silent_feed` or `dead_channels`."""
@@ -19,11 +21,15 @@ class Fault(Model):
     """One sentence for the operator."""
     channels: list[int] = []
 
-    def separation(self, other: "Fault") -> float:
+    @classmethod
+    def of_service(cls, name: str, problem: str) -> Self:
+        return cls(kind="service_fault", fault=name, cause=f"{name}: {problem}")
+
+    def separation(self, other: Self) -> float:
         return 0.0 if other.fault == self.fault else math.inf
 
-
-Details = Annotated[SonarContact | EmBody | Fault, Field(discriminator="kind")]
+    def what(self) -> str:
+        return self.cause
 
 
 class Finding(Model):
@@ -31,7 +37,7 @@ class Finding(Model):
     """Never used again for anything else."""
     since: float
     ended: float | None = None
-    details: Details
+    details: AnyDetails
 
 
 class Findings(Message):

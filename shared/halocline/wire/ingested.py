@@ -46,6 +46,25 @@ class FilteredBeams(SampleBlock):
     filter_version: int
 
 
+class Sound(SampleBlock):
+    """The feed's own channels at its full rate, neither resampled nor formed into beams.
+
+    Ingest makes it only if a stage hears it.
+    """
+
+    CHANNEL = "sound"
+
+
+class FeedEnded(Message):
+    """The feed has ended on purpose, so a stage may finish what it holds. It can be said more than once."""
+
+    CHANNEL = "ended"
+    BULK = True  # so that it follows the data that came before it
+
+    time: float
+    source: Source
+
+
 class Sounding(Message):
     """An accepted EM snapshot: receivers and frequencies ascending, phases near +45°."""
 

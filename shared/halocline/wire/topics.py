@@ -11,6 +11,7 @@ Source = Literal["live", "simulated", "replay"]
 SYSTEM = "system"
 SENSOR_ID_PATTERN = r"[A-Za-z0-9_-]{1,64}"
 ANY = "+"
+RAW = "raw"
 
 
 class Topic(NamedTuple):
@@ -36,7 +37,7 @@ def check_sensor_id(sensor: str) -> str:
 
 def raw(kind: SensorKind, sensor: str) -> str:
     """A sensor's feed."""
-    return str(Topic(kind, sensor, "raw"))
+    return str(Topic(kind, sensor, RAW))
 
 
 def alarms(sensor: str) -> str:

@@ -7,8 +7,8 @@ from halocline.packing import pack, unpack
 from halocline.stages import Arrival, Context, Job, JobDone, Tick
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import Beams
+from halocline_services.pipeline.chain import create_stage
 from halocline_services.settings import SensorSettings
-from halocline_services.stages.ingest import IngestStage
 
 START = 1.8e9
 RATE = 1024
@@ -54,7 +54,7 @@ def em_frame(seq=0, interval_s=1, **keys):
 class Driver:
     def __init__(self, run="first", **settings):
         self.settings = settings
-        self.stage = IngestStage(Context("pier", SensorSettings(**settings), run))
+        self.stage = create_stage("ingest", Context("pier", SensorSettings(**settings), run))
         self.outputs = []
 
     def handle(self, message):
@@ -82,6 +82,10 @@ class Driver:
 
     def said(self, kind):
         return [output for output in self.outputs if isinstance(output, kind)]
+
+    @property
+    def status(self):
+        return self.stage.stage.status
 
     @property
     def beams(self):

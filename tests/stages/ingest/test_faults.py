@@ -107,7 +107,7 @@ def test_a_channel_fault_outlives_a_restart_as_the_same_finding():
 def test_a_replay_or_an_ended_stream_falls_silent_without_a_fault(keys):
     driver = Driver().send(*sonar_frames(noise(1), length=RATE, **keys)).wait(60)
     assert not driver.faults_ever
-    assert driver.stage.status.ended
+    assert driver.status.ended
     assert not driver.restarted().wait(60).faults_ever
 
 

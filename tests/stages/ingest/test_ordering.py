@@ -25,7 +25,7 @@ def test_frames_shuffled_nearby_and_repeated_give_the_same_sound(delays, repeate
     order = [0, *(1 + np.argsort(np.arange(47) + delays))]
     driver = Driver().send(*(FRAMES[seq] for seq in order for _ in range(1 + (seq in repeated))))
     np.testing.assert_array_equal(driver.sound, SOUND)
-    status = driver.stage.status
+    status = driver.status
     assert (status.frames_received, status.frames_repeated, status.frames_lost) == (48, len(repeated), 0)
     assert status.frames_reordered == sum(
         seq < max(order[:place], default=0) for place, seq in enumerate(order)
@@ -139,6 +139,6 @@ def test_a_recording_that_ended_can_be_played_again():
 def test_a_restart_of_the_service_counts_what_it_missed_and_marks_a_gap():
     first = Driver().send(*FRAMES[:16])
     second = first.restarted().send(*FRAMES[24:])
-    assert (second.troubles, second.stage.status.frames_received) == ({"frames_lost": 8}, 40)
+    assert (second.troubles, second.status.frames_received) == ({"frames_lost": 8}, 40)
     assert second.beams[0].index != first.beams[-1].index + 1
     np.testing.assert_array_equal(second.sound, SOUND[3 * RATE :])

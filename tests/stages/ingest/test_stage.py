@@ -21,7 +21,7 @@ def test_malformed_messages_are_counted_and_disturb_nothing(caplog):
 
 def test_an_id_keeps_the_kind_of_its_first_good_frame():
     driver = Driver().handle(Arrival("sonar", b"", START)).send(em_frame(), *sonar_frames(noise(1)))
-    status = driver.stage.status
+    status = driver.status
     assert (status.kind, status.frames_received, status.frames_rejected) == ("em", 1, 9)
     assert "kind em" in status.last_rejection
 
@@ -67,7 +67,7 @@ def test_settings_then_keys_then_the_count_say_what_the_channels_are(channels, k
 
 
 def test_an_array_that_does_not_fit_the_feed_is_refused_with_both_counts():
-    status = Driver(array=SQUARE).send(*sonar_frames(noise(1, 5))).stage.status
+    status = Driver(array=SQUARE).send(*sonar_frames(noise(1, 5))).status
     assert status.last_rejection == "the array has 4 hydrophones, but the feed has 5 channels"
 
 
@@ -121,7 +121,7 @@ def test_snapshots_never_wait_for_a_missing_one():
 def test_every_message_survives_the_broker():
     driver = Driver().send(*sonar_frames(noise(9))).wait(7)
     messages = {type(said): said for said in driver.outputs if hasattr(said, "encode")}
-    assert len(messages) == 6
+    assert len(messages) == 7
     for kind, message in messages.items():
         assert kind.decode(message.encode()).encode() == message.encode()
     assert driver.beams[0].samples.shape == (4, RATE)

@@ -27,12 +27,12 @@ def up(
     """
     from halocline.files.disk import claim
     from halocline_services.cli import demo
-    from halocline_services.host.assignment import Assignment
+    from halocline_services.host.assignment import assignments
     from halocline_services.host.children import preload, supervised
     from halocline_services.host.logs import configure_logs
     from halocline_services.host.process import in_layers, run_services
     from halocline_services.host.router import host_of, worker_modules
-    from halocline_services.pipeline.registry import SINGLETONS, STAGES
+    from halocline_services.pipeline.registry import SINGLETONS, runnable
     from halocline_services.settings import load_settings
 
     settings = load_settings(
@@ -45,14 +45,14 @@ def up(
     with claim(settings.data_dir, "alarms"):  # a folder in use is refused before anything starts
         (demo.forget if no_simulators else demo.remember)(settings.data_dir)
 
-    assignment = Assignment(tuple(STAGES))
+    hosted = assignments(runnable(), settings)
     brokers = [] if settings.broker else [supervised("broker", _AS_SERVICE, _BROKER)]
     services = [supervised(name, _AS_SERVICE, target) for name, target in SINGLETONS.items()]
     simulators = [] if no_simulators else [supervised("simulators", f"{demo.__name__}:play_scenes")]
     configure_logs(settings.log_format)
     preload(
         [
-            *worker_modules(assignment),
+            *worker_modules(hosted),
             *(target.partition(":")[0] for target in SINGLETONS.values()),
         ]
     )
@@ -60,7 +60,7 @@ def up(
     typer.echo(
         f"Console: {scheme}://localhost:{settings.http_port}/\nBroker:  {address}\nCtrl-C stops everything."
     )
-    run_services(settings, [in_layers(brokers, services, [host_of(assignment)], simulators)])
+    run_services(settings, [in_layers(brokers, services, map(host_of, hosted), simulators)])
 
 
 def _check_free(host: str, port: int, remedy: str) -> None:

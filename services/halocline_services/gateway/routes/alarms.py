@@ -1,15 +1,17 @@
 """Alarms: the active ones, their history, their evidence, and the operator's commands."""
 
 import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from halocline.wire.alarm_events import AlarmEvent, Event
+from halocline.wire.alarm_events import Event
+from halocline.wire.details import KIND_PATTERN
 from halocline.wire.message import Model
 from halocline.wire.views import Lofargram
 from halocline_services.gateway.changes import ACTIVE_ALARMS, ALARM_EVENTS, ALARM_HISTORY, NEVER
+from halocline_services.gateway.event_schema import AlarmEvent
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.resources import (
     BODY_PROBLEMS,
@@ -31,7 +33,7 @@ MAX_NOTE_CHARACTERS = 2000
 AlarmId = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Sequence = Annotated[int | None, Query(ge=0, le=2**53)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
-Kind = Literal["sonar_contact", "em_body", "sensor_fault", "service_fault"] | None
+Kind = Annotated[str | None, Query(pattern=KIND_PATTERN)]
 
 
 class AlarmLog(Model):

@@ -12,7 +12,7 @@ from halocline.stages import Checkpoint, Context, Job, JobDone, Output
 from halocline.wire.ingested import Beams, FilteredBeams, FilterInUse
 from halocline.wire.message import Unavailable
 from halocline.wire.topics import Source
-from halocline_services.settings import SensorSettings
+from halocline_services.settings.ingest import IngestSettings
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ TRAINING_S = 8  # shows a 10 dB line, and leaves time for a map within 12 s of t
 
 
 class Filtering:
-    def __init__(self, context: Context[SensorSettings]) -> None:
+    def __init__(self, context: Context[IngestSettings]) -> None:
         self._sensor = context.sensor
         self._given = context.settings.filter
         self._given_digest: str | None = None

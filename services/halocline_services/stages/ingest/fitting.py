@@ -35,6 +35,6 @@ def _seconds(frames: Iterable[Frame], settings: SensorSettings) -> Iterator[Beam
         for frame, join in sequencer.push(arrived):
             if not isinstance(frame, SonarFrame):
                 raise InputError("a filter is learned from sound, and these are EM soundings")
-            for beams, _ in feed.push(frame, join):
+            for beams, *_ in feed.push(frame, join):
                 if len(beams.dead_channels) < beams.layout.channels:
                     yield beams

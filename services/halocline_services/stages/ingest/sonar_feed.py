@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from halocline.arrays import Floats
 from halocline.packing import State
+from halocline.sonar.array.layout import Layout
 from halocline.sonar.conditioning.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
 from halocline.sonar.conditioning.concealment import FADE_S, can_conceal, conceal, past_wanted
 from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
-from halocline.wire.ingested import Beams
-from halocline_services.settings import SensorSettings
+from halocline.wire.ingested import Beams, Sound
+from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.sample_clock import SampleClock
 from halocline_services.stages.ingest.sequencer import Join
@@ -28,7 +29,7 @@ INT16_SCALE = np.float32(2.0**-15)
 
 
 class SonarFeed:
-    def __init__(self, context: Context[SensorSettings], counters: Counters) -> None:
+    def __init__(self, context: Context[IngestSettings], counters: Counters) -> None:
         self._context = context
         self._counters = counters
         self._clock = SampleClock(counters)
@@ -54,7 +55,7 @@ class SonarFeed:
             self._offered = Converter(form)
         return self._offered
 
-    def push(self, frame: SonarFrame, join: Join) -> Iterator[tuple[Beams, ChannelHealth]]:
+    def push(self, frame: SonarFrame, join: Join) -> Iterator[tuple[Beams, ChannelHealth, Sound | None]]:
         converter = self.converter_for(frame)
         time, lost_s = self._clock.place(frame, join)
         self.time = time + frame.duration_s
@@ -112,7 +113,9 @@ class SonarFeed:
         self._window = np.empty((converter.form.channels, converter.window), np.float32)
         self._earlier, self._bridged_s = self._window[:, :0], 0.0
 
-    def _finish(self, converter: Converter, frame: SonarFrame, time: float) -> tuple[Beams, ChannelHealth]:
+    def _finish(
+        self, converter: Converter, frame: SonarFrame, time: float
+    ) -> tuple[Beams, ChannelHealth, Sound | None]:
         window, self._window = self._window, np.empty_like(self._window)
         self._filled = converter.window - converter.hop
         self._window[:, : self._filled] = window[:, converter.hop :]
@@ -137,4 +140,19 @@ class SonarFeed:
         )
         self._index += 1
         self.wasted_s = self._bridged_s = 0.0
-        return beams, health
+        wanted = self._context.wants(Sound)
+        return beams, health, _full_rate(beams, window, health, converter) if wanted else None
+
+
+def _full_rate(beams: Beams, window: Floats, health: ChannelHealth, converter: Converter) -> Sound:
+    """The same second as `beams`, as a view of the window."""
+    form = converter.form
+    first = round(converter.lead_s * form.sample_rate_hz)
+    changes = {
+        "sample_rate_hz": form.sample_rate_hz,
+        "samples": window[:, first : first + converter.hop],
+        "layout": converter.layout if form.kind == "beams" else Layout(form.kind, form.channels),
+        "dead_channels": tuple(np.flatnonzero(health.unusable).tolist()),
+        "clipping_channels": tuple(np.flatnonzero(health.clipping).tolist()),
+    }
+    return Sound(**(vars(beams) | changes))

@@ -115,4 +115,4 @@ class ViewsStage:
             view = getattr(record, query.name)(**given)
         except NotYetError as error:
             return query.refuse(503, str(error))
-        return query.answer({"wav": view} if isinstance(view, bytes) else view.model_dump())
+        return query.answer({"file": view} if isinstance(view, bytes) else view.model_dump())

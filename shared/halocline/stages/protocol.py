@@ -1,16 +1,18 @@
-"""What a per-sensor service is: a plain object that takes messages and returns messages.
+"""What a stage is: a plain object that takes messages and returns messages.
 
 A stage does no I/O and reads no clock. Time comes from the data, or from the ticks that its host sends.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 from halocline.packing import State
+from halocline.wire.details import Details
 from halocline.wire.feeds import Frame
 from halocline.wire.message import Message
-from halocline.wire.topics import SensorKind
+from halocline.wire.topics import SensorKind, Source
 
 SettingsT = TypeVar("SettingsT", covariant=True)
 
@@ -18,9 +20,18 @@ SettingsT = TypeVar("SettingsT", covariant=True)
 @dataclass(frozen=True)
 class Context(Generic[SettingsT]):
     sensor: str
+    """`system` for a stage whose scope is the site."""
     settings: SettingsT
     run_id: str
     """New each time a host creates the stage."""
+    channels_heard: frozenset[str] | None = None
+    """What the other stages listen to; None if that is not known."""
+    folder: Path | None = None
+    """The stage's own, for its jobs to keep what is too large for a checkpoint; None offline."""
+
+    def wants(self, message: type[Message]) -> bool:
+        """Whether any stage would hear it. What none hears need not be made."""
+        return self.channels_heard is None or message.CHANNEL in self.channels_heard
 
 
 @dataclass(frozen=True)
@@ -71,11 +82,26 @@ class Checkpoint:
     """Asks the host to store the stage's state before it passes on the outputs that follow."""
 
 
+@dataclass(frozen=True)
+class Report:
+    """All that the stage now finds. Each finding is an alarm until a report leaves it out."""
+
+    time: float
+    """Unix seconds, by the data's clock."""
+    source: Source
+    found: Mapping[str, Details]
+    """Keyed by any name that stays with a thing for as long as it lasts."""
+    warming_up: str | None = None
+    """Why finding nothing does not yet mean all clear."""
+
+
 Input = Message | Arrival | Tick | JobDone
-Output = Message | Job | Checkpoint
+Output = Message | Report | Job | Checkpoint
 
 
 class Stage(Protocol):
+    """A stage with nothing to save may inherit `state` and `restore`."""
+
     def __init__(self, context: Context[Any]) -> None: ...
 
     def handle(self, message: Input) -> Iterable[Output]:
@@ -86,6 +112,8 @@ class Stage(Protocol):
 
         It is stored every few seconds, so it leaves out sample buffers and stays near 1 MB or less.
         """
+        return {}
 
     def restore(self, state: State) -> None:
         """Called before any input. The arrays are read-only. An exception sets the checkpoint aside."""
+        return

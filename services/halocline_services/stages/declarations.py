@@ -1,0 +1,97 @@
+"""Halocline's own stages, in the order in which a message reaches them. Nothing here imports a stage."""
+
+from halocline.stages import Declaration, Endpoint
+from halocline.wire.em_body import BodiesMap, EmBody
+from halocline.wire.findings import Confirmation, Evidence, Fault
+from halocline.wire.ingested import (
+    Beams,
+    FeedEnded,
+    FilteredBeams,
+    FilterInUse,
+    SensorStatus,
+    Sound,
+    Sounding,
+)
+from halocline.wire.maps import EmSections, NeuroScaleMap, SomMap
+from halocline.wire.sonar_contact import ContactsMap, SonarContact
+from halocline.wire.topics import RAW
+from halocline.wire.views import DissimilarityMap
+from halocline_services.stages.view_endpoints import VIEW_ENDPOINTS
+
+_STAGES, _SETTINGS = "halocline_services.stages", "halocline_services.settings"
+
+DECLARATIONS = (
+    Declaration(
+        name="ingest",
+        stage=f"{_STAGES}.ingest:IngestStage",
+        starts_on=(RAW,),
+        publishes=(Beams, FilteredBeams, Sound, Sounding, FeedEnded, FilterInUse, SensorStatus),
+        finds=(Fault,),
+        endpoints=(
+            Endpoint(
+                method="POST",
+                path="filter/learn",
+                query="learn_filter",
+                summary="Starts learning a new version of the ICA filter from the coming seconds.",
+            ),
+        ),
+        settings=f"{_SETTINGS}.ingest:IngestSettings",
+        feed="sonar",
+        needed_for_health=True,
+    ),
+    Declaration(
+        name="detect",
+        stage=f"{_STAGES}.detect:DetectStage",
+        starts_on=(Beams,),
+        publishes=(ContactsMap,),
+        finds=(SonarContact, Fault),
+        settings=f"{_SETTINGS}.detection:DetectionSettings",
+        feed="sonar",
+        runs_with="detect",
+        judges=True,
+        needed_for_health=True,
+    ),
+    Declaration(
+        name="locate",
+        stage=f"{_STAGES}.locate:LocateStage",
+        starts_on=(Sounding,),
+        publishes=(BodiesMap,),
+        finds=(EmBody, Fault),
+        feed="em",
+        runs_with="locate",
+        judges=True,
+        needed_for_health=True,
+    ),
+    Declaration(
+        name="views",
+        stage=f"{_STAGES}.views:ViewsStage",
+        starts_on=(Beams, FilterInUse),
+        also_hears=("findings/detect", Confirmation),
+        publishes=(DissimilarityMap, Evidence),
+        endpoints=VIEW_ENDPOINTS,
+        feed="sonar",
+        runs_with="views",
+        needed_for_health=True,
+    ),
+    Declaration(
+        name="neuroscale",
+        stage=f"{_STAGES}.neuroscale:NeuroScaleStage",
+        starts_on=(FilteredBeams,),
+        publishes=(NeuroScaleMap,),
+        settings=f"{_SETTINGS}.maps:MapSettings",
+        feed="sonar",
+        runs_with="neuroscale",
+        gives_way=True,
+        needed_for_health=True,
+    ),
+    Declaration(
+        name="som",
+        stage=f"{_STAGES}.som:SomStage",
+        starts_on=(Sounding,),
+        publishes=(SomMap, EmSections),
+        feed="em",
+        runs_with="som",
+        gives_way=True,
+        needed_for_health=True,
+    ),
+)

@@ -1,0 +1,39 @@
+"""How a feed is doing, whatever its kind."""
+
+from dataclasses import dataclass, field
+
+from halocline.stages import Report
+from halocline.wire.findings import Fault
+from halocline.wire.topics import SensorKind, Source
+from halocline_services.stages.ingest.counters import Counters
+from halocline_services.stages.ingest.faults import Faults
+from halocline_services.stages.ingest.silence import RefusalWatch, SilenceWatch
+
+
+@dataclass
+class Description:
+    """The fields of `SensorStatus` that describe the feed as it last was."""
+
+    kind: SensorKind | None = None
+    source: Source = "live"
+    time: float | None = None
+    last_rejection: str | None = None
+    lag_s: float = 0.0
+    channels: int | None = None
+    channel_kind: str | None = None
+    sample_rate_hz: float | None = None
+
+
+@dataclass
+class FeedCondition:
+    description: Description = field(default_factory=Description)
+    counters: Counters = field(default_factory=Counters)
+    silence: SilenceWatch = field(default_factory=SilenceWatch)
+    refusals: RefusalWatch = field(default_factory=RefusalWatch)
+    faults: Faults = field(default_factory=Faults)
+
+    def report(self, time: float, *passing: Fault) -> Report:
+        """The lasting faults, and those that hold for this report only."""
+        found = self.faults.current() | {fault.fault: fault for fault in passing}
+        self.refusals.reported = "rejected_frames" in found
+        return Report(time, self.description.source, found)
