@@ -11,7 +11,7 @@ from scipy import optimize, special, stats
 from benchmarks.detection_scenes import FIRST_SEED, GAIN_SPREAD, Case, Conditions, background, trial_scene
 from halocline.arrays import Floats
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.contacts import Contact
+from halocline.sonar.contact import Contact
 from halocline.sonar.detector import Detector
 from halocline.sonar.ica.dissimilarity import paper_alarm_statistic, welch_spectra
 from halocline_simulators.sonar import Scene, Simulator

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.coherent import LONG_TESTS, SHORT_TESTS
-from halocline.sonar.history import CUT_BINS, SpectrumHistory
+from halocline.sonar.detection.coherent import LONG_TESTS, SHORT_TESTS
 from halocline.sonar.search_space import SearchSpace
-from halocline.sonar.spectra import Whitener
+from halocline.sonar.spectra.history import CUT_BINS, SpectrumHistory
+from halocline.sonar.whitener import Whitener
 
 
 def history_of(samples, rate_hz):

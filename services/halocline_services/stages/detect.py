@@ -8,7 +8,7 @@ import numpy as np
 from halocline.errors import InputError
 from halocline.packing import State
 from halocline.sonar.bearings import Bearings
-from halocline.sonar.contacts import Contact
+from halocline.sonar.contact import Contact
 from halocline.sonar.detector import WARM_UP_S, Detector
 from halocline.sonar.search_space import Exclusion
 from halocline.stages import Context, Input, Output, Report

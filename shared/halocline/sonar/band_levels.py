@@ -9,7 +9,7 @@ from halocline.sonar.level_baseline import LevelBaseline
 from halocline.sonar.level_spread import Heard, LevelSpread
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sightings import OVERLAPPING
-from halocline.sonar.spectra import Second
+from halocline.sonar.whitener import Second
 
 
 class BandLevels:

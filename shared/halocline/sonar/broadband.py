@@ -11,7 +11,7 @@ from halocline.sonar.bands import ACROSS, SHAPE, WIDE_BANDS, WINDOWS_S
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 from halocline.sonar.sidelobes import SIDELOBE_FAR
 from halocline.sonar.sightings import BroadbandSighting, locate, persists
-from halocline.sonar.spectra import Second
+from halocline.sonar.whitener import Second
 
 RATES = ((0.25, -0.25), (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))  # beams a second, for each window
 MOVING_PRICE = 0.3  # in σ, for trying several paths

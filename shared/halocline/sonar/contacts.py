@@ -1,23 +1,22 @@
 """Turns sightings into one contact a target."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from halocline.arrays import Floats, Mask
 from halocline.packing import State
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.beam_filter import BeamGrid
+from halocline.sonar.contact import Contact
 from halocline.sonar.harmonics import harmonic_families
-from halocline.sonar.history import HISTORY_S
 from halocline.sonar.line_vetting import SIDELOBE_SHARE
 from halocline.sonar.presence import FULL_CREDIT
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sidelobes import APART_BEAMS, in_both_places
 from halocline.sonar.sightings import Known, LineSighting, Sighting, is_unplaced
-from halocline.sonar.spectra import Second
+from halocline.sonar.spectra.history import HISTORY_S
 from halocline.sonar.tonals import MAX_LINES
 from halocline.sonar.track import Track
+from halocline.sonar.whitener import Second
 
 MAX_CONTACTS = 32
 MAX_SNR = 1e15  # a test tone with no noise would be infinite, which JSON cannot hold
@@ -35,21 +34,6 @@ DOUBLE_S = 20  # long enough for a new track to settle
 DROWNING = 0.7  # broadband power over the noise that takes over 2 dB off the lines behind it
 CLEAR_LINES = 15  # lines this many times louder than that noise are followed through it
 REVIEW_S = 10  # how often a contact is searched for sounds that are better than those it is known by
-
-
-@dataclass(frozen=True)
-class Contact:
-    number: int
-    """The same for as long as the target is followed."""
-    beam: float
-    beams: list[int]
-    """Its main lobe, or the hydrophones that hear it."""
-    beam_rate_per_s: float | None
-    tonals_hz: list[float]
-    harmonic_families: list[tuple[float, list[float]]]
-    snr_db: float
-    shaft_rate_hz: float | None
-    blade_rate_hz: float | None
 
 
 class Tracker:

@@ -21,11 +21,12 @@ from halocline.packing import State
 from halocline.sonar.array.layout import Layout
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.broadband import BroadbandSearch
-from halocline.sonar.contacts import LOST_S, Contact, Tracker
+from halocline.sonar.contact import Contact
+from halocline.sonar.contacts import LOST_S, Tracker
 from halocline.sonar.line_search import LineSearch
 from halocline.sonar.overloads import Overloads
 from halocline.sonar.search_space import SearchSpace
-from halocline.sonar.spectra import Whitener
+from halocline.sonar.whitener import Whitener
 
 LINE_SHARE = 0.3
 BROADBAND_SHARE = 0.2

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from halocline.arrays import Floats, Integers, Mask
-from halocline.sonar.coherent import LONG_TESTS, SHORT_TESTS, LineTest
-from halocline.sonar.history import SpectrumHistory
+from halocline.sonar.detection.coherent import LONG_TESTS, SHORT_TESTS, LineTest
 from halocline.sonar.line_vetting import MOVING_SURPRISE, SIDELOBE_SHARE, Candidate, LineVetting
 from halocline.sonar.path_sums import PathSums
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
@@ -19,7 +18,8 @@ from halocline.sonar.sidelobes import (
     stand_alone,
 )
 from halocline.sonar.sightings import Known, LineSighting
-from halocline.sonar.spectra import Second
+from halocline.sonar.spectra.history import SpectrumHistory
+from halocline.sonar.whitener import Second
 
 RATES = np.arange(-8, 9) * 0.044  # beams a second, of the weakest targets; strong ones may be faster
 SHORT_NOMINEES = 12  # per 64 beams × 2048 bins
@@ -169,7 +169,7 @@ class LineSearch:
         signals = self._history.cut(bins, places, rates, tests[-1].window_s).reshape(places.size, -1)
         powers = [test.power(signals) for test in tests]
         surprises = np.array(
-            [test.surprise(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
+            [test.log_evidence(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
         )
         surprises -= np.tile(self._doubt(bins, rates) + MOVING_SURPRISE * (rates != 0), len(places))
         chosen = np.minimum(surprises, self._threshold + SURE).argmax(axis=0)

@@ -11,13 +11,13 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.coherent import SHORT_TESTS, LineTest
-from halocline.sonar.history import CUT_BINS, SpectrumHistory
+from halocline.sonar.detection.coherent import SHORT_TESTS, LineTest
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 from halocline.sonar.sidelobes import stands_alone
 from halocline.sonar.sightings import OVERLAPPING, LineSighting, locate, persists
-from halocline.sonar.spectra import Second
+from halocline.sonar.spectra.history import CUT_BINS, SpectrumHistory
 from halocline.sonar.tonals import WEAKEST
+from halocline.sonar.whitener import Second
 
 SIDELOBE_SHARE = 0.2  # −7 dB: above the sidelobes of any usable array, and below a neighbour's crossover
 PLACING_POWER = 60.0  # seconds × strength, enough to place a line within a tenth of a beam
@@ -181,7 +181,7 @@ class LineVetting:
         beams = np.vstack([turned + side for side in (-0.3, 0, 0.3)])
         signals = self._history.cut(np.full(len(_RATES), line.bin), beams, _RATES, window_s)
         power = line.test.power(signals.reshape(beams.size, -1))[len(line.test.offsets) // 2]
-        surprise = line.test.surprise(power).reshape(beams.shape)
+        surprise = line.test.log_evidence(power).reshape(beams.shape)
         surprise += (SHORT_STILL_PRIOR if line.test in SHORT_TESTS else STILL_PRIOR) * (_RATES == 0)
         chances = np.exp(surprise - surprise.max())
         moving = chances[:, _RATES != 0].sum() > chances[:, _RATES == 0].sum()
@@ -197,7 +197,7 @@ class LineVetting:
 
 def _keeps(line: Candidate, power: float, noise: float, needed: float) -> bool:
     """Whether it would still be surprising enough if the noise were at this level rather than at 1."""
-    surprise = line.test.surprise(np.array(power / max(noise, 1))) - MOVING_SURPRISE * (line.rate != 0)
+    surprise = line.test.log_evidence(np.array(power / max(noise, 1))) - MOVING_SURPRISE * (line.rate != 0)
     return bool(surprise >= needed - 0.7)
 
 

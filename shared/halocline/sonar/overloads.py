@@ -9,7 +9,7 @@ from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.bands import ACROSS, PAST
 from halocline.sonar.search_space import SearchSpace
 from halocline.sonar.sightings import BroadbandSighting
-from halocline.sonar.spectra import Second
+from halocline.sonar.whitener import Second
 
 HEARD_BESIDE = 1.0  # times the noise; a ship that overloads one channel is louder than this on the next
 FALL = 0.7  # 3 dB, as a log level

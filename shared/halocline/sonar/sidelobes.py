@@ -8,7 +8,7 @@ import numpy as np
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
 from halocline.sonar.sightings import OVERLAPPING, LineSighting
-from halocline.sonar.spectra import Second
+from halocline.sonar.whitener import Second
 
 SIDELOBE_FAR = 0.02  # −17 dB
 APART_BEAMS = 4  # nearer than this, two peaks are not told apart

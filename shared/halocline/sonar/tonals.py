@@ -9,7 +9,7 @@ from halocline.arrays import Floats, Mask
 from halocline.sonar.presence import FULL_CREDIT, PART_TOLL, Evidence, spend
 from halocline.sonar.search_space import CELL_BINS
 from halocline.sonar.sightings import LineSighting
-from halocline.sonar.spectra import Second
+from halocline.sonar.whitener import Second
 
 MAX_LINES = 16
 SAME_LINE_BINS = 1.6  # the main lobe of the sine window

@@ -9,13 +9,13 @@ from halocline.arrays import Floats, Integers, Mask
 from halocline.packing import State
 from halocline.sonar.band_levels import BandLevels
 from halocline.sonar.beam_filter import BeamFilter, BeamGrid
-from halocline.sonar.history import HISTORY_S
 from halocline.sonar.presence import CONTACT_TOLL, FULL_CREDIT, Broadband, combined, spend
 from halocline.sonar.propeller import demon
 from halocline.sonar.sidelobes import stand_alone
 from halocline.sonar.sightings import BroadbandSighting, LineSighting, Sighting, bridged, is_unplaced, locate
-from halocline.sonar.spectra import Second
+from halocline.sonar.spectra.history import HISTORY_S
 from halocline.sonar.tonals import Tonals
+from halocline.sonar.whitener import Second
 
 STRONG_SIGMAS = 8.0  # expected in one second
 STRONG_TOLL = 0.8  # noise alone spends a full credit in about 15 s

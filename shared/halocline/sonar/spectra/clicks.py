@@ -6,15 +6,16 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Complexes, Floats, Integers, Mask
-from halocline.sonar.noise_colour import NoiseColour
-from halocline.sonar.search_space import CELL_BINS
+from halocline.sonar.restorable import Restorable
+from halocline.sonar.spectra.band import CELL_BINS
+from halocline.sonar.spectra.noise_colour import NoiseColour
 
 CLICK_SIGMAS = 4.0  # Gaussian noise passes this once in 16,000 samples
 GAUSSIAN_SHARE = 6.3e-5
 BLANKED = np.arange(-2, 4)  # around each loud sample, since a click rings on below the threshold
 MAX_BLANKED_SHARE = 0.3  # more than this is a gust or the start of a sound, not clicks
 LOUD_LINE = 10.0  # times the median amplitude around it
-SENTRIES = 4  # channels, taken in turn
+WATCHED = 4  # channels, taken in turn
 WATCH_S = 10  # all channels are cleaned for this long after a click
 COLOUR_EVERY_S = 4
 _SKIRT_BINS = np.arange(-2, 3)
@@ -30,8 +31,10 @@ class _Clicks(NamedTuple):
     """There are more, or louder ones, than noise would give."""
 
 
-class ClickRemover:
+class ClickRemover(Restorable):
     """Cleaning costs more than the spectra do, so until there are clicks it watches only a few channels."""
+
+    SAVED = ("_colour", "_seconds", "_cleaning_until")
 
     def __init__(self, window: Floats) -> None:
         self._window = window
@@ -43,9 +46,9 @@ class ClickRemover:
         now, self._seconds = self._seconds, self._seconds + 1
         if not now:
             self._colour.measure(spectra[-1][live])
-        whitening, turn = self._colour.whitening, -(-len(live) // SENTRIES)
-        sentries = spectra[-1][now % turn :: turn]
-        if now < self._cleaning_until or _find_clicks(sentries, self._window, whitening).proven:
+        whitening, turn = self._colour.whitening, -(-len(live) // WATCHED)
+        watched = spectra[-1][now % turn :: turn]
+        if now < self._cleaning_until or _find_clicks(watched, self._window, whitening).proven:
             for spectrum in spectra:
                 clicks = _find_clicks(spectrum, self._window, whitening)
                 _blank(clicks, spectrum, self._window, whitening)

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import fft, ndimage
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.impulses import ClickRemover
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
+from halocline.sonar.spectra.clicks import ClickRemover
 
 SHAPE_BINS = 31  # the running median that tells the noise's colour from lines
 SHAPE_MEMORY_S = 8

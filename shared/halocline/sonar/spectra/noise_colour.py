@@ -7,7 +7,8 @@ whitening would make clicks ring, and what the ringing leaves behind would raise
 import numpy as np
 
 from halocline.arrays import Complexes, Floats
-from halocline.sonar.search_space import CELL_BINS
+from halocline.sonar.restorable import Restorable
+from halocline.sonar.spectra.band import CELL_BINS
 
 MEMORY = 4  # measurements
 WIDTH = 0.3  # of the smoothing, in ln(frequency): about an octave in all
@@ -17,7 +18,9 @@ RANGE = 7.0  # 60 dB: the most that the typical level is taken to lie under the 
 REFITS = 4
 
 
-class NoiseColour:
+class NoiseColour(Restorable):
+    SAVED = ("whitening", "_log_amplitude", "_measured")
+
     def __init__(self, bins: int) -> None:
         self.whitening: Floats = np.zeros(bins, np.float32)
         """Amplitude gains by bin; 0 where the spectrum is empty."""

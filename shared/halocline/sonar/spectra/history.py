@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from halocline.arrays import Complexes, Floats, Integers
 from halocline.sonar.search_space import CELL_BINS, SearchSpace
-from halocline.sonar.spectra import Second
+from halocline.sonar.whitener import Second
 
 HISTORY_S = 30
 CUT_BINS = 6

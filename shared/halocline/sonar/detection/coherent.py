@@ -11,12 +11,12 @@ import numpy as np
 from scipy import special
 
 from halocline.arrays import Complexes, Floats
-from halocline.sonar.history import CUT_BINS
+from halocline.sonar.spectra.history import CUT_BINS
 
 SEARCHED_BINS = 0.4  # on each side of a candidate, which lies on the nearest half bin
 WANDER_BINS = 1.0  # on each side
 WANDER_GAIN = 1.31  # what noise gains from choosing its best path, as measured
-STEP_PRICE = 1.0  # in the power of noise
+STEP_PENALTY = 1.0  # in the power of noise
 WANDER_PATHS = 3.5  # ln of how many more ways noise has to pass when it may wander, as counted
 _STEPS_PER_RESOLUTION = 3  # loses under 0.4 dB between two frequencies
 
@@ -72,7 +72,7 @@ class LineTest:
             len(power), -1
         )
 
-    def surprise(self, power: Floats) -> Floats:
+    def log_evidence(self, power: Floats) -> Floats:
         """−ln of how often noise gets this far, per beam, bin and second."""
         chance = special.gammaincc(self.stretches, np.asarray(power, float))
         return np.asarray(-np.log(np.maximum(chance, 1e-300)) - self.log_trials)
@@ -83,7 +83,7 @@ def _best_wander(power: Floats) -> Floats:
     first, *others = np.ascontiguousarray(power.transpose(2, 0, 1))
     total: Floats = first
     for stretch in others:
-        stepped = total - STEP_PRICE
+        stepped = total - STEP_PENALTY
         np.maximum(total[1:], stepped[:-1], out=total[1:])
         np.maximum(total[:-1], stepped[1:], out=total[:-1])
         total += stretch
