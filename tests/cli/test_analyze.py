@@ -63,7 +63,7 @@ def test_several_files_give_the_same_events_on_one_core_as_on_two(tmp_path, monk
     results = []
     for workers in "12":
         monkeypatch.setenv("HALOCLINE_WORKERS", workers)
-        results.append(events(*paths))
+        results.append(events(*paths, "--sample-rate", 4096))
     assert results[0] == results[1]
     assert [event["sequence"] for event in results[1]] == list(range(1, len(results[1]) + 1))
     raised = [(event["sensor"], round(event["beam"])) for event in results[1] if event["event"] == "raised"]
@@ -94,7 +94,7 @@ def test_only_a_file_that_was_judged_reads_as_clear(tmp_path):
 def test_a_feed_past_the_limits_is_an_error_with_its_cause(tmp_path):
     np.save(tmp_path / "wide.npy", np.zeros((600, 300)))
     with pytest.raises(InputError, match=r"wide\.npy has 300 channels"):
-        analyze(tmp_path / "wide.npy")
+        analyze(tmp_path / "wide.npy", "--sample-rate", 4096)
     soundfile.write(tmp_path / "slow.wav", np.zeros(600), 10)
     with pytest.raises(InputError, match="slow: sample_rate_hz"):
         analyze(tmp_path / "slow.wav")

@@ -58,11 +58,12 @@ def test_an_mp3_read_in_blocks_has_no_clicks(tmp_path):
 
 
 @pytest.mark.parametrize("stored", [np.asarray, np.asfortranarray, np.transpose, lambda x: x.astype(">i2")])
-def test_npy_reads_in_any_layout_and_says_what_rate_it_assumes(tmp_path, stored):
+def test_npy_reads_in_any_layout_but_never_guesses_a_rate(tmp_path, stored):
     sound = np.arange(6000.0).reshape(-1, 3)
     np.save(tmp_path / "a.npy", stored(sound))
-    np.testing.assert_array_equal(joined(only_feed(tmp_path / "a.npy")), sound)
-    assert "4096 Hz is assumed" in only_feed(tmp_path / "a.npy").notes[0]
+    np.testing.assert_array_equal(joined(only_feed(tmp_path / "a.npy", npy_rate_hz=800)), sound)
+    with pytest.raises(InputError, match="give --sample-rate"):
+        only_feed(tmp_path / "a.npy")
     assert next(only_feed(tmp_path / "a.npy", npy_rate_hz=800).frames()).sample_rate_hz == 800
 
 
@@ -72,7 +73,7 @@ def test_npy_reads_in_any_layout_and_says_what_rate_it_assumes(tmp_path, stored)
 def test_npy_that_holds_no_samples_is_refused(tmp_path, array):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(InputError, match=r"a\.npy"):
-        only_feed(tmp_path / "a.npy")
+        only_feed(tmp_path / "a.npy", npy_rate_hz=800)
 
 
 @pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
@@ -175,7 +176,7 @@ def test_a_recorders_folder_gives_a_feed_per_serial_and_keeps_its_gaps(tmp_path,
     place = first.place(NOON + 601)
     assert (place.path.name, place.offset_s, place.running_s) == ("7001.240501121000.wav", 1, 5.8)
     assert first.place(NOON + 2.4).path.name == "7001.240501120000.wav"
-    assert ["logs holds no recordings" in note for note in first.notes] == [True] * by_glob
+    assert ["logs: no recordings" in note for note in first.notes + second.notes] == [True] * by_glob
 
 
 def test_day_folders_join_and_unreadable_files_become_gaps_with_a_note(tmp_path):
@@ -247,6 +248,23 @@ def test_channels_that_do_not_fit_are_refused(tmp_path):
         only_feed(tmp_path / "ch1.wav", element_xy_m=[(0, 0), (1, 0), (2, 0)])
     with pytest.raises(InputError, match="cannot also be beams"):
         only_feed(tmp_path / "ch1.wav", element_xy_m=[(0, 0)], channels="beams")
+
+
+def test_channels_can_be_chosen(tmp_path):
+    sound = write(tmp_path / "a.wav", channels=3)
+    feed = only_feed(tmp_path / "a.wav", chosen_channels=(2,))
+    np.testing.assert_array_equal(joined(feed), sound[:, 2:])
+    assert feed.place(0.5).channel == 2
+    with pytest.raises(InputError, match="no channel 3: it has 3, counted from 0"):
+        only_feed(tmp_path / "a.wav", chosen_channels=(3,))
+
+
+@pytest.mark.parametrize("suffix", [".wav", ".flac"])
+def test_a_feed_can_be_read_from_any_moment(tmp_path, suffix):
+    sound = np.vstack([write(tmp_path / f"20240501_12{minute}000{suffix}", 2) for minute in range(3)])
+    frames = list(only_feed(tmp_path).frames_from(NOON + 600.5))
+    assert (frames[0].time, frames[-1].end) == (NOON + 600.5, True)
+    np.testing.assert_array_equal(np.vstack([frame.samples for frame in frames]), sound[2500:])
 
 
 def test_any_mix_gets_distinct_valid_ids(tmp_path):

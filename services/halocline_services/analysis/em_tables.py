@@ -1,6 +1,6 @@
 """An EM feed's SOM units, tracks and residuals as CSV, written snapshot by snapshot."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,13 @@ _COLUMNS = {
 
 
 class EmTables:
-    def __init__(self, folder: Path, sensor: str) -> None:
-        self._paths = {name: folder / f"{sensor}.{name}.csv" for name in _COLUMNS}
+    @staticmethod
+    def file_names(sensor: str) -> list[str]:
+        return [f"{sensor}.{name}.csv" for name in _COLUMNS]
+
+    def __init__(self, paths: Mapping[str, Path], sensor: str) -> None:
+        """`paths` says where to write each of `file_names`."""
+        self._paths = dict(zip(_COLUMNS, map(paths.__getitem__, self.file_names(sensor)), strict=True))
         for name, path in self._paths.items():
             path.write_text(table_text([("offset_s", *_COLUMNS[name])]), encoding="utf-8", newline="")
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
@@ -28,7 +28,8 @@ from halocline_services.settings import Settings
 @dataclass(frozen=True)
 class Request:
     settings: Settings
-    out: Path | None = None
+    tables: Mapping[str, Path] | None = None
+    """Where to write each table, by its file name."""
     report: bool = False
     given: tuple[Path, ...] = ()
     """The files and folders as the user named them."""
@@ -37,7 +38,7 @@ class Request:
 class Analysis:
     def __init__(self, feed: Feed, request: Request, emit: Callable[[Event], object]) -> None:
         self._feed, self._emit, self._given = feed, emit, request.given
-        self._tables = EmTables(request.out, feed.sensor) if request.out and feed.kind == "em" else None
+        self._tables = EmTables(request.tables, feed.sensor) if request.tables and feed.kind == "em" else None
         services = (*ALARMS_ONLY, "som") if self._tables else ALARMS_ONLY
         self._offline = Offline(feed.sensor, request.settings, STAGES if request.report else services)
         self._collector = ReportCollector(self._offline) if request.report else None

@@ -1,10 +1,12 @@
 """Outcomes as a table to read, and as files for other programs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from halocline.files.alarm_table import PLACE_COLUMNS, alarm_columns, alarms_csv, raven_table
+from halocline.files.feed import Feed
 from halocline.wire.details import details_of
+from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.outcome import Outcome
 
 
@@ -35,7 +37,15 @@ def summary_lines(outcome: Outcome) -> Iterator[str]:
         yield "  " + "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)).rstrip()
 
 
-def write_alarm_tables(folder: Path, outcomes: Sequence[Outcome]) -> None:
+def table_names(feeds: Iterable[Feed]) -> Iterator[str]:
+    yield "alarms.csv"
+    for feed in feeds:
+        yield from (
+            EmTables.file_names(feed.sensor) if feed.kind == "em" else [f"{feed.sensor}.selections.txt"]
+        )
+
+
+def write_alarm_tables(paths: Mapping[str, Path], outcomes: Sequence[Outcome]) -> None:
     rows = [row for outcome in outcomes for row in outcome.rows]
     columns = [name for name in (*PLACE_COLUMNS, *alarm_columns(rows)) if name not in ("sequence", "notes")]
     texts = {"alarms.csv": alarms_csv(rows, columns)}
@@ -43,7 +53,7 @@ def write_alarm_tables(folder: Path, outcomes: Sequence[Outcome]) -> None:
         if outcome.kind == "sonar":
             texts[f"{outcome.sensor}.selections.txt"] = raven_table(outcome.rows)
     for name, text in texts.items():
-        (folder / name).write_text(text, encoding="utf-8", errors="replace", newline="")
+        paths[name].write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
 def _clock(offset_s: float) -> str:

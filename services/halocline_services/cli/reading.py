@@ -35,17 +35,6 @@ def check_rate(rate_hz: float | None) -> float | None:
     return rate_hz
 
 
-def check_output(path: Path | None) -> Path | None:
-    """Before the work, not after it. `--report *.wav` would otherwise overwrite the first recording."""
-    from halocline.files.opening import holds_data
-
-    if path and path.is_dir():
-        raise InputError(f"{path} is a folder; name a file to write")
-    if path and path.exists() and holds_data(path):
-        raise InputError(f"{path} holds data that would be overwritten; name another file to write")
-    return path
-
-
 Files = Annotated[
     list[Path],
     typer.Argument(metavar="FILE", help="WAV, FLAC, MP3, NPY, recorded feeds, EM tables, EDI, or folders."),
@@ -68,22 +57,31 @@ Timezone = Annotated[
 ]
 NpyRate = Annotated[
     float | None,
-    typer.Option("--sample-rate", metavar="HZ", callback=check_rate, help="Of NPY files (4096)."),
+    typer.Option("--sample-rate", metavar="HZ", callback=check_rate, help="Of NPY files, which hold none."),
+]
+Channel = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--channel", metavar="N", min=0, help="Read only this one, counted from 0. May be repeated."
+    ),
 ]
 Component = Annotated[
     ComponentKind, typer.Option("--component", help="Of EDI files; tm and te are rotated to their line.")
 ]
 
 
-def read_options(settings: "Settings", start: str | None, timezone: str, **given: Any) -> "ReadOptions":
-    from halocline.files.names import parse_time, parse_timezone
+def read_options(
+    settings: "Settings", start: str | None, timezone: str, channel: list[int] | None = None, **given: Any
+) -> "ReadOptions":
     from halocline.files.opening import ReadOptions
+    from halocline.files.stamps import parse_time, parse_timezone
 
     zone = parse_timezone(timezone)
     own = settings.for_sensor(given.get("sensor") or "")
     return ReadOptions(
         timezone=zone,
         start_time=parse_time(start, zone) if start else None,
+        chosen_channels=tuple(dict.fromkeys(channel)) if channel else None,
         channels=own.channels,
         element_xy_m=own.array,
         sound_speed_m_s=own.sound_speed_m_s,

@@ -3,8 +3,10 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,14 +15,19 @@ import soundfile
 from numpy.typing import NDArray
 
 from halocline.errors import InputError
+from halocline.files.recorders import Stretch, Timing, read_timing
 
-SUFFIXES = {".wav", ".flac", ".mp3", ".npy", ".aif", ".aiff", ".w64", ".rf64", ".bwf", ".caf", ".ogg"}
-NPY_RATE_HZ = 4096.0
+SUFFIXES = {
+    *(".wav", ".wave", ".w64", ".rf64", ".bwf", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".npy"),
+    *(".aif", ".aiff", ".aifc", ".caf", ".au", ".snd"),
+}
+_UNCOUNTED = 2**62  # libsndfile's count for a stream whose header was never finished
 _MOST_CHANNELS = 1024  # libsndfile's limit; an array with longer rows is (channels, samples)
 _CUT_OFF = re.compile(r"^ ?(?:data|SSND) : \d+ \(should be", re.MULTILINE)
 _CHUNK = re.compile(rb"\0?(?:[A-Za-z_][A-Za-z0-9_]{2}[A-Za-z0-9 ]|ID3)")
 _PADDING_BYTES = 2**16  # a memory card's cluster
 SAMPLE_BYTES = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
+_UNTIMED = Timing()
 
 Samples = NDArray[np.float32 | np.int16]
 
@@ -32,7 +39,7 @@ class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class AudioFile:
     path: Path
     sample_rate_hz: float
@@ -43,29 +50,37 @@ class AudioFile:
     """Something that a user should know of how it was read."""
     bare: tuple[int, str] | None = None
     """The first sample's byte and the encoding, if the header counts too few samples."""
+    timing: Timing = _UNTIMED
 
-    def blocks(self, size: int) -> Iterator[Samples]:
+    @property
+    def stretches(self) -> tuple[Stretch, ...]:
+        known = self.timing.stretches
+        return (Stretch(0, self.samples, 0.0),) if known is None else known
+
+    def blocks(self, size: int, first: int, end: int) -> Iterator[Samples]:
         """(size, channels) each, but for the last. Damage raises InputError where it begins."""
+        sizes = (min(size, end - start) for start in range(first, end, size))
         try:
             if self.path.suffix.lower() == ".npy":
-                for first in range(0, self.samples, size):
+                for start in range(first, end, size):
                     # A new map for each block, so that the pages already read leave this process.
-                    yield _map_npy(self.path)[first : first + size].astype(self.dtype, order="C")
+                    yield _map_npy(self.path)[start : min(start + size, end)].astype(self.dtype, order="C")
             elif self.bare:
-                yield from self._bare_blocks(size, *self.bare)
+                yield from self._bare_blocks(first, sizes, *self.bare)
             else:
                 with self.path.open("rb") as raw, _ForwardOnly(raw.fileno(), closefd=False) as file:
-                    while len(block := file.read(size, self.dtype, always_2d=True)):
-                        yield block
+                    if first:
+                        file.seek(first)
+                    yield from takewhile(len, (file.read(n, self.dtype, always_2d=True) for n in sizes))
         except (OSError, soundfile.LibsndfileError) as error:
             raise InputError(f"{self.path}: {_cause(error)}") from error
 
-    def _bare_blocks(self, size: int, start: int, encoding: str) -> Iterator[Samples]:
+    def _bare_blocks(self, first: int, sizes: Iterable[int], start: int, encoding: str) -> Iterator[Samples]:
+        row_bytes = self.channels * SAMPLE_BYTES[encoding]
         with self.path.open("rb") as raw:
-            raw.seek(start)
-            for _ in range(0, self.samples, size):
-                pcm = raw.read(size * self.channels * SAMPLE_BYTES[encoding])
-                yield decode_pcm(pcm, encoding, self.channels, self.dtype)
+            raw.seek(start + first * row_bytes)
+            for size in sizes:
+                yield decode_pcm(raw.read(size * row_bytes), encoding, self.channels, self.dtype)
 
 
 def decode_pcm(pcm: bytes, encoding: str, channels: int, dtype: str) -> Samples:
@@ -89,9 +104,11 @@ def probe(path: Path, npy_rate_hz: float | None = None) -> AudioFile:
 
 
 def _probe_sound(path: Path) -> AudioFile:
-    with path.open("rb", buffering=0) as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as file:
+    with path.open("rb", buffering=0) as raw, _ForwardOnly(raw.fileno(), closefd=False) as file:
         samples, note, bare = file.frames, None, None
-        if _CUT_OFF.search(file.extra_info):
+        if samples > _UNCOUNTED:
+            samples = _count_samples(file)
+        elif _CUT_OFF.search(file.extra_info):
             note = f"{path} is cut off; the {samples / file.samplerate:.6g} s that it holds are read"
         elif file.format in ("WAV", "WAVEX") and file.subtype in SAMPLE_BYTES and file.endian != "BIG":
             start = raw.tell()  # where libsndfile has left it
@@ -102,7 +119,17 @@ def _probe_sound(path: Path) -> AudioFile:
                     f"{path} holds more than its header says; all {samples / file.samplerate:.6g} s are read"
                 )
         dtype = "int16" if file.subtype == "PCM_16" else "float32"
-        return AudioFile(path, float(file.samplerate), file.channels, samples, dtype, note, bare)
+        timing = read_timing(path, samples, file.samplerate, file.channels, file.comment)
+        rate_hz = timing.sample_rate_hz or float(file.samplerate)
+        return AudioFile(path, rate_hz, file.channels, samples, dtype, note, bare, timing)
+
+
+def _count_samples(file: _ForwardOnly) -> int:
+    samples = 0
+    with suppress(soundfile.LibsndfileError):  # such a file ends in the middle of a block
+        while read := len(file.read(2**12, "int16")):
+            samples += read
+    return samples
 
 
 def _sound_goes_on(raw: BinaryIO, counted_end: int) -> bool:
@@ -114,9 +141,10 @@ def _sound_goes_on(raw: BinaryIO, counted_end: int) -> bool:
 
 def _probe_npy(path: Path, rate_hz: float | None) -> AudioFile:
     array = _map_npy(path)
-    note = None if rate_hz else f"NPY holds no sample rate: {NPY_RATE_HZ:g} Hz is assumed; see --sample-rate"
+    if not rate_hz:
+        raise InputError(f"{path}: NPY holds no sample rate; give --sample-rate")
     dtype = "int16" if array.dtype.name == "int16" else "float32"
-    return AudioFile(path, rate_hz or NPY_RATE_HZ, array.shape[1], len(array), dtype, note)
+    return AudioFile(path, rate_hz, array.shape[1], len(array), dtype)
 
 
 def _map_npy(path: Path) -> NDArray[Any]:

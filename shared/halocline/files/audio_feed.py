@@ -1,15 +1,23 @@
 """Audio files in a row, as a sonar feed."""
 
 import itertools
+import math
+import uuid
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.files.audio import AudioFile, Samples
-from halocline.files.feed import Feed, Place
+from halocline.files.feed import Feed, Place, some_of
+from halocline.files.recorders import Stretch
 from halocline.wire.feeds import Frame, SonarFrame
 
 FRAME_S = 0.125
@@ -23,12 +31,14 @@ def frame_samples(sample_rate_hz: float, channels: int) -> int:
     return max(1, min(round(FRAME_S * sample_rate_hz), _FRAME_VALUES // channels))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Take:
-    """One stretch of sound: a file, or simultaneous files with a channel each."""
+    """A file, or simultaneous files with a channel each."""
 
     files: tuple[AudioFile, ...]
-    named_time: float | None
+    start_time: float | None
+    chosen: tuple[int, ...] | None = None
+    """The channels to read, if not all."""
 
     @property
     def sample_rate_hz(self) -> float:
@@ -36,20 +46,51 @@ class Take:
 
     @property
     def channels(self) -> int:
-        return sum(file.channels for file in self.files)
+        return len(self.chosen) if self.chosen else sum(file.channels for file in self.files)
 
     @property
-    def duration_s(self) -> float:
-        return min(file.samples for file in self.files) / self.sample_rate_hz
+    def samples(self) -> int:
+        return min(file.samples for file in self.files)
 
-    def blocks(self) -> Iterator[Samples]:
+    @property
+    def stretches(self) -> Iterator[Stretch]:
+        samples = self.samples
+        for first, count, offset_s in self.files[0].stretches:
+            if first < samples:
+                yield Stretch(first, min(count, samples - first), offset_s)
+
+    @property
+    def span_s(self) -> float:
+        """From its start to its last sample, with any gaps between."""
+        return max((one.offset_s + one.samples / self.sample_rate_hz for one in self.stretches), default=0.0)
+
+    def blocks(self, first: int, end: int) -> Iterator[Samples]:
         size = frame_samples(self.sample_rate_hz, self.channels)
-        if len(self.files) == 1:
-            yield from self.files[0].blocks(size)
-            return
-        for blocks in zip(*(file.blocks(size) for file in self.files), strict=False):
+        for blocks in zip(*(file.blocks(size, first, end) for file in self.files), strict=False):
             length = min(len(block) for block in blocks)
-            yield np.hstack([block[:length] for block in blocks])
+            block = blocks[0] if len(blocks) == 1 else np.hstack([block[:length] for block in blocks])
+            yield block[:, self.chosen] if self.chosen else block
+
+    def source_of(self, channel: int) -> tuple[Path, int]:
+        """The file that holds one of its channels, and the channel's number there."""
+        channel %= self.channels
+        index, within = divmod(self.chosen[channel] if self.chosen else channel, self.files[0].channels)
+        return self.files[min(index, len(self.files) - 1)].path, within
+
+
+class _Placed(NamedTuple):
+    """A stretch of a take on the feed's clock."""
+
+    time: float
+    take: Take
+    first: int
+    end: int
+    running_s: float
+    """The length of the files before its own."""
+
+    @property
+    def end_time(self) -> float:
+        return self.time + (self.end - self.first) / self.take.sample_rate_hz
 
 
 class AudioFeed(Feed):
@@ -59,51 +100,90 @@ class AudioFeed(Feed):
 
     def __init__(self, sensor: str, takes: Sequence[Take], start_time: float, fields: Mapping[str, object]):
         """`start_time` is the first take's; the others keep their distance. `fields` go in each frame."""
-        super().__init__(sensor)
-        self.takes = takes
-        self._start_time, self._fields = start_time, fields
-        self._starts: list[tuple[float, float]] = []
+        super().__init__(sensor, [file.path for take in takes for file in take.files])
+        self.takes, self._fields = takes, fields
         self.notes += dict.fromkeys(file.note for take in takes for file in take.files if file.note)
+        self._placed = list(self._place_stretches(start_time))
+
+    def frames_from(self, time: float) -> Iterator[Frame]:
+        """As `frames`, but from a moment at which one of those ended."""
+        return self._marked(self._frames(uuid.uuid4().hex[:16], time))
 
     def place(self, time: float, channel: int = 0) -> Place:
-        index = max(0, bisect_left(self._starts, (time - _TIME_RESOLUTION_S,)) - 1)
-        take, (start_time, running_s) = self.takes[index], self._starts[index]
-        offset_s = min(max(time - start_time, 0.0), take.duration_s)
-        return Place(take.files[channel % len(take.files)].path, offset_s, running_s + offset_s)
+        placed = self._placed[self._index_at(time)]
+        rate_hz = placed.take.sample_rate_hz
+        offset_s = min(placed.first / rate_hz + max(time - placed.time, 0.0), placed.end / rate_hz)
+        path, within = placed.take.source_of(channel)
+        return Place(path, offset_s, placed.running_s + offset_s, within)
 
-    def _frames(self, stream_id: str) -> Iterator[Frame]:
-        seq, total_s = itertools.count(), sum(take.duration_s for take in self.takes)
-        time, running_s, self._starts = self._start_time, 0.0, []
+    def excerpt(self, time: float, duration_s: float, channel: int) -> tuple[Floats, float] | None:
+        """One channel's sound around a moment, from the stretch that holds it, and its sample rate."""
+        placed = self._placed[self._index_at(time)]
+        take, count = placed.take, round(duration_s * placed.take.sample_rate_hz)
+        centre = placed.first + round((time - placed.time) * take.sample_rate_hz)
+        first = max(placed.first, min(centre - count // 2, placed.end - count))
+        blocks = []
+        with suppress(InputError):  # `frames` has named the damage
+            for block in take.blocks(first, min(first + count, placed.end)):
+                blocks.append(block[:, channel % take.channels].astype(np.float32))
+        return (np.concatenate(blocks), take.sample_rate_hz) if blocks else None
+
+    def _index_at(self, time: float) -> int:
+        return max(0, bisect_left(self._placed, time - _TIME_RESOLUTION_S, key=attrgetter("time")) - 1)
+
+    def _place_stretches(self, start_time: float) -> Iterator[_Placed]:
+        """Small gaps are closed until they add up, since each jump in time restarts the analysis."""
+        shift_s = start_time - (self.takes[0].start_time or 0.0)
+        end_time, running_s, overlapping = None, 0.0, []
         for take in self.takes:
-            time = self._start_of(take, time)
-            self._starts.append((time, running_s))
-            read = 0
+            take_time = start_time if end_time is None else end_time
+            if take.start_time is not None:
+                take_time = take.start_time + shift_s
+            for number, stretch in enumerate(take.stretches):
+                time = take_time + stretch.offset_s
+                tolerance_s = FRAME_S if number else _NAME_RESOLUTION_S
+                if end_time is not None and abs(time - end_time) <= tolerance_s:
+                    take_time, time = take_time + (0.0 if number else end_time - time), end_time
+                elif end_time is not None and time < end_time:
+                    overlapping.append((take.files[0].path, end_time - time))
+                yield (
+                    placed := _Placed(time, take, stretch.first, stretch.first + stretch.samples, running_s)
+                )
+                end_time = placed.end_time
+            running_s += take.samples / take.sample_rate_hz
+        if overlapping:
+            paths, overlaps_s = zip(*overlapping, strict=True)
+            self.notes.append(
+                f"{some_of(paths)}: starts up to {max(overlaps_s):.0f} s before the sound before it ends"
+            )
+
+    def _frames(self, stream_id: str, from_time: float = -math.inf) -> Iterator[Frame]:
+        seq, total_s = itertools.count(), sum(take.samples / take.sample_rate_hz for take in self.takes)
+        for placed in self._placed:
+            take, rate_hz = placed.take, placed.take.sample_rate_hz
+            position = placed.first + round(max(from_time - placed.time, 0.0) * rate_hz)
+            if position >= placed.end:
+                continue
+            from_time = -math.inf
             try:
-                for block in take.blocks():
+                for block in take.blocks(position, placed.end):
                     yield SonarFrame.from_samples(
                         block,
                         seq=next(seq),
-                        time=time + read / take.sample_rate_hz,
-                        sample_rate_hz=take.sample_rate_hz,
+                        time=placed.time + (position - placed.first) / rate_hz,
+                        sample_rate_hz=rate_hz,
                         stream_id=stream_id,
                         source="replay",
                         **self._fields,
                     )
-                    read += len(block)
-                    self.progress = (running_s + read / take.sample_rate_hz) / total_s
+                    position += len(block)
+                    self.progress = (placed.running_s + position / rate_hz) / total_s
+                cause = "it ends early" if placed.end - position > _NAME_RESOLUTION_S * rate_hz else None
             except InputError as error:
-                if not read and len(self.takes) == 1:
+                if not position and len(self.takes) == 1:
                     raise
-                self.notes.append(f"{error}; only its first {read / take.sample_rate_hz:.1f} s were read")
-                read = round(take.duration_s * take.sample_rate_hz) if take.named_time is None else read
-            time += read / take.sample_rate_hz
-            running_s += read / take.sample_rate_hz
-
-    def _start_of(self, take: Take, end_of_previous: float) -> float:
-        first_named_time = self.takes[0].named_time
-        if take.named_time is None or first_named_time is None:
-            return end_of_previous
-        gap_s = take.named_time - first_named_time + self._start_time - end_of_previous
-        if gap_s < -_NAME_RESOLUTION_S:
-            self.notes.append(f"{take.files[0].path} starts {-gap_s:.0f} s before the file before it ends")
-        return end_of_previous + (gap_s if abs(gap_s) > _NAME_RESOLUTION_S else 0.0)
+                cause = str(error).removeprefix(f"{take.files[0].path}: ")
+            if cause and take.files[0].path not in self.left_out:
+                self.leave_out(
+                    {take.files[0].path: f"{cause}; only its first {position / rate_hz:.1f} s were read"}
+                )

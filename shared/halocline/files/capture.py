@@ -68,13 +68,13 @@ class CaptureFeed(Feed):
     """Frames keep their `seq` and `time`, so losses, repeats and restarts happen again as they did."""
 
     def __init__(self, sensor: str, kind: SensorKind, paths: Sequence[Path], fields: Mapping[str, object]):
-        super().__init__(sensor)
-        self.kind, self._paths, self._fields = kind, paths, fields
+        super().__init__(sensor, paths)
+        self.kind, self._fields = kind, fields
         self._starts: list[tuple[float, Path]] = []
 
     def place(self, time: float, channel: int = 0) -> Place:
         start_time, path = max((start for start in self._starts if start[0] < time), default=self._starts[0])
-        return Place(path, time - start_time, time - self._starts[0][0])
+        return Place(path, time - start_time, time - self._starts[0][0], channel)
 
     def _frames(self, stream_id: str) -> Iterator[Frame]:
         model = SonarFrame if self.kind == "sonar" else EmFrame
@@ -94,7 +94,7 @@ class CaptureFeed(Feed):
             self.notes.append(f"{malformed} malformed frames were left out; the last: {last_cause}")
 
     def _payloads(self) -> Iterator[tuple[Path, bytes]]:
-        for index, path in enumerate(self._paths):
+        for index, path in enumerate(self.paths):
             try:
                 size, end = path.stat().st_size, 0
                 values = _values(path)
@@ -102,9 +102,10 @@ class CaptureFeed(Feed):
                 for payload, end in values:
                     if not isinstance(payload, bytes):
                         raise InputError(f"{path}: damaged at byte {end}")
-                    self.progress = (index + min(1.0, end / size)) / len(self._paths)
+                    self.progress = (index + min(1.0, end / size)) / len(self.paths)
                     yield path, payload
                 if end < size:
                     self.notes.append(f"{path} is cut off; its last frame is left out")
             except (InputError, OSError) as error:
-                self.notes.append(f"{error}; the rest of that file is left out")
+                cause = str(error).removeprefix(f"{path}: ")
+                self.leave_out({path: f"{cause}; the rest of that file is left out"})

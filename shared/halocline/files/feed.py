@@ -2,13 +2,22 @@
 
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from halocline.em.snapshot import Snapshot
 from halocline.wire.feeds import EmFrame, Frame
 from halocline.wire.topics import SensorKind
+
+_NAMED_IN_A_NOTE = 3
+
+
+def some_of(paths: Sequence[Path]) -> str:
+    """For a note that holds for any number of files."""
+    named = ", ".join(map(str, paths[:_NAMED_IN_A_NOTE]))
+    return f"{named} and {len(paths) - _NAMED_IN_A_NOTE} more" if len(paths) > _NAMED_IN_A_NOTE else named
 
 
 @dataclass(frozen=True)
@@ -20,22 +29,36 @@ class Place:
     """From the start of that file."""
     running_s: float
     """From the start of the first file, leaving out the gaps."""
+    channel: int = 0
+    """In that file."""
 
 
 class Feed(ABC):
     kind: SensorKind
 
-    def __init__(self, sensor: str) -> None:
-        self.sensor = sensor
+    def __init__(self, sensor: str, paths: Sequence[Path]) -> None:
+        self.sensor, self.paths = sensor, paths
+        self.left_out: dict[Path, str] = {}
+        """Its own and nearby files that are not in its frames, or not whole, each with the cause."""
         self.notes: list[str] = []
         """What a user should know of how the files were read. Reading may add to it."""
         self.progress = 0.0
         """From 0 to 1, as `frames` goes on."""
 
+    def leave_out(self, causes: Mapping[Path, str]) -> None:
+        self.left_out |= causes
+        by_cause: dict[str, list[Path]] = defaultdict(list)
+        for path, cause in causes.items():
+            by_cause[cause].append(path)
+        self.notes += (f"not judged: {some_of(paths)}: {cause}" for cause, paths in by_cause.items())
+
     def frames(self) -> Iterator[Frame]:
         """Marked as a replay, with `end` on the last. Memory does not grow with the files' length."""
+        return self._marked(self._frames(uuid.uuid4().hex[:16]))
+
+    def _marked(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         held = None
-        for frame in self._frames(uuid.uuid4().hex[:16]):
+        for frame in frames:
             if held:
                 yield held
             held = frame
@@ -54,9 +77,12 @@ class Feed(ABC):
 class SoundingFeed(Feed):
     kind = "em"
 
-    def __init__(self, sensor: str, path: Path, soundings: Sequence[tuple[float, Snapshot]]) -> None:
-        super().__init__(sensor)
-        self._path, self._soundings = path, soundings
+    def __init__(
+        self, sensor: str, paths: Sequence[Path], soundings: Sequence[tuple[float, Snapshot]]
+    ) -> None:
+        super().__init__(sensor, paths)
+        self._path = paths[0] if len(paths) == 1 else paths[0].absolute().parent
+        self._soundings = soundings
 
     def place(self, time: float, channel: int = 0) -> Place:
         offset_s = time - self._soundings[0][0]

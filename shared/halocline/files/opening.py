@@ -1,20 +1,24 @@
 """Any mix of files and folders, as named feeds."""
 
+import os
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from halocline.errors import InputError
 from halocline.files import audio, capture
 from halocline.files.audio_feed import AudioFeed
 from halocline.files.feed import Feed, SoundingFeed
-from halocline.files.names import natural_order, parse_names
+from halocline.files.listing import list_inputs
+from halocline.files.names import parse_names
 from halocline.files.soundings import is_sounding, read_soundings
+from halocline.files.start_times import settle_start
 from halocline.files.takes import Found, Join, sort_into_series
 from halocline.sonar.array.layout import ChannelKind
 from halocline.wire.feeds import MAX_CHANNELS
@@ -22,9 +26,6 @@ from halocline.wire.topics import SYSTEM, SensorKind, check_sensor_id
 
 # Times in an EM table below this, early in 1973, count from the table's own start.
 _EARLIEST_UNIX_S = 1e8
-_SIDECAR_SUFFIXES = {".xml", ".sud", ".log", ".json", ".txt", ".csv", ".bcl", ".dwv", ".ini", ".toml", ".md"}
-_TABLE_HEAD_BYTES = 2**16
-_OWN_EXPORTS = (b"offset_s,", b"file,file_offset_s,")  # `analyze --out` may lie among the data
 
 Content = TypeVar("Content")
 
@@ -41,6 +42,8 @@ class ReadOptions:
     undated_time: float = 0.0
     """The start of a feed whose files give none."""
     npy_rate_hz: float | None = None
+    chosen_channels: tuple[int, ...] | None = None
+    """Counted from 0. By default all."""
     channels: ChannelKind | None = None
     element_xy_m: Sequence[tuple[float, float]] | None = None
     sound_speed_m_s: float | None = None
@@ -52,6 +55,13 @@ class ReadOptions:
         return {name: value for name, value in fields.items() if value is not None}
 
     def check_channels(self, count: int, origin: object) -> None:
+        """`count` is before any are chosen."""
+        if self.chosen_channels:
+            if max(self.chosen_channels) >= count:
+                raise InputError(
+                    f"{origin} has no channel {max(self.chosen_channels)}: it has {count}, counted from 0"
+                )
+            count = len(self.chosen_channels)
         if count > MAX_CHANNELS:
             raise InputError(f"{origin} has {count} channels, and the limit is {MAX_CHANNELS} channels")
         if self.element_xy_m and self.channels == "beams":
@@ -62,78 +72,58 @@ class ReadOptions:
             )
 
 
+class Inputs(NamedTuple):
+    feeds: list[Feed]
+    sidecars: list[Path]
+
+
 def open_feeds(paths: Iterable[Path], options: ReadOptions | None = None) -> list[Feed]:
     """Reads headers and EM tables; samples wait for `Feed.frames`.
 
     A file that was named and cannot be read is an error. One met in a folder is left out, with a note.
     """
-    options = options or ReadOptions()
-    skipped: list[str] = []
-    files = _list_files(paths, skipped)
-    captures = {path: listed for path, listed in files.items() if path.suffix == capture.SUFFIX}
+    return open_inputs(paths, options or ReadOptions()).feeds
+
+
+def open_inputs(paths: Iterable[Path], options: ReadOptions) -> Inputs:
+    """Every file that is not hidden is a sidecar, or in a feed's `paths` or `left_out`."""
+    listing = list_inputs(paths)
+    files, left_out = listing.data, listing.left_out
+    captures = {path: listed for path, listed in files.items() if path.suffix.lower() == capture.SUFFIX}
     soundings = {path: listed for path, listed in files.items() if is_sounding(path)}
     sounds = {
         path: listed for path, listed in files.items() if path not in captures and path not in soundings
     }
     feeds = [
-        *_audio_feeds(sounds, options, skipped),
-        *_capture_feeds(captures, options, skipped),
-        *_sounding_feeds(soundings, options),
+        *_audio_feeds(sounds, options, left_out),
+        *_capture_feeds(captures, options, left_out),
+        *_sounding_feeds(soundings, options, left_out),
     ]
     if not feeds:
-        raise InputError(skipped[0] if skipped else "no files were given")
-    feeds[0].notes += (f"{cause}; it is left out" for cause in skipped)
+        raise InputError(
+            next((f"{path}: {cause}" for path, cause in left_out.items()), "no files were given")
+        )
+    _blame(feeds, left_out)
     _give_ids(feeds, options.sensor)
-    return feeds
+    return Inputs(feeds, listing.sidecars)
 
 
-def _list_files(paths: Iterable[Path], skipped: list[str]) -> dict[Path, bool]:
-    """Each file once, and whether it was met in a folder."""
-    files: dict[Path, bool] = {}
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
-        if not path.is_dir():
-            files[path] = False
-            continue
-        inside = [
-            file
-            for file in sorted(path.rglob("*"), key=natural_order)
-            if not any(part.startswith((".", "$")) for part in file.relative_to(path).parts)
-            and file.is_file()
-            and holds_data(file)
-        ]
-        if not inside:
-            skipped.append(f"{path} holds no recordings (WAV, FLAC, MP3, NPY) and no soundings (CSV, EDI)")
-        files |= dict.fromkeys(inside, True)
-    # A shell's `folder/*` names the recorder's sidecars too.
-    recorders = {path.parent for path in files if path.suffix.lower() in audio.SUFFIXES}
-    stems = {path.with_suffix("") for path in files if path.suffix.lower() in audio.SUFFIXES}
-
-    def is_sidecar(path: Path) -> bool:
-        beside = path.parent in recorders and path.suffix.lower() in _SIDECAR_SUFFIXES
-        shares_stem = not stems.isdisjoint({path.with_suffix(""), path.with_suffix("").with_suffix("")})
-        is_own = shares_stem or path.suffix.lower() != ".csv"
-        return beside and is_own and not holds_data(path)
-
-    return {path: listed for path, listed in files.items() if not is_sidecar(path)}
-
-
-def holds_data(path: Path) -> bool:
-    if path.suffix.lower() in (*audio.SUFFIXES, capture.SUFFIX, ".edi"):
-        return True
-    if not is_sounding(path):
-        return False
-    try:
-        with path.open("rb") as file:
-            head = file.read(_TABLE_HEAD_BYTES).lower()
-    except OSError:
-        return True  # so that its reader names the cause
-    return b"resistivity" in head and not head.startswith(_OWN_EXPORTS)
+def _blame(feeds: list[Feed], left_out: dict[Path, str]) -> None:
+    """Each file that was left out marks one feed as incomplete: the one whose path is most like its own."""
+    by_path = sorted((str(path.absolute()), index) for index, feed in enumerate(feeds) for path in feed.paths)
+    causes: dict[int, dict[Path, str]] = defaultdict(dict)
+    for path, cause in left_out.items():
+        name = str(path.absolute())
+        place = bisect_left(by_path, (name,))
+        neighbours = by_path[max(place - 1, 0) : place + 1]
+        _, index = max(neighbours, key=lambda other: len(os.path.commonprefix([name, other[0]])))  # noqa: RUF071
+        causes[index][path] = cause
+    for index, own in causes.items():
+        feeds[index].leave_out(own)
 
 
 def _read_each(
-    files: dict[Path, bool], read: Callable[[Path], Content], skipped: list[str]
+    files: dict[Path, bool], read: Callable[[Path], Content], left_out: dict[Path, str]
 ) -> Iterator[tuple[Path, Content]]:
     for path, in_folder in files.items():
         try:
@@ -141,55 +131,74 @@ def _read_each(
         except InputError as error:
             if not in_folder:
                 raise
-            skipped.append(str(error))
+            left_out[path] = str(error).removeprefix(f"{path}: ")
 
 
-def _audio_feeds(files: dict[Path, bool], options: ReadOptions, skipped: list[str]) -> Iterator[Feed]:
-    probed = dict(_read_each(files, partial(audio.probe, npy_rate_hz=options.npy_rate_hz), skipped))
-    names = parse_names({path: file.channels == 1 for path, file in probed.items()}, options.timezone)
-    found = [Found(file, names[path], files[path]) for path, file in probed.items()]
+def _audio_feeds(files: dict[Path, bool], options: ReadOptions, left_out: dict[Path, str]) -> Iterator[Feed]:
+    probed = dict(_read_each(files, partial(audio.probe, npy_rate_hz=options.npy_rate_hz), left_out))
+    names = parse_names({path: file.channels == 1 for path, file in probed.items()})
+    found = [
+        Found(file, names[path], settle_start(file, names[path], options.timezone), files[path])
+        for path, file in probed.items()
+    ]
     join = options.join
     if join is None and all(one.name.channel is None for one in found):
         many_channels = options.channels == "beams" or len(options.element_xy_m or ()) > 1
         if many_channels and all(one.file.channels == 1 for one in found):
             join = "channels"
-        elif options.sensor and all(one.name.start_time is None and not one.in_folder for one in found):
+        elif options.sensor and all(one.name.start is None and not one.in_folder for one in found):
             join = "time"
     for series in sort_into_series(found, join):
+        takes = [replace(take, chosen=options.chosen_channels) for take in series.takes]
         for take in series.takes:
             options.check_channels(take.channels, take.files[0].path)
-        starts = (options.start_time, series.takes[0].named_time, options.undated_time)
-        start_time = next(time for time in starts if time is not None)
-        feed = AudioFeed(series.name, series.takes, start_time, options.frame_fields)
+        starts = (options.start_time, takes[0].start_time, options.undated_time)
+        feed = AudioFeed(series.name, takes, next(t for t in starts if t is not None), options.frame_fields)
         feed.notes += series.notes
+        feed.leave_out(series.left_out)
         yield feed
 
 
-def _capture_feeds(files: dict[Path, bool], options: ReadOptions, skipped: list[str]) -> Iterator[Feed]:
+def _capture_feeds(
+    files: dict[Path, bool], options: ReadOptions, left_out: dict[Path, str]
+) -> Iterator[Feed]:
     sensors: dict[tuple[str, SensorKind], list[Path]] = defaultdict(list)
-    for path, header in _read_each(files, capture.read_header, skipped):
+    for path, header in _read_each(files, capture.read_header, left_out):
         sensors[header.sensor, header.kind].append(path)
     for (sensor, kind), paths in sensors.items():
+        if kind == "sonar" and options.chosen_channels:
+            raise InputError(f"{paths[0]} is a recorded feed, whose channels cannot be chosen")
         yield capture.CaptureFeed(
             sensor, kind, sorted(paths), options.frame_fields if kind == "sonar" else {}
         )
 
 
-def _sounding_feeds(files: dict[Path, bool], options: ReadOptions) -> Iterator[Feed]:
+def _sounding_feeds(
+    files: dict[Path, bool], options: ReadOptions, left_out: dict[Path, str]
+) -> Iterator[Feed]:
     groups: dict[tuple[bool, Path | None], list[Path]] = defaultdict(list)
     for path, in_folder in files.items():
         is_edi = path.suffix.lower() == ".edi"
         together = is_edi or (in_folder and options.join != "none")
         one_feed = options.join == "time" or (is_edi and not in_folder)
         groups[is_edi, None if one_feed else path.parent if together else path].append(path)
-    for paths in groups.values():
-        soundings = read_soundings(paths, component=options.component)
+    read = partial(read_soundings, component=options.component)
+    for (is_edi, _), paths in groups.items():
+        try:
+            soundings = read(paths)
+        except InputError:
+            if is_edi:  # a profile that lacks a station is another profile
+                raise
+            each = _read_each({path: files[path] for path in paths}, lambda path: read([path]), left_out)
+            if not (paths := [path for path, _ in each]):
+                continue
+            soundings = read(paths)
         first_s = soundings[0][0]
         shift_s = options.undated_time if first_s < _EARLIEST_UNIX_S else 0.0
         if options.start_time is not None:
             shift_s = options.start_time - first_s
-        path = paths[0] if len(paths) == 1 else paths[0].absolute().parent
-        yield SoundingFeed(path.stem, path, [(time + shift_s, snapshot) for time, snapshot in soundings])
+        name = paths[0].stem if len(paths) == 1 else paths[0].absolute().parent.stem
+        yield SoundingFeed(name, paths, [(time + shift_s, snapshot) for time, snapshot in soundings])
 
 
 def _give_ids(feeds: list[Feed], sensor: str | None) -> None:

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from halocline.errors import InputError
 from halocline.packing import State, pack
 from halocline_services.analysis.report.collector import FeedReport
 
@@ -55,10 +54,7 @@ def write_report(path: Path, feeds: Sequence[FeedReport], title: str) -> None:
         stored=base64.b64encode(gzip.compress(pack(updates), compresslevel=3, mtime=0)).decode(),
         plotly=_data_url("text/javascript", (files("plotly") / "package_data/plotly.min.js").read_bytes()),
     )
-    try:
-        path.write_text(page, "utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot write the report {path}: {error.strerror}") from error
+    path.write_text(page, "utf-8", errors="replace")
 
 
 def _module(file: Path) -> tuple[str, str]:

@@ -19,14 +19,13 @@ def analyze(
     as_json: Annotated[bool, typer.Option("--json", help="Print only alarm events, one a line.")] = False,
     report: Annotated[
         Path | None,
-        typer.Option(
-            metavar="OUT.html", callback=reading.check_output, help="Write one page with alarms and pictures."
-        ),
+        typer.Option(metavar="OUT.html", help="Write one page with alarms and pictures."),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write alarms as CSV and Raven tables, and EM results.")
     ] = None,
     sensor: reading.Sensor = None,
+    channel: reading.Channel = None,
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
@@ -45,39 +44,44 @@ def analyze(
     import orjson
 
     from halocline.files.opening import open_feeds
+    from halocline.files.outputs import Outputs
     from halocline_services.analysis.batch import Batch
     from halocline_services.analysis.one_feed import Request
     from halocline_services.analysis.report import write_report
-    from halocline_services.analysis.summary import summary_lines, write_alarm_tables
+    from halocline_services.analysis.summary import summary_lines, table_names, write_alarm_tables
     from halocline_services.settings import load_settings
 
     settings = load_settings(
         config, channels=channels, array=array, sound_speed_m_s=sound_speed, filter=filter_file
     )
     options = reading.read_options(
-        settings, start, timezone, sensor=sensor, join=join, npy_rate_hz=sample_rate, component=component
+        settings,
+        start,
+        timezone,
+        channel,
+        sensor=sensor,
+        join=join,
+        npy_rate_hz=sample_rate,
+        component=component,
     )
-    batch = Batch(open_feeds(files, options), Request(settings, out, report is not None, tuple(files)))
+    feeds = open_feeds(files, options)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no worker is left behind
-    try:
-        for folder in filter(None, (out, report and report.parent)):
-            folder.mkdir(parents=True, exist_ok=True)
+    with Outputs("analyze") as outputs:
+        page = outputs.stage(report) if report else None
+        tables = {name: outputs.stage(out / name) for name in table_names(feeds)} if out else None
+        batch = Batch(feeds, Request(settings, tables, report is not None, tuple(files)))
         with reading.progress_bar("Analysing", batch.share_done, shown=not (as_json and sys.stdout.isatty())):
             outcomes = batch.run(lambda event: typer.echo(orjson.dumps(event)) if as_json else None)
         for outcome in outcomes:
             for line in () if as_json else summary_lines(outcome):
                 typer.echo(reading.printable(line))
             reading.warn(f"{outcome.sensor}: {warning}" for warning in outcome.warnings)
-        if out:
-            write_alarm_tables(out, outcomes)
-        if report:
+        if tables:
+            write_alarm_tables(tables, outcomes)
+        if page:
             title = ", ".join(path.absolute().name for path in files)
             write_report(
-                report, [outcome.report for outcome in outcomes if outcome.report], shorten(title, 120)
+                page, [outcome.report for outcome in outcomes if outcome.report], shorten(title, 120)
             )
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename or 'the results'}: {error.strerror}") from error
     if errors := [f"{outcome.sensor}: {outcome.error}" for outcome in outcomes if outcome.error]:
         raise InputError("; ".join(errors))

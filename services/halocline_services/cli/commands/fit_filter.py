@@ -13,6 +13,7 @@ from halocline_services.cli.options import ArrayFile, Channels, Config, SoundSpe
 def fit_filter(
     files: reading.Files,
     out: Annotated[Path, typer.Option(metavar="JSON", help="Where the filter goes.")] = Path("filter.json"),
+    channel: reading.Channel = None,
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
@@ -31,7 +32,9 @@ def fit_filter(
     from halocline_services.stages.ingest.fitting import fit_to_frames
 
     settings = load_settings(config, channels=channels, array=array, sound_speed_m_s=sound_speed)
-    feeds = open_feeds(files, reading.read_options(settings, None, "UTC", join=join, npy_rate_hz=sample_rate))
+    feeds = open_feeds(
+        files, reading.read_options(settings, None, "UTC", channel, join=join, npy_rate_hz=sample_rate)
+    )
     with Outputs("fit-filter") as outputs:
         staged = outputs.stage(out)
         with reading.progress_bar("Learning", lambda: sum(feed.progress for feed in feeds) / len(feeds)):

@@ -16,6 +16,7 @@ def replay(
     speed: Annotated[
         float, typer.Option(metavar="X", help="Times real time, or as fast as the services follow.")
     ] = 1.0,
+    channel: reading.Channel = None,
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
@@ -39,6 +40,7 @@ def replay(
         settings,
         start,
         timezone,
+        channel,
         sensor=sensor,
         join=join,
         npy_rate_hz=sample_rate,
