@@ -8,12 +8,13 @@ import subprocess
 import httpx
 import pytest
 from websockets.asyncio import client as asyncio_client
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from halocline.errors import InputError
 from halocline.wire.alarm_client import AlarmClient
 from halocline_services.gateway.access import check_exposure
+from halocline_services.gateway.logins import MAX_LOGINS, Logins
 from halocline_services.gateway.service import serve
 from halocline_services.settings import load_settings
 from tests.gateway.site import OPERATOR, TOKENS, VIEWER
@@ -123,9 +124,36 @@ async def test_a_login_sets_a_cookie_that_hides_the_token_and_opens_the_websocke
             await client.send('{"subscribe": ["/api/sensors"]}')
             sensors = json.loads(await asyncio.wait_for(client.recv(), 60))["data"]
             assert {sensor["id"]: sensor["kind"] for sensor in sensors} == {"awaited": "sonar", "line": "em"}
-        browser.delete("/api/session")
-        assert browser.get("/api/sensors").status_code == 401
         assert browser.get("/api/sensors", headers={"Cookie": cookie.replace("=", "=9")}).status_code == 401
+
+
+async def test_logging_out_ends_that_login_everywhere_and_for_good_and_no_other(guarded):
+    with guarded.client() as leaving, guarded.client() as staying:
+        cookie = leaving.post("/api/session", json={"token": OPERATOR}).headers["set-cookie"].split("; ")[0]
+        staying.post("/api/session", json={"token": OPERATOR})
+        async with guarded.socket(Cookie=cookie) as other_tab:
+            leaving.delete("/api/session")
+            with pytest.raises(ConnectionClosed, match="login has ended"):  # noqa: PT012
+                await other_tab.send('{"subscribe": ["/api/sensors"]}')
+                await asyncio.wait_for(other_tab.recv(), 60)
+        assert leaving.post("/api/alarms/a/acknowledge", headers={"Cookie": cookie}).status_code == 401
+        guarded.program.kill()
+        guarded.program.start()
+        assert wait_until(lambda: staying.get("/api/session").json())["role"] == "operator"
+        assert leaving.get("/api/sensors", headers={"Cookie": cookie}).status_code == 401
+
+
+def test_logins_are_bounded_for_each_role_and_work_without_a_disk(tmp_path):
+    logins = Logins(tmp_path)
+    for name in ("operator-0", *(f"viewer-{number}" for number in range(MAX_LOGINS + 1))):
+        logins.add(name)
+    assert ["operator-0" in logins, "viewer-0" in logins, "viewer-1" in logins] == [True, False, True]
+    assert len(list(tmp_path.iterdir())) == MAX_LOGINS + 1
+    unsaved = Logins(tmp_path / "operator-0" / "no folder")
+    unsaved.add("viewer-0")
+    assert "viewer-0" in unsaved
+    unsaved.remove("viewer-0")
+    assert "viewer-0" not in unsaved
 
 
 def test_a_refused_login_is_reported_as_that_and_no_secret_is_logged(guarded):

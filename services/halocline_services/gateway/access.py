@@ -1,19 +1,25 @@
 """Who may read and who may command."""
 
+import asyncio
 import hmac
-import ipaddress
 import logging
 import re
+import secrets
 import time
+from contextlib import suppress
 from typing import Literal
 
+from fastapi import status
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from halocline.errors import InputError
-from halocline_services.settings.gateway import GatewaySettings
+from halocline.wire.proxy import is_loopback
+from halocline_services.gateway.logins import Logins
+from halocline_services.host.process import in_background
+from halocline_services.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -33,17 +39,12 @@ SAFETY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache, private",
 }
+_RECHECK_S = 1.0
+_COOKIE = re.compile(r"(?P<expiry>[0-9]{1,12})\.[0-9a-f]{32}")
 _HOST = re.compile(r"(?P<name>\[[0-9a-f:.]+\]|[a-z0-9._-]+)(:(?P<port>[0-9]{1,5}))?")
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def check_exposure(settings: GatewaySettings) -> None:
+def check_exposure(settings: Settings) -> None:
     address = settings.published_address or settings.http_host
     if is_loopback(address):
         return
@@ -57,7 +58,8 @@ def check_exposure(settings: GatewaySettings) -> None:
 
 
 class Tokens:
-    def __init__(self, settings: GatewaySettings) -> None:
+    def __init__(self, settings: Settings) -> None:
+        self._logins = Logins(settings.data_dir / "logins")
         self._secrets: dict[Role, bytes] = {}
         if settings.operator_token:
             self._secrets["operator"] = settings.operator_token.get_secret_value().encode()
@@ -76,22 +78,32 @@ class Tokens:
         scheme, _, token = connection.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self.role_of_token(token.strip())
-        cookie = connection.cookies.get(cookie_name(connection), "")
-        expiry = cookie.partition(".")[0]
-        if not re.fullmatch(r"[0-9]{1,12}", expiry) or int(expiry) < time.time():
-            return None
-        signed = (role for role in self._secrets if _same(cookie, self._signed(role, expiry).encode()))
-        return next(signed, None)
+        login = self._login_of(connection)
+        return login[0] if login else None
 
     def role_of_token(self, token: str) -> Role | None:
         return next((role for role, secret in self._secrets.items() if _same(token, secret)), None)
 
-    def cookie_for(self, role: Role) -> str:
-        """It does not reveal the token, outlives a restart of the gateway, and dies with the token."""
-        return self._signed(role, str(int(time.time()) + SESSION_S))
+    def log_in(self, role: Role) -> str:
+        """The cookie. It does not reveal the token, and dies with the token."""
+        cookie = f"{int(time.time()) + SESSION_S}.{secrets.token_hex(16)}"
+        self._logins.add(self._login_name(role, cookie))
+        return cookie
 
-    def _signed(self, role: Role, expiry: str) -> str:
-        return f"{expiry}.{hmac.new(self._secrets[role], expiry.encode(), 'sha256').hexdigest()}"
+    def log_out(self, connection: HTTPConnection) -> None:
+        if login := self._login_of(connection):
+            self._logins.remove(login[1])
+
+    def _login_of(self, connection: HTTPConnection) -> tuple[Role, str] | None:
+        cookie = _COOKIE.fullmatch(connection.cookies.get(cookie_name(connection), ""))
+        if not cookie or int(cookie["expiry"]) < time.time():
+            return None
+        named = ((role, self._login_name(role, cookie.string)) for role in self._secrets)
+        return next(((role, name) for role, name in named if name in self._logins), None)
+
+    def _login_name(self, role: Role, cookie: str) -> str:
+        digest = hmac.digest(self._secrets[role], cookie.encode(), "sha256").hex()
+        return f"{role}-{cookie.partition('.')[0]}-{digest}"
 
 
 def cookie_name(connection: HTTPConnection) -> str:
@@ -117,11 +129,31 @@ class Guard:
         connection.state.role = self._tokens.role_of(connection)
         app = self._app
         if refusal := self._foreign(connection) or self._unauthorised(connection):
-            status, cause = refusal
-            app = JSONResponse(
-                {"detail": cause}, status, {"WWW-Authenticate": "Bearer"} if status == 401 else {}
-            )
-        await app(scope, receive, send_safely if scope["type"] == "http" else send)
+            code, cause = refusal
+            app = JSONResponse({"detail": cause}, code, {"WWW-Authenticate": "Bearer"} if code == 401 else {})
+        if scope["type"] == "http":
+            await app(scope, receive, send_safely)
+        elif refusal or not self._tokens.required:
+            await app(scope, receive, send)
+        else:
+            await self._while_logged_in(connection, receive, send)
+
+    async def _while_logged_in(self, socket: HTTPConnection, receive: Receive, send: Send) -> None:
+        """A WebSocket gets nothing once its login has ended, and is closed even if it is idle."""
+
+        async def send_if_allowed(message: Message) -> None:
+            if message["type"] != "websocket.send" or self._tokens.role_of(socket):
+                await send(message)
+
+        async def close_at_logout() -> None:
+            while self._tokens.role_of(socket):  # noqa: ASYNC110
+                await asyncio.sleep(_RECHECK_S)
+            with suppress(OSError, RuntimeError):  # the client has gone already
+                code = status.WS_1008_POLICY_VIOLATION
+                await send({"type": "websocket.close", "code": code, "reason": "the login has ended"})
+
+        async with in_background(close_at_logout()):
+            await self._app(socket.scope, receive, send_if_allowed)
 
     def _foreign(self, connection: HTTPConnection) -> tuple[int, str] | None:
         host = connection.headers.get("host", "").lower()

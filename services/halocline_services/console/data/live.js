@@ -10,13 +10,19 @@ const LAST_CALL_MS = 500; // a page that was itself held up has messages waiting
 const RETRY_MS = 1500;
 
 /**
+ * Where a path of the gateway is. A proxy may serve the console under a sub-path.
+ * @param {string} path
+ */
+export const address = (path) => new URL(`.${path}`, location.href).href;
+
+/**
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
  * @returns {Promise<any>} rejects with the gateway's own words
  */
 export async function request(method, path, body) {
-  const response = await fetch(path, {
+  const response = await fetch(address(path), {
     method,
     headers: body && { "Content-Type": "application/json" },
     body: JSON.stringify(body),
@@ -24,7 +30,9 @@ export async function request(method, path, body) {
   }).catch(() => {
     throw new Error("The gateway does not answer.");
   });
-  const answer = await response.json();
+  const answer = await response.json().catch(() => {
+    throw new Error(`The gateway does not answer (${response.status}).`); // a proxy's own page
+  });
   if (!response.ok) throw new Error(answer.detail);
   return answer;
 }
@@ -39,7 +47,7 @@ export class LiveSource {
 
   /** @param {() => void} onLost called after each failure, before the next attempt */
   connect(onLost) {
-    const socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/ws?format=msgpack`);
+    const socket = new WebSocket(address("/ws?format=msgpack").replace(/^http/, "ws"));
     const giveUp = () => {
       clearTimeout(this.#watchdog);
       // A frozen gateway never completes the close, so nothing waits for it.

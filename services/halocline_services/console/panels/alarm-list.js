@@ -1,6 +1,6 @@
 /** Active and past alarms, with filters and the CSV export. */
 
-import { request } from "../data/live.js";
+import { address, request } from "../data/live.js";
 import { badge, button, choice, h, patch, row, table } from "../dom.js";
 import { count } from "../format.js";
 import { toast } from "../shell/toast.js";
@@ -104,7 +104,7 @@ export function alarmListPanel({ app, signal }) {
       route.from,
     );
     if (document.activeElement !== find) find.value = route.find ?? "";
-    csv.href = `/api/alarms/history.csv?${query()}`;
+    csv.href = address(`/api/alarms/history.csv?${query()}`);
     const known = newestOfEach([...(older ?? newest.data ?? []), ...app.alarms]);
     const alarms = known.filter((alarm) => matches(app, alarm));
     const more = newest.data?.length === PAGE && !exhausted;

@@ -1,5 +1,6 @@
 /** The sound that led to the chosen contact, to see, hear and save. */
 
+import { address } from "../data/live.js";
 import { button, h } from "../dom.js";
 import { Player } from "../player.js";
 import { Surface } from "../plot/surface.js";
@@ -33,7 +34,7 @@ export function evidencePanel(scope) {
       stop();
       if (!clip) return;
       panel.caption(`beam ${clip.beam}, unfiltered`);
-      download.href = app.alarmPath("/evidence.wav") ?? "";
+      download.href = address(app.alarmPath("/evidence.wav") ?? "");
       download.download = `${app.route.alarm}.wav`;
     },
     { ages: false },

@@ -25,7 +25,7 @@ function library() {
     };
     if (page.Plotly) loaded();
     else {
-      const script = h("script", { src: "/console/plotly.min.js", onload: loaded, onerror: failed });
+      const script = h("script", { src: "console/plotly.min.js", onload: loaded, onerror: failed });
       // The canvases get their first frames before the page is busy with it.
       setTimeout(() => document.head.append(script), 300);
     }

@@ -7,6 +7,7 @@ import { offer } from "../panels/alarm-list.js";
 import { needsAttention } from "../verdict.js";
 import { showKeys } from "./keyboard.js";
 import { soundToggle } from "./sound.js";
+import { toast } from "./toast.js";
 import { currentView, VIEWS } from "./views.js";
 
 /**
@@ -17,7 +18,11 @@ export function topBar(app, loggedIn) {
   const tabs = h("nav", { ariaLabel: "Views" });
   const picker = h("select", { ariaLabel: "Sensor", onchange: () => app.navigate({ sensor: picker.value }) });
   const time = h("time", "clock");
-  const logOut = () => request("DELETE", "/api/session").finally(() => location.reload());
+  const logOut = () =>
+    request("DELETE", "/api/session").then(
+      () => location.reload(),
+      (error) => toast(`You are still logged in: ${error.message}`),
+    );
   app.watch(() => {
     const { name, sensor, candidates } = currentView(app);
     const waiting = app.alarms.filter(needsAttention).length;

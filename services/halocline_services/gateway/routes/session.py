@@ -1,13 +1,14 @@
 """Logging a browser in and out."""
 
 import logging
+import re
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import BaseModel, Field
 
 from halocline.wire.message import Model
 from halocline_services.gateway.access import SESSION_PATH, SESSION_S, Role, Tokens, cookie_name
-from halocline_services.gateway.resources import BODY_PROBLEMS
+from halocline_services.gateway.resources import BODY_PROBLEMS, problems
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +40,38 @@ async def log_in(login: Login, request: Request, response: Response) -> Session:
     if role is None:
         log.warning("refused a login from %s", request.client and request.client.host)
         raise HTTPException(401, "the login was refused: that is not a valid token")
+    _end_login(request)  # its cookie is about to be replaced, and could then never be logged out
     response.set_cookie(
         cookie_name(request),
-        tokens.cookie_for(role),
+        tokens.log_in(role),
         max_age=SESSION_S,
+        path=_cookie_path(request),
         httponly=True,
         samesite="strict",
-        secure=request.url.scheme == "https",
+        # Behind a proxy, only the browser's Origin tells that it speaks HTTPS.
+        secure=request.headers.get("origin", str(request.url)).startswith("https:"),
     )
     return Session(login_required=True, role=role)
 
 
-@router.delete("")
+@router.delete("", responses=problems(503))
 async def log_out(request: Request, response: Response) -> Session:
-    response.delete_cookie(cookie_name(request))
-    return (
-        Session(login_required=True, role=None)
-        if request.app.state.tokens.required
-        else await session(request)
-    )
+    """Ends the login for every tab, WebSocket and copy of its cookie."""
+    if not request.app.state.tokens.required:
+        return await session(request)
+    _end_login(request)
+    response.delete_cookie(cookie_name(request), path=_cookie_path(request))
+    return Session(login_required=True, role=None)
+
+
+def _end_login(request: Request) -> None:
+    try:
+        request.app.state.tokens.log_out(request)
+    except OSError as error:
+        raise HTTPException(503, f"the gateway cannot write to its data folder: {error.strerror}") from error
+
+
+def _cookie_path(request: Request) -> str:
+    """A proxy may serve several gateways under one name."""
+    prefix = request.headers.get("x-forwarded-prefix", "")
+    return prefix if re.fullmatch(r"/[A-Za-z0-9._~%/-]*", prefix) else "/"
