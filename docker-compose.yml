@@ -26,7 +26,7 @@ x-environment: &environment
 x-service: &service
   <<: *container
   image: halocline:local
-  pull_policy: never # the gateway's entry builds it
+  pull_policy: never # the gateway's entry builds it if it is missing, or with --build
   init: true
   depends_on: [mosquitto]
   environment: *environment
@@ -44,7 +44,7 @@ x-simulator: &simulator
 services:
   mosquitto:
     <<: *container
-    image: eclipse-mosquitto:2
+    image: eclipse-mosquitto:2.0.22
     user: "1883:1883"
     command: [sh, /halocline/start.sh]
     environment:
@@ -61,7 +61,6 @@ services:
   gateway:
     <<: *service
     build: .
-    pull_policy: build
     command: [run, gateway]
     environment:
       <<: *environment

@@ -22,9 +22,14 @@ spec:
           resources:
             requests: {cpu: 250m, memory: 256Mi}
             limits: {memory: 1Gi}
+          volumeMounts:
+            - {name: data, mountPath: /data} # who is logged in
           # Not /healthz: the console matters most when another service is down.
           readinessProbe: {httpGet: {path: /livez, port: https, scheme: HTTPS}, periodSeconds: 3}
           livenessProbe: {httpGet: {path: /livez, port: https, scheme: HTTPS}, initialDelaySeconds: 30}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 ---
 apiVersion: v1
 kind: Service

@@ -12,7 +12,9 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1883, fsGroup: 1883, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: mosquitto
-          image: eclipse-mosquitto:2
+          image: eclipse-mosquitto:2.0.22
+          # A Secret's files are symbolic links, owned by root. Mosquitto wants plain files of its own.
+          command: [sh, -c, "umask 077 && cp /tls/passwords /tls/acl /tmp && exec mosquitto -c /mosquitto/config/mosquitto.conf"]
           ports:
             - {name: mqtts, containerPort: 8883}
           resources:
@@ -22,11 +24,13 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /mosquitto/config}
             - {name: tls, mountPath: /tls}
+            - {name: tmp, mountPath: /tmp}
           readinessProbe: {tcpSocket: {port: mqtts}, periodSeconds: 3}
           livenessProbe: {tcpSocket: {port: mqtts}, initialDelaySeconds: 10}
       volumes:
         - {name: config, configMap: {name: mosquitto}}
         - {name: tls, secret: {secretName: tls, defaultMode: 0440}}
+        - {name: tmp, emptyDir: {}}
 ---
 apiVersion: v1
 kind: Service

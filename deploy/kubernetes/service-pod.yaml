@@ -7,7 +7,12 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, runAsUser: 10001, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch # or each start touches every file, and the history seems restored
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: halocline
           image: halocline

@@ -51,7 +51,8 @@ def compose():
 
 
 def test_the_demo_alarms_from_healthy_unprivileged_containers_on_loopback_and_outlives_a_kill(compose):
-    compose("up --wait")
+    subprocess.run(["docker", "image", "rm", "--force", "--no-prune", "halocline:local"], capture_output=True)
+    assert "FROM python" in compose("up --wait")
     heard = Subscriber(compose.mqtt_port, "halocline/alarms/#")
     wait_until(lambda: len({event["id"] for event in heard.events(kind="sonar_contact")}) == 3, 120)
     contacts = {event["id"]: event["beam"] for event in reversed(heard.events(kind="sonar_contact"))}
@@ -87,7 +88,8 @@ def test_an_address_beyond_loopback_demands_credentials_and_works_with_them(comp
 
     secrets = tmp_path / "secrets"
     known = secure(secrets, ["localhost"], ["bow"], "127.0.0.1")
-    compose(f"--env-file {secrets}/services.env up --wait {NO_SIMULATORS}")
+    started = compose(f"--env-file {secrets}/services.env up --wait {NO_SIMULATORS}")
+    assert "FROM python" not in started  # a build would ask the registry, and so fail offline
     trust = ssl.create_default_context(cafile=secrets / "mosquitto" / "ca.pem")
     with httpx.Client(
         base_url=f"https://localhost:{compose.http_port}", verify=trust, trust_env=False

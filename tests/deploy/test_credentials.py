@@ -6,6 +6,7 @@ import socket
 import ssl
 import stat
 import subprocess
+from pathlib import Path
 
 import httpx
 import msgpack
@@ -37,6 +38,23 @@ def test_running_it_again_keeps_the_secrets_and_prints_none(tmp_path):
     assert after == before
     assert before.operator_token not in first.stdout + first.stderr
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_under_systemd_no_setting_names_a_file_that_the_services_user_cannot_reach(tmp_path):
+    folder = tmp_path / "secrets"
+    secure(folder, "--host", "sea.example")
+    drop_in = [line.split("=", 1) for line in (folder / "systemd.conf").read_text().splitlines()[2:]]
+    handed_over = dict(value.split(":", 1) for key, value in drop_in if key == "LoadCredential")
+    environment = {}
+    for name in (value for key, value in drop_in if key == "EnvironmentFile"):
+        environment |= variables(Path(name))
+    for name, value in variables(folder / "services.env").items():
+        if name.endswith("_FILE"):
+            assert (
+                handed_over.pop(environment[name].removeprefix("/run/credentials/halocline.service/"))
+                == value
+            )
+    assert handed_over == {}
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
-"""The manifests against a real API server. No node runs them."""
+"""The manifests against a real API server. No node runs them, but the broker's command is run."""
 
 import json
+import os
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
 import pytest
+import yaml
 
 from halocline_services.credentials.folder import secure
-from tests.rig import free_port, wait_until
+from tests.rig import MOSQUITTO, free_port, wait_until
 
 MANIFESTS = Path(__file__).parents[2] / "deploy" / "kubernetes"
 
@@ -74,3 +77,25 @@ def test_the_manifests_apply_as_restricted_pods_whose_references_all_resolve(kub
     [worker] = workloads["worker"]["template"]["spec"]["containers"]
     assert {"name": "SHARDS", "value": str(workloads["worker"]["replicas"])} in worker["env"]
     assert worker["image"] == "halocline:local"
+
+
+@pytest.mark.skipif(MOSQUITTO is None, reason="Mosquitto is not installed")
+def test_the_brokers_command_gives_mosquitto_plain_private_files_from_a_secret(embedded_rig, tmp_path):
+    secure(tmp_path / "secrets", ["localhost"], ["bow"], None)
+    for mount in ("tls", "tmp", "mosquitto/config"):
+        (tmp_path / mount).mkdir(parents=True)
+    for file in (tmp_path / "secrets/mosquitto").iterdir():
+        (tmp_path / "tls" / file.name).symlink_to(file)
+
+    def inside(text):
+        return text.replace(" /", f" {tmp_path}/").replace("8883", f"{embedded_rig.mqtt_port} 127.0.0.1")
+
+    config = inside((MANIFESTS / "mosquitto.conf").read_text())
+    (tmp_path / "mosquitto/config/mosquitto.conf").write_text(f"user root\n{config}")
+    deployment = next(yaml.safe_load_all((MANIFESTS / "mosquitto.yaml").read_text()))
+    command = deployment["spec"]["template"]["spec"]["containers"][0]["command"]
+    path = f"{Path(MOSQUITTO).parent}{os.pathsep}{os.environ['PATH']}"
+    embedded_rig.start("mosquitto", map(inside, command), {"PATH": path})
+    wait_until(lambda: socket.create_connection(("127.0.0.1", embedded_rig.mqtt_port)).close() is None)
+    read = [Path(line.split()[1]) for line in config.splitlines() if line.startswith(("password", "acl"))]
+    assert [oct(file.lstat().st_mode) for file in read] == ["0o100600"] * 2

@@ -17,6 +17,15 @@ from halocline.wire.topics import check_sensor_id
 from halocline_services.credentials import certificates, mosquitto
 
 _INSIDE_NAMES = ("localhost", "127.0.0.1", "mosquitto")  # as the services themselves reach the broker
+_HANDED_OVER = "/run/credentials/halocline.service"
+_SYSTEMD_DROP_IN = """\
+# For /etc/systemd/system/halocline.service.d/. systemd reads the secrets, which the service's user cannot.
+[Service]
+EnvironmentFile={folder}/services.env
+EnvironmentFile={folder}/systemd.env
+LoadCredential=ca.pem:{folder}/mosquitto/ca.pem
+LoadCredential=server.pem:{folder}/mosquitto/server.pem
+"""
 
 
 def _secret() -> str:
@@ -84,6 +93,10 @@ def _write_files(folder: Path, known: Credentials) -> None:
             tls_cert_file=served / "server.pem",
             viewer_token=known.viewer_token,
             operator_token=known.operator_token,
+        ),
+        "systemd.conf": _SYSTEMD_DROP_IN.format(folder=str(folder).replace("%", "%%")),
+        "systemd.env": _variables(
+            {}, mqtt_ca_file=f"{_HANDED_OVER}/ca.pem", tls_cert_file=f"{_HANDED_OVER}/server.pem"
         ),
     }
     for user, password in list(passwords.items())[1:]:
