@@ -8,8 +8,7 @@ from halocline.wire.broker import Broker
 from halocline.wire.publisher import Publisher
 from halocline_simulators.em import scene as em
 from halocline_simulators.playback import play
-from halocline_simulators.sonar import frames
-from halocline_simulators.sonar.scene import Beams, Broadband, Scene, Target, Tonal
+from halocline_simulators.sonar import Beams, Broadband, Scene, Target, Tonal, frames
 from tests.rig import wait_until
 
 RATE_HZ = 2048
