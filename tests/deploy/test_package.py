@@ -2,17 +2,11 @@
 
 import os
 import shutil
-import subprocess
-import sys
-import sysconfig
-import venv
-from pathlib import Path
 
 import pytest
 
+from tests.deploy.installation import ROOT, install, new_environment, site_packages
 from tests.rig import wait_until
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
@@ -20,15 +14,9 @@ def test_the_installed_package_runs_the_demo(embedded_rig, tmp_path, monkeypatch
     if origin == "git" and not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("this is not a git checkout")
     monkeypatch.chdir(tmp_path)
-    venv.create("env", symlinks=True)
-    python, packages = tmp_path / "env/bin/python", next(tmp_path.glob("env/lib/*/site-packages"))
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    offline = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation"]
-    source = f"git+{ROOT.as_uri()}"
-    if origin == "wheel":
-        subprocess.run([sys.executable, "-m", "pip", "wheel", *offline, ROOT], check=True)
-        source = next(tmp_path.glob("*.whl"))
-    subprocess.run([python, "-m", "pip", "install", "--ignore-installed", *offline, source], check=True)
+    folder = new_environment(tmp_path / "env")
+    install(folder, ROOT if origin == "wheel" else f"git+{ROOT.as_uri()}")
+    packages = site_packages(folder)
     installed = {path.name for path in packages.iterdir() if path.is_dir() and "dist-info" not in path.name}
     assert installed == {"halocline", "halocline_services", "halocline_simulators"}
 

@@ -10,19 +10,22 @@ from pathlib import Path
 
 import orjson
 
+from halocline.errors import InputError
 from halocline.files.disk import Reserve, claim, show_life
 from halocline.wire import topics
 from halocline.wire.alarm_events import ActiveAlarms, Event
 from halocline.wire.connection import RETRY_S, Connection, Packet
 from halocline.wire.findings import Confirmation, Evidence, Findings, Retirement
 from halocline.wire.message import Message
-from halocline.wire.queries import Query
+from halocline.wire.queries import Answer, Query
 from halocline.wire.status import HEARTBEAT_S, ServiceStatus
+from halocline.wire.submissions import Submission
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History, open_history
 from halocline_services.alarms.service_faults import ServiceWatch
+from halocline_services.alarms.submissions import OverLimitError, Submissions
 from halocline_services.alarms.webhook import Webhook
 from halocline_services.host.process import in_background, set_within
 from halocline_services.host.troubles import Troubles
@@ -47,6 +50,7 @@ class AlarmService:
         self._evidence = EvidenceStore(settings.data_dir / "evidence", settings.evidence_quota_mb * 1e6)
         self._reserve = Reserve(settings.data_dir)
         self._desk = Desk(self._book, history, self._evidence)
+        self._submissions = Submissions(self._book, settings.max_sensors)
         self._watch = ServiceWatch(
             self._book, services(settings), alive.stat().st_mtime if alive.exists() else None
         )
@@ -55,6 +59,7 @@ class AlarmService:
         queries = topics.stage(topics.SYSTEM, f"{Query.CHANNEL}/{NAME}")
         bulk = [
             queries,
+            topics.detections(topics.ANY),
             topics.stage(topics.ANY, Evidence.CHANNEL),
             topics.state(topics.ANY, ActiveAlarms.CHANNEL),
         ]
@@ -120,6 +125,7 @@ class AlarmService:
             if tick:
                 self._tick(now)
             events = self._commit()
+            self._submissions.stored()
         except sqlite3.Error as error:
             self._book.reload()
             self._problems.add("disk", f"cannot store alarms ({error}); detectors hold them meanwhile")
@@ -133,7 +139,11 @@ class AlarmService:
     def _hear(self, packet: Packet, now: float) -> list[Message]:
         self._messages += 1
         try:
-            match topics.Topic.parse(packet.topic).channel.partition("/")[0]:
+            area, sensor, channel = topics.Topic.parse(packet.topic)
+            match channel.partition("/")[0]:
+                case "" if area == topics.DETECTIONS:
+                    if packet.payload and not packet.retain:  # a retained one may be of any age
+                        self._submissions.take_packet(sensor, packet.payload, now)
                 case Findings.CHANNEL:
                     report = Findings.decode(packet.payload)
                     if self._book.is_retired(report):
@@ -144,6 +154,8 @@ class AlarmService:
                     return self._keep(Evidence.decode(packet.payload))
                 case Query.CHANNEL:
                     query = Query.decode(packet.payload)
+                    if query.name == "submit":
+                        return [self._submit(query, now)]
                     answer = self._desk.answer(query, now)
                     retired = (
                         [Retirement(sensor=query.parameters["sensor"])] if query.name == "retire" else []
@@ -158,6 +170,16 @@ class AlarmService:
             self._notices.add("malformed", f"dropped a message on {packet.topic[:120]!r}: {error!r:.200}")
         return []
 
+    def _submit(self, query: Query, now: float) -> Answer:
+        submission = Submission.model_validate(query.parameters["submission"])
+        try:
+            alarm = self._submissions.take(query.parameters["sensor"], submission, now)
+        except InputError as error:
+            return query.refuse(429 if isinstance(error, OverLimitError) else 422, str(error))
+        if alarm is None:
+            return query.refuse(404, "no alarm with this kind and key is active")
+        return query.answer(self._history.newest_event(alarm.id))
+
     def _keep(self, evidence: Evidence) -> list[Message]:
         alarm_id = self._history.id_of(evidence.key)
         if alarm_id is None:
@@ -167,6 +189,7 @@ class AlarmService:
 
     def _tick(self, now: float) -> None:
         self._book.take(self._watch.check(self._alarms.problem), now)
+        self._submissions.tick(now)
         self._book.tick(now, listening=self._watch.listening)
         self._history.prune(
             now - self._settings.retention_days * _DAY_S,

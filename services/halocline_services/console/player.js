@@ -17,7 +17,7 @@ export class Player {
 
   /**
    * Joins on to what is playing. A feed that is faster than real time has parts left out.
-   * @param {Omit<import("./data/api.js").Sound, "time">} sound
+   * @param {Pick<import("./data/api.js").Sound, "samples" | "sample_rate_hz" | "scale">} sound
    * @param {() => void} [onEnded]
    */
   play({ samples: { data: samples }, scale, sample_rate_hz: rateHz }, onEnded) {

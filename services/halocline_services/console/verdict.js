@@ -1,6 +1,7 @@
 /** The situation in a few words. "All clear" is said only when everything that watches is known to work. */
 
 import { clock, count, duration, words } from "./format.js";
+import { KINDS, kindOf } from "./kinds/index.js";
 
 /** @import { App } from "./app.js" */
 /** @import { Alarm, Sensor, Tone } from "./data/api.js" */
@@ -45,14 +46,17 @@ export const isDeaf = ({ lostAt, health }) =>
 export const needsAttention = (alarm) => !alarm.acknowledged && !alarm.shelved_until;
 
 /**
- * Such as "3 contacts · 1 body"; empty if there is neither.
+ * Such as "3 contacts · 1 body"; empty if there are only faults.
  * @param {Alarm[]} alarms
  */
 export function tally(alarms) {
-  const contacts = alarms.filter(({ kind }) => kind === "sonar_contact").length;
-  const bodies = alarms.filter(({ kind }) => kind === "em_body").length;
-  return [contacts && count(contacts, "contact"), bodies && count(bodies, "body", "bodies")]
-    .filter(Boolean)
+  const targets = alarms.filter((alarm) => !isFault(alarm));
+  return [...new Set([...Object.keys(KINDS), ...targets.map(({ kind }) => kind)])]
+    .flatMap((kind) => {
+      const { name, plural } = kindOf({ kind });
+      const number = targets.filter((alarm) => alarm.kind === kind).length;
+      return number ? count(number, name.toLowerCase(), plural) : [];
+    })
     .join(" · ");
 }
 

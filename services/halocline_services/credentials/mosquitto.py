@@ -29,6 +29,7 @@ def acl_file(sensors: Iterable[str]) -> str:
         rights[sensor] = [
             f"write {topics.raw('sonar', sensor)}",
             f"write {topics.raw('em', sensor)}",
+            f"write {topics.detections(sensor)}",
             f"read {topics.state(sensor, SensorStatus.CHANNEL)}",
         ]
     return "\n".join(

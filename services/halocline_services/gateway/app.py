@@ -34,7 +34,7 @@ class Api(FastAPI):
         return document
 
 
-def create_app(pipeline: Pipeline, tokens: Tokens) -> ASGIApp:
+def create_api() -> Api:
     app = Api(
         title="Halocline",
         version=version("halocline"),
@@ -46,11 +46,16 @@ def create_app(pipeline: Pipeline, tokens: Tokens) -> ASGIApp:
         responses=problems(401, 403, 422),
         exception_handlers={RequestValidationError: _name_the_problem, 405: _list_the_methods},
     )
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
+
+
+def create_app(pipeline: Pipeline, tokens: Tokens) -> ASGIApp:
+    app = create_api()
     subscriptions = Subscriptions(pipeline.changes)
     app.state.pipeline, app.state.tokens = pipeline, tokens
     app.state.metrics = PipelineMetrics(pipeline, subscriptions)
-    for router in ROUTERS:
-        app.include_router(router)
     app.add_api_websocket_route("/ws", subscriptions.serve)
     add_pages(app)
     return Guard(app, tokens)

@@ -12,6 +12,7 @@ from halocline.wire.feeds import EmFrame, SonarFrame
 from halocline.wire.ingested import SensorStatus
 from halocline.wire.message import Unavailable
 from halocline.wire.status import ServiceStatus
+from halocline.wire.submissions import Submission
 from halocline_services.gateway.event_schema import AlarmEvent
 from halocline_services.gateway.resources import MSGPACK
 from halocline_services.pipeline.registry import pictures
@@ -62,6 +63,9 @@ def _channels() -> dict[str, Channel]:
     channels = {
         "sonarFeed": Channel(topics.raw("sonar", SENSOR), {"SonarFrame": SonarFrame}, "receive"),
         "emFeed": Channel(topics.raw("em", SENSOR), {"EmFrame": EmFrame}, "receive"),
+        "detections": Channel(
+            topics.detections(SENSOR), {"Submission": Submission}, "receive", "application/json", 1
+        ),
         "alarms": Channel(topics.alarms(SENSOR), {"AlarmEvent": AlarmEvent}, "send", "application/json", 1),
         "ServiceStatus": Channel(heartbeat, {"ServiceStatus": ServiceStatus}, qos=1),
     }

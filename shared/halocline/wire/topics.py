@@ -1,4 +1,4 @@
-"""Every topic is `halocline/<area>/<sensor>/<channel>`; alarm events alone have no channel."""
+"""Every topic is `halocline/<area>/<sensor>/<channel>`; alarm events and detections have no channel."""
 
 import re
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ Source = Literal["live", "simulated", "replay"]
 SYSTEM = "system"
 SENSOR_ID_PATTERN = r"[A-Za-z0-9_-]{1,64}"
 ANY = "+"
+DETECTIONS = "detections"
 RAW = "raw"
 
 
@@ -38,6 +39,11 @@ def check_sensor_id(sensor: str) -> str:
 def raw(kind: SensorKind, sensor: str) -> str:
     """A sensor's feed."""
     return str(Topic(kind, sensor, RAW))
+
+
+def detections(sensor: str) -> str:
+    """What other programs have detected on a sensor."""
+    return str(Topic(DETECTIONS, sensor))
 
 
 def alarms(sensor: str) -> str:

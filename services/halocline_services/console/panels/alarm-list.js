@@ -3,17 +3,9 @@
 import { address, request } from "../data/live.js";
 import { badge, button, choice, h, patch, row, table } from "../dom.js";
 import { count } from "../format.js";
+import { KINDS, kindOf } from "../kinds/index.js";
 import { toast } from "../shell/toast.js";
-import {
-  alarmGist,
-  alarmLasted,
-  alarmName,
-  alarmPlace,
-  alarmState,
-  KINDS,
-  originTag,
-  when,
-} from "./alarm-text.js";
+import { alarmGist, alarmLasted, alarmName, alarmPlace, alarmState, originTag, when } from "./alarm-text.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Alarm, Update } from "../data/api.js" */
@@ -97,7 +89,18 @@ export function alarmListPanel({ app, signal }) {
       shows,
       choice("Show", SHOW, route.show ?? "", (show) => app.navigate({ show })),
     );
-    offer(kind, [["", "Every kind"], ...Object.entries(KINDS)], route.kind);
+    const kinds = [
+      ...new Set(
+        [...Object.keys(KINDS), ...app.alarms.map((alarm) => alarm.kind), route.kind].flatMap(
+          (name) => name || [],
+        ),
+      ),
+    ];
+    offer(
+      kind,
+      [["", "Every kind"], ...kinds.map((name) => [name, kindOf({ kind: name }).name])],
+      route.kind,
+    );
     offer(
       from,
       [["", "Every sensor"], ...[...(app.sensors ?? []).map(({ id }) => id), "system"].map((id) => [id, id])],

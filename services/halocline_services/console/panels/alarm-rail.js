@@ -2,6 +2,7 @@
 
 import { badge, button, h, patch } from "../dom.js";
 import { clock, unixSeconds } from "../format.js";
+import { kindOf } from "../kinds/index.js";
 import { command } from "../shell/toast.js";
 import { needsAttention, seaVerdict } from "../verdict.js";
 import {
@@ -21,9 +22,6 @@ import {
 
 const MOST_CARDS = 40;
 const RECENTLY_CLEARED = 5;
-// One dead process is six service faults. The situation strip names them, so they need not bury a target.
-const RANK_OF = { sensor_fault: 0, sonar_contact: 1, em_body: 1, service_fault: 2 };
-const VIEW_OF = { sonar_contact: "sonar", em_body: "em", sensor_fault: "health", service_fault: "health" };
 
 /**
  * This sensor's first, then by kind, then the newest; shelved ones last. Acknowledging moves nothing.
@@ -32,7 +30,7 @@ const VIEW_OF = { sonar_contact: "sonar", em_body: "em", sensor_fault: "health",
  */
 export function inOrder(app, sensor) {
   const rank = (/** @type {Alarm} */ alarm) =>
-    (alarm.shelved_until ? 6 : 0) + (alarm.sensor === sensor ? 0 : 3) + RANK_OF[alarm.kind];
+    (alarm.shelved_until ? 6 : 0) + (alarm.sensor === sensor ? 0 : 3) + kindOf(alarm).rank;
   return app.alarms.toReversed().sort((a, b) => rank(a) - rank(b));
 }
 
@@ -43,7 +41,7 @@ export function inOrder(app, sensor) {
 export function openAlarm(app, alarm) {
   const stays =
     app.route.view === "alarms" || (app.route.view === "filter" && alarm.kind === "sonar_contact");
-  app.selectAlarm(alarm, stays ? app.route.view : VIEW_OF[alarm.kind]);
+  app.selectAlarm(alarm, stays ? app.route.view : kindOf(alarm).view);
 }
 
 /** @param {Alarm} alarm */

@@ -4,8 +4,17 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Response
 
+from halocline.wire.submissions import Submission
 from halocline_services.gateway.changes import SECOND
-from halocline_services.gateway.resources import Reply, Resource, SensorId, ThePipeline, problems
+from halocline_services.gateway.event_schema import AlarmEvent
+from halocline_services.gateway.resources import (
+    BODY_PROBLEMS,
+    Reply,
+    Resource,
+    SensorId,
+    ThePipeline,
+    problems,
+)
 from halocline_services.gateway.sensors import Sensor
 from halocline_services.gateway.value import Value
 
@@ -38,3 +47,9 @@ async def retire_sensor(id: SensorId, pipeline: ThePipeline) -> Response:
     answer = await pipeline.ask_alarms("retire", sensor=id)
     pipeline.forget(id)
     return Reply(Value(answer))
+
+
+@router.post("/{id}/detections", response_model=AlarmEvent, responses=BODY_PROBLEMS | problems(429))
+async def submit_detection(id: SensorId, submission: Submission, pipeline: ThePipeline) -> Response:
+    """Makes another program's detection an alarm, and answers once that is stored."""
+    return Reply(Value(await pipeline.ask_alarms("submit", sensor=id, submission=submission.model_dump())))

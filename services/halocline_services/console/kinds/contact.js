@@ -1,0 +1,54 @@
+/** A target on a sonar feed. */
+
+import { bearing, fixed, signed } from "../format.js";
+
+/** @import { AlarmKind, Contact } from "../data/api.js" */
+
+/** @type {AlarmKind<Contact>} */
+export const contact = {
+  name: "Contact",
+  view: "sonar",
+  rank: 1,
+  place(alarm, app) {
+    if (app.sensor(alarm.sensor)?.channel_kind === "hydrophones") return "No bearing";
+    const bearings = [alarm.bearing_deg, alarm.mirror_bearing_deg].flatMap((degrees) =>
+      degrees === null ? [] : bearing(degrees),
+    );
+    return bearings.length
+      ? `${bearings.join(" or ")} · beam ${fixed(alarm.beam, 1)}`
+      : `Beam ${fixed(alarm.beam, 1)}`;
+  },
+  gist(alarm) {
+    const tonals = alarm.tonals_hz.slice(0, 3).map((hz) => fixed(hz));
+    const lines = tonals.length
+      ? `${tonals.join(", ")}${alarm.tonals_hz.length > 3 ? "…" : ""} Hz`
+      : "broadband";
+    return `${fixed(alarm.snr_db)} dB · ${lines}`;
+  },
+  measurements,
+};
+
+/** @param {Contact} contact */
+function measurements(contact) {
+  const hertz = (/** @type {number[]} */ values) =>
+    values.length > 0 && `${values.map((hz) => fixed(hz, 1)).join(", ")} Hz`;
+  const {
+    bearing_rate_deg_s: turning,
+    beam_rate_per_s: drifting,
+    shaft_rate_hz: shaft,
+    blade_rate_hz: blade,
+  } = contact;
+  return {
+    Rate:
+      turning !== null
+        ? `${signed(60 * turning, 1)}°/min`
+        : drifting !== null && `${signed(60 * drifting, 1)} beams/min`,
+    Tonals: hertz(contact.tonals_hz),
+    Harmonics: contact.harmonic_families
+      .map((family) => `${family.tonals_hz.length} of ${fixed(family.fundamental_hz, 1)} Hz`)
+      .join(", "),
+    Shaft: shaft !== null && `${fixed(shaft, 2)} Hz · ${fixed(60 * shaft)} rpm`,
+    Blade: blade !== null && `${fixed(blade, 2)} Hz`,
+    Band: `${fixed(contact.band_hz[0])}–${fixed(contact.band_hz[1])} Hz`,
+  };
+}
