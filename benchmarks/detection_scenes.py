@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from halocline_simulators.sonar.scene import (
+from halocline_simulators.sonar import (
     Beams,
     Broadband,
     ChannelFault,

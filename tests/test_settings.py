@@ -27,7 +27,7 @@ def test_a_sensors_table_holds_for_it_alone_unless_a_flag_is_given(config):
 def test_paths_in_the_file_are_relative_to_the_file(config):
     config.write_text('[sensors.bow]\narray = "bow.csv"')
     config.with_name("bow.csv").write_text("x_m,y_m\n0,0\n1.5,0\n")
-    assert load_settings(config).for_sensor("bow").array == ((0, 0), (1.5, 0))
+    assert load_settings(config).for_sensor("bow").array == ((0, 0, 0), (1.5, 0, 0))
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_pcm_arrives_whole_and_only_a_file_ends_on_purpose(embedded_rig, tmp_pat
     assert b"".join(frame["data"] for frame in frames[:3]) == pcm
     assert [frame["end"] for frame in frames] == [False] * 3 + [True] * (not piped)
     assert frames[0]["source"] == ("live" if piped else "replay")
-    assert frames[0]["element_xy_m"] == [[0, 0], [1.5, 0]]
+    assert frames[0]["element_xyz_m"] == [[0, 0, 0], [1.5, 0, 0]]
 
 
 def test_a_pipe_that_outruns_real_time_held_a_recording_and_ends_on_purpose(embedded_rig, monkeypatch):

@@ -204,7 +204,7 @@ def test_a_copy_in_another_format_is_read_once(tmp_path):
         ("line_ch{}.wav", {}),
         ("{}.wav", {"join": "channels"}),
         ("phone{}/19700101_000000.wav", {"join": "channels"}),
-        ("{}.wav", {"element_xy_m": [(x, 0) for x in range(11)]}),
+        ("{}.wav", {"element_xyz_m": [(x, 0, 0) for x in range(11)]}),
     ],
 )
 def test_mono_files_become_channels_in_the_order_of_their_numbers(tmp_path, pattern, options):
@@ -245,9 +245,9 @@ def test_channels_that_do_not_fit_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"ch2\.wav is at 2000 Hz"):
         only_feed(tmp_path)
     with pytest.raises(InputError, match="array file has 3 rows"):
-        only_feed(tmp_path / "ch1.wav", element_xy_m=[(0, 0), (1, 0), (2, 0)])
+        only_feed(tmp_path / "ch1.wav", element_xyz_m=[(0, 0), (1, 0), (2, 0)])
     with pytest.raises(InputError, match="cannot also be beams"):
-        only_feed(tmp_path / "ch1.wav", element_xy_m=[(0, 0)], channels="beams")
+        only_feed(tmp_path / "ch1.wav", element_xyz_m=[(0, 0)], channels="beams")
 
 
 def test_channels_can_be_chosen(tmp_path):

@@ -88,7 +88,7 @@ class Analysis:
             elif isinstance(message, ContactsMap):
                 self._band_hz = message.band_hz
             elif isinstance(message, Beams):
-                self._beams_are_channels = message.layout.element_xy_m is None
+                self._beams_are_channels = message.layout.element_xyz_m is None
             elif (
                 isinstance(message, BodiesMap)
                 and message.state != "locating"
@@ -116,6 +116,11 @@ class Analysis:
             outcome.error = rejected
         elif status.frames_rejected:
             outcome.warnings.append(rejected)
+        if status.channel_kind_assumed:
+            outcome.warnings.append(
+                f"its {status.channels} channels were assumed to be {status.channel_kind}, by their number; "
+                "say what they are with --channels, or give hydrophones' positions with --array"
+            )
         if status.frames_lost:
             outcome.warnings.append(f"{counted(status.frames_lost, 'frame')} never arrived")
         if self._unexplained:

@@ -53,7 +53,15 @@ Channels = Annotated[
 ]
 ArrayFile = Annotated[
     Path | None,
-    typer.Option("--array", metavar="CSV", help="Hydrophone positions: x_m, y_m, a row a channel."),
+    typer.Option(
+        "--array",
+        metavar="CSV",
+        help="Hydrophone positions: x_m, y_m, and optionally depth_m or z_m, and channel.",
+    ),
+]
+HeadingFile = Annotated[
+    Path | None,
+    typer.Option("--heading-log", metavar="CSV", help="The array's heading_deg at each time or time_s."),
 ]
 SoundSpeed = Annotated[
     float | None, typer.Option("--sound-speed", metavar="M_S", help="For beamforming (1500).")

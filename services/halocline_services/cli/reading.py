@@ -71,8 +71,14 @@ Component = Annotated[
 
 
 def read_options(
-    settings: "Settings", start: str | None, timezone: str, channel: list[int] | None = None, **given: Any
+    settings: "Settings",
+    start: str | None,
+    timezone: str,
+    channel: list[int] | None = None,
+    heading_log: Path | None = None,
+    **given: Any,
 ) -> "ReadOptions":
+    from halocline.files.heading_log import HeadingLog
     from halocline.files.opening import ReadOptions
     from halocline.files.stamps import parse_time, parse_timezone
 
@@ -83,7 +89,8 @@ def read_options(
         start_time=parse_time(start, zone) if start else None,
         chosen_channels=tuple(dict.fromkeys(channel)) if channel else None,
         channels=own.channels,
-        element_xy_m=own.array,
+        element_xyz_m=own.array,
+        heading_log=HeadingLog.read(heading_log, zone) if heading_log else None,
         sound_speed_m_s=own.sound_speed_m_s,
         **given,
     )

@@ -48,6 +48,8 @@ class Sensor(Model):
     last_rejection: str | None = None
     channels: int | None = None
     channel_kind: str | None = None
+    channel_kind_assumed: bool = False
+    """Nothing said what the channels are, so their kind was taken from their number."""
     sample_rate_hz: float | None = None
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from halocline.em.snapshot import Snapshot
+from halocline.files.heading_log import HeadingLog
 from halocline.wire.feeds import EmFrame, Frame
 from halocline.wire.topics import SensorKind
 
@@ -42,6 +43,7 @@ class Feed(ABC):
         """Its own and nearby files that are not in its frames, or not whole, each with the cause."""
         self.notes: list[str] = []
         """What a user should know of how the files were read. Reading may add to it."""
+        self.heading_log: HeadingLog | None = None
         self.progress = 0.0
         """From 0 to 1, as `frames` goes on."""
 
@@ -58,7 +60,7 @@ class Feed(ABC):
 
     def _marked(self, frames: Iterator[Frame]) -> Iterator[Frame]:
         held = None
-        for frame in frames:
+        for frame in self.heading_log.steer(frames, self.notes) if self.heading_log else frames:
             if held:
                 yield held
             held = frame

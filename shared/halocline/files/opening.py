@@ -4,7 +4,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from functools import partial
@@ -15,11 +15,13 @@ from halocline.errors import InputError
 from halocline.files import audio, capture
 from halocline.files.audio_feed import AudioFeed
 from halocline.files.feed import Feed, SoundingFeed
+from halocline.files.heading_log import HeadingLog
 from halocline.files.listing import list_inputs
 from halocline.files.names import parse_names
 from halocline.files.soundings import is_sounding, read_soundings
 from halocline.files.start_times import settle_start
 from halocline.files.takes import Found, Join, sort_into_series
+from halocline.sonar.array.geometry import Positions
 from halocline.sonar.array.layout import ChannelKind
 from halocline.wire.feeds import MAX_CHANNELS
 from halocline.wire.topics import SYSTEM, SensorKind, check_sensor_id
@@ -45,13 +47,14 @@ class ReadOptions:
     chosen_channels: tuple[int, ...] | None = None
     """Counted from 0. By default all."""
     channels: ChannelKind | None = None
-    element_xy_m: Sequence[tuple[float, float]] | None = None
+    element_xyz_m: Positions | None = None
+    heading_log: HeadingLog | None = None
     sound_speed_m_s: float | None = None
     component: str = "tm"
 
     @property
     def frame_fields(self) -> dict[str, object]:
-        fields = {name: getattr(self, name) for name in ("channels", "element_xy_m", "sound_speed_m_s")}
+        fields = {name: getattr(self, name) for name in ("channels", "element_xyz_m", "sound_speed_m_s")}
         return {name: value for name, value in fields.items() if value is not None}
 
     def check_channels(self, count: int, origin: object) -> None:
@@ -64,11 +67,11 @@ class ReadOptions:
             count = len(self.chosen_channels)
         if count > MAX_CHANNELS:
             raise InputError(f"{origin} has {count} channels, and the limit is {MAX_CHANNELS} channels")
-        if self.element_xy_m and self.channels == "beams":
+        if self.element_xyz_m and self.channels == "beams":
             raise InputError("an array file describes hydrophones, so the channels cannot also be beams")
-        if self.element_xy_m and len(self.element_xy_m) != count:
+        if self.element_xyz_m and len(self.element_xyz_m) != count:
             raise InputError(
-                f"the array file has {len(self.element_xy_m)} rows, and {origin} has {count} channels"
+                f"the array file has {len(self.element_xyz_m)} rows, and {origin} has {count} channels"
             )
 
 
@@ -103,6 +106,8 @@ def open_inputs(paths: Iterable[Path], options: ReadOptions) -> Inputs:
         raise InputError(
             next((f"{path}: {cause}" for path, cause in left_out.items()), "no files were given")
         )
+    for feed in feeds:
+        feed.heading_log = options.heading_log
     _blame(feeds, left_out)
     _give_ids(feeds, options.sensor)
     return Inputs(feeds, listing.sidecars)
@@ -143,7 +148,7 @@ def _audio_feeds(files: dict[Path, bool], options: ReadOptions, left_out: dict[P
     ]
     join = options.join
     if join is None and all(one.name.channel is None for one in found):
-        many_channels = options.channels == "beams" or len(options.element_xy_m or ()) > 1
+        many_channels = options.channels == "beams" or len(options.element_xyz_m or ()) > 1
         if many_channels and all(one.file.channels == 1 for one in found):
             join = "channels"
         elif options.sensor and all(one.name.start is None and not one.in_folder for one in found):

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -33,27 +33,39 @@ TYPOGRAPHY = str.maketrans("−", "-", "\u00a0\u202f'’")
 
 
 def read_columns(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), *, may_be_empty: Collection[str] = ()
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    may_be_empty: Collection[str] = (),
+    spellings: Mapping[str, str] | None = None,
+    parsers: Mapping[str, Callable[[str], float]] | None = None,
 ) -> dict[str, Floats]:
     """The named columns that the file has, in the order of its rows. Other columns are ignored.
 
     Names match whatever their case and punctuation: "X (m)" is `x_m`. An empty cell is NaN in the columns
     of `may_be_empty`, and an error elsewhere. An optional column with nothing in it counts as absent.
+    `spellings` maps other names to those asked for. `parsers` read the columns that are not plain numbers.
     """
+    parsers = parsers or {}
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"it is larger than {MAX_BYTES >> 30} GiB; split it")
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            line, separator, header = _find_header(file, required)
+            line, separator, header = _find_header(file, required, optional, spellings or {})
             names = [*required, *(name for name in optional if name in header)]
             rows = _rows(file, line, separator, header, names)
             parts: dict[str, list[Floats]] = {name: [] for name in names}
             mark = None
             while chunk := list(islice(rows, CHUNK_ROWS)):
                 lines, *columns = zip(*chunk, strict=True)
-                mark = mark or _decimal_mark(columns, lines, separator)
+                plain = [cells for name, cells in zip(names, columns, strict=True) if name not in parsers]
+                mark = mark or _decimal_mark(plain, lines, separator)
                 for name, cells in zip(names, columns, strict=True):
-                    numbers = _numbers(name, cells, lines, mark or ".")
+                    if name in parsers:
+                        numbers = np.array([parsers[name](cell) if cell else math.nan for cell in cells])
+                    else:
+                        numbers = _numbers(name, cells, lines, mark or ".")
                     empty = np.isnan(numbers)
                     if empty.any() and name not in may_be_empty and (name in required or not empty.all()):
                         raise InputError(f"line {lines[empty.argmax()]}: {name} is empty")
@@ -70,6 +82,14 @@ def read_columns(
         raise InputError(f"{path}: {error}") from error
 
 
+def read_header(
+    path: Path, required: Sequence[str], optional: Sequence[str], *, spellings: Mapping[str, str]
+) -> list[str]:
+    """The names of all the columns of a file that `read_columns` has read."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return _find_header(file, required, optional, spellings)[2]
+
+
 def _split(lines: Iterator[str] | list[str], separator: str) -> "Reader":
     trimmed = (line.strip() for line in lines) if separator == " " else lines
     return csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
@@ -79,7 +99,9 @@ def _column_name(cell: str) -> str:
     return re.sub(r"[^a-z0-9]+", "_", cell.lower().replace("ω", "ohm_").replace("°", "deg")).strip("_")
 
 
-def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    file: TextIO, required: Sequence[str], optional: Sequence[str], spellings: Mapping[str, str]
+) -> tuple[int, str, list[str]]:
     """The header's line number, its separator and its names."""
     missing = list(required)
     for line in range(1, MAX_TITLE_LINES + 1):
@@ -88,9 +110,12 @@ def _find_header(file: TextIO, required: Sequence[str]) -> tuple[int, str, list[
             raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
         for separator in SEPARATORS:
             header = [_column_name(cell) for cell in next(_split([text.lstrip("#")], separator), [])]
+            header = [spellings.get(name, name) for name in header]
             absent = [name for name in required if name not in header]
             # A title may mention the columns among other words.
-            if not absent and (separator != " " or all("_" in name for name in header if name)):
+            if not absent and (
+                separator != " " or all("_" in name or name in optional for name in header if name)
+            ):
                 return line, separator, header
             missing = min(missing, absent or missing, key=len)
     raise InputError(f"no column {', '.join(missing)}; a header line must name {', '.join(required)}")

@@ -57,7 +57,7 @@ class SearchSpace:
                 f"the band {low_hz:g}–{high_hz:g} Hz holds nothing at {sample_rate_hz:g} samples a second; "
                 "change band_hz"
             )
-        self.elements = len(layout.element_xy_m or ())
+        self.elements = len(layout.element_xyz_m or ())
         self.formed = self.elements > 0
         self.level_cells = (
             self.frequency_hz(np.arange(self.cells) * CELL_BINS + CELL_BINS // 2)

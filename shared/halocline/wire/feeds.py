@@ -89,6 +89,8 @@ class SonarFrame(FeedFrame):
     channels: ChannelKind | None = None
     bearings_deg: Annotated[list[_Degrees], Field(fail_fast=True)] | None = None
     element_xy_m: Annotated[list[tuple[_Metres, _Metres]], Field(fail_fast=True)] | None = None
+    element_xyz_m: Annotated[list[tuple[_Metres, _Metres, _Metres]], Field(fail_fast=True)] | None = None
+    """With z up. It outranks `element_xy_m`."""
     heading_deg: _Degrees | None = None
     sound_speed_m_s: Annotated[_Finite, Field(ge=100, le=10_000)] | None = None
 
@@ -113,8 +115,8 @@ class SonarFrame(FeedFrame):
             raise ValueError(
                 f"data: {len(self.data)} bytes, but {samples} × {channels} {self.dtype} is {size}"
             )
-        for name, listed in ("bearings_deg", self.bearings_deg), ("element_xy_m", self.element_xy_m):
-            if listed is not None and len(listed) != channels:
+        for name in "bearings_deg", "element_xy_m", "element_xyz_m":
+            if (listed := getattr(self, name)) is not None and len(listed) != channels:
                 raise ValueError(f"{name}: {len(listed)} entries for {channels} channels")
         return self
 

@@ -21,6 +21,7 @@ class SampleBlock(Message):
     """float32, (channels, samples)."""
     layout: Layout
     heading_deg: float | None = None
+    """The mean over the second."""
     dead_channels: tuple[int, ...] = ()
     """Rows that hold nothing usable. They are zero."""
     clipping_channels: tuple[int, ...] = ()
@@ -36,6 +37,14 @@ class Beams(SampleBlock):
     """Unfiltered channels, for detection and evidence."""
 
     CHANNEL = "beams"
+
+    hydrophones: Array | None = None
+    """Behind beams that ingest formed: the same second as (elements, samples), each the right way round."""
+    unused_hydrophones: tuple[int, ...] = ()
+    """Rows that are zero, because they are dead, stuck, faint or clipping."""
+    reversed_hydrophones: tuple[int, ...] = ()
+    array_mismatch: bool = False
+    """The sound contradicts the positions, so no bearing can be trusted."""
 
 
 class FilteredBeams(SampleBlock):
@@ -122,5 +131,7 @@ class SensorStatus(Message):
     channels: int | None = None
     """Beams, hydrophones or receivers."""
     channel_kind: str | None = None
+    channel_kind_assumed: bool = False
+    """Nothing said what the channels are, so their kind was taken from their number."""
     sample_rate_hz: float | None = None
     """The rate at which the feed is analysed."""

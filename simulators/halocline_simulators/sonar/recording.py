@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 
 from halocline.errors import InputError
+from halocline.files.outputs import Outputs
 from halocline_simulators.sonar.noise import BLOCK
 from halocline_simulators.sonar.scene import Scene
 from halocline_simulators.sonar.simulator import Simulator
@@ -53,30 +54,33 @@ def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> l
     """
     simulator = Simulator(scene, seed)
     total = max(1, round(duration_s * scene.sample_rate_hz))
-    written = [path, path.with_suffix(".truth.json")]
-    try:
-        _write_samples(path, simulator, total)
-        written[1].write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
-        if scene.elements:
-            written.append(path.with_suffix(".array.csv"))
-            header = "x_m,y_m,z_m" if scene.elements.xyz_m else "x_m,y_m"
-            positions_m = np.array(scene.elements.xyz_m or scene.elements.xy_m)
-            np.savetxt(written[-1], positions_m, "%.9g", ",", header=header, comments="")
-        if scene.turns:
-            written.append(path.with_suffix(".heading.csv"))
-            time_s = np.arange(math.ceil(duration_s) + 1)
-            log = np.column_stack([time_s, scene.heading_at(time_s)])
-            np.savetxt(written[-1], log, "%.9g", ",", header="time_s,heading_deg", comments="")
-    except (OSError, soundfile.LibsndfileError) as error:
-        raise InputError(f"cannot write {path}: {error}") from error
+    tables = {}
+    if elements := scene.elements:
+        tables[".array.csv"] = (
+            "x_m,y_m,z_m" if elements.xyz_m else "x_m,y_m",
+            np.array(elements.xyz_m or elements.xy_m),
+        )
+    if scene.turns:
+        time_s = np.arange(math.ceil(duration_s) + 1)
+        tables[".heading.csv"] = "time_s,heading_deg", np.column_stack([time_s, scene.heading_at(time_s)])
+    suffix = path.suffix.lower()
+    if suffix not in (".wav", ".npy") and (suffix != ".flac" or scene.channels > _FLAC_CHANNELS):
+        raise InputError(f"{path} must be .wav or .npy, or .flac for at most {_FLAC_CHANNELS} channels")
+    written = [path, *(path.with_suffix(ending) for ending in (".truth.json", *tables))]
+    with Outputs("simulate") as outputs:
+        sound_file, truth_file, *table_files = map(outputs.stage, written)
+        try:
+            _write_samples(sound_file, simulator, total)
+        except soundfile.LibsndfileError as error:
+            raise InputError(f"cannot write {path}: {error}") from error
+        truth_file.write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
+        for file, (header, rows) in zip(table_files, tables.values(), strict=True):
+            np.savetxt(file, rows, "%.9g", ",", header=header, comments="")
     return written
 
 
 def _write_samples(path: Path, simulator: Simulator, total: int) -> None:
     channels, suffix = simulator.scene.channels, path.suffix.lower()
-    if suffix not in (".wav", ".npy") and (suffix != ".flac" or channels > _FLAC_CHANNELS):
-        raise InputError(f"{path} must be .wav or .npy, or .flac for at most {_FLAC_CHANNELS} channels")
-    path.parent.mkdir(parents=True, exist_ok=True)
     blocks = (simulator.read(min(BLOCK, total - first)) for first in range(0, total, BLOCK))
     if suffix == ".npy":
         with path.open("wb") as file:

@@ -10,7 +10,7 @@ import typer
 
 from halocline.errors import InputError
 from halocline_services.cli import reading
-from halocline_services.cli.options import ArrayFile, Channels, Config, SoundSpeed, app
+from halocline_services.cli.options import ArrayFile, Channels, Config, HeadingFile, SoundSpeed, app
 
 
 @app.command()
@@ -29,6 +29,7 @@ def analyze(
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
+    heading_log: HeadingFile = None,
     filter_file: Annotated[
         Path | None,
         typer.Option("--filter", metavar="JSON", help="From `fit-filter`, for the report's maps."),
@@ -63,6 +64,7 @@ def analyze(
         join=join,
         npy_rate_hz=sample_rate,
         component=component,
+        heading_log=heading_log,
     )
     feeds = open_feeds(files, options)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no worker is left behind

@@ -6,7 +6,15 @@ from typing import Annotated
 import typer
 
 from halocline_services.cli import reading
-from halocline_services.cli.options import ArrayFile, BrokerUrl, Channels, Config, SoundSpeed, app
+from halocline_services.cli.options import (
+    ArrayFile,
+    BrokerUrl,
+    Channels,
+    Config,
+    HeadingFile,
+    SoundSpeed,
+    app,
+)
 
 
 @app.command()
@@ -20,6 +28,7 @@ def replay(
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
+    heading_log: HeadingFile = None,
     join: reading.Join = None,
     start: reading.Start = None,
     timezone: reading.Timezone = "UTC",
@@ -45,6 +54,7 @@ def replay(
         join=join,
         npy_rate_hz=sample_rate,
         component=component,
+        heading_log=heading_log,
         undated_time=time.time(),
     )
     feeds, mqtt = open_feeds(files, options), settings.mqtt()

@@ -21,6 +21,7 @@ class Description:
     lag_s: float = 0.0
     channels: int | None = None
     channel_kind: str | None = None
+    channel_kind_assumed: bool = False
     sample_rate_hz: float | None = None
 
 

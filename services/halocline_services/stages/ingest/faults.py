@@ -19,6 +19,11 @@ _CAUSES = {
     "dead_channels": "No signal on {channels}.",
     "stuck_channels": "A constant value on {channels}.",
     "clipping_channels": "Clipping on {channels}: lower the gain.",
+    "reversed_channels": "Reversed polarity on {channels}. It is corrected here; check the wiring.",
+    "array_mismatch": (
+        "The sound cannot have come to hydrophones in the stated places, so bearings cannot be trusted: "
+        "check the positions, their units, the order of the channels and the sound speed."
+    ),
     "no_signal": "Frames arrive, but they hold only digital silence, constants or missing values.",
     "identical_beams": (
         "The beams all carry the same broadband sound, so they are probably hydrophones and targets will be "
@@ -45,7 +50,9 @@ class Faults:
         self._judge("dead_channels", health.blank | health.faint)
         self._judge("stuck_channels", health.stuck)
         self._judge("clipping_channels", health.clipping)
-        given_beams = beams.layout.kind == "beams" and beams.layout.element_xy_m is None
+        self._judge("reversed_channels", np.isin(np.arange(len(health.blank)), beams.reversed_hydrophones))
+        self._judge("array_mismatch", beams.array_mismatch)
+        given_beams = beams.layout.kind == "beams" and beams.layout.element_xyz_m is None
         due = beams.index % SAME_SOUND_EVERY == 0 or np.any(self._scores.get("identical_beams", True))
         self._judge("identical_beams", bool(given_beams and due and carry_same_sound(beams.samples)))
 

@@ -44,6 +44,7 @@ class SonarIntake:
         assert converter is not None
         description.time, description.sample_rate_hz = feed.time, converter.sample_rate_hz
         description.channels, description.channel_kind = converter.layout.channels, converter.layout.kind
+        description.channel_kind_assumed = converter.layout.assumed
         if int(feed.wasted_s) > int(wasted_s):
             condition.faults.judge_waste(feed.wasted_s)
             yield condition.report(feed.time)

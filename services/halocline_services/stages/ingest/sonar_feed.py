@@ -1,5 +1,7 @@
 """Cuts ordered sonar frames of any length into seconds of beams."""
 
+import cmath
+import math
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +19,7 @@ from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams, Sound
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.counters import Counters
+from halocline_services.stages.ingest.hydrophone_array import HydrophoneArray
 from halocline_services.stages.ingest.sample_clock import SampleClock
 from halocline_services.stages.ingest.sequencer import Join
 from halocline_services.stages.ingest.sonar_format import Converter, SonarFormat
@@ -40,7 +43,11 @@ class SonarFeed:
         """The sound that runs up to the window, if none is missing between."""
         self._filled = 0
         self._index = 0
+        self._array: HydrophoneArray | None = None
+        self._saved_array: State | None = None
         self._heading_deg: float | None = None
+        self._headings = 0j
+        """The sum over this second's samples, as unit vectors."""
         self.time = 0.0
         """At the end of the newest frame."""
         self.wasted_s = 0.0
@@ -73,14 +80,17 @@ class SonarFeed:
             self._window[:, self._filled : self._filled + len(piece)] = piece.T
             self._filled += len(piece)
             used += len(piece)
+            if self._heading_deg is not None:
+                self._headings += cmath.rect(len(piece), math.radians(self._heading_deg))
             if self._filled == converter.window:
                 yield self._finish(converter, frame, time + (used - converter.window) / frame.sample_rate_hz)
 
     def state(self) -> State:
-        return {"index": self._index}
+        return {"index": self._index, "array": self._array.state() if self._array else self._saved_array}
 
     def restore(self, state: State) -> None:
         self._index = state["index"] + INDEX_LEAP
+        self._saved_array = state.get("array")
 
     def _bridge(self, converter: Converter, lost_s: float, samples: NDArray[Any]) -> NDArray[Any]:
         """`samples` behind a stand-in for the loss, or as they are if the loss has to be a break."""
@@ -109,7 +119,10 @@ class SonarFeed:
             if converter.form != self.converter.form:
                 self._counters.format_changes += 1
                 self._heading_deg = None
-        self.converter, self._filled = converter, 0
+        if not self.converter or converter.form != self.converter.form:
+            saved, self._saved_array = self.state()["array"], None
+            self._array = HydrophoneArray(converter, saved) if converter.form.element_xyz_m else None
+        self.converter, self._filled, self._headings = converter, 0, 0j
         self._window = np.empty((converter.form.channels, converter.window), np.float32)
         self._earlier, self._bridged_s = self._window[:, :0], 0.0
 
@@ -121,7 +134,9 @@ class SonarFeed:
         self._window[:, : self._filled] = window[:, converter.hop :]
         self._earlier = window[:, : converter.hop]
         health = inspect_and_mend(window)
-        samples, dead_channels = converter.convert(window, health)
+        resampled = converter.resample(window)
+        sound = self._array.convert(resampled, health) if self._array else _as_given(resampled, health)
+        mean_heading_deg = round(math.degrees(cmath.phase(self._headings)), 6) % 360
         self._recently_bridged_s.append(self._bridged_s)
         beams = Beams(
             sensor=self._context.sensor,
@@ -129,30 +144,38 @@ class SonarFeed:
             time=time + converter.lead_s,
             source=frame.source,
             sample_rate_hz=converter.sample_rate_hz,
-            samples=samples,
             layout=converter.layout,
-            heading_deg=self._heading_deg,
-            dead_channels=dead_channels,
-            clipping_channels=()
-            if converter.form.element_xy_m
-            else tuple(np.flatnonzero(health.clipping).tolist()),
+            heading_deg=None if self._heading_deg is None else mean_heading_deg,
             bridged_share=sum(self._recently_bridged_s) / len(self._recently_bridged_s),
+            **sound,
         )
         self._index += 1
-        self.wasted_s = self._bridged_s = 0.0
+        self.wasted_s, self._bridged_s, self._headings = 0.0, 0.0, 0j
         wanted = self._context.wants(Sound)
         return beams, health, _full_rate(beams, window, health, converter) if wanted else None
+
+
+def _as_given(samples: Floats, health: ChannelHealth) -> dict[str, Any]:
+    return {
+        "samples": np.ascontiguousarray(samples),
+        "dead_channels": tuple(np.flatnonzero(health.unusable).tolist()),
+        "clipping_channels": tuple(np.flatnonzero(health.clipping).tolist()),
+    }
 
 
 def _full_rate(beams: Beams, window: Floats, health: ChannelHealth, converter: Converter) -> Sound:
     """The same second as `beams`, as a view of the window."""
     form = converter.form
     first = round(converter.lead_s * form.sample_rate_hz)
+    samples = window[:, first : first + converter.hop]
+    if beams.reversed_hydrophones:
+        samples = samples.copy()
+        samples[list(beams.reversed_hydrophones)] *= -1
     changes = {
         "sample_rate_hz": form.sample_rate_hz,
-        "samples": window[:, first : first + converter.hop],
-        "layout": converter.layout if form.kind == "beams" else Layout(form.kind, form.channels),
+        "samples": samples,
+        "layout": Layout(form.kind, form.channels) if form.element_xyz_m else converter.layout,
         "dead_channels": tuple(np.flatnonzero(health.unusable).tolist()),
         "clipping_channels": tuple(np.flatnonzero(health.clipping).tolist()),
     }
-    return Sound(**(vars(beams) | changes))
+    return Sound(**({name: getattr(beams, name) for name in Sound.model_fields} | changes))

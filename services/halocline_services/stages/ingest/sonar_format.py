@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 import soxr
 
-from halocline.arrays import Floats
+from halocline.arrays import Floats, Mask
 from halocline.errors import InputError
 from halocline.sonar.array.beamformer import Beamformer, closes_circle
+from halocline.sonar.array.geometry import Positions, as_positions
 from halocline.sonar.array.layout import ChannelKind, Layout
-from halocline.sonar.conditioning.channel_health import ChannelHealth
 from halocline.wire.feeds import SonarFrame
 from halocline_services.settings.ingest import IngestSettings
 
@@ -31,27 +31,31 @@ class SonarFormat:
     dtype: str
     kind: ChannelKind
     bearings_deg: tuple[float, ...] | None
-    element_xy_m: tuple[tuple[float, float], ...] | None
+    element_xyz_m: Positions | None
     sound_speed_m_s: float
+    assumed: bool
 
     @classmethod
     def of(cls, frame: SonarFrame, settings: IngestSettings) -> Self:
         channels = frame.shape[1]
-        elements = settings.array or frame.element_xy_m
+        elements = settings.array or frame.element_xyz_m or frame.element_xy_m
         kind = settings.channels or frame.channels
+        assumed = channels > 1 and not (kind or elements or frame.bearings_deg)
         if kind is None:
             is_beams = not elements and (frame.bearings_deg or channels >= MIN_BEAMS)
             kind = "beams" if is_beams else "hydrophones"
         if kind == "beams":
             bearings = tuple(frame.bearings_deg) if frame.bearings_deg else None
-            return cls(frame.sample_rate_hz, channels, frame.dtype, kind, bearings, None, SOUND_SPEED_M_S)
+            return cls(
+                frame.sample_rate_hz, channels, frame.dtype, kind, bearings, None, SOUND_SPEED_M_S, assumed
+            )
         if elements and len(elements) != channels:
             raise InputError(
                 f"the array has {len(elements)} hydrophones, but the feed has {channels} channels"
             )
-        positions = tuple(elements) if elements and channels > 1 else None
+        positions = as_positions(elements) if elements and channels > 1 else None
         speed = settings.sound_speed_m_s or frame.sound_speed_m_s or SOUND_SPEED_M_S
-        return cls(frame.sample_rate_hz, channels, frame.dtype, kind, None, positions, speed)
+        return cls(frame.sample_rate_hz, channels, frame.dtype, kind, None, positions, speed, assumed)
 
 
 class Converter:
@@ -65,14 +69,14 @@ class Converter:
         self._length = RESAMPLED_RATE_HZ if self._resampled else self.hop
         self.sample_rate_hz = form.sample_rate_hz * self._length / self.hop
         self._beamformer = None
-        if form.element_xy_m:
-            self._beamformer = Beamformer(form.element_xy_m, self.sample_rate_hz, form.sound_speed_m_s)
+        if form.element_xyz_m:
+            self._beamformer = Beamformer(form.element_xyz_m, self.sample_rate_hz, form.sound_speed_m_s)
             self.layout = self._beamformer.layout
         elif form.bearings_deg:
             bearings = tuple(bearing % 360 for bearing in form.bearings_deg)
             self.layout = Layout("beams", form.channels, bearings, closes_circle(bearings))
         else:
-            self.layout = Layout(form.kind, form.channels)
+            self.layout = Layout(form.kind, form.channels, assumed=form.assumed)
         self._margin = (
             self._beamformer.margin if self._beamformer else 0
         ) + RESAMPLER_MARGIN * self._resampled
@@ -80,16 +84,18 @@ class Converter:
         """From the start of a window to the start of its second."""
         self.window = self.hop + math.ceil(2 * self._margin * self.hop / self._length)
 
-    def convert(self, window: Floats, health: ChannelHealth) -> tuple[Floats, tuple[int, ...]]:
-        """A second of output, and the rows of it that hold nothing."""
-        if self._resampled:
-            end = self._length + 2 * self._margin - RESAMPLER_MARGIN
-            window = soxr.resample(window.T, self.hop, self._length)[RESAMPLER_MARGIN:end].T
-        if self._beamformer is None:
-            return np.ascontiguousarray(window), tuple(np.flatnonzero(health.unusable).tolist())
-        skipped = health.unusable | health.faint
-        # When most elements clip, the sea is loud, and clipped sound is better than none.
-        if health.clipping.sum() < (~skipped).sum() / 4:
-            skipped |= health.clipping
-        beams = np.ascontiguousarray(self._beamformer.form(window, np.flatnonzero(skipped).tolist()))
-        return beams, tuple(range(len(beams))) if skipped.all() else ()
+    def resample(self, window: Floats) -> Floats:
+        """The second at the rate of analysis, between the beamformer's margins."""
+        if not self._resampled:
+            return window
+        end = self._length + 2 * self._margin - RESAMPLER_MARGIN
+        resampled: Floats = soxr.resample(window.T, self.hop, self._length)[RESAMPLER_MARGIN:end].T
+        return resampled
+
+    def second_of(self, resampled: Floats) -> Floats:
+        first = self._beamformer.margin if self._beamformer else 0
+        return resampled[:, first : first + self._length]
+
+    def form_beams(self, resampled: Floats, unused: Mask) -> Floats:
+        assert self._beamformer, "only a feed with positions has beams to form"
+        return np.ascontiguousarray(self._beamformer.form(resampled, np.flatnonzero(unused).tolist()))

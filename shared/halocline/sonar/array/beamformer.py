@@ -1,10 +1,11 @@
-"""Delay-and-sum beams from hydrophones anywhere in a plane.
+"""Delay-and-sum beams from hydrophones anywhere in space.
 
 Beam b is y_b(t) = Σ_e w_e·x_e(t − r_e·u_b / c), for element positions r_e about their centroid and the
-unit vector u_b = (sin b, cos b). A plane wave from a beam's bearing passes with a gain of one.
+unit vector u_b along which it looks. A plane wave from that direction passes with a gain of one.
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,48 +14,48 @@ from scipy import fft, special
 
 from halocline.arrays import Complexes, Floats
 from halocline.errors import InputError
+from halocline.sonar.array.geometry import Geometry, as_positions, towards
 from halocline.sonar.array.layout import Layout
 
 BEAMS = 64
-LINE_THICKNESS = 0.01  # of its length; a thinner array cannot tell left from right in practice
 EDGE_WEIGHT = 0.2  # sidelobes of a line at −31 dB, for 0.9 dB of array gain
 SINC_REACH = 24  # samples each side; with the taper, delays are true to −60 dB up to 0.88 of Nyquist
 SINC_TAPER = 7.0
 MAX_CROSSING_S = 0.5  # 750 m of water
 MAX_STEERING_BYTES = 256 * 2**20
+_FAN_DEG = np.degrees(np.arcsin(np.linspace(-1, 1, BEAMS)))
 
 
-def shading(element_xy_m: ArrayLike) -> Floats:
+def shading(positions_m: ArrayLike) -> Floats:
     """Weights that sum to one and fall with distance from the centroid. On a ring they are equal."""
-    radius_m = np.linalg.norm(_centred(element_xy_m), axis=1)
+    radius_m = np.linalg.norm(Geometry(positions_m).centred_m, axis=1)
     edge_m = radius_m.max() * len(radius_m) / (len(radius_m) - 1)
     weights: Floats = EDGE_WEIGHT + (1 - EDGE_WEIGHT) * np.cos(np.pi / 2 * radius_m / edge_m) ** 2
     return weights / float(weights.sum())
 
 
-def formed_layout(element_xy_m: ArrayLike, sound_speed_m_s: float = 1500.0) -> Layout:
-    """Beams all round; for a line, over one side, evenly in the sine of the angle from broadside."""
-    positions = _centred(element_xy_m)
-    if np.ptp(positions, axis=0).max() < 1e-6:
-        raise InputError("beamforming needs at least two hydrophones in different places")
-    directions = np.linalg.svd(positions, full_matrices=False)[2]
-    length_m, thickness_m = np.ptp(positions @ directions.T, axis=0)
-    axis_deg = None
-    bearings_deg = np.arange(BEAMS) * 360 / BEAMS
-    if thickness_m <= LINE_THICKNESS * length_m:
-        axis_deg = round(float(np.degrees(np.arctan2(*directions[0]))), 6) % 180
-        # The side that faces +y, or +x for a line that runs more nearly along y.
-        broadside_deg = axis_deg + 90 if axis_deg < 45 else axis_deg - 90
-        bearings_deg = (broadside_deg + np.degrees(np.arcsin(np.linspace(-1, 1, BEAMS)))) % 360
-    return Layout(
-        "beams",
-        BEAMS,
-        tuple(bearings_deg.tolist()),
-        circular=axis_deg is None,
-        line_axis_deg=axis_deg,
-        element_xy_m=tuple((x, y) for x, y in np.asarray(element_xy_m, float).tolist()),
-        sound_speed_m_s=sound_speed_m_s,
-    )
+def formed_layout(positions_m: ArrayLike, sound_speed_m_s: float = 1500.0) -> Layout:
+    """Beams round the horizon. A line's cover one side, evenly in the sine of the angle from broadside."""
+    geometry = Geometry(positions_m)
+    layout = Layout("beams", BEAMS, element_xyz_m=as_positions(positions_m), sound_speed_m_s=sound_speed_m_s)
+    if geometry.is_vertical_line:
+        return replace(layout, elevations_deg=tuple(_FAN_DEG.tolist()))
+    if (axis_deg := geometry.line_axis_deg) is None:
+        return replace(layout, bearings_deg=tuple((np.arange(BEAMS) * 360 / BEAMS).tolist()), circular=True)
+    # The side that faces +y, or +x for a line that runs more nearly along y.
+    broadside_deg = axis_deg + 90 if axis_deg < 45 else axis_deg - 90
+    bearings_deg = (broadside_deg + _FAN_DEG) % 360
+    return replace(layout, bearings_deg=tuple(bearings_deg.tolist()), line_axis_deg=axis_deg)
+
+
+def look_directions(layout: Layout) -> Floats:
+    """(beams, 3): the unit vector along which each formed beam looks."""
+    if layout.elevations_deg is None:
+        return towards(layout.bearings_deg or ())
+    # A leaning line's fan leans with it.
+    axis, across, _ = Geometry(layout.element_xyz_m or ()).axes
+    elevations = np.radians(layout.elevations_deg)[:, None]
+    return np.asarray(np.sin(elevations) * axis * np.sign(axis[2]) + np.cos(elevations) * across)
 
 
 def closes_circle(bearings_deg: Sequence[float]) -> bool:
@@ -71,13 +72,11 @@ class Beamformer:
     """
 
     def __init__(
-        self, element_xy_m: ArrayLike, sample_rate_hz: float, sound_speed_m_s: float = 1500.0
+        self, positions_m: ArrayLike, sample_rate_hz: float, sound_speed_m_s: float = 1500.0
     ) -> None:
-        self.layout = formed_layout(element_xy_m, sound_speed_m_s)
-        self._weights = shading(element_xy_m).astype(np.float32)
-        bearings = np.radians(np.array(self.layout.bearings_deg))
-        towards = np.column_stack([np.sin(bearings), np.cos(bearings)])
-        delays_s = towards @ _centred(element_xy_m).T / sound_speed_m_s
+        self.layout = formed_layout(positions_m, sound_speed_m_s)
+        self._weights = shading(positions_m).astype(np.float32)
+        delays_s = look_directions(self.layout) @ Geometry(positions_m).centred_m.T / sound_speed_m_s
         if (crossing_s := np.ptp(delays_s, axis=1).max()) > MAX_CROSSING_S:
             raise InputError(
                 f"sound takes {crossing_s:.3g} s to cross the array, and the limit is {MAX_CROSSING_S} s; "
@@ -120,9 +119,3 @@ class Beamformer:
             np.put_along_axis(taps, places[beam] + self.margin, sincs, axis=1)
             steering[:, beam] = fft.rfft(taps).T
         return steering
-
-
-def _centred(element_xy_m: ArrayLike) -> Floats:
-    positions = np.asarray(element_xy_m, float)
-    centred: Floats = positions - positions.mean(axis=0)
-    return centred

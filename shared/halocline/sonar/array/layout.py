@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from halocline.sonar.array.geometry import Positions
+
 ChannelKind = Literal["beams", "hydrophones"]
 
 
@@ -18,6 +20,10 @@ class Layout:
     """The last beam is the first one's neighbour."""
     line_axis_deg: float | None = None
     """A line array cannot tell a bearing b from its mirror image, 2·axis − b."""
-    element_xy_m: tuple[tuple[float, float], ...] | None = None
+    element_xyz_m: Positions | None = None
     """The elements behind beams that ingest formed; with the sound speed, they give the beam pattern."""
     sound_speed_m_s: float = 1500.0
+    elevations_deg: tuple[float, ...] | None = None
+    """One per beam of a vertical line, which has no bearings."""
+    assumed: bool = False
+    """Nothing said what the channels are, so `kind` was taken from their number."""

@@ -37,6 +37,12 @@ class ChannelHealth:
     def unusable(self) -> Mask:
         return self.blank | self.stuck
 
+    @property
+    def unfit_for_beams(self) -> Mask:
+        unfit = self.unusable | self.faint
+        # When many elements clip, the sea is loud, and clipped sound is better than none.
+        return unfit | self.clipping if self.clipping.sum() < (~unfit).sum() / 4 else unfit
+
 
 def inspect_and_mend(samples: Floats) -> ChannelHealth:
     """Changes `samples`, (channels, samples): lone bad values are interpolated and unusable rows zeroed."""
