@@ -133,7 +133,7 @@ def _readings(frequency_hz: Floats, power: Floats, spectra: float) -> tuple[Floa
     median_over_mean = (1 - 1 / (9 * spectra)) ** 3  # of a gamma distribution, after Wilson and Hilferty
     power = power / np.maximum(np.median(around, axis=1) / median_over_mean, 1)
     peak = int(power.argmax())
-    near = slice(max(peak - 1, 0), peak + 2)
+    near = slice(max(peak - 2, 0), peak + 3)  # its main lobe
     shaft_hz = np.average(frequency_hz[near], weights=power[near]) / _MULTIPLE
     blade_hz = shaft_hz * _BLADES
 
