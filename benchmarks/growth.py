@@ -26,7 +26,7 @@ from halocline.em import forward
 from halocline.wire.feeds import EmFrame
 from halocline.wire.ingested import SensorStatus
 from halocline_services.alarms.book import AlarmBook
-from halocline_services.alarms.history import open_history
+from halocline_services.alarms.history_file import open_history
 from halocline_services.analysis.offline import Offline
 from halocline_services.settings import Settings
 from halocline_simulators.sonar import Beams, Scene, frames

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from halocline.errors import InputError
-from halocline.wire.alarm_events import AlarmEvent
 from halocline.wire.queries import Query
 from halocline_services.alarms.book import MAX_NOTES, AlarmBook, NotAllowedError
 from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History
+from halocline_services.gateway.event_schema import AlarmEvent
 from tests.alarms.findings import report
 
 
@@ -127,7 +127,7 @@ def test_pages_of_large_events_end_early_and_the_quota_spares_the_alarms(book, h
         book.take(report(second, {"b": 30.0}), second)
     stored = len(book.commit())
     assert 0 < len(history.events(0, 1000)) < stored
-    history.prune(stored_before=0, up_to_sequence=stored - 1, quota_bytes=1e6)
+    history.prune(expired=0, up_to_sequence=stored - 1, quota_bytes=1e6)
     assert (len(history.events(0, 1000)), len(history.alarms(10, None, None, None))) == (1, 2)
 
 
@@ -206,9 +206,9 @@ def test_retention_forgets_old_events_but_no_active_alarm_and_no_unsent_event(bo
         query = Query(sensor="system", service="alarms", name="events", parameters={"after": sequence})
         return desk.answer(query, 300)
 
-    history.prune(stored_before=150, up_to_sequence=1, quota_bytes=1e9)
+    history.prune(expired=3, up_to_sequence=1, quota_bytes=1e9)
     assert events_after(0).data["events"][0]["sequence"] == 2
-    history.prune(stored_before=150, up_to_sequence=99, quota_bytes=1e9)
+    history.prune(expired=3, up_to_sequence=99, quota_bytes=1e9)
     assert events_after(1).status == 410
     assert [event["sequence"] for event in events_after(3).data["events"]] == [4]
     assert (book.find(stays).active, book.find(went)) == (True, None)

@@ -38,14 +38,20 @@ def test_the_webhook_gets_live_alarms_in_order_after_failures_and_a_crash(embedd
         service = rig.run(
             "alarms", env={"HALOCLINE_WEBHOOK": f"http://127.0.0.1:{server.server_port}/s3cret"}
         )
-        say_until(heard, report(50, ended={"r": 3.0}, sensor="tape", source="replay"), heard.events)
+        rig.run("gateway")
         say_until(heard, report(100, ended={"a": 7.0}), lambda: len(refusals) >= 2)
+        tape = report(50, ended={"r": 3.0}, sensor="tape", source="replay")
+        say_until(heard, tape, lambda: heard.events(sensor="tape"))
+        wait_until(lambda: "webhook answers 503" in rig.http.get("/healthz").text)
+        assert 'halocline_service_up{service="webhook"} 0' in rig.http.get("/metrics").text
+        heard.wait_for(kind="service_fault", fault="webhook", event="raised")
         service.kill()
         refusing = False
         service.start()
-        wait_until(lambda: len(taken) >= 2)
+        wait_until(lambda: ("system", "cleared") in taken)
         server.shutdown()
     assert taken[:2] == [("bow", "raised"), ("bow", "cleared")]
+    assert "tape" not in dict(taken)
     assert "webhook answers 503" in service.output()
     assert "s3cret" not in service.output()
 

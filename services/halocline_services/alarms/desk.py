@@ -26,11 +26,7 @@ class Desk:
                     return query.refuse(410, f"the events up to sequence {pruned} are past retention")
                 return query.answer({"events": self._history.events(after, limit, given.get("sensor"))})
             case "log":
-                newest = self._history.mark("sequence")
-                oldest = min(self._history.mark("pruned") + 1, newest)
-                return query.answer(
-                    {"log_id": self._history.log_id, "oldest_sequence": oldest, "newest_sequence": newest}
-                )
+                return query.answer(self._history.log().model_dump())
             case "history":
                 alarms = self._history.alarms(
                     limit, given.get("before"), given.get("sensor"), given.get("kind")
@@ -61,7 +57,7 @@ class Desk:
                 self._book.unshelve(alarm, now)
             case "note":
                 self._book.note(alarm, query.parameters["text"], now)
-        return query.answer(self._with_evidence(self._history.newest_event(alarm.id)))
+        return query.answer(self._with_evidence(self._history.newest_event(alarm)))
 
     def _with_evidence(self, event: State) -> State:
         return event | {"has_evidence": self._evidence.holds(event["id"])}

@@ -1,17 +1,19 @@
 """The durable record of alarms and their events, in SQLite."""
 
 import secrets
+import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
-from itertools import takewhile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import orjson
+from pydantic import ValidationError
 
 from halocline.errors import InputError
-from halocline.wire.alarm_events import Event, EventName
+from halocline.wire.alarm_events import AlarmLog, Event, EventName
 from halocline_services.alarms.alarm import Alarm
 
 FORMAT = 1
@@ -32,6 +34,13 @@ CREATE INDEX keys_by_alarm ON keys (id);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Release 0.1.0 made the file without these, and ignores them.
+_ADDED_TABLES = """
+CREATE TABLE IF NOT EXISTS outbox (sequence INTEGER PRIMARY KEY, event BLOB);
+CREATE TABLE IF NOT EXISTS ages (sequence INTEGER PRIMARY KEY, running_ms INTEGER);
+"""
+_EVENT_KEYS = {"id", "sequence", "log_id", "event", "kind", "sensor", "source", "active", "raised_time"}
+_SHARING_NEEDS_BYTES = 2**20
 _PAGE_BYTES = 4 * 2**20  # an answer has to fit in one MQTT message, whatever notes its events carry
 _PRUNED_AT_ONCE = 2000  # a few milliseconds of work
 
@@ -40,11 +49,14 @@ class History:
     """Writes take effect at `commit`, which returns once they are on the disk."""
 
     def __init__(self, path: Path | str, log_id: str | None = None) -> None:
+        self.damaged: dict[str, float] = {}
+        """The records that could not be read, and when each was first met, on the monotonic clock."""
+        # Sharing the file with a backup takes a shared-memory file, which a full disk could not hold.
+        is_full = shutil.disk_usage(Path(path).parent).free < _SHARING_NEEDS_BYTES
         self._db = sqlite3.connect(path)
         try:
-            # Exclusive locking needs no shared-memory file, which a full disk could not hold.
             for pragma in (
-                "locking_mode=EXCLUSIVE",
+                f"locking_mode={'EXCLUSIVE' if is_full else 'NORMAL'}",
                 "journal_mode=WAL",
                 "synchronous=FULL",
                 "foreign_keys=ON",
@@ -57,6 +69,7 @@ class History:
                 raise InputError(
                     f"{path} has format {version}, from a newer Halocline; this one reads {FORMAT}"
                 )
+            self._db.executescript(_ADDED_TABLES)
             self._db.execute(
                 "INSERT OR IGNORE INTO marks VALUES ('log_id', ?)", [log_id or secrets.token_hex(8)]
             )
@@ -64,7 +77,7 @@ class History:
         except BaseException:
             self._db.close()
             raise
-        self.log_id = str(self.mark("log_id"))
+        self.log_id = self.label("log_id")
 
     def commit(self) -> None:
         self._db.commit()
@@ -80,8 +93,31 @@ class History:
         value: int = self._value("SELECT value FROM marks WHERE name = ?", name) or 0
         return value
 
-    def set_mark(self, name: str, value: int) -> None:
-        self._db.execute("REPLACE INTO marks VALUES (?, ?)", [name, value])
+    def label(self, name: str) -> str:
+        """A mark that holds text; empty until it is set."""
+        return str(self.mark(name) or "")
+
+    def set_mark(self, name: str, value: int | str) -> None:
+        if value != self.mark(name):  # an idle service writes nothing
+            self._db.execute("REPLACE INTO marks VALUES (?, ?)", [name, value])
+
+    def fork(self) -> None:
+        """Goes on under a new `log_id`, since the old one may have used the sequences and ids to come."""
+        log_id = secrets.token_hex(8)
+        self._db.execute("REPLACE INTO marks VALUES (?, ?)", [f"log/{self.log_id}", self.mark("sequence")])
+        self.set_mark("log_id", log_id)
+        self.commit()
+        self.log_id = log_id
+
+    def log(self) -> AlarmLog:
+        newest = self.mark("sequence")
+        earlier = self._db.execute("SELECT substr(name, 5), value FROM marks WHERE name GLOB 'log/*'")
+        return AlarmLog(
+            log_id=self.log_id,
+            oldest_sequence=min(self.mark("pruned") + 1, newest),
+            newest_sequence=newest,
+            earlier_logs=dict(earlier),
+        )
 
     def new_id(self, sensor: str) -> str:
         return f"{sensor}-{self._count(f'alarms/{sensor}')}-{self.log_id[:4]}"
@@ -116,49 +152,114 @@ class History:
         return found
 
     def alarm(self, alarm_id: str) -> Alarm | None:
-        stored = self._value("SELECT alarm FROM alarms WHERE id = ?", alarm_id)
-        return Alarm.model_validate_json(stored) if stored else None
+        stored = self._value("SELECT CAST(alarm AS BLOB) FROM alarms WHERE id = ?", alarm_id)
+        try:
+            return Alarm.model_validate_json(stored) if stored else None
+        except ValidationError:
+            self._note_damage(f"alarm {alarm_id}")
+            return None
 
     def active_alarms(self) -> list[Alarm]:
-        rows = self._db.execute("SELECT alarm FROM alarms WHERE active = 1 ORDER BY raised_sequence")
-        return [Alarm.model_validate_json(stored) for (stored,) in rows]
+        """One that cannot be read is left out. If its target is still there, it is raised anew."""
+        rows = self._db.execute("SELECT id FROM alarms WHERE active = 1 ORDER BY raised_sequence")
+        alarms = {alarm_id: self.alarm(alarm_id) for (alarm_id,) in rows.fetchall()}
+        for alarm_id in (alarm_id for alarm_id, alarm in alarms.items() if alarm is None):
+            self._note_damage(f"alarm {alarm_id}")
+        return [alarm for alarm in alarms.values() if alarm]
 
-    def newest_event(self, alarm_id: str) -> Event:
-        event: Event = orjson.loads(self._value("SELECT event FROM alarms WHERE id = ?", alarm_id))
-        return event
+    def newest_event(self, alarm: Alarm) -> Event:
+        stored = self._value("SELECT CAST(event AS BLOB) FROM alarms WHERE id = ?", alarm.id)
+        return self._event(stored, f"alarm {alarm.id}") or alarm.event(
+            "updated", self.mark("sequence"), self.mark(f"sequence/{alarm.sensor}"), self.log_id
+        )
 
     def events(self, after: int, limit: int, sensor: str | None = None) -> list[Event]:
         only = "AND sensor = :sensor" if sensor else ""
         rows = self._db.execute(
-            f"SELECT sequence, event FROM events WHERE sequence > :after {only} ORDER BY 1 LIMIT :limit",
-            {"after": after, "limit": limit, "sensor": sensor},
+            f"SELECT sequence, CAST(event AS BLOB) FROM events WHERE sequence > :after {only} ORDER BY 1",
+            {"after": after, "sensor": sensor},
         )
-        return [event for _, event in _page(rows)]
+        return self._event_page(rows, limit)
 
     def alarms(self, limit: int, before: int | None, sensor: str | None, kind: str | None) -> list[Event]:
         """Each alarm's newest event, the last raised first."""
         tests = {"raised_sequence < ?": before, "sensor = ?": sensor, "kind = ?": kind}
         given = {test: value for test, value in tests.items() if value is not None}
         rows = self._db.execute(
-            f"SELECT raised_sequence, event FROM alarms WHERE {' AND '.join(given) or 1}"
-            " ORDER BY raised_sequence DESC LIMIT ?",
-            [*given.values(), limit],
+            f"SELECT raised_sequence, CAST(event AS BLOB) FROM alarms WHERE {' AND '.join(given) or 1}"
+            " ORDER BY raised_sequence DESC",
+            list(given.values()),
         )
-        return [event | {"raised_sequence": sequence} for sequence, event in _page(rows)]
+        return [event | {"raised_sequence": at} for at, event in _page(rows, limit, self._listed_alarm)]
 
-    def prune(self, stored_before: float, up_to_sequence: int, quota_bytes: float) -> None:
-        """Forgets some of what is old, leaving no hole. Past the quota, events go early but alarms stay."""
+    def owe(self, event: Event) -> None:
+        self._db.execute("REPLACE INTO outbox VALUES (?, ?)", [event["sequence"], orjson.dumps(event)])
+
+    def owed(self, after: int, limit: int) -> list[Event]:
+        query = "SELECT sequence, CAST(event AS BLOB) FROM outbox WHERE sequence > ? ORDER BY 1"
+        return self._event_page(self._db.execute(query, [after]), limit)
+
+    def settle(self, up_to_sequence: int) -> None:
+        self._db.execute("DELETE FROM outbox WHERE sequence <= ?", [up_to_sequence])
+
+    def grow_older(self, by_s: float) -> None:
+        """Notes that all that is stored so far was there at the new running time."""
+        running_ms = self.mark("running_ms") + round(1000 * by_s)
+        self.set_mark("running_ms", running_ms)
+        self._db.execute("INSERT OR IGNORE INTO ages VALUES (?, ?)", [self.mark("sequence"), running_ms])
+
+    def newest_older_than(self, age_s: float) -> int:
+        then_ms = self.mark("running_ms") - 1000 * age_s
+        sequence: int = self._value("SELECT max(sequence) FROM ages WHERE running_ms <= ?", then_ms) or 0
+        self._db.execute("DELETE FROM ages WHERE sequence < ?", [sequence])
+        return sequence
+
+    def prune(self, expired: float, up_to_sequence: int, quota_bytes: float) -> None:
+        """Forgets some of the events up to the sequence `expired`, and the alarms that they ended.
+
+        It leaves no hole, and spares what follows `up_to_sequence`. Past the quota, events go early,
+        but alarms stay.
+        """
         pages = self._value("PRAGMA page_count") - self._value("PRAGMA freelist_count")
         over_quota = pages * self._value("PRAGMA page_size") > quota_bytes
-        pruned = start = self.mark("pruned")
-        query = "SELECT sequence, stored_at FROM events WHERE sequence <= ? ORDER BY 1 LIMIT ?"
-        with closing(self._db.execute(query, [up_to_sequence, _PRUNED_AT_ONCE])) as oldest:
-            for sequence, _ in takewhile(lambda row: over_quota or row[1] < stored_before, oldest):
-                pruned = sequence
+        start = self.mark("pruned")
+        pruned = min(
+            up_to_sequence, start + _PRUNED_AT_ONCE, self.mark("sequence") if over_quota else expired
+        )
         if pruned > start:
             self._db.execute("DELETE FROM events WHERE sequence <= ?", [pruned])
-            self.set_mark("pruned", pruned)
-        self._db.execute("DELETE FROM alarms WHERE active = 0 AND stored_at < ?", [stored_before])
+            self.set_mark("pruned", int(pruned))
+        self._db.execute(
+            "DELETE FROM alarms WHERE raised_sequence <= :expired AND +active = 0 AND iif("
+            " json_valid(CAST(event AS TEXT)), json_extract(CAST(event AS TEXT), '$.sequence'), 0"
+            ") <= :expired",
+            {"expired": min(expired, self.mark("pruned"))},
+        )
+
+    def _event_page(self, rows: sqlite3.Cursor, limit: int) -> list[Event]:
+        return [event for _, event in _page(rows, limit, self._numbered_event)]
+
+    def _numbered_event(self, sequence: int, text: bytes | None) -> Event | None:
+        event = self._event(text, f"event {sequence}")
+        if event and event["sequence"] != sequence:
+            self._note_damage(f"event {sequence}")
+            return None
+        return event
+
+    def _listed_alarm(self, raised_sequence: int, text: bytes | None) -> Event | None:
+        event = self._event(text, f"the alarm raised by event {raised_sequence}")
+        return None if event is None or (event["active"] and self.alarm(event["id"]) is None) else event
+
+    def _event(self, text: bytes | None, name: str) -> Event | None:
+        with suppress(orjson.JSONDecodeError):
+            event = orjson.loads(text or b"")
+            if isinstance(event, dict) and event.keys() >= _EVENT_KEYS:
+                return event
+        self._note_damage(name)
+        return None
+
+    def _note_damage(self, name: str) -> None:
+        self.damaged.setdefault(name, time.monotonic())
 
     def _count(self, name: str) -> int:
         value = self.mark(name) + 1
@@ -170,18 +271,16 @@ class History:
         return row[0] if row else None
 
 
-def open_history(data_dir: Path) -> History:
-    path = data_dir / "alarms.sqlite"
-    try:
-        return History(path)
-    except sqlite3.Error as error:
-        raise InputError(f"cannot open the alarm history {path}: {error}") from error
-
-
-def _page(rows: sqlite3.Cursor) -> Iterator[tuple[int, Event]]:
+def _page(
+    rows: sqlite3.Cursor, limit: int, read: Callable[[int, bytes | None], Event | None]
+) -> Iterator[tuple[int, Event]]:
+    """Rows that cannot be read are passed over, so that only the end of the history gives an empty page."""
     size = 0
     with closing(rows):
         for sequence, text in rows:
-            yield sequence, orjson.loads(text)
-            if (size := size + len(text)) > _PAGE_BYTES:
+            if (event := read(sequence, text)) is None:
+                continue
+            yield sequence, event
+            size, limit = size + len(text), limit - 1
+            if size > _PAGE_BYTES or limit <= 0:
                 return

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -18,12 +18,15 @@ from halocline.wire.connection import RETRY_S, Connection, Packet
 from halocline.wire.findings import Confirmation, Evidence, Findings, Retirement
 from halocline.wire.message import Message
 from halocline.wire.queries import Answer, Query
-from halocline.wire.status import HEARTBEAT_S, ServiceStatus
+from halocline.wire.status import HEARTBEAT_S, Condition, ServiceStatus
 from halocline.wire.submissions import Submission
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
-from halocline_services.alarms.history import History, open_history
+from halocline_services.alarms.history import History
+from halocline_services.alarms.history_file import Seal, open_history
+from halocline_services.alarms.outbox import Outbox
+from halocline_services.alarms.retention import Retention
 from halocline_services.alarms.service_faults import ServiceWatch
 from halocline_services.alarms.submissions import OverLimitError, Submissions
 from halocline_services.alarms.webhook import Webhook
@@ -37,12 +40,13 @@ NAME = "alarms"
 MAX_WAITING = 5000  # findings and evidence are repeated, so one that is dropped comes again
 GATHER_S = 0.01  # findings that arrive together share one write to the disk
 TIDY_EVERY_S = 10.0
+NEWS_FOR_S = 600.0
 _DAY_S = 86400
 _PAGE = 200
 
 
 class AlarmService:
-    def __init__(self, settings: Settings, history: History, alive: Path) -> None:
+    def __init__(self, settings: Settings, history: History, alive: Path, notices: Troubles) -> None:
         self._settings = settings
         self._history = history
         self._alive = alive
@@ -67,27 +71,27 @@ class AlarmService:
         self._waiting: deque[Packet] = deque(maxlen=MAX_WAITING)
         self._arrived = asyncio.Event()
         self._committed = asyncio.Condition()
-        self._cursors = {"published": history.mark("published")}
-        if settings.webhook:
-            # A new webhook starts from now, not from the start of the history.
-            self._cursors["posted"] = (history.mark("posting") and history.mark("posted")) or history.mark(
-                "sequence"
-            )
+        self._published = history.mark("published")
+        self._webhook = Webhook(str(settings.webhook)) if settings.webhook else None
+        self._outbox = Outbox(history, in_use=self._webhook is not None)
+        self._retention = Retention(history, settings.retention_days * _DAY_S, time.monotonic())
+        self._seal = Seal(settings.data_dir, history)
         self._problems = Troubles(keep_s=3 * HEARTBEAT_S)
-        self._notices = Troubles(keep_s=600)
+        self._notices = notices
         self._messages = 0
         self._tidied_at = 0.0
         self._clock_offset_s = time.time() - time.monotonic()
 
     async def serve(self, stop: asyncio.Event) -> None:
         self._show_active({alarm.sensor for alarm in self._book.active()})
-        work = [self._alarms.run(), self._bulk.run(), self._work(), self._follow("published", self._publish)]
-        if self._settings.webhook:
-            work.append(self._follow("posted", Webhook(str(self._settings.webhook), self._notices).post))
+        work = [self._alarms.run(), self._bulk.run(), self._work(), self._publish()]
+        if self._webhook:
+            work.append(self._post(self._webhook))
         async with in_background(*work):
             await stop.wait()
         with suppress(sqlite3.Error):
             self._commit()
+            self._seal.renew()
 
     def _receive(self, packet: Packet) -> None:
         _, sensor, channel = topics.Topic.parse(packet.topic)
@@ -109,6 +113,7 @@ class AlarmService:
                 self._beat()
             if time.monotonic() - self._tidied_at >= TIDY_EVERY_S:
                 self._keep_room()
+                self._seal.renew()
             async with self._committed:
                 self._committed.notify_all()
             await asyncio.sleep(GATHER_S)
@@ -178,7 +183,7 @@ class AlarmService:
             return query.refuse(429 if isinstance(error, OverLimitError) else 422, str(error))
         if alarm is None:
             return query.refuse(404, "no alarm with this kind and key is active")
-        return query.answer(self._history.newest_event(alarm.id))
+        return query.answer(self._history.newest_event(alarm))
 
     def _keep(self, evidence: Evidence) -> list[Message]:
         alarm_id = self._history.id_of(evidence.key)
@@ -192,8 +197,8 @@ class AlarmService:
         self._submissions.tick(now)
         self._book.tick(now, listening=self._watch.listening)
         self._history.prune(
-            now - self._settings.retention_days * _DAY_S,
-            min(self._cursors.values()),
+            self._retention.expired(time.monotonic()),
+            min(self._published, self._outbox.collected),
             self._settings.history_quota_mb * 1e6,
         )
 
@@ -208,9 +213,8 @@ class AlarmService:
             self._notices.add("space", f"cannot keep room on the disk: {error}")
 
     def _commit(self) -> list[Event]:
-        for name, sequence in {**self._cursors, "posting": int("posted" in self._cursors)}.items():
-            if sequence != self._history.mark(name):
-                self._history.set_mark(name, sequence)
+        self._history.set_mark("published", self._published)
+        self._outbox.collect()
         return self._book.commit()
 
     def _beat(self) -> None:
@@ -221,33 +225,50 @@ class AlarmService:
             notices=self._notices.recent(),
             cpu_s=time.process_time(),
             messages=self._messages,
+            parts=self._parts(),
         )
         self._alarms.send(Packet.of(status))
         show_life(self._alive)
 
+    def _parts(self) -> dict[str, Condition]:
+        parts = {"webhook": self._webhook.condition} if self._webhook else {}
+        if damaged := self._history.damaged:
+            record, met_at = next(reversed(damaged.items()))
+            cause = f"damaged records are left out ({len(damaged)}, the last being {record}): check the disk"
+            is_news = time.monotonic() - met_at < NEWS_FOR_S
+            parts["history"] = Condition(
+                problem=cause if is_news else None, notices=[cause], errors=len(damaged)
+            )
+        return parts
+
     def _show_active(self, sensors: set[str]) -> None:
         for sensor in sensors:
-            alarms = [self._history.newest_event(alarm.id) for alarm in self._book.active(sensor)]
+            alarms = [self._history.newest_event(alarm) for alarm in self._book.active(sensor)]
             self._alarms.send(Packet.of(ActiveAlarms(sensor=sensor, alarms=alarms)))
 
-    async def _follow(self, cursor: str, deliver: Callable[[Event], Awaitable[None]]) -> None:
-        """Hands on each stored event in order, at least once."""
+    async def _publish(self) -> None:
+        """Each stored event in order, at least once."""
         while True:
-            events = self._history.events(self._cursors[cursor], _PAGE)
-            for event in events:
-                await deliver(event)
-                self._cursors[cursor] = event["sequence"]
-            async with self._committed:
-                await (asyncio.sleep(0) if events else self._committed.wait())
+            for event in await self._next(lambda: self._history.events(self._published, _PAGE)):
+                packet = Packet(topics.alarms(event["sensor"]), orjson.dumps(event), qos=1)
+                while not await self._alarms.deliver(packet):  # noqa: ASYNC110
+                    await asyncio.sleep(RETRY_S)
+                self._published = event["sequence"]
 
-    async def _publish(self, event: Event) -> None:
-        packet = Packet(topics.alarms(event["sensor"]), orjson.dumps(event), qos=1)
-        while not await self._alarms.deliver(packet):  # noqa: ASYNC110
-            await asyncio.sleep(RETRY_S)
+    async def _post(self, webhook: Webhook) -> None:
+        while True:
+            for event in await self._next(lambda: self._outbox.owed(_PAGE)):
+                await webhook.post(event)
+                self._outbox.settle(event)
+
+    async def _next(self, read: Callable[[], list[Event]]) -> list[Event]:
+        async with self._committed:
+            return await self._committed.wait_for(read)
 
 
 async def serve(settings: Settings, stop: asyncio.Event) -> None:
     with claim(settings.data_dir, NAME) as alive:
-        with closing(open_history(settings.data_dir)) as history:
-            await AlarmService(settings, history, alive).serve(stop)
+        notices = Troubles(keep_s=NEWS_FOR_S)
+        with closing(open_history(settings.data_dir, notices)) as history:
+            await AlarmService(settings, history, alive, notices).serve(stop)
         alive.unlink(missing_ok=True)  # left behind, it tells the next start of a crash

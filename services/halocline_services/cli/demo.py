@@ -28,7 +28,7 @@ def forget(data_dir: Path) -> None:
     if not (data_dir / _MARK).exists():
         return
     from halocline_services.alarms.book import AlarmBook
-    from halocline_services.alarms.history import open_history
+    from halocline_services.alarms.history_file import open_history
 
     with closing(open_history(data_dir)) as history:
         book = AlarmBook(history)

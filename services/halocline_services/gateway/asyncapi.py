@@ -67,12 +67,10 @@ def _channels() -> dict[str, Channel]:
             topics.detections(SENSOR), {"Submission": Submission}, "receive", "application/json", 1
         ),
         "alarms": Channel(topics.alarms(SENSOR), {"AlarmEvent": AlarmEvent}, "send", "application/json", 1),
-        "ServiceStatus": Channel(heartbeat, {"ServiceStatus": ServiceStatus}, qos=1),
+        "ServiceStatus": Channel(heartbeat, {"ServiceStatus": ServiceStatus}),
     }
     for state in (ActiveAlarms, SensorStatus):
-        channels[state.__name__] = Channel(
-            topics.state(SENSOR, state.CHANNEL), {state.__name__: state}, qos=1
-        )
+        channels[state.__name__] = Channel(topics.state(SENSOR, state.CHANNEL), {state.__name__: state})
     for stage, picture in pictures():
         sensor = topics.SYSTEM if stage.scope == "site" else SENSOR
         messages = {picture.__name__: picture, "Unavailable": Unavailable}

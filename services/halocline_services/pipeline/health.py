@@ -59,4 +59,8 @@ class ServiceBoard:
                 problem = status.problem
             name = service if shards == 1 else f"{service} {shard}/{shards}"
             report.append(ServiceHealth(name, problem, status, needed))
+            if status and problem != SILENT:
+                for part, condition in status.parts.items():
+                    own = ServiceStatus(service=part, time=status.time, **dict(condition))
+                    report.append(ServiceHealth(part, condition.problem, own, needed))
         return report

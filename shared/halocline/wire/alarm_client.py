@@ -10,7 +10,8 @@ from typing import Any, Self
 import httpx
 
 from halocline.errors import InputError
-from halocline.wire.alarm_events import Event
+from halocline.wire.alarm_events import AlarmLog, Event
+from halocline.wire.proxy import proxy_for
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ class AlarmClient:
 
     To go on where an earlier run stopped, pass its last event's `sequence` as `after`, and its `log_id`.
     If events are lost for good (the history was wiped, or they are past retention), a warning is logged
-    and reading goes on from the oldest event kept.
+    and reading goes on from the oldest event kept. After a restore, it goes on from the end of the backup.
     """
 
     def __init__(
@@ -46,13 +47,14 @@ class AlarmClient:
         if "@" in url or not url.startswith(("http://", "https://")):
             raise InputError("the gateway's URL should look like http://host:8000, with no login in it")
         try:
+            trust = ssl.create_default_context(cafile=ca_file)
             self._http = httpx.Client(
                 base_url=url,
                 headers={"Authorization": f"Bearer {token}"} if token else {},
-                verify=ssl.create_default_context(cafile=ca_file),
+                transport=httpx.HTTPTransport(proxy=proxy_for(httpx.URL(url)), verify=trust),
                 timeout=TIMEOUT_S,
             )
-        except (httpx.InvalidURL, OSError) as error:
+        except (httpx.InvalidURL, ValueError, OSError) as error:
             raise InputError(
                 f"cannot use {ca_file if isinstance(error, OSError) else url}: {error}"
             ) from error
@@ -86,9 +88,9 @@ class AlarmClient:
 
     def _catch_up(self, position: "_Position") -> Iterator[Event]:
         while True:
-            kept = self._get("/api/alarms/log")
-            after = position.place_in(kept["log_id"], kept["newest_sequence"])
-            if after == kept["newest_sequence"]:
+            kept = AlarmLog.model_validate(self._get("/api/alarms/log"))
+            after = position.place_in(kept)
+            if after == kept.newest_sequence:
                 return
             try:
                 events = self._get("/api/alarms/events", after=after)
@@ -98,7 +100,7 @@ class AlarmClient:
                 continue
             if not events:
                 return
-            if events[0]["log_id"] == position.log_id:
+            if events[0]["log_id"] in (kept.log_id, *kept.earlier_logs):
                 yield from events
                 position.sequence = events[-1]["sequence"]
 
@@ -127,11 +129,10 @@ class _Position:
         self.sequence = sequence
         self.log_id = log_id
 
-    def place_in(self, log_id: str, newest: int) -> int:
-        if self.sequence is None:
-            self.sequence = newest
-        elif self.log_id not in (None, log_id) or self.sequence > newest:
-            log.warning("the alarm history was wiped: going on from the start of the new one")
-            self.sequence = 0
-        self.log_id = log_id
+    def place_in(self, kept: AlarmLog) -> int:
+        reached = kept.newest_sequence if self.sequence is None else self.sequence
+        self.sequence, setback = kept.resume(self.log_id, reached)
+        if setback:
+            log.warning(setback)
+        self.log_id = kept.log_id
         return self.sequence

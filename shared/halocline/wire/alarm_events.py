@@ -26,7 +26,7 @@ class EventHeader(Model):
     sensor_sequence: int
     """Rises by one with every event of this sensor."""
     log_id: str
-    """Changes only if the history is wiped."""
+    """Changes only if the history is wiped, or restored from a copy."""
     event: EventName
     sensor: str
     source: Source
@@ -45,6 +45,26 @@ class EventHeader(Model):
     notes: list[Note]
     reason: str | None
     """Why it went stale or was cleared."""
+
+
+class AlarmLog(Model):
+    """The extent of the history."""
+
+    log_id: str
+    oldest_sequence: int
+    newest_sequence: int
+    earlier_logs: dict[str, int] = {}
+    """After a restore: each `log_id` that this history had before, and the last sequence kept from it."""
+
+    def resume(self, log_id: str | None, sequence: int) -> tuple[int, str | None]:
+        """The sequence after which a reader that has come this far goes on, and why, if that is earlier."""
+        if log_id in self.earlier_logs:
+            kept = self.earlier_logs[log_id]
+            if sequence > kept:
+                return kept, f"the alarm history was restored from a backup: going on after event {kept}"
+        elif log_id not in (None, self.log_id) or sequence > self.newest_sequence:
+            return 0, "the alarm history was wiped: going on from the start of the new one"
+        return sequence, None
 
 
 class ActiveAlarms(Message):

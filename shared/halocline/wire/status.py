@@ -44,6 +44,8 @@ class ServiceStatus(Message, Condition):
     """Unix seconds, by the service's own clock."""
     frames_dropped: dict[str, int] = {}
     """By sensor: input that a full queue turned away."""
+    parts: dict[str, Condition] = {}
+    """Work that can fail while the service goes on, such as the webhook. Health lists each by its name."""
 
     @property
     def channel(self) -> str:

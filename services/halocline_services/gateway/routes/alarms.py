@@ -6,9 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from halocline.wire.alarm_events import Event
+from halocline.wire.alarm_events import AlarmLog, Event
 from halocline.wire.details import KIND_PATTERN
-from halocline.wire.message import Model
 from halocline.wire.views import Lofargram
 from halocline_services.gateway.changes import ACTIVE_ALARMS, ALARM_EVENTS, ALARM_HISTORY, NEVER
 from halocline_services.gateway.event_schema import AlarmEvent
@@ -34,13 +33,6 @@ AlarmId = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
 Sequence = Annotated[int | None, Query(ge=0, le=2**53)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Kind = Annotated[str | None, Query(pattern=KIND_PATTERN)]
-
-
-class AlarmLog(Model):
-    log_id: str
-    """Changes only if the history is wiped."""
-    oldest_sequence: int
-    newest_sequence: int
 
 
 class Shelving(BaseModel):
@@ -78,10 +70,9 @@ async def alarm_events(
         """The history itself is read, not the alarm topic, so no broker or slow client can lose an event."""
         log = AlarmLog.model_validate(await pipeline.ask_alarms("log"))
         log_id, position = cursor or (log.log_id, log.newest_sequence if after is None else after)
-        if log_id != log.log_id or position > log.newest_sequence:
-            return Step(
-                Value.refusal(410, "the history was wiped: starting over"), (log.log_id, 0), more=True
-            )
+        log_id, (position, setback) = log.log_id, log.resume(log_id, position)
+        if setback:
+            return Step(Value.refusal(410, setback), (log_id, position), more=True)
         if 0 < position < log.oldest_sequence - 1:
             cause = f"events {position + 1} to {log.oldest_sequence - 1} are past retention"
             return Step(Value.refusal(410, cause), (log_id, 0), more=True)
