@@ -1,0 +1,118 @@
+"""The streaming classes, each with input for it. test_streaming.py runs the same checks on all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from halocline.maps.novelty import Novelty
+from halocline.sonar.conditioning.fir import StreamingFir
+from halocline.sonar.levels.meter import LevelMeter
+from halocline.sonar.propeller.rates import PropellerRates
+from halocline.stages import Arrival, Context, Job, JobDone
+from halocline.wire.feeds import SonarFrame
+from halocline.wire.findings import Findings
+from halocline.wire.ingested import SampleBlock
+from halocline.wire.message import Picture
+from halocline_services.analysis.offline import Offline
+from halocline_services.pipeline.chain import create_stage
+from halocline_services.pipeline.registry import STAGES
+from halocline_services.settings import SensorSettings, Settings
+from halocline_simulators import em, sonar
+from tests.system.feeds import small_scene, vessel
+
+RATE_HZ = 1000
+
+
+@dataclass
+class Case:
+    make: Callable
+    push: Callable
+    """Takes the object, one input and how many samples or inputs came before; returns a list."""
+    inputs: Callable = None
+    """Returns the inputs, for a class that takes them whole."""
+    samples: Callable = None
+    """Returns an array, for a class that takes blocks of any length along its last axis."""
+    restores: bool = True
+
+
+def noise(*shape):
+    return np.random.default_rng(7).standard_normal(shape, np.float32)
+
+
+def propeller_noise():
+    turns = 2 * np.pi * 3 * np.arange(22 * RATE_HZ) / RATE_HZ
+    return list(((1 + 0.3 * np.sin(turns) + 0.5 * np.sin(4 * turns)) * noise(len(turns))).reshape(22, -1))
+
+
+@cache
+def messages():
+    """All that the stages say of a sonar feed and of an EM feed."""
+    said = []
+    for frames, count in (
+        (sonar.frames(small_scene(vessel(9)), 1, 1e9, frame_samples=1024), 30),
+        (em.frames(em.load_scene()), 8),
+    ):
+        offline = Offline("pier", Settings())
+        said += [message for _ in range(count) for message in offline.feed(next(frames)).messages]
+    return said
+
+
+def handle(stage, message, _=None):
+    """Its pictures, blocks and findings, without the keys that name a run."""
+    results = []
+    for output in stage.handle(message):
+        if isinstance(output, Job):
+            results += handle(stage, JobDone.of(output))
+        elif isinstance(output, Findings):
+            results.append([(found.since, found.ended, found.details) for found in output.findings])
+        elif isinstance(output, Picture | SampleBlock):
+            results.append(output)
+    return results
+
+
+def stage(name, restores=True):
+    return Case(
+        lambda: create_stage(name, Context("pier", SensorSettings(), "run")),
+        handle,
+        inputs=lambda: [message for message in messages() if message.channel in STAGES[name].channels],
+        restores=restores,
+    )
+
+
+def push_frame(ingest, block, before):
+    ingest.frames = getattr(ingest, "frames", 0) + 1
+    frame = SonarFrame.from_samples(block.T, seq=ingest.frames, time=before / RATE_HZ, sample_rate_hz=RATE_HZ)
+    results = handle(ingest, Arrival("sonar", frame, frame.time))
+    return [result.samples for result in results if isinstance(result, SampleBlock)]
+
+
+CASES = {
+    "StreamingFir": Case(
+        lambda: StreamingFir(noise(101)),
+        lambda fir, block, _: list(fir.process(block).T),
+        samples=partial(noise, 2, 3000),
+        restores=False,
+    ),
+    "LevelMeter": Case(
+        lambda: LevelMeter(RATE_HZ),
+        lambda meter, block, before: meter.push(block, before / RATE_HZ),
+        samples=partial(noise, 130 * RATE_HZ),
+        restores=False,
+    ),
+    "PropellerRates": Case(
+        lambda: PropellerRates(RATE_HZ),
+        lambda rates, second, _: [rates.push(second), rates.rates()],
+        inputs=propeller_noise,
+    ),
+    "Novelty": Case(
+        Novelty, lambda novelty, block, _: [novelty.update(block)], inputs=lambda: list(noise(12, 512, 8))
+    ),
+    # A restart is a gap in the feed, so ingest keeps no part of a second.
+    "ingest": Case(stage("ingest").make, push_frame, samples=partial(noise, 3, 11 * RATE_HZ), restores=False),
+    "detect": stage("detect", restores=False),
+    "locate": stage("locate", restores=False),
+    "som": stage("som"),
+    "neuroscale": stage("neuroscale"),
+}
