@@ -2,6 +2,7 @@ import pytest
 
 from halocline.errors import InputError
 from halocline_services.settings import load_settings
+from halocline_simulators.sonar import load_scene
 
 
 @pytest.fixture
@@ -47,3 +48,27 @@ def test_a_bad_setting_is_named_and_no_secret_is_shown(config, text, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         load_settings(config).mqtt()
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_choice_of_words_may_be_in_any_letter_case(config, monkeypatch):
+    config.write_text(
+        'channels = "Beams"\n[sensors.Beams]\nkind = "EM"\nneuroscale = "KL"', encoding="utf-16"
+    )
+    monkeypatch.setenv("HALOCLINE_LOG_FORMAT", "JSON")
+    settings = load_settings(config)
+    own = settings.sensors["Beams"]
+    assert (settings.channels, settings.log_format, own.kind, own.neuroscale) == ("beams", "json", "em", "kl")
+    config.write_text('[[troubles]]\nkind = "Gain_Step"\ngain_db = 3')
+    assert load_scene(config).troubles[0].kind == "gain_step"
+
+
+@pytest.mark.parametrize("load", [load_settings, load_scene])
+@pytest.mark.parametrize(
+    "text",
+    ["a = " + "[" * 5000, "a = " + "{a = " * 5000, "a" + ".a" * 10**6 + " = 1", "a = " + "[" * 99 + "]" * 99],
+    ids=["arrays", "tables", "keys", "readable"],
+)
+def test_deep_nesting_is_refused_in_one_line(config, load, text):
+    config.write_text(text)
+    with pytest.raises(InputError, match=r"^cannot read .* nested over 32 levels deep$"):
+        load(config)

@@ -1,3 +1,5 @@
+import os
+
 import msgpack
 import numpy as np
 import pytest
@@ -35,6 +37,15 @@ def test_the_newest_frames_are_kept_within_the_quota_across_restarts(tmp_path):
     kept, notes = read_back(tmp_path)
     assert (kept, notes) == (list(range(kept[0], 300)), [])
     assert (tmp_path / "notes.md").exists()
+
+
+def test_the_oldest_files_go_first_even_if_the_clock_was_ahead_when_they_were_written(tmp_path):
+    record(tmp_path, map(packet, range(60)), 100_000)
+    for path in tmp_path.rglob("*.feed"):
+        os.utime(path, (4e9, 4e9))
+    record(tmp_path, map(packet, range(60, 300)), 100_000)
+    kept, _ = read_back(tmp_path)
+    assert kept == list(range(kept[0], 300))
 
 
 def test_recording_gives_way_on_a_nearly_full_disk_and_resumes(tmp_path, monkeypatch, caplog):

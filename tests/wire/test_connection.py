@@ -1,8 +1,11 @@
 import asyncio
 
+import pytest
+
 from halocline.wire.broker import Broker
-from halocline.wire.connection import Connection
+from halocline.wire.connection import Connection, Packet
 from halocline_services.host.process import in_background
+from tests.rig import MOSQUITTO
 
 
 async def test_a_broker_that_hangs_up_before_it_answers_is_tried_again_without_a_timeout():
@@ -17,3 +20,19 @@ async def test_a_broker_that_hangs_up_before_it_answers_is_tried_again_without_a
         async with in_background(connection.run()):
             await attempts.get()
             assert "before the broker answered" in await attempts.get()
+
+
+@pytest.mark.skipif(MOSQUITTO is None, reason="Mosquitto is not installed")
+async def test_a_packet_over_the_brokers_limit_is_named_and_stops_no_others(embedded_rig):
+    rig, heard = embedded_rig, []
+    config = rig.folder / "default-of-2.1.conf"
+    config.write_text(f"listener {rig.mqtt_port} 127.0.0.1\nallow_anonymous true\nmax_packet_size 2000000\n")
+    broker = rig.start("mosquitto", [MOSQUITTO, "-c", config])
+    connection = Connection(Broker.from_url(rig.broker_url), ["small"], heard.append)
+    async with in_background(connection.run()), asyncio.timeout(60):
+        while len(heard) < 20:
+            connection.send(Packet("large", bytes(3_000_000), retain=True))
+            connection.send(Packet("small", b"!"))
+            await asyncio.sleep(0.05)
+        assert "a packet of 3 MB is over the 2 MB" in connection.problem
+    assert broker.output().count("oversize packet") == 1

@@ -9,6 +9,7 @@ import typer
 app = typer.Typer(
     help="Live maps and alarms for passive sonar and electromagnetic sensor feeds.",
     no_args_is_help=True,
+    context_settings={"token_normalize_func": str.lower},  # `--channels Beams`
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -74,9 +74,7 @@ class Recorder:
     def _reserve(self, size: int) -> None:
         if size > self._room_bytes:
             wanted = max(size, self._file_bytes)
-            oldest_first = sorted(
-                self._folder.glob(_OWN_FILES), key=lambda path: (path.stat().st_mtime, path)
-            )
+            oldest_first = sorted(self._folder.glob(_OWN_FILES), key=lambda path: path.name)
             if not make_room(oldest_first, self._folder, self._quota_bytes, wanted):
                 raise InputError(f"the disk of {self._folder} is nearly full, and alarms come first")
             self._room_bytes, self._problem = wanted, None

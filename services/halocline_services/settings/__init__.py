@@ -1,9 +1,8 @@
 """Settings come from flags, `HALOCLINE_*` variables and one TOML file, in that order."""
 
 import os
-import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -18,6 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from halocline.errors import InputError, first_problem
+from halocline.files.toml_file import read_toml, respelled
 from halocline.wire.broker import DEFAULT_URL, Broker
 from halocline.wire.topics import SensorKind, check_sensor_id
 from halocline_services.pipeline.registry import declared_sections
@@ -40,7 +40,7 @@ class InstallationSettings(GatewaySettings):
     history_quota_mb: PositiveFloat = 10_000.0
     evidence_quota_mb: PositiveFloat = 1000.0
     webhook: HttpUrl | None = None
-    log_format: str = Field("text", pattern="^(text|json)$")
+    log_format: Literal["text", "json"] = "text"
 
 
 _FOR_SENSORS, _FOR_SITE = declared_sections(taken={*InstallationSettings.model_fields, "sensors", "kind"})
@@ -79,10 +79,7 @@ class Settings(BaseSettings, SensorSettings, InstallationSettings, *_FOR_SITE): 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     """A flag that is None was not given. `HALOCLINE_CONFIG` names the file if `config` does not."""
     name = config or os.environ.get("HALOCLINE_CONFIG")
-    try:
-        stored = tomllib.loads(Path(name).read_text(encoding="utf-8-sig")) if name else {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the settings in {name}: {error}") from error
+    stored = read_toml(Path(name), "the settings") if name else {}
     for table in (stored, *_tables(stored.get("sensors"))):
         for key in _PATHS & table.keys():
             table[key] = Path(name or "").parent / table[key] if isinstance(table[key], str) else table[key]
@@ -90,10 +87,10 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         given = EnvSettingsSource(Settings)() | {
             key: value for key, value in flags.items() if value is not None
         }
-        settings = Settings(**(stored | given))
+        settings = Settings(**respelled(stored | given, Settings))
     except ValidationError as error:
         raise InputError(f"bad setting {first_problem(error)}") from error
-    except SettingsError as error:
+    except (SettingsError, RecursionError) as error:
         raise InputError(f"bad setting: {error}") from error
     for own in settings.sensors.values():
         own.model_fields_set.difference_update(given)  # flags and variables outrank a sensor's table too

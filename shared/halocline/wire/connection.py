@@ -12,12 +12,14 @@ import aiomqtt
 
 from halocline.wire.broker import NO_DELAY, Broker
 from halocline.wire.message import Message
+from halocline.wire.packet_limit import PacketLimit
 
 log = logging.getLogger(__name__)
 
 RETRY_S = 0.25
 KEEPALIVE_S = 5
 QUIET_FOR_S = 1.0  # a broker that is back within this is not worth a warning
+OVERSIZE_SHOWN_S = 30.0
 OUTBOX_BYTES = 64 * 2**20
 _LOGIN_REFUSALS = {4, 5, 134, 135}  # bad user name or password, not authorised: MQTT 3.1.1 and 5
 
@@ -58,7 +60,9 @@ class Connection:
         qos: int = 0,
     ) -> None:
         self.broker = broker
-        self.problem: str | None = f"not yet connected to {broker}"
+        self._link_problem: str | None = f"not yet connected to {broker}"
+        self._limit = PacketLimit(broker)
+        self._oversize: tuple[str, float] | None = None
         self._subscriptions = [(topic, qos) for topic in subscriptions]
         self._receive = receive
         self._client: aiomqtt.Client | None = None
@@ -74,6 +78,12 @@ class Connection:
     def connected(self) -> bool:
         return self._client is not None
 
+    @property
+    def problem(self) -> str | None:
+        if self._oversize and time.monotonic() - self._oversize[1] < OVERSIZE_SHOWN_S:
+            return self._link_problem or self._oversize[0]
+        return self._link_problem
+
     def send(self, packet: Packet) -> None:
         """Queue a packet without waiting. An empty retained packet clears its topic."""
         if packet.retain and packet.payload:
@@ -81,6 +91,9 @@ class Connection:
         elif packet.retain:
             self._retained.pop(packet.topic, None)
         if not self.connected or self._outbox_bytes > OUTBOX_BYTES:
+            return
+        if refusal := self._limit.refusal(packet.topic, packet.payload):
+            self._oversize = refusal, time.monotonic()  # sending it would only cut off all the others
             return
         self._outbox.append(packet)
         self._outbox_bytes += len(packet.payload)
@@ -109,6 +122,9 @@ class Connection:
             # aiomqtt can turn a cancellation into an error of its own.
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError
+            if cause := await asyncio.to_thread(self._limit.learn):
+                log.warning(cause)
+                self._oversize = cause, time.monotonic()
             await asyncio.sleep(RETRY_S)
 
     async def _session(self) -> None:
@@ -128,7 +144,7 @@ class Connection:
             if self._subscriptions:
                 async with asyncio.timeout(KEEPALIVE_S):
                     await client.subscribe(self._subscriptions, timeout=math.inf)
-            self._client, self.problem = client, None
+            self._client, self._link_problem = client, None
             if self._warned:
                 log.info("connected to %s", self.broker)
             try:
@@ -174,7 +190,7 @@ class Connection:
             problem = f"no connection to {self.broker} ({error})"
         self._first_failed_at = self._first_failed_at or time.monotonic()
         lasting = time.monotonic() - self._first_failed_at > QUIET_FOR_S
-        if lasting and (not self._warned or problem != self.problem):
+        if lasting and (not self._warned or problem != self._link_problem):
             self._warned = True
             log.warning(problem)
-        self.problem = problem
+        self._link_problem = problem
