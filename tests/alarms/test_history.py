@@ -4,6 +4,8 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -26,6 +28,12 @@ from tests.rig import HALOCLINE, wait_until
 
 DAY_S, NOW = 86400, 1.8e9
 RELEASED = Path(__file__).with_name("history-0.1.0.sql")
+WITH_A_SET_CLOCK = """
+import os, runpy, time
+true_time = time.time
+time.time = lambda: true_time() + float(os.readlink(%r))
+runpy.run_module("halocline_services", run_name="__main__")
+"""
 
 
 def pass_by(history, key, now=NOW):
@@ -69,6 +77,27 @@ def test_events_last_for_the_retention_period_whatever_the_clock_said(clock):
     assert sequences(history) == [1, 2, 3, 4]
     run_for(history, 120)
     assert (sequences(history), len(history.alarms(10, None, None, None))) == ([3, 4], 1)
+
+
+def test_the_service_keeps_its_history_through_a_boot_in_1970_and_a_clock_40_days_ahead(embedded_rig):
+    rig, offset = embedded_rig, embedded_rig.folder / "offset"
+    offset.symlink_to(str(-time.time()))
+    rig.start_broker()
+    heard, beats = rig.subscribe(), rig.subscribe("halocline/state/system/services/alarms/0")
+    arguments = ["run", "alarms", "--broker", rig.broker_url, "--data-dir", rig.data_dir]
+    service = rig.start("alarms", [sys.executable, "-c", WITH_A_SET_CLOCK % str(offset), *arguments])
+    passage = report(NOW, ended={"a": 7.0})
+    wait_until(
+        lambda: heard.client.publish(passage.topic, passage.encode()) and heard.events(event="cleared")
+    )
+    assert heard.events()[0]["logged_time"].startswith("1970")
+    (ahead := rig.folder / "ahead").symlink_to(str(40 * DAY_S))
+    ahead.replace(offset)
+    beats.messages.clear()
+    wait_until(lambda: len(beats.messages) >= 3)
+    service.stop()
+    with running(rig.data_dir) as history:
+        assert history.events(0, 2) == heard.events()[:2]
 
 
 def test_a_leap_of_the_monotonic_clock_ages_nothing():
