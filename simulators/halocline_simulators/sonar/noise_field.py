@@ -9,10 +9,10 @@ import numpy as np
 import scipy.fft
 
 from halocline.arrays import Complexes, Floats
+from halocline.sonar.array.geometry import towards
 from halocline_simulators.sonar.noise import BINS, BLOCK, Background, bin_frequencies_hz
 from halocline_simulators.sonar.propagation import TrueArray
 from halocline_simulators.sonar.scene import Noise, Scene
-from halocline_simulators.sonar.setting import direction
 
 _LEAST_OWN_SHARE = 1e-6  # keeps the coherence matrix positive definite
 
@@ -26,7 +26,7 @@ def coherence(noise: Noise, array: TrueArray, frequency_hz: Floats) -> Complexes
     total = own_share * np.eye(len(apart_m)) + noise.isotropic_share * np.sinc(kr / np.pi) + 0j
     for lobe in noise.lobes:
         kappa = np.radians(lobe.spread_deg) ** -2
-        along = wavenumber * (apart_m @ direction(lobe.bearing_deg, lobe.elevation_deg))
+        along = wavenumber * (apart_m @ towards(lobe.bearing_deg, lobe.elevation_deg))
         s = np.sqrt(kappa**2 - kr**2 + 2j * kappa * along)
         total += lobe.share * kappa / s * (np.exp(s - kappa) - np.exp(-s - kappa)) / -np.expm1(-2 * kappa)
     lag_s = array.delays_s[:, None] - array.delays_s

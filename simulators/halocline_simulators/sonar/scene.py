@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from halocline.arrays import Floats
+from halocline.sonar.array.geometry import towards
 from halocline.wire.feeds import MAX_CHANNELS
 from halocline_simulators.scene_file import read_scene
 from halocline_simulators.sonar.part import Band, ClipPath, Decibels, Fraction, Part, Timed
-from halocline_simulators.sonar.setting import Elements, NoiseLobe, Sea, Turn, direction
+from halocline_simulators.sonar.setting import Elements, NoiseLobe, Sea, Turn
 from halocline_simulators.sonar.target import Target, to_and_fro
 
 PAPER_SCENE = Path(__file__).with_name("paper.toml")
@@ -153,13 +154,13 @@ class Scene(Part):
         travel_s, up_m = target.travel_s(time_s), self.elements.depth_m - target.depth_m
         if target.position_m is not None:
             start_m = np.append(np.subtract(target.position_m, self.elements.position_m), up_m)
-            return np.asarray(start_m + target.speed_m_s * travel_s[..., None] * direction(target.course_deg))
+            return np.asarray(start_m + target.speed_m_s * travel_s[..., None] * towards(target.course_deg))
         bearing_deg = (
             (self.heading_deg or 0) + (target.bearing_deg or 0) + target.bearing_rate_deg_s * travel_s
         )
         if target.range_m is None:
-            return direction(bearing_deg, target.elevation_deg)
-        return np.asarray(target.range_m * direction(bearing_deg) + [0, 0, up_m])
+            return towards(bearing_deg, target.elevation_deg)
+        return np.asarray(target.range_m * towards(bearing_deg) + [0, 0, up_m])
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

@@ -81,10 +81,3 @@ class NoiseLobe(Part):
     elevation_deg: Elevation = 0.0
     spread_deg: float = Field(30.0, ge=1, le=180)
     """The standard deviation of its von Mises–Fisher distribution."""
-
-
-def direction(bearing_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> Floats:
-    """Unit vectors, (..., 3), for bearings clockwise from +y and elevations towards +z."""
-    bearing, elevation = np.broadcast_arrays(np.radians(bearing_deg), np.radians(elevation_deg))
-    level = np.cos(elevation)
-    return np.stack([level * np.sin(bearing), level * np.cos(bearing), np.sin(elevation)], axis=-1)

@@ -1,1 +1,5 @@
-"""Prepares a feed: `channel_health` judges channels, `concealment` bridges losses, `fir` filters."""
+"""Makes a feed fit to analyse, whatever the scale of its samples.
+
+`channel_health` finds dead, stuck and clipping channels, `concealment` bridges short losses, and `fir` runs
+one filter on many channels.
+"""

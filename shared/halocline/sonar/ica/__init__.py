@@ -1,1 +1,5 @@
-"""The paper's methods, which serve the maps and never an alarm: `ica_filter` and beam `dissimilarity`."""
+"""The paper's methods. They serve the maps, and no alarm depends on them.
+
+`ica_filter` learns the fixed single-channel filter with `fast_ica`.
+`dissimilarity` places beams by their spectra.
+"""

@@ -1,1 +1,4 @@
-"""A propeller's rhythm in its own noise: the `demon` spectrum, and the shaft and blade rates in it."""
+"""The rhythm that a propeller gives to its own noise.
+
+`demon` computes the envelope's spectrum. `rates.PropellerRates` reads shaft and blade rates from it.
+"""
