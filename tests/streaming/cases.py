@@ -99,7 +99,6 @@ CASES = {
         lambda: LevelMeter(RATE_HZ),
         lambda meter, block, before: meter.push(block, before / RATE_HZ),
         samples=partial(noise, 130 * RATE_HZ),
-        restores=False,
     ),
     "PropellerRates": Case(
         lambda: PropellerRates(RATE_HZ),

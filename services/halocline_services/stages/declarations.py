@@ -12,6 +12,7 @@ from halocline.wire.ingested import (
     Sound,
     Sounding,
 )
+from halocline.wire.levels import LevelSpan, LongTermAverage, MinuteLevels, OneChannel
 from halocline.wire.maps import EmSections, NeuroScaleMap, SomMap
 from halocline.wire.sonar_contact import ContactsMap, SonarContact
 from halocline.wire.topics import RAW
@@ -25,7 +26,7 @@ DECLARATIONS = (
         name="ingest",
         stage=f"{_STAGES}.ingest:IngestStage",
         starts_on=(RAW,),
-        publishes=(Beams, FilteredBeams, Sound, Sounding, FeedEnded, FilterInUse, SensorStatus),
+        publishes=(Beams, FilteredBeams, Sound, OneChannel, Sounding, FeedEnded, FilterInUse, SensorStatus),
         finds=(Fault,),
         endpoints=(
             Endpoint(
@@ -72,6 +73,25 @@ DECLARATIONS = (
         feed="sonar",
         runs_with="views",
         needed_for_health=True,
+    ),
+    Declaration(
+        name="levels",
+        stage=f"{_STAGES}.levels:LevelsStage",
+        starts_on=(OneChannel,),
+        also_hears=(FeedEnded,),
+        publishes=(MinuteLevels,),
+        endpoints=(
+            Endpoint(
+                path="levels/long-term",
+                query="long_term_average",
+                summary="The long-term spectral average of the levels that were kept.",
+                parameters=LevelSpan,
+                answer=LongTermAverage,
+                changes_with=MinuteLevels,
+            ),
+        ),
+        settings=f"{_SETTINGS}.levels:LevelSettings",
+        feed="sonar",
     ),
     Declaration(
         name="neuroscale",

@@ -121,7 +121,7 @@ def test_snapshots_never_wait_for_a_missing_one():
 def test_every_message_survives_the_broker():
     driver = Driver().send(*sonar_frames(noise(9))).wait(7)
     messages = {type(said): said for said in driver.outputs if hasattr(said, "encode")}
-    assert len(messages) == 7
+    assert len(messages) == 8
     for kind, message in messages.items():
         assert kind.decode(message.encode()).encode() == message.encode()
     assert driver.beams[0].samples.shape == (4, RATE)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from halocline.packing import State
+from halocline.sonar.array.layout import Layout
 from halocline.stages import Context, Input, JobDone, Output, Tick
 from halocline.wire.feeds import SonarFrame
-from halocline.wire.ingested import FilteredBeams, FilterInUse, SensorStatus
+from halocline.wire.ingested import FilteredBeams, FilterInUse, SensorStatus, Sound
+from halocline.wire.levels import OneChannel
 from halocline.wire.queries import Answer, Query
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.condition import FeedCondition
@@ -16,7 +18,7 @@ from halocline_services.stages.ingest.sonar_feed import SonarFeed
 
 class SonarIntake:
     def __init__(self, context: Context[IngestSettings], condition: FeedCondition) -> None:
-        self._condition = condition
+        self._context, self._condition = context, condition
         self._feed = SonarFeed(context, condition.counters)
         self._filtering = Filtering(context)
         self._filter_wanted = context.wants(FilteredBeams) or context.wants(FilterInUse)
@@ -35,7 +37,7 @@ class SonarIntake:
         for beams, health, sound in feed.push(frame, join):
             yield beams
             if sound:
-                yield sound
+                yield from self._at_full_rate(sound)
             condition.faults.judge_second(beams, health)
             yield condition.report(beams.end_time)
             if self._filter_wanted:
@@ -63,6 +65,19 @@ class SonarIntake:
     def restore(self, state: State) -> None:
         self._feed.restore(state["sonar"])
         self._filtering.restore(state["filtering"])
+
+    def _at_full_rate(self, sound: Sound) -> Iterator[Output]:
+        if self._context.wants(Sound):
+            yield sound
+        working = (row for row in range(len(sound.samples)) if row not in sound.dead_channels)
+        if self._context.wants(OneChannel) and (row := next(working, None)) is not None:
+            yield OneChannel(
+                **{name: getattr(sound, name) for name in ("sensor", "index", "time", "source")},
+                sample_rate_hz=sound.sample_rate_hz,
+                samples=sound.samples[row : row + 1],
+                layout=Layout(sound.layout.kind, 1),
+                feed_channel=row,
+            )
 
     def _relearn(self, query: Query, status: SensorStatus) -> Answer:
         if query.name != "learn_filter":

@@ -17,6 +17,7 @@ from halocline.sonar.conditioning.concealment import FADE_S, can_conceal, concea
 from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams, Sound
+from halocline.wire.levels import OneChannel
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.hydrophone_array import HydrophoneArray
@@ -151,7 +152,7 @@ class SonarFeed:
         )
         self._index += 1
         self.wasted_s, self._bridged_s, self._headings = 0.0, 0.0, 0j
-        wanted = self._context.wants(Sound)
+        wanted = self._context.wants(Sound) or self._context.wants(OneChannel)
         return beams, health, _full_rate(beams, window, health, converter) if wanted else None
 
 

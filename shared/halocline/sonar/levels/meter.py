@@ -112,10 +112,13 @@ class LevelMeter:
         return [levels]
 
     def state(self) -> State:
-        """The minute so far, without the last few seconds."""
+        self._add_segments()  # so that less than a second of samples is left to keep
         return {
             "start": self._start,
-            "power": self._power.astype(np.float32),
+            "power": self._power.copy(),
+            "held": self._held[: self._filled].copy(),
+            "joined": self._joined,
+            "next_time": self._next_time,
             "segments": self._segments,
             "recorded": self._recorded,
         }
@@ -123,6 +126,8 @@ class LevelMeter:
     def restore(self, state: State) -> None:
         self._start, self._power = state["start"], state["power"].astype(float)
         self._segments, self._recorded = state["segments"], state["recorded"]
+        self._filled, self._joined, self._next_time = len(state["held"]), state["joined"], state["next_time"]
+        self._held[: self._filled] = state["held"]
 
     def _start_minute(self, start: float) -> None:
         self._start = start
