@@ -15,8 +15,10 @@ from halocline.wire.ingested import (
 from halocline.wire.levels import LevelSpan, LongTermAverage, MinuteLevels, OneChannel
 from halocline.wire.maps import EmSections, NeuroScaleMap, SomMap
 from halocline.wire.sonar_contact import ContactsMap, SonarContact
+from halocline.wire.sounds import AtlasPicture, SoundMapPicture, SoundsHeard
 from halocline.wire.topics import RAW
 from halocline.wire.views import DissimilarityMap
+from halocline_services.stages.sound_endpoints import NAME_ENDPOINTS, SOUND_ENDPOINTS
 from halocline_services.stages.view_endpoints import VIEW_ENDPOINTS
 
 _STAGES, _SETTINGS = "halocline_services.stages", "halocline_services.settings"
@@ -42,11 +44,12 @@ DECLARATIONS = (
     ),
     Declaration(
         name="detect",
-        stage=f"{_STAGES}.detect:DetectStage",
+        stage=f"{_STAGES}.recognise:RecogniseStage",
         starts_on=(Beams,),
-        publishes=(ContactsMap,),
+        publishes=(ContactsMap, SoundsHeard),
         finds=(SonarContact, Fault),
-        settings=f"{_SETTINGS}.detection:DetectionSettings",
+        endpoints=NAME_ENDPOINTS,
+        settings=f"{_SETTINGS}.recognition:RecognitionSettings",
         feed="sonar",
         runs_with="detect",
         judges=True,
@@ -103,6 +106,16 @@ DECLARATIONS = (
         runs_with="neuroscale",
         gives_way=True,
         needed_for_health=True,
+    ),
+    Declaration(
+        name="sound_map",
+        stage=f"{_STAGES}.sound_map.stage:SoundMapStage",
+        starts_on=(SoundsHeard,),
+        publishes=(SoundMapPicture, AtlasPicture),
+        endpoints=SOUND_ENDPOINTS,
+        settings=f"{_SETTINGS}.recognition:SoundMapSettings",
+        feed="sonar",
+        runs_with="neuroscale",
     ),
     Declaration(
         name="som",

@@ -27,7 +27,7 @@ _MOST_EVIDENCE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class BatchHistory:
     """The moments of some batches, a row for each, oldest first."""
 
     means: Floats
@@ -45,7 +45,7 @@ class History:
     def changing(self) -> bool:
         return self.evidence >= _ENOUGH_EVIDENCE
 
-    def after(self, batch: Floats) -> "History":
+    def after(self, batch: Floats) -> "BatchHistory":
         """Data drifts if a batch is more like the last one (near) than like the mean of those before (far).
 
         That is just when learning from the newest points pays. In steady data the mean is the better guide,
@@ -56,7 +56,7 @@ class History:
             for rows, row in zip((self.means, self.variances, self.covariances), _moments(batch), strict=True)
         )
         if len(means) < 3:
-            return History(means, variances, covariances)
+            return BatchHistory(means, variances, covariances)
         total = variances.sum(axis=1).mean() or 1.0
         drift = max(
             _drift(means / np.sqrt(total)),
@@ -64,7 +64,7 @@ class History:
             _drift(_relative(covariances / total, np.eye(covariances.shape[1]))),
         )
         evidence = min(max(self.evidence + drift - _USUAL_DRIFT, 0.0), _MOST_EVIDENCE)
-        return History(means, variances, covariances, evidence)
+        return BatchHistory(means, variances, covariances, evidence)
 
 
 def _moments(points: Floats) -> tuple[Floats, Floats, Floats]:

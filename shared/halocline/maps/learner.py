@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.maps.change import History
+from halocline.maps.change import BatchHistory
 from halocline.maps.descent import descend
 from halocline.maps.dissimilarities import Euclidean, Sample
 from halocline.maps.network import Features, Network
@@ -45,7 +45,7 @@ class Learned:
     network: Network
     inputs: Floats
     extra: Floats
-    history: History
+    history: BatchHistory
     updates: int = 0
     unjudged: int = 0
     """How many of the newest points the history has yet to see."""
@@ -56,7 +56,7 @@ class Learned:
     @classmethod
     def from_state(cls, state: State) -> Self:
         network = state["network"] | {"features": Features(**state["network"]["features"])}
-        fields: State = state | {"network": Network(**network), "history": History(**state["history"])}
+        fields: State = state | {"network": Network(**network), "history": BatchHistory(**state["history"])}
         return cls(**fields)
 
 
@@ -79,7 +79,7 @@ class Learner:
         rng = np.random.default_rng(self.seed)
         network = self._new_network(*self._draw(inputs, variance, _FIT_POINTS, rng), rng)
         points, extra = self._draw(inputs, variance, self.window, rng)
-        return Learned(network, points, extra, History.of(self.dissimilarity.chart(points)))
+        return Learned(network, points, extra, BatchHistory.of(self.dissimilarity.chart(points)))
 
     def update(self, learned: Learned, inputs: Floats, variance: Floats | None = None) -> Learned:
         """While the data stays as it is, take one short step on the whole window.
@@ -110,9 +110,7 @@ class Learner:
         loss = self._loss(training, points, extra, _UPDATE_PAIRS, rng)
 
         unit = loss.targets.unit
-        images = self.project(learned, points).T.astype(float, order="C")
-        middle = images.mean(axis=1)
-        before = ((images - middle[:, None]) / unit).astype(np.float32)
+        middle, before = self._images(learned.network, points, unit)
         if steady:
             weights = self._creep(training, loss, before, training.carried_weights(learned.network, unit))
         else:
@@ -120,6 +118,26 @@ class Learner:
         if np.abs(middle).max() > _FURTHEST_RADII * unit:
             middle[:] = 0
         return replace(learned, network=training.network(weights, middle, unit))
+
+    def revise(self, network: Network | None, points: Floats) -> Network:
+        """One short step on points that the caller keeps, in place of a window. With no map, a new one."""
+        rng = np.random.default_rng(self.seed)
+        points, extra = self._draw(points, None, len(points), rng)
+        if network is None:
+            return self._new_network(points, extra, rng)
+        cloud = self._cloud(points)
+        training = TrainingSet(cloud, nudged_features(network.features, cloud, _STEADY_FEATURE_SHARE, rng))
+        loss = self._loss(training, points, extra, _UPDATE_PAIRS, rng)
+        unit = loss.targets.unit
+        middle, before = self._images(network, points, unit)
+        weights = self._creep(training, loss, before, training.carried_weights(network, unit))
+        return training.network(weights, middle, unit)
+
+    def _images(self, network: Network, points: Floats, unit: float) -> tuple[Floats, Floats]:
+        """Their middle, and (components, points) about it in this unit."""
+        images = network.project(self.dissimilarity.chart(points)).T.astype(float, order="C")
+        middle = images.mean(axis=1)
+        return middle, ((images - middle[:, None]) / unit).astype(np.float32)
 
     @property
     def _quarter(self) -> int:
@@ -139,7 +157,7 @@ class Learner:
         history, unjudged = learned.history, learned.unjudged + len(inputs)
         newest = self.dissimilarity.chart(points[-self._quarter :])
         if len(learned.inputs) < self._quarter:
-            history, unjudged = History.of(newest), 0
+            history, unjudged = BatchHistory.of(newest), 0
         elif unjudged >= self._quarter:
             history, unjudged = history.after(newest), 0
         return replace(learned, inputs=points, extra=extra, history=history, unjudged=unjudged)

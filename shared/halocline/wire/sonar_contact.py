@@ -2,6 +2,7 @@
 
 from typing import Literal, Self
 
+from halocline.sonar.sound_class import SoundClass
 from halocline.wire.details import Details, course
 from halocline.wire.message import Model, Picture
 
@@ -14,12 +15,23 @@ class HarmonicFamily(Model):
     tonals_hz: list[float]
 
 
+class Likeness(Model):
+    id: str
+    """The earlier contact's alarm; if it raised none, its `contact_id`."""
+    similarity: float
+    """From 0 to 1. Sounds of one kind reach about 0.4, and one source heard twice mostly passes 0.8."""
+    match: Literal["sure", "likely", "doubtful"]
+    """That it is the same source: by chance, one stranger in 1000 is `sure`, and one in 100 `likely`."""
+    name: str | None = None
+
+
 class SonarContact(Details):
     """A target on a sonar feed."""
 
     COLUMNS = (
         *("beam", "bearing_deg", "mirror_bearing_deg", "tonals_hz", "snr_db"),
         *("shaft_rate_hz", "blade_rate_hz"),
+        *("sound_class", "vessel_probability", "name"),
     )
 
     kind: Literal["sonar_contact"] = "sonar_contact"
@@ -40,6 +52,20 @@ class SonarContact(Details):
     blade_rate_hz: float | None = None
     band_hz: tuple[float, float]
     """The band that was searched."""
+    contact_id: str | None = None
+    """The same for the contact's life, whether or not it alarms."""
+    sound_class: SoundClass = "unknown"
+    vessel_probability: float | None = None
+    """Null if recognition has failed."""
+    class_evidence: str | None = None
+    """Why, in a few words."""
+    held_back: bool = False
+    """Its class or its name is set not to alarm."""
+    similar: list[Likeness] = []
+    """The likest earlier contacts, best first."""
+    name: str | None = None
+    """An operator's name for it, or for an earlier contact that it matches."""
+    name_match: Literal["sure", "likely"] | None = None
 
     def separation(self, other: Self) -> float:
         return abs(self.beam - other.beam) / 3
@@ -62,7 +88,9 @@ class SonarContact(Details):
         more = f" and {len(self.tonals_hz) - TONALS_SHOWN} more" if self.tonals_hz[TONALS_SHOWN:] else ""
         propeller = {"shaft": self.shaft_rate_hz, "blade": self.blade_rate_hz}
         rates = [f"{name} {hz:.1f} Hz" for name, hz in propeller.items() if hz]
-        return "; ".join([f"{self.snr_db:.0f} dB", f"{lines} Hz{more}" if lines else "broadband", *rates])
+        called = [f'"{self.name}"'] * bool(self.name) + [self.sound_class] * (self.sound_class != "unknown")
+        heard = [f"{self.snr_db:.0f} dB", f"{lines} Hz{more}" if lines else "broadband", *rates]
+        return "; ".join([*heard, *called])
 
     def selection_hz(self) -> tuple[float, float]:
         if not self.tonals_hz:

@@ -1,0 +1,229 @@
+"""One sensor's contacts, with what the listener and the memory say of each."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.packing import State
+from halocline.sonar.signatures import Signature, classify
+from halocline.sonar.signatures.listener import Hearing, HeldContact, Listener, Measured
+from halocline.sonar.signatures.names import NamedSound, NameMatch, likest_name
+from halocline.sonar.signatures.verdict import Claim
+from halocline.wire.ingested import Beams
+from halocline.wire.sonar_contact import SonarContact
+from halocline.wire.sounds import HeardSound, SoundLabel, SoundsHeard
+from halocline_services.settings.recognition import RecognitionSettings
+from halocline_services.stages.recognise.gate import AlarmGate
+from halocline_services.stages.recognise.memory import ContactMemory, Remembered
+from halocline_services.stages.sound_map.clips import clip_of, clip_rate_hz
+
+_ON_THE_CONTACT = ("sound_class", "vessel_probability", "class_evidence", "name", "name_match", "similar")
+_NEARLY_AS_RICH = 0.8  # a later signature has more sound behind it, so it is kept unless it is poorer
+
+
+@dataclass
+class Followed:
+    """A contact that the detector now holds."""
+
+    label: SoundLabel
+    gate: AlarmGate = field(default_factory=AlarmGate)
+    match: NameMatch | None = None
+    richness: float = 0.0
+    """Of the signature that is remembered."""
+    searched_s: int = 0
+
+
+class Recogniser:
+    def __init__(self, settings: RecognitionSettings, memory: ContactMemory, *, for_a_map: bool) -> None:
+        self._settings, self._memory, self._for_a_map = settings, memory, for_a_map
+        self._followed: dict[str, Followed] = {}
+        self._listener: Listener | None = None
+        self._saved: State | None = None
+        self._format: list[Any] = []
+        self._index: int | None = None
+        self._end_time = 0.0
+        self._issued = 0
+        self._news: dict[str, HeardSound] = {}
+        self._background: HeardSound | None = None
+        self._told_active: list[str] = []
+
+    def describe(
+        self, block: Beams, contacts: Mapping[str, SonarContact], sounds: Mapping[str, Floats]
+    ) -> dict[str, SonarContact]:
+        listener = self._listener_for(block)
+        if block.index - 1 != self._index:
+            listener.skip(abs(block.time - self._end_time))
+            self._note_background(listener.fresh_background, self._end_time)
+        self._index, self._end_time = block.index, block.end_time
+        sources = {
+            key: HeldContact(_claim(contact), round(contact.beam) % len(block.samples), sounds.get(key))
+            for key, contact in contacts.items()
+        }
+        listener.push(block.samples, sources)
+        self._note_background(listener.fresh_background, block.end_time)
+        self._followed = {key: self._followed.get(key) or self._newcomer() for key in contacts}
+        described = {}
+        for key, followed in self._followed.items():
+            label = self._update(followed, listener.hearings[key], sources[key].claim)
+            told = {name: getattr(label, name) for name in (*_ON_THE_CONTACT, "held_back")}
+            described[key] = contacts[key].model_copy(update=told | {"contact_id": label.id})
+        return described
+
+    def link(self, alarm_ids: Mapping[str, str]) -> None:
+        """By the detector's names for its contacts."""
+        for key in alarm_ids.keys() & self._followed.keys():
+            self._relabel(self._followed[key], alarm_id=alarm_ids[key])
+
+    def rename(self, example: Remembered, named: NamedSound | None) -> None:
+        """An operator has named this very contact, or has taken its name away."""
+        told = {"name": named and named.name, "name_match": "sure" if named and named.name else None}
+        if named and named.sound_class:
+            told |= {"sound_class": named.sound_class, "class_evidence": "an operator says so"}
+        example.label = example.label.model_copy(update=told)
+        self._tell(example.label)
+        for followed in self._followed.values():
+            if followed.label.id == example.label.id:
+                followed.gate.withdrawals = 0
+
+    def news(self, block: Beams) -> SoundsHeard | None:
+        active = [followed.label.id for followed in self._followed.values()]
+        contacts, background, changed = (
+            list(self._news.values()),
+            self._background,
+            active != self._told_active,
+        )
+        self._news, self._background, self._told_active = {}, None, active
+        if not (self._for_a_map and (contacts or background or changed)):
+            return None
+        return SoundsHeard(
+            sensor=block.sensor,
+            time=block.end_time,
+            source=block.source,
+            clip_rate_hz=clip_rate_hz(block.sample_rate_hz),
+            active=active,
+            contacts=contacts,
+            background=background,
+        )
+
+    def state(self) -> State:
+        return {
+            "listener": self._listener.state() if self._listener else self._saved,
+            "followed": {
+                key: asdict(one) | {"label": one.label.model_dump()} for key, one in self._followed.items()
+            },
+            "format": self._format,
+            "end_time": self._end_time,
+            "issued": self._issued,
+        }
+
+    def restore(self, state: State) -> None:
+        self._saved, self._format = state["listener"], state["format"]
+        self._end_time, self._issued = state["end_time"], state["issued"]
+        for key, one in state["followed"].items():
+            match = one["match"] and NameMatch(*one["match"])
+            parts = {"label": SoundLabel(**one["label"]), "gate": AlarmGate(**one["gate"]), "match": match}
+            self._followed[key] = Followed(**one | parts)
+
+    def _listener_for(self, block: Beams) -> Listener:
+        format_ = [block.sample_rate_hz, block.layout.kind, len(block.samples)]
+        if format_ != self._format:
+            self._format, self._listener, self._saved = format_, None, None
+        if self._listener is None:
+            self._listener = Listener(block.sample_rate_hz, directional=block.layout.kind == "beams")
+            if self._saved:
+                self._listener.restore(self._saved)
+        return self._listener
+
+    def _newcomer(self) -> Followed:
+        self._issued += 1
+        return Followed(SoundLabel(id=f"c{self._issued}-{self._end_time:.0f}", time=self._end_time))
+
+    def _update(self, followed: Followed, hearing: Hearing, claim: Claim) -> SoundLabel:
+        signature = hearing.signature if hearing.fresh else None
+        if signature and hearing.fresh:
+            self._remember(followed, signature, hearing.fresh, claim)
+            if hearing.heard_s >= 2 * followed.searched_s:
+                present = [one.label.id for one in self._followed.values()]
+                self._relabel(followed, similar=self._memory.similar(signature, but=present))
+                followed.searched_s = hearing.heard_s
+        named, match = self._name_of(followed, signature)
+        sure = named is not None and match is not None and match.sureness == "sure"
+        obeyed = named if named and match and sure and named.covers(claim, match.shift) else None
+        sound_class, probability, evidence = hearing.verdict
+        if obeyed and obeyed.sound_class:
+            sound_class, evidence = obeyed.sound_class, "an operator says so of this sound"
+        silenced = obeyed is not None and not obeyed.alarm
+        wanted = sound_class in self._settings.alarm_on and not silenced
+        by_name = silenced or sound_class != hearing.verdict.sound_class
+        self._relabel(
+            followed,
+            sound_class=sound_class,
+            vessel_probability=round(probability, 2),
+            class_evidence=evidence,
+            name=named.name if named else None,
+            name_match=match.sureness if match and named and named.name else None,
+            held_back=not followed.gate.push(wanted, by_name=by_name),
+        )
+        return followed.label
+
+    def _name_of(
+        self, followed: Followed, signature: Signature | None
+    ) -> tuple[NamedSound | None, NameMatch | None]:
+        """A match lasts while the contact fades, until a better one comes."""
+        names, id = self._memory.names, followed.label.id
+        if followed.match and followed.match.id not in names:
+            followed.match = None
+        found = likest_name(signature, list(names.values())) if signature else None
+        if id in names and not (found and found.id == id):
+            found = followed.match if followed.match and followed.match.id == id else NameMatch(id, "sure", 0)
+        if found and (found.sureness == "sure" or not followed.match or followed.match.sureness != "sure"):
+            followed.match = found
+        if id in names and followed.match:
+            followed.match = followed.match._replace(sureness="sure")
+        return names[followed.match.id] if followed.match else None, followed.match
+
+    def _remember(self, followed: Followed, signature: Signature, fresh: Measured, claim: Claim) -> None:
+        """A contact that fades stays as it was at its clearest, or all would end among the weather."""
+        if signature.richness < _NEARLY_AS_RICH * followed.richness:
+            return
+        wanted = self._for_a_map and signature.richness >= followed.richness
+        clip = clip_of(fresh.samples, self._format[0]) if wanted else None
+        followed.richness = max(followed.richness, signature.richness)
+        broadband = claim.broadband_hz is not None
+        self._memory.keep(Remembered(followed.label, list(claim.tonals_hz), broadband), signature)
+        self._news[followed.label.id] = HeardSound(label=followed.label, signature=signature.row, clip=clip)
+
+    def _relabel(self, followed: Followed, **changes: object) -> None:
+        if any(getattr(followed.label, name) != value for name, value in changes.items()):
+            followed.label = followed.label.model_copy(update=changes)
+            self._tell(followed.label)
+            if remembered := self._memory.contacts.get(followed.label.id):
+                remembered.label = followed.label
+
+    def _tell(self, label: SoundLabel) -> None:
+        earlier = self._news.get(label.id)
+        self._news[label.id] = (
+            earlier.model_copy(update={"label": label}) if earlier else HeardSound(label=label)
+        )
+
+    def _note_background(self, fresh: Measured | None, end_time: float) -> None:
+        if fresh and self._for_a_map and np.ptp(fresh.samples):
+            signature, time = Signature.from_stretch(fresh.stretch), end_time - fresh.stretch.seconds
+            sound_class, probability, evidence = classify(signature)
+            label = SoundLabel(
+                id=f"b-{time:.0f}",
+                time=time,
+                sound_class=sound_class,
+                vessel_probability=round(probability, 2),
+                class_evidence=evidence,
+            )
+            clip = clip_of(fresh.samples, self._format[0])
+            self._background = HeardSound(label=label, signature=signature.row, clip=clip)
+
+
+def _claim(contact: SonarContact) -> Claim:
+    band_hz = getattr(contact, "broadband_hz", None) or (None if contact.tonals_hz else contact.band_hz)
+    return Claim(tuple(contact.tonals_hz), band_hz, contact.blade_rate_hz, contact.snr_db)

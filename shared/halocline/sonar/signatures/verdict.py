@@ -1,0 +1,186 @@
+"""What a contact is.
+
+The model says what the sound is like. That alone never holds a contact back: it is hum, weather or an
+animal only if every line of it and all its broadband rise are explained so. Otherwise it is `unknown`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from halocline.arrays import Floats, Mask
+from halocline.sonar.signatures.classifier import ANIMAL, MODEL, VESSEL, WEATHER, SoundModel
+from halocline.sonar.signatures.signature import PART, Signature
+from halocline.sonar.signatures.stretch import BAND_EDGES_HZ, DB, MAINS_HZ, TRAITS, Stretch
+from halocline.sonar.sound_class import SoundClass
+
+VESSEL_FROM, NO_VESSEL_BELOW = 0.5, 0.15
+HUM_VESSEL_PROBABILITY = 0.01  # not fitted: a ship's generator is seldom this near the grid, and alone
+
+_LINE_ERROR_HZ, _GRID_ERROR_HZ = 0.2, 0.05  # of a weak line's estimate; of a national grid
+_DOUBLED = np.log(2)
+_CALL_HZ = 8  # a call covers this much to either side, and a keyed tone does not
+_CALL_SWING_DB, _GUST_SWING_DB = 3.0, 0.7
+_RISEN_DB = 1.0  # about the least rise that raises a passage
+_LOUD_DB = 10.0  # so far up, a sound is the contact's own, and a propeller or an engine would show in it
+_RAIN_FALL_DB = 6.0  # from below 1 kHz to 5 kHz. Cavitation falls that much in each octave
+_RHYTHM_DB = 13.0
+_PULSED = np.log(0.6)  # fish drum in deep pulses; a propeller only swells its noise
+_RHYTHM, _PULSES = TRAITS.index("rhythm"), TRAITS.index("pulses")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What a detector says of a contact."""
+
+    tonals_hz: tuple[float, ...] = ()
+    broadband_hz: tuple[float, float] | None = None
+    blade_rate_hz: float | None = None
+    snr_db: float = 0.0
+    directional: bool = False
+    """It has a bearing, which weather and hum have not."""
+    shared: bool = False
+    """Other contacts are heard in the same sound."""
+
+
+class Verdict(NamedTuple):
+    sound_class: SoundClass
+    vessel_probability: float
+    evidence: str
+
+
+def classify(sound: Signature, model: SoundModel = MODEL) -> Verdict:
+    """What a sound is like by the model alone. It suits a background, where no alarm is at stake."""
+    traits = sound.row[PART["traits"]]
+    chances = model.probabilities(traits)
+    sound_class: SoundClass = "unknown"
+    if _is_vessel(traits, model):
+        sound_class = "vessel"
+    elif chances.argmax() in (ANIMAL, WEATHER):
+        sound_class = "animal" if chances.argmax() == ANIMAL else "weather"
+    return Verdict(sound_class, float(chances[VESSEL]), _in_words(sound, Claim()))
+
+
+def judge(
+    claim: Claim, life: Stretch, now: Stretch, background: Stretch | None, model: SoundModel = MODEL
+) -> Verdict:
+    """From all of the contact's sound, its newest seconds, and the sensor's sound before it."""
+    chances, newest = model.probabilities(life.traits), model.probabilities(now.traits)
+    vessel, tonals_hz = float(chances[VESSEL]), np.array(claim.tonals_hz)
+    grid_hz, hum = _mains(tonals_hz, life, now, background, directional=claim.directional)
+    beats = claim.blade_rate_hz is None or (grid_hz and _on_grid(np.array(claim.blade_rate_hz), grid_hz))
+    lines_only = len(tonals_hz) > 0 and claim.broadband_hz is None
+    if lines_only and hum.all() and beats and (claim.shared or newest[VESSEL] < VESSEL_FROM):
+        evidence = f"{_counted(len(hum), 'steady line')} on the {grid_hz} Hz mains"
+        return Verdict("hum", min(vessel, HUM_VESSEL_PROBABILITY), evidence)
+    if _is_vessel(life.traits, model):
+        return Verdict("vessel", vessel, _in_words(Signature.from_stretch(life), claim))
+    calls = np.array([_is_call(hz, life, now) for hz in tonals_hz], bool)
+    if not (hum | calls).all():
+        left = tonals_hz[~(hum | calls)]
+        where = f"at {left[0]:.1f} Hz" if len(left) == 1 else f"from {left.min():.0f} Hz up"
+        return Verdict("unknown", vessel, f"{_counted(len(left), 'line')} {where} that nothing explains")
+    if beats and max(vessel, newest[VESSEL]) < NO_VESSEL_BELOW:
+        if chances.argmax() == ANIMAL and (lines_only or _only_calls(claim, life, now, background)):
+            return Verdict("animal", vessel, "calls that come and go, with nothing steady under them")
+        if not (calls.any() or claim.directional) and (weather := _weather(claim, now, background, newest)):
+            return Verdict("weather", vessel, weather)
+    return Verdict("unknown", vessel, _in_words(Signature.from_stretch(life), claim))
+
+
+def _is_vessel(traits: Floats, model: SoundModel) -> bool:
+    """A pulsed sound must be a vessel without its rhythm too, since some fish drum like a propeller."""
+    traits = traits.copy()
+    if traits[_PULSES] > _PULSED:
+        traits[_RHYTHM] = min(traits[_RHYTHM], model.mean[_RHYTHM])
+    return bool(model.probabilities(traits)[VESSEL] >= VESSEL_FROM)
+
+
+def _on_grid(hz: Floats, grid_hz: float) -> Mask:
+    harmonics = np.maximum(np.rint(hz / grid_hz), 1)
+    return np.asarray(np.abs(hz - harmonics * grid_hz) <= _LINE_ERROR_HZ + _GRID_ERROR_HZ * harmonics)
+
+
+def _mains(
+    tonals_hz: Floats, life: Stretch, now: Stretch, background: Stretch | None, *, directional: bool
+) -> tuple[int, Mask]:
+    """The grid, and the tonals that are its hum: on its harmonics, and no louder than they have been."""
+    for grid_hz in MAINS_HZ:
+        hum = _on_grid(tonals_hz, grid_hz)
+        if not hum.any() or (directional and background is None):
+            continue
+        lines_hz, sigmas = life.lines()
+        heard_hz = np.concatenate([tonals_hz, lines_hz[sigmas > 4]])
+        harmonics = np.unique(np.rint(heard_hz[_on_grid(heard_hz, grid_hz)] / grid_hz))
+        if 1 not in harmonics and (harmonics % 2).sum() < 2:
+            continue
+        if background is not None:
+            bins = np.minimum(np.rint(tonals_hz).astype(int), len(now.steady) - 1)
+            louder = now.steady[bins] > background.steady[bins] + _DOUBLED + now.scatter
+            hum &= ~louder | (now.prominence[bins] < background.prominence[bins] + _DOUBLED + now.scatter)
+            if directional:  # the background is another beam's
+                hum &= background.prominence[bins] > 3 * background.scatter
+        return grid_hz, hum
+    return 0, np.zeros(len(tonals_hz), bool)
+
+
+def _is_call(hz: float, life: Stretch, now: Stretch) -> bool:
+    """Wide sound comes and goes here, and no line stays."""
+    at = round(hz)
+    if not _CALL_HZ <= at < len(life.steady):
+        return False
+    stays = any(sound.prominence[at - 1 : at + 2].max() > 2.5 * sound.scatter for sound in (life, now))
+    return not stays and bool(np.median(life.passing[at - _CALL_HZ : at + _CALL_HZ + 1]) > _DOUBLED)
+
+
+def _own_bands(claim: Claim, sound: Stretch) -> Mask:
+    low_hz, high_hz = claim.broadband_hz or (0, np.inf)
+    return (BAND_EDGES_HZ[1:] > low_hz) & (BAND_EDGES_HZ[:-1] < high_hz) & np.isfinite(sound.bands_db)
+
+
+def _only_calls(claim: Claim, life: Stretch, now: Stretch, background: Stretch | None) -> bool:
+    """Its band swings, and between the calls the sea is as quiet as before."""
+    own = _own_bands(claim, now)
+    if background is None or not own.any() or (claim.directional and claim.snr_db < _LOUD_DB):
+        return False
+    steady_rise_db = (now.quiet_db - background.quiet_db)[own].mean()
+    return bool(life.swing_db[own].max() >= _CALL_SWING_DB and steady_rise_db < _RISEN_DB)
+
+
+def _weather(claim: Claim, now: Stretch, background: Stretch | None, chances: Floats) -> str | None:
+    """Why the rise is rain or wind, if it is."""
+    own = _own_bands(claim, now)
+    if background is None or not own.any() or DB * now.traits[_RHYTHM] >= _RHYTHM_DB:
+        return None
+    rise_db = now.bands_db - background.bands_db
+    # Where the rise is too small to measure, take the most that could hide there.
+    added_db = background.bands_db + DB * np.log(np.expm1(np.maximum(rise_db, _RISEN_DB) / DB))
+    low = (BAND_EDGES_HZ[:-1] >= 100) & (BAND_EDGES_HZ[1:] <= 1000) & (rise_db > 2 * _RISEN_DB)
+    hiss = rise_db[-1] > _RISEN_DB and rise_db[-1] >= np.median(rise_db[2:10]) + _RISEN_DB
+    if hiss and added_db[-1] >= max(added_db[low].max(initial=-np.inf), added_db[-3]) - _RAIN_FALL_DB:
+        return "a hiss that is as strong at 6 kHz as below, with no lines and no propeller"
+    loud = own & (rise_db >= _LOUD_DB)
+    if loud.any() and chances.argmax() == WEATHER and np.median(now.swing_db[loud]) >= _GUST_SWING_DB:
+        return "loud, smooth and gusting, with no lines and no propeller"
+    return None
+
+
+def _in_words(sound: Signature, claim: Claim) -> str:
+    lines, traits = max(len(sound.lines_hz), len(claim.tonals_hz)), sound.traits
+    words = [_counted(lines, "steady line") if lines else "no lines"]
+    if claim.blade_rate_hz:
+        words.append(f"a propeller at {claim.blade_rate_hz:.1f} Hz")
+    elif len(sound.rhythms_hz):
+        words.append(f"a rhythm at {sound.rhythms_hz[0]:.1f} Hz")
+    else:
+        words.append("no propeller heard")
+    if traits["pulses"] > _PULSED:
+        words.append("comes in pulses")
+    else:
+        words.append("rises and falls" if traits["swing"] >= np.log(_CALL_SWING_DB) else "an even level")
+    return ", ".join(words)
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
