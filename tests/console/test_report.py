@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from halocline_services.analysis.report.waterfall import WholeWaterfall
 from halocline_simulators.em.recording import write_recording
 from halocline_simulators.sonar import Simulator
+from tests.analysis.deployments import Boat, write_deployment
 from tests.console import feeds
 from tests.rig import HALOCLINE
 
@@ -30,7 +31,7 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
     expect(rows).to_have_count(4)
     expect(rows.filter(has_text="Body")).to_contain_text("Conductive")
     passer = rows.filter(has_text="700 Hz")
-    expect(passer).to_contain_text(re.compile(r"2024-05-01 12:01:4\d1 min 4\d s into <i>array & co.*Cleared"))
+    expect(passer).to_contain_text(re.compile(r"12:01:[34]\d1 min [34]\d s into <i>array & co.*Cleared"))
     assert {"12:02", "12:10"} <= set(tab.picture("Bearing-time record").texts())
 
     passer.click()
@@ -39,17 +40,17 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
     y, hz = lofargram.label("12:02:30")["y"], lofargram.x_scale((200, "200"), (400, "400"))
     line = max(lofargram.colour(hz(700) + off, y, 30).sum() for off in (-1, 0, 1))
     assert line > 2 * lofargram.colour(hz(600), y, 30).sum()
-    for title in (
-        "NeuroScale",
-        "Beam dissimilarity",
-        "Cross-section",
-        "Phase",
-        "U-matrix",
-        "Phase and depth",
-    ):
+    for title in ("NeuroScale", "Beam dissimilarity"):
         assert tab.picture(title).texts()
+        assert "12:01:40" < tab.panel(title).locator("time").inner_text() < "12:03:25"
     for title in ("DEMON spectrum", "Filter response and spectrum"):
         assert tab.traces(title)[-1]["y"]
+    expect(tab.panel("Cross-section")).to_be_hidden()
+
+    rows.filter(has_text="Body 1 on line").click()
+    expect(tab.panel("Lofargram")).to_be_hidden()
+    for title in ("Cross-section", "Phase", "U-matrix", "Phase and depth"):
+        assert tab.picture(title).texts()
 
 
 def test_a_blip_and_a_profile_at_one_frequency_are_drawn_but_not_reported_as_empty(new_tab, tmp_path):
@@ -83,3 +84,37 @@ def test_a_long_waterfall_keeps_each_level_at_its_time_in_few_rows(seconds, incr
     assert min(seconds, 10) <= len(view["times"]) <= 20
     for end, (level,) in zip(view["times"], view["levels"], strict=True):
         assert level == pytest.approx(levels[(times > end - view["row_s"]) & (times <= end)].mean(), abs=0.5)
+
+
+def test_a_deployment_opens_with_its_levels_and_calendar_and_can_be_heard_and_printed(new_tab, tmp_path):
+    starts_s = [86_400 * day + 3600 * hour for day in (0, 1, 3) for hour in (6, 18)]
+    card = write_deployment(tmp_path / "card", starts_s, 30, [Boat(21_605, 21_620, 110)])
+    tab = new_tab(report_of(card)).open()
+    expect(tab.page.locator("main .panel").first).to_have_attribute(
+        "aria-label", "Long-term spectral average"
+    )
+    expect(tab.panel("Long-term spectral average")).to_contain_text("1 vessel passage")
+    assert "dB full scale in 1 Hz" in tab.picture("Level percentiles").texts()
+
+    calendar = tab.picture("Calendar")
+    days = [calendar.label(f"05-0{day}")["x"] for day in (1, 2, 3)]
+    hour_px = (calendar.label("12")["y"] - calendar.label("06")["y"]) / 6
+    top = calendar.label("06")["y"]
+    with_vessel, recorded, unrecorded = (calendar.colour(x, top + 1, int(hour_px - 2)) for x in days)
+    assert with_vessel[0] > 1.5 * recorded[0]
+    assert recorded[2] > 2 * unrecorded[2]
+    average = tab.picture("Long-term spectral average")
+    assert average.colour(average.label("05-03")["x"] + 50, 100, 100).max() < 35
+    calendar.click(days[2], top)
+    expect(tab.panel("Passages of the day")).to_contain_text("nothing was recorded")
+    calendar.click(days[0], top)
+    expect(tab.panel("Passages of the day")).to_contain_text("into 7001.240501060000.wav")
+
+    tab.button("Play Contact 1").click()
+    tab.page.wait_for_function("document.querySelector('audio').currentTime > 0")
+    assert tab.page.evaluate("document.querySelector('audio').duration") == pytest.approx(20, abs=0.3)
+
+    tab.page.set_viewport_size({"width": 718, "height": 1000})  # A4 within its margins
+    tab.page.emulate_media(media="print")
+    last_column = tab.panel("Alarms").get_by_role("columnheader", name="End").bounding_box()
+    assert last_column["x"] + last_column["width"] <= 718

@@ -262,8 +262,8 @@ def test_channels_can_be_chosen(tmp_path):
 @pytest.mark.parametrize("suffix", [".wav", ".flac"])
 def test_a_feed_can_be_read_from_any_moment(tmp_path, suffix):
     sound = np.vstack([write(tmp_path / f"20240501_12{minute}000{suffix}", 2) for minute in range(3)])
-    frames = list(only_feed(tmp_path).frames_from(NOON + 600.5))
-    assert (frames[0].time, frames[-1].end) == (NOON + 600.5, True)
+    frames = list(only_feed(tmp_path).frames_from(NOON + 600.5, "stream", 20))
+    assert (frames[0].time, frames[0].seq, frames[-1].end) == (NOON + 600.5, 20, True)
     np.testing.assert_array_equal(np.vstack([frame.samples for frame in frames]), sound[2500:])
 
 

@@ -16,8 +16,11 @@ import orjson
 
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
+from halocline.wire.topics import SYSTEM
+from halocline_services.analysis.offline import Offline
 from halocline_services.analysis.one_feed import Analysis, Request
-from halocline_services.analysis.outcome import Outcome
+from halocline_services.analysis.outcome import FeedOutcome
+from halocline_services.analysis.whole_site import analyse_site
 
 _PROCESSES = multiprocessing.get_context("spawn")  # the progress bar's thread rules out forking
 _shares_done: MutableSequence[float] = []
@@ -34,13 +37,15 @@ class Batch:
     def share_done(self) -> float:
         return sum(self._shares_done) / len(self._feeds)
 
-    def run(self, emit: Callable[[Event], object]) -> list[Outcome]:
-        """`emit` gets the events feed by feed, with one `sequence` through them all."""
+    def run(self, emit: Callable[[Event], object]) -> list[FeedOutcome]:
+        """`emit` gets the events feed by feed, or for a site in time order, with one `sequence`."""
         sequence = itertools.count(1)
 
         def renumber(event: Event) -> None:
             emit(event | {"sequence": next(sequence)})
 
+        if (site := Offline(SYSTEM, self._request.settings)).has_stages:
+            return analyse_site(site, self._feeds, self._request, renumber, self._shares_done.__setitem__)
         if self._workers > 1:
             return self._run_in_parallel(renumber)
         return [
@@ -48,7 +53,7 @@ class Batch:
             for index, feed in enumerate(self._feeds)
         ]
 
-    def _run_in_parallel(self, emit: Callable[[Event], object]) -> list[Outcome]:
+    def _run_in_parallel(self, emit: Callable[[Event], object]) -> list[FeedOutcome]:
         outcomes, abandoned = [], _PROCESSES.RawValue(c_bool, False)
         with (
             tempfile.TemporaryDirectory() as folder,
@@ -76,7 +81,7 @@ def _start_worker(shares_done: MutableSequence[float], abandoned: c_bool) -> Non
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and abandons the work
 
 
-def _analyse(request: Request, index: int, feed: Feed, spool: Path) -> Outcome:
+def _analyse(request: Request, index: int, feed: Feed, spool: Path) -> FeedOutcome:
     def on_progress(share: float) -> None:
         if _abandoned.value:
             raise CancelledError

@@ -3,9 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from halocline.packing import State
 from halocline.stages import Arrival, Input, Job, JobDone, Output
 from halocline.wire.alarm_events import Event
 from halocline.wire.feeds import Frame
@@ -14,6 +16,7 @@ from halocline.wire.ingested import FeedEnded
 from halocline.wire.message import Message
 from halocline.wire.queries import Answer, Query
 from halocline.wire.topics import RAW, SYSTEM, Source
+from halocline_services.alarms.alarm import Alarm
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
 from halocline_services.pipeline.chain import Chain
@@ -87,6 +90,39 @@ class Offline:
         query = Query(sensor=self.sensor, service=service, name=name, parameters=parameters)
         return next(said for said in self._deliver(query.channel, query) if isinstance(said, Answer))
 
+    def offset_s(self, time: float) -> float:
+        """From the first input."""
+        return round(time - (self._start_time or 0.0), 3) + 0.0
+
+    def state(self) -> State:
+        counters = ("sequence", f"sequence/{self.sensor}", f"alarms/{self.sensor}")
+        return {
+            "stages": {
+                name: stage.state()
+                for name, stage in self._chain.stages.items()
+                if name not in self._chain.failures
+            },
+            "failures": self._chain.failures,
+            "alarms": [alarm.model_dump_json() for alarm in self._book.active()],
+            "counters": {name: self._history.mark(name) for name in counters},
+            "start_time": self._start_time,
+        }
+
+    def restore(self, state: State) -> None:
+        """As a live system restarts from its checkpoints and its history."""
+        self._start_time, self._chain.failures = state["start_time"], state["failures"]
+        run_id = f"offline{state['counters']['sequence']}"  # so that no finding gets an earlier one's key
+        self._chain.context = replace(self._chain.context, run_id=run_id)
+        for name, saved in state["stages"].items():
+            self._chain.stages[name] = self._chain.create(name)
+            self._chain.stages[name].restore(saved)
+        for alarm in state["alarms"]:
+            self._history.append(Alarm.model_validate_json(alarm), "updated")
+        for name, count in state["counters"].items():
+            self._history.set_mark(name, count)
+        self._history.commit()
+        self._book.reload()
+
     def _take(self, time: float, inputs: Iterable[tuple[str, Input]]) -> Results:
         self._time = time
         if self._start_time is None:
@@ -130,8 +166,6 @@ class Offline:
     def _events(self) -> list[Event]:
         events = self._book.commit()
         if events:  # the caller has them now, and months of them would fill the memory
-            self._history.prune(-math.inf, events[-1]["sequence"], quota_bytes=0)
-        return [event | {"offset_s": self._offset_s(event)} for event in events]
-
-    def _offset_s(self, event: Event) -> float:
-        return round(datetime.fromisoformat(event["time"]).timestamp() - (self._start_time or 0.0), 3) + 0.0
+            self._history.prune(math.inf, events[-1]["sequence"], quota_bytes=0)
+        times = (datetime.fromisoformat(event["time"]).timestamp() for event in events)
+        return [event | {"offset_s": self.offset_s(time)} for event, time in zip(events, times, strict=True)]

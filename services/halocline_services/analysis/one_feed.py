@@ -1,26 +1,28 @@
 """One feed through the stages."""
 
+import math
 import os
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from halocline.errors import InputError
+from halocline.files.audio_feed import AudioFeed
 from halocline.files.feed import Feed
+from halocline.packing import State
 from halocline.wire.alarm_events import Event
-from halocline.wire.em_body import BodiesMap
-from halocline.wire.feeds import SonarFrame
-from halocline.wire.findings import Findings
+from halocline.wire.feeds import Frame, SonarFrame
 from halocline.wire.ingested import Beams, SensorStatus
 from halocline.wire.message import Message
 from halocline.wire.sonar_contact import ContactsMap
+from halocline_services.analysis.bookmark import Bookmark
+from halocline_services.analysis.coverage import Coverage, note_service_faults
+from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.em_tables import EmTables
-from halocline_services.analysis.offline import ALARMS_ONLY, Offline
-from halocline_services.analysis.outcome import Alarm, Outcome
-from halocline_services.analysis.report import FeedReport, ReportCollector
-from halocline_services.analysis.summary import counted
+from halocline_services.analysis.logbook import Logbook
+from halocline_services.analysis.offline import ALARMS_ONLY, Offline, Results
+from halocline_services.analysis.outcome import FeedOutcome
+from halocline_services.analysis.report.collector import ReportCollector
 from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import Settings
 
@@ -31,134 +33,126 @@ class Request:
     tables: Mapping[str, Path] | None = None
     """Where to write each table, by its file name."""
     report: bool = False
-    given: tuple[Path, ...] = ()
-    """The files and folders as the user named them."""
+    bookmarks: Path | None = None
+    """A folder in which to note how far each feed has got, so that an interrupted run can be resumed."""
+    conditions: str = ""
+    """All that the results depend on, apart from the files."""
+    heard_by_site: bool = False
 
 
 class Analysis:
+    """Give each of `frames` to `step`, then call `end` and `conclude`; or let `run` do it all."""
+
     def __init__(self, feed: Feed, request: Request, emit: Callable[[Event], object]) -> None:
-        self._feed, self._emit, self._given = feed, emit, request.given
+        self._feed, self._emit = feed, emit
         self._tables = EmTables(request.tables, feed.sensor) if request.tables and feed.kind == "em" else None
         services = (*ALARMS_ONLY, "som") if self._tables else ALARMS_ONLY
-        self._offline = Offline(feed.sensor, request.settings, STAGES if request.report else services)
-        self._collector = ReportCollector(self._offline) if request.report else None
-        self._outcome = Outcome(feed.sensor, feed.kind)
-        self._alarms: dict[str, Alarm] = {}
-        self._frames, self._sound_s = 0, 0.0
-        self._not_ready = "no whole second was analysed" if feed.kind == "sonar" else "nothing was located"
-        self._unexplained: dict[float, str] = {}
-        self._band_hz: tuple[float, float] | None = None
-        self._beams_are_channels = True
+        needs_all = request.report or request.heard_by_site
+        self._offline = Offline(feed.sensor, request.settings, STAGES if needs_all else services)
+        self._logbook, self._coverage = Logbook(feed), Coverage()
+        self._collector = self._bookmark = None
+        if request.report:
+            can_excerpt = isinstance(feed, AudioFeed)
+            self._collector = ReportCollector(
+                self._offline, self._logbook.is_clearest, can_excerpt=can_excerpt
+            )
+        if request.bookmarks and isinstance(feed, AudioFeed):
+            self._bookmark = Bookmark(request.bookmarks, feed, request.conditions)
+        self._outcome = FeedOutcome(feed.sensor, feed.kind)
+        self._latest_time = -math.inf
 
-    def run(self, on_progress: Callable[[float], object]) -> Outcome:
-        start_time = None
+    def run(self, on_progress: Callable[[float], object]) -> FeedOutcome:
+        for frame in self.frames():
+            self.step(frame)
+            on_progress(self._feed.progress)
+        self.end()
+        return self.conclude()
+
+    def frames(self) -> Iterator[Frame]:
         try:
-            for frame in self._feed.frames():
-                start_time = frame.time if start_time is None else start_time
-                events, messages = self._offline.feed(frame)
-                self._frames += 1
-                self._sound_s += frame.duration_s if isinstance(frame, SonarFrame) else 0.0
-                self._take_events(events)
-                self._take_messages(messages)
-                if self._collector:
-                    self._collector.collect(events, messages)
-                if self._tables:
-                    self._tables.take(frame.time - start_time, messages)
-                on_progress(self._feed.progress)
+            if self._bookmark and isinstance(self._feed, AudioFeed) and (saved := self._bookmark.read()):
+                self._restore(saved)
+                yield from self._feed.frames_from(**saved["next"])
+            else:
+                yield from self._feed.frames()
         except InputError as error:
             self._outcome.error = str(error)
-        events, messages = self._offline.finish()
-        self._take_events(events)
-        self._take_messages(messages)
-        outcome = self._conclude()
-        if self._collector:
-            outcome.report = _annotated(self._collector.finish(events), outcome, self._given)
-        return outcome
 
-    def _take_events(self, events: Iterable[Event]) -> None:
-        for event in events:
-            self._alarms.setdefault(event["id"], Alarm(event, event, event)).take(event)
-            self._emit(event)
+    def step(self, frame: Frame) -> list[Message]:
+        effort = self._coverage.effort
+        # Where files overlap, a time does not say which one to resume in.
+        if (
+            self._bookmark
+            and self._bookmark.is_due(at_gap=effort.is_gap_before(frame.time))
+            and frame.time > self._latest_time
+        ):
+            self._bookmark.write(self._state(frame))
+        self._latest_time = max(self._latest_time, frame.time)
+        self._coverage.frames += 1
+        if isinstance(frame, SonarFrame):
+            effort.record(frame.time, frame.duration_s)
+        messages = self._take(self._offline.feed(frame))
+        if self._tables:
+            self._tables.take(self._offline.offset_s(frame.time), messages)
+        return messages
 
-    def _take_messages(self, messages: Iterable[Message]) -> None:
-        for message in messages:
-            if isinstance(message, Findings) and STAGES[message.service].judges:
-                self._outcome.judged |= message.warming_up is None
-                self._not_ready = message.warming_up or self._not_ready
-            elif isinstance(message, ContactsMap):
-                self._band_hz = message.band_hz
-            elif isinstance(message, Beams):
-                self._beams_are_channels = message.layout.element_xyz_m is None
-            elif (
-                isinstance(message, BodiesMap)
-                and message.state != "locating"
-                and not message.sea_resistivity_ohm_m
-            ):
-                self._unexplained[message.time] = message.reason or message.state
-            elif isinstance(message, BodiesMap):
-                self._unexplained.pop(message.time, None)
+    def end(self) -> list[Message]:
+        return self._take(self._offline.finish())
 
-    def _conclude(self) -> Outcome:
+    def conclude(self) -> FeedOutcome:
         outcome, feed = self._outcome, self._feed
-        outcome.alarms = list(self._alarms.values())
-        outcome.rows = [
-            alarm.row(feed, beams_are_channels=self._beams_are_channels) for alarm in outcome.alarms
-        ]
+        self._logbook.close()
+        outcome.alarms, outcome.passages = self._logbook.alarms, self._logbook.passages
         outcome.warnings += feed.notes
-        if not self._frames:
+        if self._coverage.frames:
+            status = SensorStatus.model_validate(self._offline.ask("ingest", "status").data)
+            self._coverage.conclude(outcome, feed, status)
+        else:
             outcome.error = outcome.error or "it holds no frame that can be read"
-            return outcome
-        status = SensorStatus.model_validate(self._offline.ask("ingest", "status").data)
-        outcome.channel_name = (status.channel_kind or "channel").removesuffix("s")
-        outcome.description = self._describe(status)
-        rejected = f"{status.frames_rejected} of {self._frames} frames were rejected: {status.last_rejection}"
-        if status.frames_rejected >= self._frames:
-            outcome.error = rejected
-        elif status.frames_rejected:
-            outcome.warnings.append(rejected)
-        if status.channel_kind_assumed:
-            outcome.warnings.append(
-                f"its {status.channels} channels were assumed to be {status.channel_kind}, by their number; "
-                "say what they are with --channels, or give hydrophones' positions with --array"
-            )
-        if status.frames_lost:
-            outcome.warnings.append(f"{counted(status.frames_lost, 'frame')} never arrived")
-        if self._unexplained:
-            reason = self._unexplained[max(self._unexplained)]
-            outcome.warnings.append(
-                f"no locating in {len(self._unexplained)} of {self._frames} snapshots: {reason}"
-            )
-            outcome.judged &= len(self._unexplained) < self._frames
-        if not (outcome.judged or outcome.error or len(self._unexplained) >= self._frames):
-            faulty = any(row["kind"] == "sensor_fault" for row in outcome.rows)
-            cause = "too faulty" if faulty else "too short"
-            outcome.warnings.append(f"{cause} to judge, so not all clear ({self._not_ready})")
+        note_service_faults(outcome)
+        unjudged = outcome.error or (None if outcome.judged else outcome.warnings[-1])
+        outcome.inputs = dict.fromkeys(feed.paths, unjudged) | outcome.inputs | feed.left_out
+        outcome.whole &= not feed.left_out and not unjudged
+        if self._collector:
+            outcome.pictures = self._collector.finish()
         return outcome
 
-    def _describe(self, status: SensorStatus) -> str:
-        channels = f" of {counted(status.channels, self._outcome.channel_name)}" if status.channels else ""
-        if self._feed.kind == "em":
-            return f"{counted(self._frames, 'snapshot')}{channels}"
-        length = f"{self._sound_s:.3g} s" if self._sound_s < 600 else timedelta(seconds=round(self._sound_s))
-        band = f", searched from {self._band_hz[0]:.0f} to {self._band_hz[1]:.0f} Hz" if self._band_hz else ""
-        return f"{length}{channels}{band}"
+    def _take(self, results: Results) -> list[Message]:
+        events, messages = results
+        for message in messages:
+            self._coverage.hear(message)
+            if isinstance(message, Beams):
+                self._logbook.channel_name = message.layout.kind.removesuffix("s")
+                self._logbook.beams_are_channels = message.layout.element_xyz_m is None
+        self._logbook.take_events(events, self._coverage.effort.sound_s)
+        for message in messages:
+            if isinstance(message, ContactsMap):
+                self._logbook.take_contacts(message)
+        if self._collector:
+            self._collector.collect(events, messages)
+        for event in events:
+            self._emit(event)
+        return messages
 
+    def _state(self, following: Frame) -> State:
+        return {
+            "next": {"time": following.time, "stream_id": following.stream_id, "seq": following.seq},
+            "offline": self._offline.state(),
+            "logbook": self._logbook.state(),
+            "coverage": asdict(self._coverage),
+            "collector": self._collector and self._collector.state(),
+            # A file's name need not be UTF-8.
+            "left_out": [(os.fsencode(path), os.fsencode(why)) for path, why in self._feed.left_out.items()],
+        }
 
-def _annotated(report: FeedReport, outcome: Outcome, given: Iterable[Path]) -> FeedReport:
-    """With each alarm's place in the files, and all that keeps the page from meaning all clear."""
-    # A report is passed around, so it names what was analysed but not the folders above that.
-    above = sorted({f"{path.parent}{os.sep}" for path in given}, key=len, reverse=True)
-    folders = re.compile(rf"(?<![\w./])(?:{'|'.join(map(re.escape, above))})")
-
-    def public(text: str) -> str:
-        return folders.sub("", text).encode(errors="replace").decode()  # a file's name need not be UTF-8
-
-    alarms = [
-        row | {"active": row["event"] != "cleared", "file": public(row["file"]), "path": None}
-        for row in outcome.rows
-    ]
-    warnings = [public(text) for text in (outcome.error, *outcome.warnings) if text]
-    sensor = report.sensor | {"kind": outcome.kind, "warnings": warnings}
-    if outcome.error or not outcome.judged:
-        sensor |= {"state": "warming_up", "reason": warnings[0 if outcome.error else -1]}
-    return replace(report, sensor=sensor, alarms=alarms)
+    def _restore(self, saved: State) -> None:
+        self._offline.restore(saved["offline"])
+        self._logbook.restore(saved["logbook"])
+        self._coverage = Coverage(**saved["coverage"] | {"effort": Effort(**saved["coverage"]["effort"])})
+        if self._collector:
+            self._collector.restore(saved["collector"])
+        left_out = {Path(os.fsdecode(path)): os.fsdecode(cause) for path, cause in saved["left_out"]}
+        self._feed.leave_out(
+            {path: cause for path, cause in left_out.items() if path not in self._feed.left_out}
+        )
+        self._outcome.resumed_time = saved["next"]["time"]

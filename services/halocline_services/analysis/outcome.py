@@ -1,72 +1,41 @@
-"""What the analysis of one feed found, in memory that does not grow with its length."""
+"""What the analysis of one feed, or of the site, found."""
 
-import math
 from dataclasses import dataclass, field
-from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
-from halocline.files.feed import Feed
-from halocline.wire.alarm_events import Event
-from halocline.wire.details import details_of
 from halocline.wire.topics import SensorKind
-from halocline_services.analysis.report import FeedReport
+from halocline_services.analysis.effort import Effort
+from halocline_services.analysis.logbook import Rows
 
-# Of the events this near an alarm's peak the latest counts as its clearest, as it has heard the most.
-_AS_CLEAR_DB = 3.0
-
-
-@dataclass
-class Alarm:
-    """One alarm's life."""
-
-    first: Event
-    clearest: Event
-    last: Event
-    peak_db: float = -math.inf
-
-    def take(self, event: Event) -> None:
-        self.last = event
-        clarity_db = details_of(event).clarity_db()
-        self.peak_db = max(self.peak_db, clarity_db)
-        if clarity_db >= self.peak_db - _AS_CLEAR_DB:
-            self.clearest = event
-
-    @property
-    def duration_s(self) -> float:
-        return float(round(self.last["offset_s"] - self.first["offset_s"], 3))
-
-    def row(self, feed: Feed, *, beams_are_channels: bool) -> Event:
-        """Its values when it was clearest, with when and where in the files it was raised."""
-        channel = round(self.clearest.get("beam") or 0) if beams_are_channels else 0
-        begin, end = (
-            feed.place(datetime.fromisoformat(event["time"]).timestamp(), channel)
-            for event in (self.first, self.last)
-        )
-        return self.clearest | {
-            **{key: self.last[key] for key in ("sequence", "event", "time", "state", "reason")},
-            "offset_s": self.first["offset_s"],
-            "duration_s": self.duration_s,
-            "file": begin.path.name,
-            "path": str(begin.path.absolute()),
-            "file_offset_s": round(begin.offset_s, 3),
-            "begin_s": round(begin.running_s, 3),
-            "end_s": round(end.running_s, 3),
-            "channel": channel,
-        }
+if TYPE_CHECKING:
+    from halocline_services.analysis.report.collector import Pictures
 
 
 @dataclass
-class Outcome:
+class FeedOutcome:
     sensor: str
-    kind: SensorKind
+    kind: SensorKind | Literal["site"]
     description: str = ""
     """What was analysed, in a few words."""
-    channel_name: str = "beam"
     judged: bool = False
-    """If not, having no alarm does not mean all clear."""
+    """Any of it. If not, having no alarm does not mean all clear."""
+    whole: bool = True
+    """No part of its input went unjudged."""
+    reach: str = ""
+    """How far having no alarm can be trusted, such as the depth of sight."""
     warnings: list[str] = field(default_factory=list)
     error: str | None = None
-    """Why none of it could be analysed."""
-    alarms: list[Alarm] = field(default_factory=list)
-    rows: list[Event] = field(default_factory=list)
-    """Each alarm's `row`."""
-    report: FeedReport | None = None
+    """Why it could not be analysed."""
+    inputs: dict[Path, str | None] = field(default_factory=dict)
+    """Each file, with why it was not judged whole."""
+    alarms: Rows = field(default_factory=Rows)
+    passages: Rows = field(default_factory=Rows)
+    effort: Effort = field(default_factory=Effort)
+    resumed_time: float | None = None
+    """Where in the data an interrupted run was taken up."""
+    pictures: "Pictures | None" = None
+
+    def falls_short(self, warning: str) -> None:
+        self.whole = False
+        self.warnings.append(warning)

@@ -1,89 +1,75 @@
-/** The page that `halocline analyze --report` writes: the alarm table, then each feed's pictures. */
+/** The page that `halocline analyze --report` writes: each deployment at a glance, the alarms, then the pictures. */
 
 import { App } from "./app.js";
 import { StoredSource } from "./data/stored.js";
-import { badge, fill, h, patch, row, table } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { dateTime, duration } from "./format.js";
-import {
-  alarmGist,
-  alarmLasted,
-  alarmName,
-  alarmPlace,
-  alarmTone,
-  facts,
-  measurements,
-  originTag,
-  when,
-} from "./panels/alarm-text.js";
+import { originTag } from "./panels/alarm-text.js";
 import { sensorFormat } from "./panels/sensor-card.js";
+import { alarmTable } from "./report/alarm-table.js";
+import { deploymentView } from "./report/deployment.js";
 import { situationStrip } from "./shell/situation.js";
 import { VIEWS } from "./shell/views.js";
 
 /** @import { Alarm, Sensor } from "./data/api.js" */
 
 const OPEN_FEEDS = 4; // the others are drawn when they are opened
-const HEADINGS = ["Alarm", "Feed", "Raised (UTC)", "In file", "Lasted", "Where", "What", "End"];
 
-const packed = await fetch(`data:application/gzip;base64,${document.getElementById("stored")?.textContent}`);
-const unpacked = new Response(packed.body?.pipeThrough(new DecompressionStream("gzip")));
-const app = new App(new StoredSource(await unpacked.arrayBuffer()));
-const feeds = new Map(
-  (app.sensors ?? []).map((sensor, index) => [sensor.id, feedSection(sensor, index < OPEN_FEEDS)]),
-);
+const source = new StoredSource(await (await unpacked("stored")).arrayBuffer());
+const app = new App(source);
+const sensors = app.sensors ?? [];
+/** @type {Promise<unknown> | undefined} */
+let plotly;
+const table = alarmTable(app, source, choose);
+const feeds = new Map(sensors.map((sensor, index) => [sensor.id, feedSection(sensor, index < OPEN_FEEDS)]));
+const pictures = h("div", {}, ...feeds.values());
+app.watch(() => source.showAlarm(app.route.alarm));
 fill(
   document.body,
   h("header", "top-bar", h("h1", {}, "Halocline"), h("span", "subject", document.title)),
   situationStrip(app),
-  h("main", {}, warnings(), alarmTable(), ...feeds.values()),
+  h("main", {}, warnings(), ...deployments(), table, pictures),
 );
 
+/** @param {string} id of a script element that holds gzip as base64 */
+async function unpacked(id) {
+  const packed = await fetch(`data:application/gzip;base64,${document.getElementById(id)?.textContent}`);
+  return new Response(packed.body?.pipeThrough(new DecompressionStream("gzip")));
+}
+
+/** It takes longer than all the rest, so the top of the page is drawn without it. */
+async function loadPlotly() {
+  const src = URL.createObjectURL(await (await unpacked("plotly")).blob());
+  await new Promise((onload) => document.head.append(h("script", { src, onload })));
+}
+
+/**
+ * Puts the alarm's feed under the table, and folds the others away.
+ * @param {Alarm} alarm
+ */
+function choose(alarm) {
+  app.selectAlarm(alarm);
+  for (const [id, section] of feeds) section.open = id === alarm.sensor;
+  const chosen = feeds.get(alarm.sensor);
+  if (chosen && pictures.firstChild !== chosen) pictures.prepend(chosen);
+  table.scrollIntoView();
+}
+
 function warnings() {
-  const lines = (app.sensors ?? []).flatMap(({ id, reason, warnings = [] }) =>
+  const lines = sensors.flatMap(({ id, reason, warnings = [] }) =>
     [...new Set([reason, ...warnings])].map((text) => text && h("li", {}, `${id}: ${text}`)),
   );
   return lines.some(Boolean) && h("ul", { className: "warnings", ariaLabel: "Warnings" }, ...lines);
 }
 
-function alarmTable() {
-  const list = h("div", "scrolls");
-  app.watch(() =>
-    patch(
-      list,
-      app.alarms.length ? table(HEADINGS, app.alarms.map(alarmRow)) : h("p", "hint", "No alarm was raised."),
-    ),
-  );
-  const header = h(
-    "header",
-    {},
-    h("h2", {}, "Alarms"),
-    h("span", "caption", "Each as it was at its clearest. Choose one to see it in the pictures."),
-  );
-  return h("section", { className: "panel alarm-list", ariaLabel: "Alarms" }, header, list);
-}
-
-/** @param {Alarm} alarm */
-function alarmRow(alarm) {
-  const selected = alarm.id === app.route.alarm;
-  const select = () => {
-    app.selectAlarm(alarm);
-    feeds.get(alarm.sensor)?.setAttribute("open", "");
-  };
-  return row(
-    { className: selected ? "selected" : "", onclick: select },
-    h("button", { type: "button", className: "name" }, alarmName(alarm)),
-    shortened(alarm.sensor),
-    when(alarm.raised_time),
-    shortened(`${duration(alarm.file_offset_s ?? 0)} into ${alarm.file}`),
-    alarmLasted(app, alarm),
-    alarmPlace(app, alarm),
-    h("div", "wraps", alarmGist(alarm), selected && facts(measurements(alarm))),
-    alarm.active ? badge(alarmTone(alarm), "Still present") : badge("idle", "Cleared"),
-  );
-}
-
-/** @param {string} text a recorder's file names can be very long */
-function shortened(text) {
-  return h("div", { className: "shortened", title: text }, text);
+function deployments() {
+  return sensors
+    .filter(({ id }) => source.value(`/api/sensors/${id}/deployment`))
+    .map((sensor, index) =>
+      section(sensor, "at-a-glance", index < OPEN_FEEDS, async (scope) => [
+        deploymentView(scope, source.value(`/api/sensors/${sensor.id}/deployment`), choose),
+      ]),
+    );
 }
 
 /**
@@ -91,20 +77,30 @@ function shortened(text) {
  * @param {boolean} open
  */
 function feedSection(sensor, open) {
-  const { id, kind, time, start_time: start = 0 } = sensor;
+  return section(sensor, "feed", open, async (scope) => {
+    plotly ??= loadPlotly();
+    await plotly;
+    const views = Object.entries(VIEWS).filter(([, view]) => view.kind === sensor.kind);
+    return views.map(([name, view]) => h("div", `view ${name}`, ...view.panels(scope)));
+  });
+}
+
+/**
+ * @param {Sensor} sensor
+ * @param {string} className
+ * @param {boolean} open
+ * @param {(scope: import("./panels/panel.js").Scope) => Promise<HTMLElement[]>} content made when it first opens
+ */
+function section(sensor, className, open, content) {
+  const { id, time, start_time: start = 0, recorded_s: recordedS } = sensor;
   const span = time !== null && `${dateTime(start)} UTC · ${duration(time - start)}`;
-  const about = [sensorFormat(sensor), span].filter(Boolean).join(" · ");
-  const section = h(
-    "details",
-    { className: "feed", open },
-    h("summary", {}, h("b", "name", id), originTag(sensor.source), h("span", "format", about)),
-  );
-  const draw = () => {
-    const scope = { app, sensor: id, signal: new AbortController().signal };
-    const views = Object.entries(VIEWS).filter(([, view]) => view.kind === kind);
-    section.append(...views.map(([name, view]) => h("div", `view ${name}`, ...view.panels(scope))));
-  };
+  const recorded = recordedS && recordedS < (time ?? 0) - start - 2 && `${duration(recordedS)} recorded`;
+  const about = [sensorFormat(sensor), span, recorded].filter(Boolean).join(" · ");
+  const summary = h("summary", {}, h("b", "name", id), originTag(sensor.source), h("span", "format", about));
+  const details = h("details", { className, open }, summary);
+  const draw = async () =>
+    details.append(...(await content({ app, sensor: id, signal: new AbortController().signal })));
   if (open) draw();
-  else section.addEventListener("toggle", draw, { once: true });
-  return section;
+  else details.addEventListener("toggle", draw, { once: true });
+  return details;
 }

@@ -87,7 +87,7 @@ export function seaVerdict(app) {
       `Nothing here has been updated since ${clock(app.lostAt)} UTC.`,
     );
   }
-  if (!app.source.live) return reportVerdict(app, found);
+  if (!app.source.live) return reportVerdict(app);
   if (found) {
     const targets = app.alarms.filter((alarm) => !isFault(alarm));
     const parts = Object.entries({
@@ -106,17 +106,27 @@ export function seaVerdict(app) {
 
 /**
  * @param {App} app
- * @param {string} found
  * @returns {Verdict}
  */
-function reportVerdict(app, found) {
-  const unjudged = (app.sensors ?? []).filter(({ state }) => state === "warming_up").map(({ id }) => id);
-  const detail = unjudged.length ? `Not judged: ${unjudged.join(", ")}` : "in this analysis";
+function reportVerdict(app) {
+  const sensors = app.sensors ?? [];
+  // A report lists only so many alarms, but it counts them all.
+  const counts = sensors.flatMap((sensor) => Object.entries(sensor.alarm_counts ?? {}));
+  const found = tally(counts.flatMap(([kind, number]) => Array(number).fill({ kind })));
+  const unjudged = sensors.filter(({ state }) => state === "warming_up").map(({ id }) => id);
+  const partial = sensors.filter(({ id, whole }) => !whole && !unjudged.includes(id)).map(({ id }) => id);
+  const limits = [
+    unjudged.length && `Not judged: ${unjudged.join(", ")}`,
+    partial.length && `Partly not judged: ${partial.join(", ")}`,
+    ...sensors.map(({ id, reach }) => !found && reach && `${id}: ${reach}`),
+  ];
+  const detail = limits.filter(Boolean).join(" · ") || "in this analysis";
   if (found) return verdict("contact", found, detail);
   if (unjudged.length) return verdict("waiting", "No result", detail);
   const { tone } = systemVerdict(app);
   if (tone === "fault")
     return verdict(tone, "Result incomplete", "Nothing found, but a fault could hide a target.");
+  if (partial.length) return verdict("waiting", "Result incomplete", detail);
   return verdict(tone, "Nothing found", tone === "idle" ? detail : "but see the warnings");
 }
 

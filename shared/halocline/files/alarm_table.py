@@ -28,7 +28,12 @@ RAVEN_COLUMNS = (
         "SNR (dB)",
     ),
 )
-_RAVEN_KEYS = ("path", "channel", "begin_s", "end_s")
+ROW_KEYS = (
+    *PLACE_COLUMNS,
+    *("path", "channel", "feed_channel", "begin_s", "end_s", "begin_file", "begin_file_offset_s"),
+    *("peak_file", "peak_file_offset_s", "clearest_time", "summary_where", "summary_what"),
+)
+"""What an analysis adds to an event."""
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
@@ -69,7 +74,7 @@ def table_text(rows: Iterable[Iterable[Any]], separator: str = ",") -> str:
 
 
 def _own_keys(event: Event) -> list[str]:
-    return [key for key in event if key not in EVENT_KEYS and key not in (*PLACE_COLUMNS, *_RAVEN_KEYS)]
+    return [key for key in event if key not in EVENT_KEYS and key not in ROW_KEYS]
 
 
 def _item(item: Any) -> str:

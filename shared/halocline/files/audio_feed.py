@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import uuid
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -72,10 +71,9 @@ class Take:
             yield block[:, self.chosen] if self.chosen else block
 
     def source_of(self, channel: int) -> tuple[Path, int]:
-        """The file that holds one of its channels, and the channel's number there."""
-        channel %= self.channels
-        index, within = divmod(self.chosen[channel] if self.chosen else channel, self.files[0].channels)
-        return self.files[min(index, len(self.files) - 1)].path, within
+        """The file that holds one of its channels, and the channel's number before any were chosen."""
+        number = self.chosen[channel % self.channels] if self.chosen else channel % self.channels
+        return self.files[min(number // self.files[0].channels, len(self.files) - 1)].path, number
 
 
 class _Placed(NamedTuple):
@@ -105,16 +103,16 @@ class AudioFeed(Feed):
         self.notes += dict.fromkeys(file.note for take in takes for file in take.files if file.note)
         self._placed = list(self._place_stretches(start_time))
 
-    def frames_from(self, time: float) -> Iterator[Frame]:
-        """As `frames`, but from a moment at which one of those ended."""
-        return self._marked(self._frames(uuid.uuid4().hex[:16], time))
+    def frames_from(self, time: float, stream_id: str, seq: int) -> Iterator[Frame]:
+        """The rest of `frames`, from the one that had these values."""
+        return self._marked(self._frames(stream_id, time, seq), self._placed[0].time)
 
     def place(self, time: float, channel: int = 0) -> Place:
         placed = self._placed[self._index_at(time)]
         rate_hz = placed.take.sample_rate_hz
         offset_s = min(placed.first / rate_hz + max(time - placed.time, 0.0), placed.end / rate_hz)
-        path, within = placed.take.source_of(channel)
-        return Place(path, offset_s, placed.running_s + offset_s, within)
+        path, number = placed.take.source_of(channel)
+        return Place(path, offset_s, placed.running_s + offset_s, number)
 
     def excerpt(self, time: float, duration_s: float, channel: int) -> tuple[Floats, float] | None:
         """One channel's sound around a moment, from the stretch that holds it, and its sample rate."""
@@ -129,7 +127,11 @@ class AudioFeed(Feed):
         return (np.concatenate(blocks), take.sample_rate_hz) if blocks else None
 
     def _index_at(self, time: float) -> int:
-        return max(0, bisect_left(self._placed, time - _TIME_RESOLUTION_S, key=attrgetter("time")) - 1)
+        """Of the stretch that holds a moment, or else of the nearest."""
+        index = max(0, bisect_left(self._placed, time - _TIME_RESOLUTION_S, key=attrgetter("time")) - 1)
+        here, *following = self._placed[index : index + 2]
+        is_nearer = following and following[0].time - time < time - here.end_time - 2 * _TIME_RESOLUTION_S
+        return index + bool(is_nearer)
 
     def _place_stretches(self, start_time: float) -> Iterator[_Placed]:
         """Small gaps are closed until they add up, since each jump in time restarts the analysis."""
@@ -157,8 +159,11 @@ class AudioFeed(Feed):
                 f"{some_of(paths)}: starts up to {max(overlaps_s):.0f} s before the sound before it ends"
             )
 
-    def _frames(self, stream_id: str, from_time: float = -math.inf) -> Iterator[Frame]:
-        seq, total_s = itertools.count(), sum(take.samples / take.sample_rate_hz for take in self.takes)
+    def _frames(self, stream_id: str, from_time: float = -math.inf, first_seq: int = 0) -> Iterator[Frame]:
+        seq, total_s = (
+            itertools.count(first_seq),
+            sum(take.samples / take.sample_rate_hz for take in self.takes),
+        )
         for placed in self._placed:
             take, rate_hz = placed.take, placed.take.sample_rate_hz
             position = placed.first + round(max(from_time - placed.time, 0.0) * rate_hz)

@@ -31,7 +31,7 @@ class Place:
     running_s: float
     """From the start of the first file, leaving out the gaps."""
     channel: int = 0
-    """In that file."""
+    """As the files count them, which differs if channels were chosen."""
 
 
 class Feed(ABC):
@@ -58,9 +58,9 @@ class Feed(ABC):
         """Marked as a replay, with `end` on the last. Memory does not grow with the files' length."""
         return self._marked(self._frames(uuid.uuid4().hex[:16]))
 
-    def _marked(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+    def _marked(self, frames: Iterator[Frame], start_time: float | None = None) -> Iterator[Frame]:
         held = None
-        for frame in self.heading_log.steer(frames, self.notes) if self.heading_log else frames:
+        for frame in self.heading_log.steer(frames, self.notes, start_time) if self.heading_log else frames:
             if held:
                 yield held
             held = frame

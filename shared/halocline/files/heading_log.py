@@ -57,9 +57,14 @@ class HeadingLog:
             return None
         return float(np.interp(time, times_s, self.unwrapped_deg[near]) % 360)
 
-    def steer(self, frames: Iterable[Frame], notes: list[str]) -> Iterator[Frame]:
-        """The frames, each with the heading at its middle. Sound that the log does not cover gets a note."""
-        start_time, uncovered_s = None, 0.0
+    def steer(
+        self, frames: Iterable[Frame], notes: list[str], start_time: float | None = None
+    ) -> Iterator[Frame]:
+        """The frames, each with the heading at its middle. Sound that the log does not cover gets a note.
+
+        `start_time` is the feed's, if the frames begin later.
+        """
+        uncovered_s = 0.0
         for frame in frames:
             start_time = frame.time if start_time is None else start_time
             if not isinstance(frame, SonarFrame):

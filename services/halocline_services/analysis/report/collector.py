@@ -1,63 +1,57 @@
 """Gathers one feed's pictures while it is analysed, in memory that does not grow with its length."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 
 from halocline.packing import State
 from halocline.wire.alarm_events import Event
+from halocline.wire.details import class_of
+from halocline.wire.em_body import BodiesMap
+from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams, Sounding
+from halocline.wire.levels import MinuteLevels
 from halocline.wire.message import Message, Picture, Unavailable
+from halocline.wire.topics import SYSTEM
+from halocline_services.analysis.logbook import prominence
 from halocline_services.analysis.offline import Offline
-from halocline_services.analysis.report.waterfall import WholeWaterfall
+from halocline_services.analysis.report.sonar_views import SonarViews
+from halocline_services.analysis.report.spectral_summary import SpectralSummary
 
-POLL_S = 5.0  # a lofargram follows its contact from beam to beam this closely
-BEARING_TIME_ROWS, LOFARGRAM_ROWS = 900, 240  # about one for each pixel, or two
-MOST_LOFARGRAMS = 24  # for contacts; each adds up to 0.5 MB to the page at 4096 Hz
-FEW_CHANNELS = 4  # up to so many, each channel has a lofargram of the whole recording
-MOST_TRACK_POINTS = 400
+MOST_PICTURED = 24  # targets of one feed that keep pictures of their own
+_NOT_THEN: State = {"data": None, "detail": "It was not drawn while this target was there."}
 
 
 @dataclass
-class FeedReport:
+class Pictures:
     sensor: State
     """As in `/api/sensors`, with `start_time`."""
     updates: dict[str, State]
     """By path, what the gateway's WebSocket would send."""
-    alarms: list[Event] = field(default_factory=list)
-    """For the table. The analysis fills them in, since it knows where in the files they are."""
+    by_alarm: dict[str, dict[str, State]]
+    """The same for the time of each of the most prominent alarms."""
+    sounds: dict[str, bytes]
+    """By alarm, the MP3 of its beam, where the files do not hold that."""
+    long_term: State | None
 
 
 @dataclass
-class _Trail:
-    """What is kept of one contact."""
+class _Moment:
+    """The maps of the time at which a target was clearest."""
 
-    lofargram: WholeWaterfall | None = field(default_factory=lambda: WholeWaterfall(LOFARGRAM_ROWS))
-    demon: State | None = None
-    """From when it was strongest."""
-    snr_db: float = -math.inf
-    """At that time."""
-    points: list[tuple[float, float]] = field(default_factory=list)
-    point_s: float = 0.0
-
-    def mark(self, time: float, beam: float) -> None:
-        if len(self.points) > 1 and self.points[-1][0] - self.points[-2][0] < self.point_s:
-            self.points.pop()
-        self.points.append((time, beam))
-        if len(self.points) > MOST_TRACK_POINTS:
-            self.point_s = 2 * (time - self.points[0][0]) / MOST_TRACK_POINTS
-            self.points = self.points[::2]
+    prominence: Sequence[float] = ()
+    targets: int = 0
+    maps: dict[str, Picture | State] = field(default_factory=dict)
 
 
 class ReportCollector:
-    """Call `collect` with the results of every `Offline.feed`, then `finish`.
+    """Call `collect` with the results of every step, then `finish`.
 
-    Waterfalls cover the whole recording. Maps are those of the last moment with the most targets.
+    Waterfalls cover the whole recording. Until an alarm is chosen, maps are from the busiest target's moment.
     """
 
-    def __init__(self, offline: Offline) -> None:
-        self._offline = offline
+    def __init__(self, offline: Offline, is_clearest: Callable[[Event], bool], *, can_excerpt: bool) -> None:
+        self._is_clearest, self._can_excerpt = is_clearest, can_excerpt
         self._sensor: State = {
             "id": offline.sensor,
             "kind": None,
@@ -66,55 +60,67 @@ class ReportCollector:
             "state": "ended",
         }
         self._targets: dict[str, Event] = {}
-        """The active contacts and bodies, by id."""
-        self._trails: dict[str, _Trail] = {}
-        self._pictures: dict[str, tuple[int, Picture | State]] = {}
-        """By path, each with the number of targets at its time."""
+        """The newest event of each active alarm that is no fault."""
+        self._moments: dict[str, _Moment] = {}
+        self._newest: dict[str, Picture | State] = {}
         self._reasons: dict[str, str] = {}
-        self._bearing_time = WholeWaterfall(BEARING_TIME_ROWS)
-        self._lofargrams: list[WholeWaterfall] = []
-        self._polled_time = -math.inf
+        self._views = SonarViews(offline)
+        self._long_term = SpectralSummary()
 
-    def collect(self, events: Iterable[Event], messages: Sequence[Message] = ()) -> None:
+    def collect(self, events: Iterable[Event], messages: Sequence[Message]) -> None:
+        targets = [event for event in events if class_of(event["kind"]) is not Fault]
+        for event in targets:
+            self._targets[event["id"]] = event
         for message in messages:
             self._hear(message)
-        for event in events:
-            self._hear_event(event)
-        # After the events, so that a picture counts the targets that were found in its own data.
-        for message in messages:
-            if isinstance(message, Picture):
-                self._keep(message.channel, message)
-        if self._sensor["kind"] == "sonar" and abs(self._sensor["time"] - self._polled_time) >= POLL_S:
+        for event in targets:
+            self._follow(event)
+        if self._sensor["kind"] == "sonar" and self._views.is_due(self._sensor["time"]):
             self._poll()
 
-    def finish(self, last_events: Iterable[Event]) -> FeedReport:
-        self.collect(last_events)
-        pictures = self._sonar_views() if self._sensor["kind"] == "sonar" else {}
-        for path, (_, picture) in self._pictures.items():
-            pictures[path] = picture.model_dump() if isinstance(picture, Picture) else picture
-        prefix = f"/api/sensors/{self._offline.sensor}"
-        updates: dict[str, State] = {
-            f"{prefix}/{path}": {"data": None, "detail": reason} for path, reason in self._reasons.items()
+    def finish(self) -> Pictures:
+        is_sonar = self._sensor["kind"] == "sonar"
+        if is_sonar:
+            self._poll()
+        sensor = self._sensor["id"]
+        prefix = "/api/site" if sensor == SYSTEM else f"/api/sensors/{sensor}"
+        shared: dict[str, State] = {
+            path: {"data": None, "detail": reason} for path, reason in self._reasons.items()
         }
-        updates |= {f"{prefix}/{path}": {"data": data} for path, data in pictures.items() if data}
-        for alarm_id, trail in self._trails.items():
-            kept = {"lofargram": trail.lofargram and trail.lofargram.view(), "demon": trail.demon}
-            updates |= {
-                f"/api/alarms/{alarm_id}/evidence/{name}": {"data": v} for name, v in kept.items() if v
+        newest = _dumped(self._newest) | (self._views.of_feed(self._sensor["channels"]) if is_sonar else {})
+        shared |= {path: {"data": data} for path, data in newest.items() if data}
+        by_alarm = {}
+        for alarm_id, moment in self._moments.items():
+            maps = dict.fromkeys(filter(_is_map, self._newest), _NOT_THEN)
+            maps |= {path: {"data": data} for path, data in _dumped(moment.maps).items()}
+            by_alarm[alarm_id] = {f"{prefix}/{path}": update for path, update in maps.items()} | {
+                f"/api/alarms/{alarm_id}/evidence/{name}": {"data": view}
+                for name, view in self._views.of_contact(alarm_id).items()
             }
-        return FeedReport(self._sensor, updates)
+        updates = {f"{prefix}/{path}": update for path, update in shared.items()}
+        if busiest := max(
+            self._moments.items(), key=lambda one: (one[1].targets, *one[1].prominence), default=None
+        ):
+            updates |= {path: update for path, update in by_alarm[busiest[0]].items() if path in updates}
+        return Pictures(self._sensor, updates, by_alarm, self._views.sounds(), self._long_term.view())
 
-    def _hear_event(self, event: Event) -> None:
-        alarm_id = event["id"]
-        if event["kind"] == "sonar_contact":
-            trail = self._trails.setdefault(alarm_id, _Trail())
-            trail.mark(datetime.fromisoformat(event["time"]).timestamp(), event["beam"])
-            if event["event"] in ("raised", "cleared"):
-                self._follow(event)
-        if event["active"] and event["kind"] in ("sonar_contact", "em_body"):
-            self._targets[alarm_id] = event
-        elif self._targets.pop(alarm_id, None):
-            self._drop_weakest_lofargram()
+    def state(self) -> State:
+        return {
+            "sensor": self._sensor,
+            "targets": self._targets,
+            "moments": {key: vars(one) | {"maps": _dumped(one.maps)} for key, one in self._moments.items()},
+            "newest": _dumped(self._newest),
+            "reasons": self._reasons,
+            "views": self._views.state(),
+            "long_term": vars(self._long_term),
+        }
+
+    def restore(self, state: State) -> None:
+        self._sensor, self._targets = state["sensor"], state["targets"]
+        self._newest, self._reasons = state["newest"], state["reasons"]
+        self._moments = {key: _Moment(**one) for key, one in state["moments"].items()}
+        self._views.restore(state["views"])
+        self._long_term = SpectralSummary(**state["long_term"])
 
     def _hear(self, message: Message) -> None:
         if isinstance(message, Unavailable):
@@ -124,71 +130,61 @@ class ReportCollector:
             self._sensor.update(kind="sonar", source=message.source, time=message.end_time)
             self._sensor.update(channels=message.layout.channels, channel_kind=message.layout.kind)
             self._sensor.update(sample_rate_hz=message.sample_rate_hz)
+            self._views.keeps_sound = not self._can_excerpt or message.layout.element_xyz_m is not None
         elif isinstance(message, Sounding):
             self._sensor.setdefault("start_time", message.time)
             self._sensor.update(kind="em", source=message.source, time=message.time)
             self._sensor.update(channels=len(message.snapshot.receiver_x_m), channel_kind="receivers")
+        elif isinstance(message, MinuteLevels):
+            self._long_term.add(message)
+        elif isinstance(message, BodiesMap):
+            self._newest[message.channel] = self._with_alarm_ids(message)
+        elif isinstance(message, Picture):
+            self._newest[message.channel] = message
+            if message.sensor == SYSTEM:
+                self._sensor.setdefault("start_time", message.time)
+                self._sensor.update(source=message.source, time=message.time)
 
-    def _keep(self, path: str, picture: Picture | State) -> None:
-        if path not in self._pictures or len(self._targets) >= self._pictures[path][0]:
-            self._pictures[path] = len(self._targets), picture
+    def _with_alarm_ids(self, found: BodiesMap) -> State:
+        """The alarms are where their bodies are just now; in the report they are where they were clearest."""
+        picture = found.model_dump()
+        alarms = [event for event in self._targets.values() if event["kind"] == "em_body" and event["active"]]
+        for body in picture["bodies"]:
+            apart_m = {
+                alarm["id"]: math.hypot(alarm["x_m"] - body["x_m"], alarm["depth_m"] - body["depth_m"])
+                for alarm in alarms
+                if alarm["contrast"] == body["contrast"]
+            }
+            body["alarm_id"] = min(apart_m, key=apart_m.__getitem__, default=None)
+        return picture
+
+    def _follow(self, event: Event) -> None:
+        alarm_id = event["id"]
+        moment = self._moments.setdefault(alarm_id, _Moment())
+        moment.prominence = max(tuple(moment.prominence), prominence(event))
+        if event["kind"] == "sonar_contact":
+            self._views.follow(event, self._sensor["channels"])
+        if self._is_clearest(event):
+            moment.targets = sum(target["active"] for target in self._targets.values())
+            moment.maps = {path: picture for path, picture in self._newest.items() if _is_map(path)}
+        if not event["active"]:
+            self._targets.pop(alarm_id, None)
+            ended = self._moments.keys() - self._targets.keys()
+            if len(ended) > MOST_PICTURED:
+                least = min(sorted(ended), key=lambda key: tuple(self._moments[key].prominence))
+                del self._moments[least]
+                self._views.drop_pictures(least)
 
     def _poll(self) -> None:
-        self._polled_time = self._sensor["time"]
-        self._extend(self._bearing_time, "bearing_time")
-        channels = self._sensor["channels"]
-        if channels <= FEW_CHANNELS:
-            self._lofargrams += [
-                WholeWaterfall(2 * LOFARGRAM_ROWS) for _ in range(channels - len(self._lofargrams))
-            ]
-            for beam, lofargram in enumerate(self._lofargrams):
-                self._extend(lofargram, "lofargram", beam=beam)
-        for contact in self._targets.values():
-            self._follow(contact)
-        if spectrum := self._ask("spectrum"):
-            self._keep("spectrum", spectrum)
+        contacts = [event for event in self._targets.values() if event["kind"] == "sonar_contact"]
+        if spectrum := self._views.poll(self._sensor["time"], self._sensor["channels"], contacts):
+            self._newest["spectrum"] = spectrum
 
-    def _follow(self, alarm: Event) -> None:
-        trail = self._trails[alarm["id"]]
-        if trail.lofargram is None:
-            return
-        beam = round(alarm["beam"]) % self._sensor["channels"]
-        self._extend(trail.lofargram, "lofargram", beam=beam)
-        if alarm["snr_db"] > trail.snr_db and (demon := self._ask("demon", beam=beam)):
-            trail.snr_db, trail.demon = alarm["snr_db"], demon
 
-    def _drop_weakest_lofargram(self) -> None:
-        ended = [
-            trail for name, trail in self._trails.items() if trail.lofargram and name not in self._targets
-        ]
-        if len(ended) > MOST_LOFARGRAMS:
-            weakest = min(ended, key=lambda trail: trail.snr_db)
-            weakest.lofargram = weakest.demon = None
+def _is_map(path: str) -> bool:
+    """Whether it shows one moment. The others, such as the filter, hold for the whole recording."""
+    return path.startswith("maps/") or path == "spectrum"
 
-    def _sonar_views(self) -> dict[str, State | None]:
-        self._poll()
-        tracks = [
-            {
-                "key": name,
-                "times": [time for time, _ in trail.points],
-                "beams": [beam for _, beam in trail.points],
-            }
-            for name, trail in self._trails.items()
-        ]
-        record = self._bearing_time.view()
-        views = {"bearing-time": record and record | {"tracks": tracks}}
-        if not self._lofargrams:
-            self._lofargrams = [WholeWaterfall(LOFARGRAM_ROWS)]
-            self._extend(self._lofargrams[0], "lofargram", beam=0)
-        for beam, lofargram in enumerate(self._lofargrams):
-            views[f"beams/{beam}/lofargram"] = lofargram.view()
-            views[f"beams/{beam}/demon"] = self._ask("demon", beam=beam)
-        return views
 
-    def _extend(self, waterfall: WholeWaterfall, name: str, **parameters: int) -> None:
-        if increment := self._ask(name, after=waterfall.time, **parameters):
-            waterfall.add(increment)
-
-    def _ask(self, name: str, **parameters: float) -> State | None:
-        answer = self._offline.ask("views", name, **parameters)
-        return answer.data if answer.status == 200 else None
+def _dumped(pictures: dict[str, Picture | State]) -> dict[str, State]:
+    return {path: one.model_dump() if isinstance(one, Picture) else one for path, one in pictures.items()}

@@ -6,12 +6,10 @@ import html
 import json
 import posixpath
 import re
-from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
 from halocline.packing import State, pack
-from halocline_services.analysis.report.collector import FeedReport
 
 CONSOLE = Path(__file__).parents[2] / "console"
 _RELATIVE_IMPORT = re.compile(r'from "(\.[^"]+\.js)"')
@@ -28,31 +26,22 @@ _PAGE = """<!doctype html>
 </head>
 <body>
 <noscript>This report draws its table and pictures with JavaScript.</noscript>
-<script type="application/gzip" id="stored" data-version="1">{stored}</script>
-<script src="{plotly}"></script>
+<script type="application/gzip" id="stored" data-version="2">{stored}</script>
+<script type="application/gzip" id="plotly">{plotly}</script>
 <script type="module">import "console/report.js";</script>
 </body>
 </html>
 """
 
 
-def write_report(path: Path, feeds: Sequence[FeedReport], title: str) -> None:
-    alarms = sorted(
-        (alarm for feed in feeds for alarm in feed.alarms), key=lambda alarm: alarm["raised_time"]
-    )
-    updates: State = {
-        "/api/sensors": {"data": [feed.sensor for feed in feeds]},
-        "/api/alarms": {"data": alarms},
-    }
-    for feed in feeds:
-        updates |= feed.updates
+def write_report(path: Path, updates: State, title: str) -> None:
     page = _PAGE.format(
         title=html.escape(title),
         icon=_data_url("image/svg+xml", (CONSOLE / "icon.svg").read_bytes()),
         style="".join(sheet.read_text("utf-8") for sheet in sorted(CONSOLE.glob("styles/*.css"))),
         import_map=json.dumps({"imports": dict(map(_module, sorted(CONSOLE.rglob("*.js"))))}),
-        stored=base64.b64encode(gzip.compress(pack(updates), compresslevel=3, mtime=0)).decode(),
-        plotly=_data_url("text/javascript", (files("plotly") / "package_data/plotly.min.js").read_bytes()),
+        stored=_compressed(pack(updates)),
+        plotly=_compressed((files("plotly") / "package_data/plotly.min.js").read_bytes()),
     )
     path.write_text(page, "utf-8", errors="replace")
 
@@ -66,6 +55,10 @@ def _module(file: Path) -> tuple[str, str]:
         file.read_text("utf-8"),
     )
     return name, _data_url("text/javascript", source.encode())
+
+
+def _compressed(content: bytes) -> str:
+    return base64.b64encode(gzip.compress(content, compresslevel=1, mtime=0)).decode()
 
 
 def _data_url(media_type: str, content: bytes) -> str:

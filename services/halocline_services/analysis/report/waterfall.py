@@ -1,12 +1,14 @@
 """A waterfall of any length in a bounded number of rows."""
 
 import math
+from typing import Self
 
 import numpy as np
 
 from halocline.arrays import Floats
 from halocline.packing import State
 
+_MOST_CELLS_A_ROW = 4096  # wider rows are fewer, so that a picture has a bounded size
 _THINNEST_SHARE = 1 / 40  # of the picture's height: about ten pixels
 
 
@@ -29,10 +31,10 @@ class WholeWaterfall:
             return
         if not self._fields or self._fields["levels"].shape[1] != levels.shape[1]:
             self._sums, self._start_time, self.row_s = {}, times[0] - 1, 1
-        self._fields, self.time = view, view["time"]
+        self._fields, self.time = view | {"times": None, "levels": levels[:0].copy()}, view["time"]
         for time, row in zip(times, levels.astype(np.float32), strict=True):
             self._put(math.floor((time - 0.5 - self._start_time) / self.row_s), row, 1)
-        while len(self._sums) > self._most_rows:
+        while len(self._sums) > self._most_rows * min(1.0, _MOST_CELLS_A_ROW / levels.shape[1]):
             self._join_pairs()
 
     def view(self) -> State | None:
@@ -47,6 +49,15 @@ class WholeWaterfall:
             "levels": np.round(means).astype(np.uint8),
             "row_s": self.row_s,
         }
+
+    def state(self) -> State:
+        return vars(self) | {"_sums": list(self._sums.items())}
+
+    @classmethod
+    def restored(cls, state: State) -> Self:
+        waterfall = cls(state["_most_rows"])
+        vars(waterfall).update(state, _sums=dict(state["_sums"]))
+        return waterfall
 
     def _shows_slivers(self) -> bool:
         """As a duty cycle does: mostly gaps, between stretches that are too thin to read."""

@@ -22,7 +22,7 @@ def analyze(
         typer.Option(metavar="OUT.html", help="Write one page with alarms and pictures."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write alarms as CSV and Raven tables, and EM results.")
+        Path | None, typer.Option(metavar="DIR", help="Write tables: alarms, passages, days, Raven, EM.")
     ] = None,
     sensor: reading.Sensor = None,
     channel: reading.Channel = None,
@@ -30,6 +30,9 @@ def analyze(
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
     heading_log: HeadingFile = None,
+    full_scale_db: Annotated[
+        float | None, typer.Option(metavar="DB", help="The pressure of a sample of 1.0, in dB re 1 µPa.")
+    ] = None,
     filter_file: Annotated[
         Path | None,
         typer.Option("--filter", metavar="JSON", help="From `fit-filter`, for the report's maps."),
@@ -42,18 +45,29 @@ def analyze(
     config: Config = None,
 ) -> None:
     """Find the alarms in recordings, with no broker."""
+    from importlib.metadata import version
+
     import orjson
 
-    from halocline.files.opening import open_feeds
+    from halocline.files.opening import open_inputs
     from halocline.files.outputs import Outputs
+    from halocline_services.alarms.alarm import iso
     from halocline_services.analysis.batch import Batch
+    from halocline_services.analysis.bookmark import bookmark_path
     from halocline_services.analysis.one_feed import Request
-    from halocline_services.analysis.report import write_report
-    from halocline_services.analysis.summary import summary_lines, table_names, write_alarm_tables
+    from halocline_services.analysis.report.contents import report_contents
+    from halocline_services.analysis.report.page import write_report
+    from halocline_services.analysis.summary import summary_lines
+    from halocline_services.analysis.tables import table_names, write_tables
     from halocline_services.settings import load_settings
 
     settings = load_settings(
-        config, channels=channels, array=array, sound_speed_m_s=sound_speed, filter=filter_file
+        config,
+        channels=channels,
+        array=array,
+        sound_speed_m_s=sound_speed,
+        filter=filter_file,
+        full_scale_db=full_scale_db,
     )
     options = reading.read_options(
         settings,
@@ -66,24 +80,30 @@ def analyze(
         component=component,
         heading_log=heading_log,
     )
-    feeds = open_feeds(files, options)
+    feeds, sidecars = open_inputs(files, options)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no worker is left behind
     with Outputs("analyze") as outputs:
         page = outputs.stage(report) if report else None
         tables = {name: outputs.stage(out / name) for name in table_names(feeds)} if out else None
-        batch = Batch(feeds, Request(settings, tables, report is not None, tuple(files)))
+        # With --json a run starts over, since what it printed before cannot be printed again.
+        beside = None if as_json else tables["alarms.csv"] if tables else page
+        bookmarks = beside.parent if beside else None
+        conditions = repr((version("halocline"), settings.model_dump_json(), options, bool(report)))
+        batch = Batch(feeds, Request(settings, tables, bool(report), bookmarks, conditions))
         with reading.progress_bar("Analysing", batch.share_done, shown=not (as_json and sys.stdout.isatty())):
             outcomes = batch.run(lambda event: typer.echo(orjson.dumps(event)) if as_json else None)
-        for outcome in outcomes:
-            for line in () if as_json else summary_lines(outcome):
-                typer.echo(reading.printable(line))
-            reading.warn(f"{outcome.sensor}: {warning}" for warning in outcome.warnings)
         if tables:
-            write_alarm_tables(tables, outcomes)
+            write_tables(tables, outcomes, sidecars)
         if page:
-            title = ", ".join(path.absolute().name for path in files)
-            write_report(
-                page, [outcome.report for outcome in outcomes if outcome.report], shorten(title, 120)
-            )
+            title = shorten(", ".join(path.absolute().name for path in files), 120)
+            write_report(page, report_contents(outcomes, feeds, files), title)
+    for outcome in outcomes:
+        if bookmarks:
+            bookmark_path(bookmarks, outcome.sensor).unlink(missing_ok=True)
+        if outcome.resumed_time is not None:
+            reading.warn([f"{outcome.sensor}: resumed an interrupted run at {iso(outcome.resumed_time)}"])
+        for line in () if as_json else summary_lines(outcome):
+            typer.echo(reading.printable(line))
+        reading.warn(f"{outcome.sensor}: {warning}" for warning in outcome.warnings)
     if errors := [f"{outcome.sensor}: {outcome.error}" for outcome in outcomes if outcome.error]:
         raise InputError("; ".join(errors))

@@ -56,13 +56,30 @@ export type Service = Model<"Service">;
 export type Health = Model<"Health">;
 export type Origin = NonNullable<Model<"Sensor">["source"]>;
 /** A report adds the optional keys. */
-export type Sensor = Model<"Sensor"> & { start_time?: number; warnings?: string[] };
+export type Sensor = Model<"Sensor"> & {
+  start_time?: number;
+  warnings?: string[];
+  /** Whether all its input was judged. */
+  whole?: boolean;
+  reach?: string;
+  recorded_s?: number;
+  /** By kind, with those that are not listed. */
+  alarm_counts?: Record<string, number>;
+  held_back?: number;
+};
 
 /** What the history and a report add to an event. */
 interface Listed {
   raised_sequence?: number;
   file?: string;
   file_offset_s?: number;
+  duration_s?: number;
+  began_time?: string;
+  clearest_time?: string;
+  /** Its place among a deployment's passages. */
+  passage?: number;
+  /** A passage that raised none. */
+  no_alarm?: boolean;
 }
 
 export type Contact = Model<"SonarContactEvent"> & Listed;
@@ -98,3 +115,34 @@ export type SomMap = Model<"SomMap">;
 export type Sections = Model<"EmSections">;
 export type TrackedBody = Model<"TrackedBody">;
 export type BodiesMap = Model<"BodiesMap">;
+
+/** In a report. Levels are NaN where nothing was measured. */
+export interface SpectralSummary {
+  unit: string;
+  edges_hz: NdArray;
+  column_s: number;
+  starts: NdArray<Float64Array>;
+  levels_db: NdArray;
+  range_db: [number, number];
+  percentiles: number[];
+  percentiles_db: NdArray;
+  mean_db: NdArray;
+}
+
+/** In a report. */
+export interface Deployment {
+  /** The start and end of each stretch. */
+  recorded: NdArray<Float64Array>;
+  long_term: SpectralSummary | null;
+  hours: Record<"starts" | "recorded_s" | "judged_s" | "vessel_s", NdArray<Float64Array>>;
+  passages: [
+    peakTime: number,
+    heardS: number,
+    levelDbRe1uPa: number | null,
+    snrDb: number,
+    isVessel: boolean,
+    what: string,
+    file: string,
+    fileOffsetS: number,
+  ][];
+}

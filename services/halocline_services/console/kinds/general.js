@@ -7,7 +7,7 @@ import { words } from "../format.js";
 const NOT_MEASURED = new Set(
   `version id sequence sensor_sequence log_id event kind sensor source time raised_time logged_time state active
   stale acknowledged shelved_until notes reason summary has_evidence raised_sequence offset_s duration_s file path
-  file_offset_s begin_s end_s channel`.split(/\s+/),
+  file_offset_s began_time clearest_time`.split(/\s+/),
 );
 const UNITS = { _m_s: "m/s", _hz: "Hz", _db: "dB", _deg: "°", _m: "m", _s: "s", _ms: "ms" };
 const IN_GIST = 3;

@@ -1,0 +1,120 @@
+"""The tables that `analyze --out` writes."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from halocline.files.alarm_table import PLACE_COLUMNS, alarm_columns, raven_table, table_text
+from halocline.files.feed import Feed
+from halocline.wire.alarm_events import Event
+from halocline.wire.sonar_contact import SonarContact
+from halocline_services.alarms.alarm import iso
+from halocline_services.analysis.effort import DAY_S, HOUR_S, Span, seconds_in
+from halocline_services.analysis.em_tables import EmTables
+from halocline_services.analysis.logbook import is_vessel, unix_s
+from halocline_services.analysis.outcome import FeedOutcome
+
+_PASSAGE_COLUMNS = (
+    *("sensor", "id", "first_heard_time", "peak_time", "last_heard_time", "heard_s", "level_db_re_1upa"),
+    *("sound_class", "held_back", *(SonarContact.COLUMNS or ())),
+    *("file", "file_offset_s", "peak_file", "peak_file_offset_s"),
+)
+_DAY_COLUMNS = (
+    "sensor",
+    "date",
+    "hours_recorded",
+    "hours_judged",
+    "passages",
+    "vessel_passages",
+    "hours_with_vessel",
+)
+
+Table = Iterator[Sequence[Any]]
+
+
+def table_names(feeds: Iterable[Feed]) -> Iterator[str]:
+    yield from ("alarms.csv", "passages.csv", "days.csv", "inputs.csv")
+    for feed in feeds:
+        yield from EmTables.file_names(feed.sensor) if feed.kind == "em" else [_raven_name(feed.sensor)]
+
+
+def write_tables(
+    paths: Mapping[str, Path], outcomes: Sequence[FeedOutcome], sidecars: Iterable[Path]
+) -> None:
+    """`paths` says where to write each of `table_names`. EM tables were written during the analysis."""
+
+    def write(name: str, text: str) -> None:
+        paths[name].write_text(text, encoding="utf-8", errors="replace", newline="")
+
+    write("alarms.csv", table_text(_alarms(outcomes)))
+    write("passages.csv", table_text(_passages(outcomes)))
+    write("days.csv", table_text(_days(outcomes)))
+    write("inputs.csv", table_text(_inputs(outcomes, sidecars)))
+    for outcome in outcomes:
+        if outcome.kind == "sonar":
+            others = (row for row in outcome.alarms if row["kind"] != "sonar_contact")
+            write(
+                _raven_name(outcome.sensor),
+                raven_table(map(_from_its_start, chain(outcome.passages, others))),
+            )
+
+
+def vessel_spans(outcome: FeedOutcome) -> list[Span]:
+    """When a vessel was heard. A passage that runs over a gap is not counted in it."""
+    vessels = filter(is_vessel, outcome.passages)
+    return outcome.effort.within(
+        (unix_s(row["first_heard_time"]), unix_s(row["last_heard_time"])) for row in vessels
+    )
+
+
+def _raven_name(sensor: str) -> str:
+    return f"{sensor}.selections.txt"
+
+
+def _from_its_start(row: Event) -> Event:
+    """Placed where its sound begins, and not where it was raised."""
+    return row | {"file": row["begin_file"], "file_offset_s": row["begin_file_offset_s"]}
+
+
+def _alarms(outcomes: Sequence[FeedOutcome]) -> Table:
+    columns = alarm_columns(row for outcome in outcomes for row in outcome.alarms)
+    yield (names := [name for name in (*PLACE_COLUMNS, *columns) if name not in ("sequence", "notes")])
+    for outcome in outcomes:
+        yield from ([row.get(name) for name in names] for row in outcome.alarms)
+
+
+def _passages(outcomes: Sequence[FeedOutcome]) -> Table:
+    yield (names := list(dict.fromkeys(_PASSAGE_COLUMNS)))
+    for outcome in outcomes:
+        yield from ([row.get(name) for name in names] for row in map(_from_its_start, outcome.passages))
+
+
+def _days(outcomes: Sequence[FeedOutcome]) -> Table:
+    yield _DAY_COLUMNS
+    for outcome in outcomes:
+        effort, days = outcome.effort, outcome.effort.periods(DAY_S)
+        all_spans = effort.recorded, effort.spans(judged=True), vessel_spans(outcome)
+        hours = [(seconds_in(spans, days, DAY_S) / HOUR_S).tolist() for spans in all_spans]
+        # A peak is stamped at the end of its second, so one at midnight belongs to the day before.
+        peaks = Counter(
+            ((unix_s(row["peak_time"]) - 1e-3) // DAY_S * DAY_S, is_vessel(row)) for row in outcome.passages
+        )
+        for day, recorded, judged, with_vessel in zip(days.tolist(), *hours, strict=True):
+            found = peaks[day, True] + peaks[day, False], peaks[day, True], with_vessel
+            yield (
+                outcome.sensor,
+                iso(day)[:10],
+                recorded,
+                judged,
+                *(found if judged or found[0] else [None] * 3),
+            )
+
+
+def _inputs(outcomes: Sequence[FeedOutcome], sidecars: Iterable[Path]) -> Table:
+    yield "path", "sensor", "status", "cause"
+    for outcome in outcomes:
+        for path, cause in outcome.inputs.items():
+            yield str(path), outcome.sensor, "not judged" if cause else "judged", cause
+    yield from ((str(path), None, "sidecar", None) for path in sidecars)

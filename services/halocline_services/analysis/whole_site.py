@@ -1,0 +1,59 @@
+"""Several feeds in time order, for the stages that hear every sensor."""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from halocline.files.feed import Feed
+from halocline.wire.alarm_events import Event
+from halocline.wire.feeds import Frame
+from halocline.wire.topics import SYSTEM
+from halocline_services.analysis.coverage import note_service_faults
+from halocline_services.analysis.logbook import Logbook
+from halocline_services.analysis.offline import Offline, Results
+from halocline_services.analysis.one_feed import Analysis, Request
+from halocline_services.analysis.outcome import FeedOutcome
+from halocline_services.analysis.report.collector import ReportCollector
+from halocline_services.analysis.summary import counted
+
+
+def analyse_site(
+    site: Offline,
+    feeds: Sequence[Feed],
+    request: Request,
+    emit: Callable[[Event], object],
+    on_progress: Callable[[int, float], object],
+) -> list[FeedOutcome]:
+    """An outcome for each feed, and a last one for the site."""
+    analyses = [Analysis(feed, replace(request, bookmarks=None, heard_by_site=True), emit) for feed in feeds]
+    logbook = Logbook(None)
+    collector = ReportCollector(site, logbook.is_clearest, can_excerpt=False) if request.report else None
+
+    def take(results: Results) -> None:
+        logbook.take_events(results.events, 0.0)
+        if collector:
+            collector.collect(*results)
+        for event in results.events:
+            emit(event)
+
+    turns = heapq.merge(*map(_turns, range(len(analyses)), analyses), key=lambda turn: turn[0])
+    for time, index, frame in turns:
+        take(site.hear(time, analyses[index].step(frame) if frame else analyses[index].end()))
+        on_progress(index, feeds[index].progress)
+    take(site.finish())
+    logbook.close()
+    outcomes = [analysis.conclude() for analysis in analyses]
+    whole = FeedOutcome(SYSTEM, "site", f"the site's {counted(len(feeds), 'feed')}", alarms=logbook.alarms)
+    whole.judged, whole.whole = any(one.judged for one in outcomes), all(one.whole for one in outcomes)
+    whole.pictures = collector.finish() if collector else None
+    note_service_faults(whole)
+    return [*outcomes, whole]
+
+
+def _turns(index: int, analysis: Analysis) -> Iterator[tuple[float, int, Frame | None]]:
+    """Each frame with its time, and then None for the feed's end."""
+    frame = None
+    for frame in analysis.frames():
+        yield frame.time, index, frame
+    if frame:
+        yield frame.time, index, None
