@@ -1,16 +1,11 @@
 """One alarm, and the events that describe it."""
 
-from datetime import UTC, datetime
-
 from pydantic import BaseModel
 
 from halocline.wire.alarm_events import AlarmState, Event, EventHeader, EventName, Note
 from halocline.wire.details import AnyDetails
+from halocline.wire.times import iso
 from halocline.wire.topics import Source
-
-
-def iso(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 class Alarm(BaseModel):

@@ -6,7 +6,8 @@ from itertools import pairwise
 from halocline.wire.alarm_events import Event, EventName, Note
 from halocline.wire.details import Details
 from halocline.wire.findings import Finding, Findings
-from halocline_services.alarms.alarm import Alarm, iso
+from halocline.wire.times import iso
+from halocline_services.alarms.alarm import Alarm
 from halocline_services.alarms.history import History
 
 KEEP_ALIVE_S = 7.0  # with slow data too, an active alarm speaks at least every 10 s

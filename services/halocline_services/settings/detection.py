@@ -38,3 +38,5 @@ class DetectionSettings(Section):
     band_hz: Band | None = None
     """The band to search; by default from 10 Hz to 49% of the sample rate."""
     exclusions: tuple[ExclusionSettings, ...] = ()
+    full_scale_db: float | None = Field(None, ge=0, le=300)
+    """The calibration of contacts and levels: the pressure of a sample of 1.0, in dB re 1 µPa."""

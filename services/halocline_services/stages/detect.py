@@ -10,12 +10,14 @@ from halocline.packing import State
 from halocline.sonar.bearings import Bearings
 from halocline.sonar.contact import Contact
 from halocline.sonar.detector import WARM_UP_S, Detector
+from halocline.sonar.passages.passage import PassageLog
 from halocline.sonar.search_space import Exclusion
 from halocline.stages import Context, Input, Output, Report
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import ContactsMap, HarmonicFamily, SonarContact
 from halocline_services.settings.detection import DetectionSettings, ExclusionSettings
+from halocline_services.stages.passage_details import passage_details
 
 
 class DetectStage:
@@ -24,6 +26,7 @@ class DetectStage:
         self._detector: Detector | None = None
         self._saved: State | None = None
         """A restored detector's state, until the first block says what to build."""
+        self._passages = PassageLog()
         self._format: list[Any] = []
         self._formats_seen = 0
         self._index: int | None = None
@@ -46,9 +49,13 @@ class DetectStage:
             [_exclusion(part, message, bearings) for part in self._context.settings.exclusions]
         )
         band_hz = detector.space.band_hz
+        found = detector.push(message.samples, message.bridged_share, message.clipping_channels)
+        passages = self._passages.push(found, message.time, message.end_time)
         contacts = {
-            f"{self._formats_seen}-{contact.number}": _on_the_wire(contact, bearings, band_hz)
-            for contact in detector.push(message.samples, message.bridged_share, message.clipping_channels)
+            f"{self._formats_seen}-{contact.number}": _on_the_wire(contact, bearings, band_hz).model_copy(
+                update=passage_details(passages[contact.number], self._context.settings.full_scale_db)
+            )
+            for contact in found
         }
         warming_up = f"listening to the first {WARM_UP_S} s of sound" if detector.warming_up else None
         yield Report(message.end_time, message.source, contacts, warming_up)
@@ -63,6 +70,7 @@ class DetectStage:
     def state(self) -> State:
         return {
             "detector": self._detector.state() if self._detector else self._saved,
+            "passages": self._passages.state(),
             "format": self._format,
             "formats_seen": self._formats_seen,
             "end_time": self._end_time,
@@ -71,6 +79,8 @@ class DetectStage:
     def restore(self, state: State) -> None:
         self._saved, self._format = state["detector"], state["format"]
         self._formats_seen, self._end_time = state["formats_seen"], state["end_time"]
+        if "passages" in state:  # 0.1.0 had none
+            self._passages.restore(state["passages"])
 
     def _detector_for(self, block: Beams) -> Detector:
         """Tracks and levels mean nothing on other beams or other bins, so a new format starts afresh."""
@@ -84,7 +94,7 @@ class DetectStage:
         ]
         if format_ != self._format:
             self._format, self._detector, self._saved = format_, None, None
-            self._formats_seen += 1
+            self._formats_seen, self._passages = self._formats_seen + 1, PassageLog()
         if self._detector is None:
             self._detector = Detector(
                 block.sample_rate_hz,

@@ -61,6 +61,10 @@ class Details(Model):
         values = self.model_dump(mode="json", exclude={"kind"}, exclude_none=True)
         return str(values.get("summary") or "; ".join(f"{key} {value}" for key, value in values.items()))
 
+    def heard_span(self) -> tuple[float, float] | None:
+        """Unix seconds at which it was first and last heard; None if the alarm's own times say that."""
+        return None
+
     def selection_hz(self) -> tuple[float, float] | None:
         """The band of its box in a Raven table; None if it is no sound."""
         match getattr(self, "band_hz", None):

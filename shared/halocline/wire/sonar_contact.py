@@ -1,5 +1,6 @@
 """What the detector says of sonar contacts."""
 
+from datetime import datetime
 from typing import Literal, Self
 
 from halocline.sonar.sound_class import SoundClass
@@ -32,6 +33,7 @@ class SonarContact(Details):
         *("beam", "bearing_deg", "mirror_bearing_deg", "tonals_hz", "snr_db"),
         *("shaft_rate_hz", "blade_rate_hz"),
         *("sound_class", "vessel_probability", "name"),
+        *("first_heard_time", "peak_time", "last_heard_time", "heard_s", "level_db_re_1upa"),
     )
 
     kind: Literal["sonar_contact"] = "sonar_contact"
@@ -52,6 +54,23 @@ class SonarContact(Details):
     blade_rate_hz: float | None = None
     band_hz: tuple[float, float]
     """The band that was searched."""
+    first_heard_time: str | None = None
+    """Before the alarm was raised, since a sound must last to be found."""
+    peak_time: str | None = None
+    """When it was loudest so far, or its closest approach where Doppler shows that."""
+    last_heard_time: str | None = None
+    heard_s: float | None = None
+    """Leaves out what was not recorded, and where it was not heard."""
+    level_db_re_1upa: float | None = None
+    """Its own sound at its peak, without the sea's. Null without `full_scale_db`."""
+    level_dbfs: float | None = None
+    """The same in dB full scale, where a sample of 1.0 is 0 dB."""
+    speed_m_s: float | None = None
+    """From the Doppler shift of its tonals, once it has passed."""
+    speed_sd_m_s: float | None = None
+    closest_range_m: float | None = None
+    """The slant range at its closest approach, likewise."""
+    closest_range_sd_m: float | None = None
     contact_id: str | None = None
     """The same for the contact's life, whether or not it alarms."""
     sound_class: SoundClass = "unknown"
@@ -91,6 +110,12 @@ class SonarContact(Details):
         called = [f'"{self.name}"'] * bool(self.name) + [self.sound_class] * (self.sound_class != "unknown")
         heard = [f"{self.snr_db:.0f} dB", f"{lines} Hz{more}" if lines else "broadband", *rates]
         return "; ".join([*heard, *called])
+
+    def heard_span(self) -> tuple[float, float] | None:
+        if not (self.first_heard_time and self.last_heard_time):
+            return None
+        first, last = map(datetime.fromisoformat, (self.first_heard_time, self.last_heard_time))
+        return first.timestamp(), last.timestamp()
 
     def selection_hz(self) -> tuple[float, float]:
         if not self.tonals_hz:
