@@ -16,6 +16,8 @@ import httpx
 import paho.mqtt.client as mqtt
 import psutil
 
+from halocline.wire.status import ServiceStatus
+
 MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 HALOCLINE = [sys.executable, "-m", "halocline_services"]
 _EMBEDDED_BROKER = """
@@ -55,6 +57,12 @@ def wait_until(condition, timeout_s=60, what=None):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout_s} s for {what or condition}")
         time.sleep(0.05)
+
+
+def working(heartbeats):
+    """The services that have said, to this subscriber, that they have no problem."""
+    statuses = [ServiceStatus.decode(one.payload) for one in list(heartbeats.messages) if not one.retain]
+    return {status.service for status in statuses if not status.problem}
 
 
 class Program:

@@ -11,6 +11,7 @@ from halocline.errors import InputError
 from halocline.wire.broker import Broker
 from halocline.wire.feeds import Frame, SonarFrame
 from halocline.wire.publisher import Publisher
+from halocline.wire.resending import KEEP_S
 
 # Longer waits are cut short, so that a gap in a recording is not taken for a silent sensor.
 LONGEST_GAP_S = 2.0
@@ -18,6 +19,7 @@ LONGEST_GAP_S = 2.0
 _CATCH_UP_S = {"replay": 2.0, "simulated": 10.0, "live": 10.0}
 # A replay waits rather than be this far ahead: half of what a worker holds for one sensor, and for all.
 _LEAD_BYTES, _TOTAL_LEAD_BYTES = 48 * 2**20, 128 * 2**20
+LEAD_S = 40.0  # less than ingest keeps for a detector
 _POLL_S = 0.1
 _FAREWELL_S = 3.0
 
@@ -89,8 +91,8 @@ def _play(
         previous, due = None, time.monotonic()
         for frame in frames:
             drain(outlast_an_outage=frame.source == "replay")
-            while frame.source == "replay" and publisher.waiting_bytes > lead_bytes and not stop.is_set():
-                stop.wait(_POLL_S)
+            if frame.source == "replay":
+                keep_in_step(publisher, stop, lead_bytes)
             now = time.monotonic()
             due += _interval_s(previous, frame, speed) if previous else 0.0
             due = max(due, now - _CATCH_UP_S[frame.source])
@@ -99,6 +101,30 @@ def _play(
                 return
             publisher.send(frame)
             previous = frame
+        finish(publisher, stop)
+
+
+def keep_in_step(publisher: Publisher, stop: threading.Event, lead_bytes: int = _LEAD_BYTES) -> None:
+    """For a recording, which can wait for the services, and has no business on an id that is in use."""
+    while publisher.is_ahead(lead_bytes, LEAD_S) and not publisher.ignored and not stop.is_set():
+        stop.wait(_POLL_S)
+    _check_followed(publisher)
+
+
+def finish(publisher: Publisher, stop: threading.Event) -> None:
+    """Ends the feed, and outlasts an outage that would lose the last of it."""
+    publisher.end()
+    deadline = time.monotonic() + KEEP_S
+    while not publisher.settle(_POLL_S) and not stop.is_set() and time.monotonic() < deadline:
+        pass
+    _check_followed(publisher)
+
+
+def _check_followed(publisher: Publisher) -> None:
+    if publisher.ignored:
+        raise InputError(
+            f"{publisher.sensor} is in use by another feed; give this one another id with --sensor"
+        )
 
 
 def _interval_s(previous: Frame, frame: Frame, speed: float) -> float:

@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from halocline.errors import InputError
+from halocline.wire.findings import Finding
 from halocline.wire.queries import Query
 from halocline_services.alarms.book import MAX_NOTES, AlarmBook, NotAllowedError
 from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History
 from halocline_services.gateway.event_schema import AlarmEvent
-from tests.alarms.findings import report
+from tests.alarms.findings import contact, report
 
 
 @pytest.fixture
@@ -45,6 +46,14 @@ def test_one_finding_is_one_alarm_that_speaks_every_one_to_ten_seconds(book):
     assert all(1 <= seconds(later) - seconds(earlier) <= 10 for earlier, later in pairwise(events))
     assert seconds(events[-1]) >= 150
     TypeAdapter(AlarmEvent).validate_python(events[0])
+
+
+def test_a_contact_that_crosses_the_join_of_a_ring_during_a_restart_keeps_its_id(book):
+    for second, (key, beam) in enumerate([("before", 63.8), ("after", 0.2)]):
+        details = contact(beam).model_copy(update={"bearing_deg": beam * 360 / 64})
+        findings = [Finding(key=key, since=second, details=details)]
+        book.take(report(second).model_copy(update={"findings": findings}), second)
+    assert [alarm.key for alarm in book.active()] == ["after"]
 
 
 def test_a_contact_that_came_and_went_unheard_is_raised_and_cleared_once(book):

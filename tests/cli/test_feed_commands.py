@@ -46,7 +46,7 @@ def test_a_real_ship_raises_the_same_alarm_replayed_analysed_and_recorded(
     wait_until(lambda: "recording from" in recorder.output())
 
     halocline("replay", sound, "--speed", 8, "--broker", rig.broker_url)
-    alarms.wait_for(sensor="strait", event="stale")
+    alarms.wait_for(sensor="strait", event="cleared", reason="its feed ended")
     wait_until(lambda: sum(path.stat().st_size for path in tmp_path.rglob("*.feed")) > 160 * 512 * 64 * 4)
     assert recorder.stop() == 0
     assert "stored 160 frames" in recorder.output()

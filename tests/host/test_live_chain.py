@@ -69,10 +69,9 @@ def test_under_overload_maps_give_way_and_detection_does_not(tmp_path, sounding)
     assert (counters["som"].messages, counters["som"].updates_skipped) == (1, 3)
 
 
-def test_data_lost_between_processes_is_counted_but_a_senders_restart_is_not(tmp_path):
+def test_data_lost_between_processes_is_counted_for_the_stages_that_hear_it(tmp_path):
     chain, counters = start(tmp_path, ("som", "detect"))
-    for serial in (7, 8, 12, 1, 2):
-        chain.count_losses("line", "sounding", serial)
+    chain.count_losses("sounding", 3)
     assert (counters["som"].inputs_lost, counters["detect"].inputs_lost) == (3, 0)
 
 

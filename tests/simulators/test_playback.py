@@ -43,7 +43,7 @@ def test_only_a_replay_waits_for_services_that_are_behind(embedded_rig, monkeypa
     embedded_rig.start_broker()
     clock = Clock()
     monkeypatch.setattr(playback, "time", clock)
-    monkeypatch.setattr(playback.Publisher, "waiting_bytes", property(lambda _: 2**30 * (clock.now < 7)))
+    monkeypatch.setattr(playback.Publisher, "is_ahead", lambda *_: clock.now < 7)
     frame = SonarFrame.from_samples(np.zeros((100, 1)), seq=0, time=0, sample_rate_hz=100, source=source)
     playback.play([frame], "pier", Broker.from_url(embedded_rig.broker_url), 1, clock)
     assert clock.now == pytest.approx(7 * waits, abs=0.2)

@@ -5,7 +5,6 @@ import pytest
 from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError
 from halocline.wire import publisher as publisher_module
-from halocline.wire import receipts
 from halocline.wire.broker import LoginRefusedError
 from halocline.wire.publisher import Publisher
 from tests.rig import MOSQUITTO, wait_until
@@ -47,7 +46,7 @@ def test_frames_are_numbered_stamped_and_marked_at_their_end(rig):
 
 
 def test_the_newest_frames_wait_in_a_bounded_queue_for_a_restarted_broker(rig, monkeypatch):
-    monkeypatch.setattr(publisher_module, "QUEUE_BYTES", 45_000)
+    monkeypatch.setattr(publisher_module, "KEPT_BYTES", (2**17, 2**17))
     broker = rig.start_broker()
     with Publisher("pier", rig.broker_url) as publisher:
         assert publisher.flush(60)
@@ -63,7 +62,7 @@ def test_the_newest_frames_wait_in_a_bounded_queue_for_a_restarted_broker(rig, m
 
 
 def test_a_feed_that_no_halocline_receives_is_logged_once(embedded_rig, monkeypatch, caplog):
-    monkeypatch.setattr(receipts, "UNHEARD_S", -1.0)
+    monkeypatch.setattr(publisher_module, "UNHEARD_S", -1.0)
     embedded_rig.start_broker()
     with Publisher("pier", embedded_rig.broker_url) as publisher:
         for _ in range(5):

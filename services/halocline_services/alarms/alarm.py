@@ -7,6 +7,8 @@ from halocline.wire.details import AnyDetails
 from halocline.wire.times import iso
 from halocline.wire.topics import Source
 
+ROUNDING_S = 1e-3
+
 
 class Alarm(BaseModel):
     """`…_time` is by the data's clock, `…_at` by the alarm service's."""
@@ -21,8 +23,14 @@ class Alarm(BaseModel):
     raised_time: float
     seen_time: float
     seen_at: float
+    data_time: float | None = None
+    """The newest time that its findings gave. `seen_time` differs from it after that clock went back."""
+    age_s: float = 0.0
+    """No more than has really passed since it was raised, whatever the data's clock did."""
     told_time: float = 0.0
     told_at: float = 0.0
+    untold: bool = False
+    """It has news that no event has carried yet."""
     unfound_since_time: float | None = None
     """Its service, restarted without a checkpoint, has not found it again since then."""
     active: bool = True
@@ -39,6 +47,14 @@ class Alarm(BaseModel):
         if self.shelved_until_at is not None:
             return "shelved"
         return "acknowledged" if self.acknowledged else "unacknowledged"
+
+    def see(self, time: float, now: float) -> None:
+        """Follows the data's clock, unless that would make the alarm younger than it is."""
+        passed_s = time - (self.seen_time if self.data_time is None else self.data_time)
+        self.age_s += max(min(passed_s, now - self.seen_at), 0.0)
+        earliest = self.raised_time + self.age_s
+        self.data_time, self.seen_at = time, now
+        self.seen_time = time if time >= max(earliest - ROUNDING_S, self.raised_time) else earliest
 
     def event(self, name: EventName, sequence: int, sensor_sequence: int, log_id: str) -> Event:
         header = EventHeader(

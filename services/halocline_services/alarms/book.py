@@ -6,6 +6,7 @@ from itertools import pairwise
 from halocline.wire.alarm_events import Event, EventName, Note
 from halocline.wire.details import Details
 from halocline.wire.findings import Finding, Findings
+from halocline.wire.ingested import FEED_REPLACED
 from halocline.wire.times import iso
 from halocline_services.alarms.alarm import Alarm
 from halocline_services.alarms.history import History
@@ -62,8 +63,10 @@ class AlarmBook:
             alarm = alarm or self._alarm_for(finding, report, unfound, now)
             if alarm is not None:
                 self._follow(alarm, finding, report, now)
-        if not (report.repeat or report.warming_up):
-            for alarm in unfound:
+        for alarm in unfound:
+            if report.reason or alarm.source != report.source:
+                self._clear(alarm, report.reason or FEED_REPLACED, now)
+            elif not (report.repeat or report.warming_up):
                 self._await_refinding(alarm, report.time, now)
         return [finding.key for finding in report.findings if finding.ended is not None]
 
@@ -77,7 +80,7 @@ class AlarmBook:
                 continue
             if abs(now - alarm.seen_at) > self._patience_s(alarm):
                 self._go_stale(alarm, f"no new data from {alarm.service}", now)
-            elif abs(now - alarm.told_at) >= KEEP_ALIVE_S:
+            elif abs(now - alarm.told_at) >= KEEP_ALIVE_S and not alarm.details.STANDING:
                 self._tell(alarm, "updated", now)
 
     def fall_silent(self, reason: str, now: float) -> None:
@@ -95,10 +98,12 @@ class AlarmBook:
         return any(alarm and alarm.reason == RETIRED for alarm in map(self.find, filter(None, ids)))
 
     def step_clock(self, by_s: float) -> None:
-        """The machine's clock was set, which is no silence."""
+        """The machine's clock was set, which is no silence and shortens no shelving."""
         self._reports_at.clear()
         for alarm in self.active():
             alarm.seen_at, alarm.told_at = alarm.seen_at + by_s, alarm.told_at + by_s
+            if alarm.shelved_until_at is not None:
+                alarm.shelved_until_at += by_s
 
     def find(self, alarm_id: str) -> Alarm | None:
         stored = self._history.alarm(alarm_id)
@@ -132,7 +137,12 @@ class AlarmBook:
         """For a key that no active alarm follows: the alarm that it continues, a new one, or none."""
         if self._history.id_of(finding.key) and (finding.ended is not None or report.repeat):
             return None
-        recent = [alarm for alarm in unfound if now - alarm.seen_at <= CONTINUE_WITHIN_S]
+        recent = [
+            alarm
+            for alarm in unfound
+            if alarm.source == report.source
+            and (alarm.details.STANDING or now - alarm.seen_at <= CONTINUE_WITHIN_S)
+        ]
         nearest = min(recent, key=lambda alarm: _separation(alarm.details, finding.details), default=None)
         if nearest is not None and _separation(nearest.details, finding.details) <= 1:
             unfound.remove(nearest)
@@ -156,14 +166,18 @@ class AlarmBook:
     def _follow(self, alarm: Alarm, finding: Finding, report: Findings, now: float) -> None:
         alarm.unfound_since_time = None
         if finding.ended is not None:
-            alarm.details, alarm.seen_time = finding.details, finding.ended
-            self._clear(alarm, None, now)
+            alarm.details = finding.details
+            alarm.see(finding.ended, now)
+            self._clear(alarm, finding.reason, now)
         elif not report.repeat:
+            alarm.untold = alarm.untold or not finding.details.STANDING or finding.details != alarm.details
             alarm.details, alarm.source = finding.details, report.source
-            alarm.seen_time, alarm.seen_at = report.time, now
-            data_s, wall_s = round(abs(report.time - alarm.told_time), 5), round(abs(now - alarm.told_at), 5)
+            alarm.see(report.time, now)
+            data_s = round(abs(alarm.seen_time - alarm.told_time), 5)
+            wall_s = round(abs(now - alarm.told_at), 5)
             due = data_s >= alarm.details.UPDATE_EVERY_S and wall_s >= 1
-            if alarm.stale or due or (data_s >= FAST_FEED_UPDATE_S and wall_s < data_s / 2):
+            fast = data_s >= FAST_FEED_UPDATE_S and wall_s < data_s / 2
+            if alarm.stale or (alarm.untold and (due or fast)):
                 alarm.stale, alarm.reason = False, None
                 self._tell(alarm, "updated", now)
 
@@ -171,7 +185,7 @@ class AlarmBook:
         if alarm.unfound_since_time is None:
             alarm.unfound_since_time = time
         elif abs(time - alarm.unfound_since_time) >= REFIND_WITHIN_S:
-            alarm.seen_time = time
+            alarm.see(time, now)
             self._clear(alarm, f"{alarm.service} restarted and did not find it again", now)
 
     def _patience_s(self, alarm: Alarm) -> float:
@@ -190,7 +204,7 @@ class AlarmBook:
         self._tell(alarm, "cleared", now)
 
     def _tell(self, alarm: Alarm, name: EventName, now: float) -> None:
-        alarm.told_time, alarm.told_at = alarm.seen_time, now
+        alarm.told_time, alarm.told_at, alarm.untold = alarm.seen_time, now, False
         self._events.append(self._history.append(alarm, name))
 
 

@@ -40,6 +40,8 @@ class Sensor(Model):
     frames_rejected: int = 0
     frames_repeated: int = 0
     frames_reordered: int = 0
+    frames_ignored: int = 0
+    """From other streams under the same id."""
     frames_dropped: int = 0
     """Turned away by a full queue."""
     restarts: int = 0

@@ -7,8 +7,11 @@ from typing import get_args
 
 from halocline.wire import topics
 from halocline.wire.findings import Confirmation, Retirement
+from halocline.wire.message import Message
 from halocline.wire.queries import Query
+from halocline.wire.resending import Receipt
 from halocline_services.pipeline.registry import (
+    PLUG_INS,
     STAGES,
     channels_heard,
     channels_made,
@@ -20,6 +23,15 @@ from halocline_services.pipeline.registry import (
 from halocline_services.settings import Settings
 
 DATA_CHANNELS = data_channels()
+
+
+class DataReceipts(Message):
+    """A detector's host says what it has judged, by the senders on the slips of these channels."""
+
+    CHANNEL = "receipts"
+
+    channels: list[str]
+    receipts: dict[str, Receipt]
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,8 @@ class Assignment:
         channels = channels_heard(self.services) - channels_made(self.services)
         if not self.is_site:
             channels |= {Retirement.CHANNEL}
+        if self.judged_elsewhere:
+            channels |= {DataReceipts.CHANNEL}
         return [
             topic
             for channel in sorted(channels)
@@ -57,6 +71,16 @@ class Assignment:
 
     def stays_in_memory(self, channel: str) -> bool:
         return channel in DATA_CHANNELS and channel not in self._heard_elsewhere
+
+    @cached_property
+    def judged_here(self) -> frozenset[str]:
+        """The data that its detectors get from other hosts."""
+        return _needed_by_judges(self.services)
+
+    @cached_property
+    def judged_elsewhere(self) -> frozenset[str]:
+        """The data that it makes for the detectors of other hosts."""
+        return _needed_by_judges(self.elsewhere) & channels_made(self.services)
 
     @cached_property
     def _heard_elsewhere(self) -> frozenset[str]:
@@ -81,6 +105,15 @@ def assignments(
         else:
             made.append(Assignment(group, elsewhere=elsewhere))
     return made
+
+
+def _needed_by_judges(services: Collection[str]) -> frozenset[str]:
+    """From outside these stages. A plug-in is never waited for, so that it can stop nothing else."""
+    needed: frozenset[str] = frozenset()
+    for name in reversed([name for name in STAGES if name in services and name not in PLUG_INS]):
+        if STAGES[name].judges or needed & channels_made([name]):
+            needed |= STAGES[name].starting_channels
+    return (needed & DATA_CHANNELS) - channels_made(services) - {topics.RAW}
 
 
 def _topics(sensor: str, channel: str) -> list[str]:

@@ -16,6 +16,10 @@ class CheckpointFile:
     def __init__(self, data_dir: Path, sensor: str, service: str) -> None:
         self.path = sensor_folder(data_dir, sensor) / f"{service}.msgpack"
 
+    @property
+    def was_set_aside(self) -> bool:
+        return self.path.with_suffix(".corrupt").exists()
+
     def read(self) -> State:
         envelope = unpack(self.path.read_bytes())
         if envelope["format"] != FORMAT:
@@ -46,5 +50,6 @@ def sensor_folder(data_dir: Path, sensor: str) -> Path:
 
 
 def stored_sensors(data_dir: Path, services: Collection[str]) -> list[str]:
-    files = data_dir.glob("checkpoints/*/*.msgpack")
+    """A sensor whose checkpoints were all set aside still has to be watched."""
+    files = [*data_dir.glob("checkpoints/*/*.msgpack"), *data_dir.glob("checkpoints/*/*.corrupt")]
     return sorted({file.parent.name for file in files if file.stem in services})

@@ -4,14 +4,13 @@ import random
 import secrets
 import shutil
 import time
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from halocline.packing import pack, unpack
+from halocline.packing import State, pack, unpack
 from halocline.stages import Arrival, Input, Output, Stage, Tick
 from halocline.wire.ingested import SensorStatus
 from halocline.wire.message import Message
@@ -76,17 +75,20 @@ class LiveChain(Chain):
         """Under overload, the least time between two updates of a stage that gives way."""
         self.only_junk = False
         """Ingest has accepted no frame from this id."""
-        self.sent: Counter[str] = Counter()
-        self._heard: dict[tuple[str, str], int] = {}
         self._counters = counters
         self._writer = writer
         self._upkeep = {
             name: _Upkeep(CheckpointFile(settings.data_dir, sensor, name)) for name in self.services
         }
+        self.start()
+
+    def start(self) -> None:
         for service, upkeep in self._upkeep.items():
-            if upkeep.file.path.exists():
-                with self._guarded(service):
-                    self.stages[service] = self._restored(service)
+            with self._guarded(service):
+                if upkeep.file.path.exists():
+                    self._begin(service)
+                elif upkeep.file.was_set_aside:
+                    self.stages[service] = self.create(service)
 
     def create(self, service: str) -> Stage:
         self.context = replace(self.context, run_id=secrets.token_hex(6), folder=self._folder(service))
@@ -103,14 +105,14 @@ class LiveChain(Chain):
                 return
             upkeep.updated_at = now
         counters.messages += 1
-        upkeep.changed |= not isinstance(message, Tick)
+        upkeep.changed |= self._changes(service, message)
         errors_before = counters.errors
         with self._guarded(service):
             started = time.thread_time()
             for output in super().run(service, message):
                 counters.cpu_s += time.thread_time() - started
                 if isinstance(output, SensorStatus):
-                    self.only_junk = output.frames_received == 0
+                    self.only_junk = output.frames_received == 0 < output.frames_rejected
                 yield output
                 started = time.thread_time()
             counters.cpu_s += time.thread_time() - started
@@ -119,9 +121,7 @@ class LiveChain(Chain):
             if upkeep.failures and upkeep.failures % REBUILD_AFTER_FAILURES == 0:
                 self._rebuild(service, keep_state=upkeep.failures == REBUILD_AFTER_FAILURES)
 
-    def count_losses(self, sensor: str, channel: str, serial: int) -> None:
-        lost = max(serial - self._heard.get((sensor, channel), serial) - 1, 0)
-        self._heard[sensor, channel] = serial
+    def count_losses(self, channel: str, lost: int) -> None:
         for service in self.services:
             self._counters[service].inputs_lost += lost * (channel in STAGES[service].channels)
 
@@ -148,6 +148,18 @@ class LiveChain(Chain):
             self._writer.submit(upkeep.file.delete).result()
             self._writer.submit(shutil.rmtree, self._folder(service), ignore_errors=True)
 
+    def _begin(self, service: str) -> None:
+        self.stages[service] = self._restored(service)
+
+    def _changes(self, service: str, message: Input) -> bool:
+        return not isinstance(message, Tick)
+
+    def _state(self, service: str) -> State:
+        return self.stages[service].state()
+
+    def _restore(self, service: str, stage: Stage, state: State) -> None:
+        stage.restore(state)
+
     def _folder(self, service: str) -> Path:
         return self._data_dir / "stages" / service / self.context.sensor
 
@@ -161,7 +173,7 @@ class LiveChain(Chain):
     def _start_checkpoint(self, service: str) -> None:
         upkeep = self._upkeep[service]
         with self._guarded(service):
-            state = pack(self.stages[service].state())
+            state = pack(self._state(service))
             soonest_s, latest_s = CHECKPOINT_EVERY_S
             interval_s = min(max(len(state) / CHECKPOINT_BYTES_PER_S, soonest_s), latest_s)
             # Sensors that started together would otherwise all hold up their worker in the same second.
@@ -179,7 +191,7 @@ class LiveChain(Chain):
     def _restored(self, service: str) -> Stage:
         file, stage = self._upkeep[service].file, self.create(service)
         try:
-            stage.restore(file.read())
+            self._restore(service, stage, file.read())
         except Exception as error:
             aside = file.set_aside()
             self._counters[service].notices.add(

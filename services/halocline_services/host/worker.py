@@ -5,7 +5,7 @@ import os
 import select
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import cast
@@ -18,19 +18,20 @@ from halocline.wire.message import Message
 from halocline.wire.status import HEARTBEAT_S
 from halocline.wire.topics import RAW, SensorKind, Topic
 from halocline_services.host import link
-from halocline_services.host.assignment import DATA_CHANNELS, Assignment
+from halocline_services.host.assignment import DATA_CHANNELS, Assignment, DataReceipts
+from halocline_services.host.handover import Handover
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
+from halocline_services.host.session_chain import SessionChain
 from halocline_services.host.watchdog import Watchdog
 from halocline_services.pipeline.registry import message_types
 from halocline_services.settings import Settings
 
 OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
-_SERIAL = "serial"  # numbers the data that goes to other processes, so that they can count what is lost
 TRIM_EVERY_S = 20.0
 _POLL_S = 0.2
 _POLL_FOR_JOBS_S = 0.01
-_MESSAGE_TYPES = message_types()
+_MESSAGE_TYPES = message_types() | {DataReceipts.CHANNEL: DataReceipts}
 
 
 class Worker:
@@ -39,6 +40,7 @@ class Worker:
         self._assignment = assignment
         self._settings = settings
         self._chains: dict[str, LiveChain] = {}
+        self._handovers: dict[str, Handover] = {}
         self._counters = {service: ServiceCounters() for service in assignment.services}
         self._job_runner = ThreadPoolExecutor(1, "job")
         self._writer = ThreadPoolExecutor(1, "checkpoint")
@@ -72,16 +74,16 @@ class Worker:
         area, sensor, channel = Topic.parse(envelope.packet.topic)
         sensor = self._assignment.owner(sensor)
         if sensor not in self._chains:
-            self._chains[sensor] = LiveChain(
-                sensor, self._assignment, self._settings, self._counters, self._writer
-            )
-        chain = self._chains[sensor]
+            self._admit(sensor)
+        chain, handover = self._chains[sensor], self._handovers[sensor]
         if channel == link.TICK:
-            self._pass_on(
-                chain, chain.deliver_to(filter(chain.has_started, chain.services), Tick(envelope.seconds))
-            )
+            self._send(handover.tick(envelope.seconds), bulk=True)
+            tick = Tick(envelope.seconds, time.time(), handover.unjudged)
+            self._pass_on(chain, chain.deliver_to(filter(chain.has_started, chain.services), tick))
+            self._send(handover.receipts(), bulk=False)
             chain.checkpoint_changes()
         elif channel == Retirement.CHANNEL:
+            del self._handovers[sensor]
             self._chains.pop(sensor).delete_checkpoints()
         elif channel != link.WAKE:
             waited_s = time.monotonic() - envelope.seconds
@@ -89,28 +91,34 @@ class Worker:
             overloaded = waited_s > OVERLOADED_AFTER_S
             chain.map_interval_s = overloaded * len(self._chains) / OVERLOAD_MAP_UPDATES_PER_S
             if channel == RAW:
-                arrival = Arrival(cast(SensorKind, area), envelope.packet.payload, time.time(), waited_s)
+                kind, payload = cast(SensorKind, area), envelope.packet.payload
+                arrival = Arrival(kind, payload, time.time(), waited_s, handover.unjudged)
                 self._pass_on(chain, chain.deliver(channel, arrival))
-            elif message := self._decode(chain, channel, envelope.packet):
-                self._pass_on(chain, chain.deliver(channel, message))
+                return
+            for message in self._decode(chain, channel, envelope.packet):
+                if isinstance(message, DataReceipts):
+                    self._send(handover.hear(message), bulk=True)
+                else:
+                    self._pass_on(chain, chain.deliver(channel, message))
+            if channel in self._assignment.judged_here:
+                self._send(handover.receipts(), bulk=False)
 
-    def _decode(self, chain: LiveChain, channel: str, packet: Packet) -> Message | None:
+    def _admit(self, sensor: str) -> None:
+        chain = SessionChain(sensor, self._assignment, self._settings, self._counters, self._writer)
+        self._chains[sensor], self._handovers[sensor] = chain, Handover(sensor, self._assignment)
+        self._send(chain.kept_pictures(), bulk=True)
+
+    def _decode(self, chain: LiveChain, channel: str, packet: Packet) -> list[Message]:
         try:
-            fields = unpack(packet.payload)
-            if _SERIAL in fields:
-                chain.count_losses(fields["sensor"], channel, int(fields[_SERIAL]))
+            handover = self._handovers[chain.context.sensor]
+            in_order, lost = handover.receive(channel, unpack(packet.payload), len(packet.payload))
+            chain.count_losses(channel, lost)
             message = _MESSAGE_TYPES.get(channel) or _MESSAGE_TYPES[channel.partition("/")[0]]
-            return None if "unavailable" in fields else message.model_validate(fields)
+            return [message.model_validate(fields) for fields in in_order if "unavailable" not in fields]
         except (ValueError, TypeError, KeyError) as error:
             for counters in self._counters.values():
                 counters.notices.add("malformed", f"dropped a message on {packet.topic}: {error!r:.200}")
-            return None
-
-    def _encode(self, chain: LiveChain, message: Message) -> Packet:
-        if message.channel not in DATA_CHANNELS:
-            return Packet.of(message)
-        chain.sent[message.channel] += 1
-        return Packet(message.topic, pack(message.model_dump() | {_SERIAL: chain.sent[message.channel]}))
+            return []
 
     def _pass_on(self, chain: LiveChain, outputs: Iterator[tuple[str, Output]]) -> None:
         for service, output in outputs:
@@ -118,8 +126,16 @@ class Worker:
                 chain.checkpoint(service)
             elif isinstance(output, Job):
                 self._jobs[self._job_runner.submit(JobDone.of, output)] = chain, service
-            elif isinstance(output, Message) and not self._assignment.stays_in_memory(output.channel):
-                link.send(self._host, link.Envelope(self._encode(chain, output), bulk=output.BULK))
+            elif not isinstance(output, Message) or self._assignment.stays_in_memory(output.channel):
+                continue
+            elif output.channel in DATA_CHANNELS:
+                self._send(self._handovers[chain.context.sensor].send(output, len(self._chains)), bulk=True)
+            else:
+                self._send([Packet.of(output)], bulk=output.BULK)
+
+    def _send(self, packets: Iterable[Packet], *, bulk: bool) -> None:
+        for packet in packets:
+            link.send(self._host, link.Envelope(packet, bulk=bulk))
 
     def _collect_jobs(self) -> None:
         for job in [job for job in self._jobs if job.done()]:

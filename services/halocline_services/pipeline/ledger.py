@@ -7,6 +7,7 @@ from typing import Any
 from halocline.packing import State
 from halocline.stages import Checkpoint, Context, Input, Output, Report, Stage, Tick
 from halocline.wire.findings import Confirmation, Finding, Findings
+from halocline.wire.ingested import FEED_ENDED, FeedEnded
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,8 @@ class Ledger:
                 self._ended.pop(key, None)
         for output in self.stage.handle(message):
             yield from self.report(output) if isinstance(output, Report) else [output]
+        if isinstance(message, FeedEnded) and message.judged:
+            yield from self.report(Report(message.time, message.source, {}, reason=FEED_ENDED))
         if isinstance(message, Tick):
             self._quiet_s += message.elapsed_s
             if self._quiet_s >= REPEAT_S and (self._current or self._ended):
@@ -45,7 +48,7 @@ class Ledger:
         found, time = report.found, report.time
         changed = found.keys() != self._current.keys()
         for name in [name for name in self._current if name not in found]:
-            self._end(self._current.pop(name), time)
+            self._end(self._current.pop(name), time, report.reason)
         for name, details in found.items():
             known = self._current.get(name)
             key, since = (known.key, known.since) if known else (self._new_key(), time)
@@ -57,9 +60,14 @@ class Ledger:
             source=report.source,
             findings=[],
             warming_up=report.warming_up,
+            reason=report.reason,
         )
         # Stored first, so that a restart can neither lose a finding nor give it a second key.
         return [Checkpoint(), *self._publish()] if changed else self._publish()
+
+    def take_over(self, other: "Ledger") -> None:
+        """What an earlier stage's ledger still owes the alarm service."""
+        self._ended, self._newest = self._ended | other._ended, other._newest
 
     def state(self) -> State:
         ledger = {
@@ -87,8 +95,8 @@ class Ledger:
         self._keys_issued += 1
         return f"{self._context.run_id}-{self._service}-{self._keys_issued}"
 
-    def _end(self, finding: Finding, time: float) -> None:
-        self._ended[finding.key] = finding.model_copy(update={"ended": time})
+    def _end(self, finding: Finding, time: float, reason: str | None) -> None:
+        self._ended[finding.key] = finding.model_copy(update={"ended": time, "reason": reason})
         if len(self._ended) > MAX_UNCONFIRMED:
             lost = self._ended.pop(next(iter(self._ended)))
             log.error("the alarm service has been away too long; gave up on %s", lost.model_dump_json())

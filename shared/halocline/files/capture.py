@@ -15,7 +15,8 @@ from pydantic import BaseModel, ValidationError
 
 from halocline.errors import InputError, first_problem
 from halocline.files.feed import Feed, Place
-from halocline.wire.feeds import MAX_MESSAGE_BYTES, EmFrame, Frame, SonarFrame
+from halocline.wire.feeds import FRAME_TYPES, MAX_MESSAGE_BYTES, Frame
+from halocline.wire.resending import Inbox
 from halocline.wire.topics import SensorKind
 
 SUFFIX = ".feed"
@@ -77,19 +78,26 @@ class CaptureFeed(Feed):
         return Place(path, time - start_time, time - self._starts[0][0], channel)
 
     def _frames(self, stream_id: str) -> Iterator[Frame]:
-        model = SonarFrame if self.kind == "sonar" else EmFrame
+        for frame in self._in_order():
+            # With its old id, a system that heard the feed live would take each frame for a repeat.
+            new_id = f"{stream_id}-{zlib.crc32(repr((frame.stream_id, frame.source)).encode()):x}"
+            changes = {"stream_id": new_id, "source": "replay", "slip": None}
+            yield frame.model_copy(update=changes | dict(self._fields))
+
+    def _in_order(self) -> Iterator[Frame]:
+        """A frame that its publisher sent again takes its own place, as it did live."""
+        inbox: Inbox[Frame] = Inbox()
         malformed, last_cause, self._starts = 0, "", []
         for path, payload in self._payloads():
             try:
-                frame = model.decode(payload)
+                frame = FRAME_TYPES[self.kind].decode(payload)
             except InputError as error:
                 malformed, last_cause = malformed + 1, str(error)
                 continue
             if not self._starts or self._starts[-1][1] != path:
                 self._starts.append((frame.time, path))
-            # With its old id, a system that heard the feed live would take each frame for a repeat.
-            new_id = f"{stream_id}-{zlib.crc32(repr(frame.stream_id).encode()):x}"
-            yield frame.model_copy(update={"stream_id": new_id, "source": "replay", **self._fields})
+            yield from inbox.take(frame, frame.slip, frame.size_bytes) if frame.slip else [frame]
+        yield from inbox.flush()
         if malformed:
             self.notes.append(f"{malformed} malformed frames were left out; the last: {last_cause}")
 

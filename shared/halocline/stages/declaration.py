@@ -12,9 +12,10 @@ from pydantic import BaseModel, ConfigDict
 from halocline.stages.protocol import Stage
 from halocline.wire.details import Details
 from halocline.wire.findings import Confirmation
+from halocline.wire.ingested import FeedEnded
 from halocline.wire.message import Message
 from halocline.wire.queries import Query
-from halocline.wire.topics import SensorKind
+from halocline.wire.topics import RAW, SensorKind
 
 
 class Section(BaseModel):
@@ -97,6 +98,8 @@ class Declaration:
     def channels(self) -> frozenset[str]:
         """All that it hears."""
         own = [Confirmation.CHANNEL] * bool(self.finds) + [f"{Query.CHANNEL}/{self.name}"]
+        if self.scope == "sensor" and RAW not in self.starting_channels:
+            own.append(FeedEnded.CHANNEL)
         return self.starting_channels.union(map(_channel, self.also_hears), own)
 
 

@@ -44,6 +44,8 @@ class Arrival:
     """Unix seconds by the host's clock, as it is handed to the stage. Offline, the frame's own time."""
     waited_s: float = 0.0
     """Spent in the host's queue."""
+    unjudged: int = 0
+    """Seconds of sound, or snapshots, that a detector in another process has yet to confirm."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Tick:
 
     elapsed_s: float
     """Since the previous tick, by a clock that never jumps and that stands still while the broker is away."""
+    now: float = 0.0
+    """Unix seconds by the host's clock."""
+    unjudged: int = 0
+    """As in an `Arrival`."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,8 @@ class Report:
     """Keyed by any name that stays with a thing for as long as it lasts."""
     warming_up: str | None = None
     """Why finding nothing does not yet mean all clear."""
+    reason: str | None = None
+    """Why what it leaves out is over, if that is not because the data says so."""
 
 
 Input = Message | Arrival | Tick | JobDone

@@ -32,6 +32,8 @@ class Details(Model):
 
     UPDATE_EVERY_S: ClassVar[float] = 4.0
     """The least time between two `updated` events."""
+    STANDING: ClassVar[bool] = False
+    """It can last for months, so it is `updated` only when its details change."""
     COLUMNS: ClassVar[tuple[str, ...] | None] = None
     """The keys that go into a CSV of alarms; None for all."""
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_v
 from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError, first_problem
 from halocline.sonar.array.layout import ChannelKind
+from halocline.wire.resending import Slip
 from halocline.wire.topics import SensorKind, Source
 
 MAX_MESSAGE_BYTES = 32 * 2**20  # a second of 256 channels at 32 kHz
@@ -48,6 +49,10 @@ class FeedFrame(BaseModel):
     source: Annotated[Source, BeforeValidator(lambda source: "live" if source is None else source)] = "live"
     end: Annotated[bool, BeforeValidator(lambda end: end or False)] = False
     """The last frame of a stream that ends on purpose, so that the silence after it is no fault."""
+    burst_s: Annotated[_Finite, Field(ge=0, le=MAX_FRAME_S)] | None = None
+    """Frames come in bursts this far apart, so a pause of this length is no silence."""
+    slip: Slip | None = None
+    """From a publisher that keeps its frames until they are confirmed."""
 
     @field_validator("stream_id", mode="before")
     @classmethod
@@ -137,6 +142,10 @@ class SonarFrame(FeedFrame):
     def duration_s(self) -> float:
         return self.shape[0] / self.sample_rate_hz
 
+    @property
+    def size_bytes(self) -> int:
+        return len(self.data)
+
 
 class EmFrame(FeedFrame):
     kind = "em"
@@ -182,11 +191,17 @@ class EmFrame(FeedFrame):
             self._depths_m(),
         )
 
+    @property
+    def size_bytes(self) -> int:
+        """In memory, as lists of floats."""
+        return 64 * len(self.receiver_x_m) * len(self.frequency_hz)
+
     def _depths_m(self) -> NDArray[np.float64]:
         return np.full(len(self.receiver_x_m), self.receiver_depth_m or 0.0, dtype=float)
 
 
 Frame = SonarFrame | EmFrame
+FRAME_TYPES: dict[SensorKind, type[Frame]] = {"sonar": SonarFrame, "em": EmFrame}
 
 
 def _unpack_map(payload: bytes, known_keys: Set[str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ class Fault(Details):
     """A sensor or a service that does not work."""
 
     UPDATE_EVERY_S = 5.0
+    STANDING = True
     COLUMNS = ("fault", "cause")
 
     kind: Literal["sensor_fault", "service_fault"] = "sensor_fault"
@@ -37,6 +38,8 @@ class Finding(Model):
     """Never used again for anything else."""
     since: float
     ended: float | None = None
+    reason: str | None = None
+    """Why it ended, if that is not because the data says so."""
     details: AnyDetails
 
 
@@ -54,6 +57,8 @@ class Findings(Message):
     """Why an empty list does not yet mean all clear."""
     repeat: bool = False
     """Said again, with no new data behind it."""
+    reason: str | None = None
+    """Why all else that the service once found is over too."""
 
     @property
     def channel(self) -> str:

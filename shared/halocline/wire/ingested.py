@@ -1,21 +1,42 @@
 """What ingest hands to the other services."""
 
+from typing import NamedTuple
+
 from halocline.em.snapshot import Snapshot
 from halocline.sonar.array.layout import Layout
 from halocline.wire.message import Array, Message, Picture
+from halocline.wire.resending import Receipt
 from halocline.wire.topics import SensorKind, Source
 
+FEED_ENDED = "its feed ended"
+FEED_REPLACED = "another stream took over its sensor"
 
-class SampleBlock(Message):
-    """One second of a sonar feed: round(sample_rate_hz) finite samples a channel, with no gap inside."""
+
+class Origin(NamedTuple):
+    session: str
+    """Changes with the source, and with each replay or simulation. A live sensor has one for good."""
+    sender: str | None = None
+    serial: int = 0
+    """As on the slip of the frame that completed the data."""
+
+
+class FeedData(Message):
+    """A piece of a feed, as ingest passes it on."""
 
     BULK = True
+
+    time: float
+    source: Source
+    origin: Origin | None = None
+
+
+class SampleBlock(FeedData):
+    """One second of a sonar feed: round(sample_rate_hz) finite samples a channel, with no gap inside."""
 
     index: int
     """Rises by one while blocks join end to end. Any other step marks a gap, a restart or a new layout."""
     time: float
     """Unix seconds of the first sample."""
-    source: Source
     sample_rate_hz: float
     samples: Array
     """float32, (channels, samples)."""
@@ -72,16 +93,15 @@ class FeedEnded(Message):
 
     time: float
     source: Source
+    judged: bool = False
+    """All of it has been judged, so its alarms may clear. Only a live host says this."""
 
 
-class Sounding(Message):
+class Sounding(FeedData):
     """An accepted EM snapshot: receivers and frequencies ascending, phases near +45°."""
 
     CHANNEL = "sounding"
-    BULK = True
 
-    time: float
-    source: Source
     snapshot: Snapshot
 
 
@@ -116,6 +136,8 @@ class SensorStatus(Message):
     frames_rejected: int
     frames_repeated: int
     frames_reordered: int
+    frames_ignored: int = 0
+    """From other streams under the same id."""
     restarts: int
     clock_jumps: int
     format_changes: int
@@ -135,3 +157,6 @@ class SensorStatus(Message):
     """Nothing said what the channels are, so their kind was taken from their number."""
     sample_rate_hz: float | None = None
     """The rate at which the feed is analysed."""
+    receipts: dict[str, Receipt] | None = None
+    """For the publishers that keep their frames, by the `sender` on their slips."""
+    ignored_senders: list[str] = []

@@ -1,10 +1,11 @@
 """A small synchronous publisher for your own sensor's feed."""
 
 import logging
+import math
 import threading
 import time
 import uuid
-from collections import deque
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -16,26 +17,32 @@ from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError
 from halocline.wire import topics
 from halocline.wire.broker import DEFAULT_URL, NO_DELAY, Broker, LoginRefusedError
-from halocline.wire.feeds import EmFrame, Frame, SonarFrame
+from halocline.wire.feeds import MAX_MESSAGE_BYTES, EmFrame, Frame, SonarFrame
 from halocline.wire.ingested import SensorStatus
-from halocline.wire.receipts import Receipts
+from halocline.wire.live_clock import LiveClock
+from halocline.wire.packet_limit import PacketLimit
+from halocline.wire.resending import KEEP_S, LISTENING_S, Outbox, Slip
 
 log = logging.getLogger(__name__)
 
-QUEUE_BYTES = 32 * 2**20  # half a minute of 64 beams at 4096 Hz
+# Frames are kept for a minute, and longer while they are small.
+KEPT_BYTES = 32 * 2**20, 2**30
+UNHEARD_S = 15.0  # Halocline sends a status each second, and restarts in five
+FIRST_RECEIPT_S = 5.0  # with none by then, there may be no Halocline to wait for
 _KEEPALIVE_S = 10
 _RETRY_S = 1
 # Services rejoin a restarted broker within this time; frames sent before they do would reach nobody.
-_REJOIN_S = 1.0
+_REJOIN_S = 0.5
 _LOGIN_REFUSALS = {134, 135}  # bad user name or password; not authorised
+_SLIP_BYTES = 64
 _now = time.time
 
 
 class Publisher:
     """Numbers, stamps and sends one sensor's frames, without ever making the caller wait.
 
-    While the broker is away or slow, frames wait in a bounded queue; past that the oldest are dropped
-    and counted in `dropped`. Closing marks the feed as ended, so that its silence raises no fault.
+    Frames are kept until Halocline confirms them, and sent again if they were lost. After a minute the oldest
+    are given up and counted in `dropped`. Closing marks the feed as ended, so that its silence is no fault.
     A broker silently drops what a login may not publish, so a feed that no Halocline confirms is logged.
 
         with Publisher("pier-1", "mqtt://127.0.0.1:1883") as publisher:
@@ -49,15 +56,19 @@ class Publisher:
         self.sensor = topics.check_sensor_id(sensor)
         self.broker = Broker.from_url(broker) if isinstance(broker, str) else broker
         self.dropped = 0
+        self.ignored = False
+        """Halocline follows another stream under this sensor's id."""
         self._identity = {"stream_id": uuid.uuid4().hex, "source": source}
         self._last: Frame | None = None
         self._changed = threading.Condition()
-        self._queue: deque[tuple[str, bytes]] = deque()
-        self._queued_bytes = 0
-        self._in_flight: tuple[str, bytes] | None = None
+        self._outbox: Outbox[tuple[str, bytes]] = Outbox()
+        self._clock: LiveClock | None = None
+        self._limit = PacketLimit(self.broker)
+        self._in_flight = False
         self._connections = 0
         self._connected = self._refused = self._closed = self._warned = False
-        self._receipts = Receipts()
+        self._confirming = self._warned_unheard = False
+        self._awaited_until = self._unreceived_since = math.inf
         self._status_topic = topics.state(self.sensor, SensorStatus.CHANNEL)
 
         self._client = client = Client(CallbackAPIVersion.VERSION2)
@@ -82,14 +93,23 @@ class Publisher:
     def waiting_bytes(self) -> int:
         """Frames that have left, and that a running Halocline has yet to work through."""
         with self._changed:
-            return self._receipts.waiting_bytes(time.monotonic())
+            outbox = self._outbox
+            return outbox.bytes_from(outbox.expected) if time.monotonic() <= self._awaited_until else 0
+
+    def is_ahead(self, lead_bytes: int, lead_s: float) -> bool:
+        """Whether a running Halocline has yet to judge more than this. It confirms a few seconds late."""
+        with self._changed:
+            outbox = self._outbox
+            far = outbox.kept_s > lead_s or (outbox.bytes_from() > lead_bytes and outbox.kept_s > lead_s / 8)
+            return far and len(outbox) > 3 and time.monotonic() <= self._awaited_until
 
     def send_samples(
         self, samples: ArrayLike, sample_rate_hz: float, *, time: float | None = None, **fields: Any
     ) -> None:
         """`samples` is (samples, channels), or (samples,) for one hydrophone; int16 stays int16.
 
-        `time` is the first sample's, in Unix seconds; by default a block follows on from the one before.
+        `time` is the first sample's, in Unix seconds; by default a block follows on from the one before,
+        and a live feed is kept in step with the machine's clock.
         `fields` are the frame's optional keys, such as `bearings_deg` or `element_xy_m`.
         """
         block = np.asarray(samples)
@@ -98,10 +118,7 @@ class Publisher:
             raise InputError("samples must be (samples, channels), at a positive sample rate")
         if unknown := fields.keys() - SonarFrame.model_fields.keys():
             raise InputError(f"a sonar frame has no key {min(unknown)!r}")
-        if time is None and isinstance(self._last, SonarFrame):
-            time = self._last.time + self._last.duration_s
-        elif time is None:
-            time = _now() - len(block) / sample_rate_hz
+        time = self._stamp(time, len(block) / sample_rate_hz)
         self.send(
             SonarFrame.from_samples(block, sample_rate_hz=sample_rate_hz, **self._header(time) | fields)
         )
@@ -115,46 +132,62 @@ class Publisher:
         if self._closed:
             raise InputError(f"the publisher of {self.sensor} is closed")
         self._check_login()
-        payload = frame.encode()
+        payload = frame.model_copy(update={"slip": None}).encode() if frame.slip else frame.encode()
+        if len(payload) > MAX_MESSAGE_BYTES - _SLIP_BYTES:
+            raise InputError(f"a frame of {len(payload)} bytes is over the limit of {MAX_MESSAGE_BYTES}")
         with self._changed:
-            self._last = frame
-            self._queue.append((topics.raw(frame.kind, self.sensor), payload))
-            self._queued_bytes += len(payload)
-            while self._queued_bytes > QUEUE_BYTES and len(self._queue) > 1:
-                self._queued_bytes -= len(self._queue.popleft()[1])
-                self.dropped += 1
+            self._last, outbox = frame, self._outbox
+            seconds = frame.duration_s if isinstance(frame, SonarFrame) else 1.0
+            outbox.put((topics.raw(frame.kind, self.sensor), payload), len(payload), seconds)
+            while len(outbox) > 1 and outbox.bytes_from() > KEPT_BYTES[outbox.kept_s <= KEEP_S]:
+                self.dropped += self._undelivered() == len(outbox)
+                outbox.give_up_oldest()
             self._changed.notify_all()
 
     def flush(self, timeout_s: float | None = None) -> bool:
         """Wait until the broker is there and every frame has left. False if the time ran out."""
-        with self._changed:
-            done = self._changed.wait_for(
-                lambda: self._refused or (self._connected and not self._queue and not self._in_flight),
-                timeout_s,
-            )
-        self._check_login()
-        return done
+        return self._wait_for(
+            lambda: self._connected and not self._outbox.unsent and not self._in_flight, timeout_s
+        )
+
+    def end(self) -> None:
+        """Mark the feed as ended on purpose."""
+        if self._last and not self._last.end:
+            self.send(self._last.model_copy(update={"end": True}))
+
+    def settle(self, timeout_s: float) -> bool:
+        """Wait until every frame has left and, if a Halocline has been heard, has been confirmed."""
+        outbox = self._outbox
+
+        def is_settled() -> bool:
+            if self._confirming and not self.ignored and time.monotonic() <= self._awaited_until:
+                return not (len(outbox) if self._last and self._last.end else outbox.unreceived)
+            return self._connected and not outbox.unsent and not self._in_flight
+
+        return self._last is None or self._wait_for(is_settled, timeout_s)
 
     def close(self, timeout_s: float = 5.0, *, ended: bool = True) -> None:
-        """Send what is queued, for at most `timeout_s`; what remains then counts as dropped.
+        """Send what is kept, for at most `timeout_s`; what has not arrived by then counts as dropped.
 
         Unless the feed has `ended` on purpose, its silence raises a fault.
         """
         if self._closed:
             return
         try:
-            if ended and self._last and not self._last.end:
-                self.send(self._last.model_copy(update={"end": True}))
+            if ended:
+                self.end()
             deadline = time.monotonic() + timeout_s
-            if self._last and self.flush(timeout_s):
+            if self.settle(timeout_s) and self._last:
                 self._await_the_broker(deadline - time.monotonic())
-            elif self._last:
-                log.warning("%s: %d frames never reached %s", self.sensor, len(self._queue), self.broker)
         finally:
             with self._changed:
                 self._closed = True
-                self.dropped += len(self._queue)
+                self.dropped += self._undelivered()
                 self._changed.notify_all()
+            if self.dropped:
+                log.warning(
+                    "%s: %d frames never reached Halocline at %s", self.sensor, self.dropped, self.broker
+                )
             self._sender.join()
             self._client.disconnect()
             self._client.loop_stop()
@@ -167,6 +200,27 @@ class Publisher:
 
     def _header(self, time: float) -> dict[str, Any]:
         return {"seq": self._last.seq + 1 if self._last else 0, "time": time, **self._identity}
+
+    def _stamp(self, given: float | None, duration_s: float) -> float:
+        """Once the caller has given a time, the clock is the caller's."""
+        if given is not None:
+            self._clock = None
+            return given
+        if isinstance(self._last, SonarFrame) and self._clock is None:
+            return self._last.time + self._last.duration_s
+        if self._identity["source"] != "live":
+            return _now() - duration_s
+        self._clock = self._clock or LiveClock(_now() - duration_s)
+        return self._clock.stamp(duration_s, _now(), time.monotonic())
+
+    def _undelivered(self) -> int:
+        return self._outbox.unreceived if self._confirming else self._outbox.unsent
+
+    def _wait_for(self, condition: Callable[[], bool], timeout_s: float | None) -> bool:
+        with self._changed:
+            done = self._changed.wait_for(lambda: self._refused or condition(), timeout_s)
+        self._check_login()
+        return done
 
     def _check_login(self) -> None:
         if self._refused:
@@ -185,23 +239,47 @@ class Publisher:
         connections = 1
         while True:
             with self._changed:
-                self._changed.wait_for(
-                    lambda: self._closed or (self._connected and self._queue and not self._in_flight)
-                )
+                while not self._changed.wait_for(self._has_work, LISTENING_S):
+                    if self._confirming:
+                        self._outbox.prompt(time.monotonic())
                 if self._closed:
                     return
                 if connections != self._connections:
                     connections = self._connections
                     self._changed.wait_for(lambda: self._closed, _REJOIN_S)
                     continue
-                self._in_flight = topic, payload = self._queue.popleft()
-                self._queued_bytes -= len(payload)
-                self._receipts.sent(len(payload), time.monotonic())
-                if self._receipts.needs_warning(time.monotonic()):
-                    cause = "is it running, and may this login publish this sensor id?"
-                    log.warning("%s: no Halocline has received this feed: %s", self.sensor, cause)
-            if self._client.publish(topic, payload).rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
+                if (taken := self._outbox.take(time.monotonic())) is None:
+                    self._changed.wait(_RETRY_S)  # for a receipt, or until there is nobody to wait for
+                    continue
+                self._in_flight = True
+                self._watch_for_receipts()
+            (topic, payload), slip = taken
+            if refusal := self._limit.refusal(topic, payload := slip.attached_to(payload)):
+                self._give_up(slip, refusal)
+            elif self._client.publish(topic, payload).rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 self._on_disconnect()
+
+    def _has_work(self) -> bool:
+        return self._closed or (self._connected and bool(self._outbox.unsent) and not self._in_flight)
+
+    def _give_up(self, slip: Slip, cause: str) -> None:
+        """On a frame that would cut the connection each time it was sent."""
+        with self._changed:
+            if not self.dropped:
+                log.warning("%s: %s", self.sensor, cause)
+            self._outbox.give_up_through(slip.serial)
+            self.dropped, self._in_flight = self.dropped + 1, False
+            self._changed.notify_all()
+
+    def _watch_for_receipts(self) -> None:
+        now = time.monotonic()
+        if self._awaited_until == math.inf:
+            self._awaited_until = now + FIRST_RECEIPT_S
+        self._unreceived_since = min(self._unreceived_since, now)
+        if now - self._unreceived_since > UNHEARD_S and not self._warned_unheard:
+            self._warned_unheard = True
+            cause = "is it running, and may this login publish this sensor id?"
+            log.warning("%s: no Halocline has received this feed: %s", self.sensor, cause)
 
     def _on_status(self, client: Client, userdata: None, message: MQTTMessage) -> None:
         try:
@@ -209,7 +287,19 @@ class Publisher:
         except InputError:  # also the empty message that retires a sensor
             return
         with self._changed:
-            self._receipts.hear(status, time.monotonic(), retained=message.retain)
+            now, outbox, expected = time.monotonic(), self._outbox, self._outbox.expected
+            receipt = (status.receipts or {}).get(outbox.sender)
+            if status.receipts is not None and not message.retain:
+                outbox.hear(receipt, now)
+            # A retained status may be of any age, but shows that a Halocline is to be expected.
+            if (receipt and not message.retain) or (status.receipts is not None and not self._confirming):
+                self._confirming, self._awaited_until = True, now + KEEP_S
+            if outbox.expected > expected or (status.receipts is None and not message.retain):
+                self._unreceived_since, self._warned_unheard = math.inf, False
+            was_ignored, self.ignored = self.ignored, outbox.sender in status.ignored_senders
+            if self.ignored and not was_ignored:
+                log.warning("%s: ignored, because another stream has this id", self.sensor)
+            self._changed.notify_all()
 
     def _on_socket_open(self, client: Client, userdata: None, socket: Any) -> None:
         socket.setsockopt(*NO_DELAY)
@@ -219,22 +309,22 @@ class Publisher:
             self._connected, self._refused = not reason.is_failure, reason.value in _LOGIN_REFUSALS
             self._connections += self._connected
             self._warned = self._refused
-            self._receipts.restart_watch()
+            self._unreceived_since = math.inf
             self._changed.notify_all()
         client.subscribe(self._status_topic)
 
     def _on_publish(self, *details: object) -> None:
         with self._changed:
-            self._in_flight = None
+            self._in_flight = False
             self._changed.notify_all()
 
     def _on_disconnect(self, *details: object) -> None:
+        if self._connected and not self._closed:
+            self._limit.learn()
         with self._changed:
-            if self._in_flight:
-                self._queue.appendleft(self._in_flight)
-                self._queued_bytes += len(self._in_flight[1])
+            self._outbox.rewind(None if self._confirming else int(self._in_flight))
             if not self._warned and not self._closed:
                 hint = "is `halocline up` running? Trying again each second"
                 log.warning("%s: no connection to %s; %s", self.sensor, self.broker, hint)
-            self._connected, self._in_flight, self._warned = False, None, True
+            self._connected, self._in_flight, self._warned = False, False, True
             self._changed.notify_all()

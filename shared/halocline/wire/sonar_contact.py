@@ -87,7 +87,11 @@ class SonarContact(Details):
     name_match: Literal["sure", "likely"] | None = None
 
     def separation(self, other: Self) -> float:
-        return abs(self.beam - other.beam) / 3
+        """Within 3 beams or 10°. Only the bearings know that a ring's last beam is beside its first."""
+        beams_apart = abs(self.beam - other.beam)
+        if self.bearing_deg is None or other.bearing_deg is None:
+            return beams_apart / 3
+        return min(beams_apart / 3, abs((self.bearing_deg - other.bearing_deg + 180) % 360 - 180) / 10)
 
     def clarity_db(self) -> float:
         return self.snr_db

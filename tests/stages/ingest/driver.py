@@ -72,7 +72,7 @@ class Driver:
 
     def wait(self, seconds):
         for _ in range(seconds):
-            self.handle(Tick(1.0))
+            self.handle(Tick(1.0, START))
         return self
 
     def restarted(self, **settings):

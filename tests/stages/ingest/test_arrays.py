@@ -39,7 +39,7 @@ def test_a_reversed_hydrophone_is_named_and_used_the_right_way_round(boat):
     np.testing.assert_array_equal(wrong.beams[0].hydrophones, right.beams[0].hydrophones)
     np.testing.assert_array_equal(wrong.said(Sound)[0].samples, right.said(Sound)[0].samples)
     quiet = sonar_frames(noise(12, 6, RATE), RATE, start=1.8e9 + 9, first_seq=999, element_xyz_m=POINTS_M)
-    assert wrong.restarted().send(*quiet).faults.keys() == {"reversed_channels"}
+    assert wrong.restarted().send(*quiet).wait(3).faults.keys() == {"reversed_channels"}
 
 
 def test_a_wrong_geometry_is_a_fault_and_marks_every_second(boat):

@@ -66,7 +66,7 @@ def test_a_publisher_that_restarts_at_zero_is_followed_at_once(start, ids):
 def test_a_straggler_from_the_stream_before_does_not_break_the_new_one():
     old, new = sonar_frames(SOUND, stream_id="old"), sonar_frames(SOUND, stream_id="new", start=START + 9)
     driver = Driver().send(*old[:3], *new[:4], old[3], *new[4:])
-    assert driver.troubles == {"restarts": 1, "frames_reordered": 1}
+    assert driver.troubles == {"restarts": 1}
     np.testing.assert_array_equal(driver.sound, SOUND)
 
 

@@ -108,8 +108,10 @@ def test_a_sounding_is_sorted_and_reads_plus_45_degrees(convention):
 
 
 def test_snapshots_never_wait_for_a_missing_one():
-    driver = Driver().send(*(em_frame(seq) for seq in (0, 2, 1, 2, 5)), em_frame(6, time=START - 100))
-    assert [sounding.time - START for sounding in driver.said(Sounding)] == [0, 2, 5, -100]
+    driver = Driver().send(*(em_frame(seq) for seq in (0, 2, 1, 2, 5)))
+    assert len(driver.said(Sounding)) == 3
+    driver.send(em_frame(6, time=START - 100), em_frame(7, time=START - 99))
+    assert [sounding.time - START for sounding in driver.said(Sounding)] == [0, 2, 5, -100, -99]
     assert driver.troubles == {
         "frames_lost": 2,
         "frames_reordered": 1,

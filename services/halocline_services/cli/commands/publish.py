@@ -3,6 +3,7 @@
 import os
 import stat
 import sys
+import threading
 import time
 from enum import StrEnum
 from typing import Annotated
@@ -13,9 +14,7 @@ from halocline.errors import InputError
 from halocline_services.cli import reading
 from halocline_services.cli.options import ArrayFile, BrokerUrl, Channels, Config, SoundSpeed, app
 
-# A file piped in would otherwise outrun the services, and frames are not resent.
-FASTEST = 10.0
-STALL_S = 1.0
+FASTEST = 10.0  # times real time, for a recording
 STARTUP_S = 1.0  # the source may have been running this long before the command
 LIVE_AT_MOST = 2.0  # times real time; a source that is faster holds a recording
 
@@ -35,6 +34,7 @@ def publish(
     channel_count: Annotated[int, typer.Option(metavar="N", min=1, help="Interleaved channels.")] = 1,
     dtype: Annotated[Encoding, typer.Option(help="Little-endian.")] = Encoding.int16,
     sensor: Annotated[str, typer.Option(metavar="ID", help="The feed's id.")] = "stdin",
+    channel: reading.Channel = None,
     channels: Channels = None,
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
@@ -50,30 +50,43 @@ def publish(
     """
     started = time.monotonic()
     from halocline.files.pcm import read_pcm
+    from halocline.files.pipe import BACKLOG_S, timed
     from halocline.wire.publisher import Publisher
+    from halocline.wire.resending import KEEP_S
     from halocline_services.settings import load_settings
-    from halocline_simulators.playback import until_signalled
+    from halocline_simulators.playback import finish, keep_in_step, until_signalled
 
     settings = load_settings(
         config, broker=broker, channels=channels, array=array, sound_speed_m_s=sound_speed
     )
-    options = reading.read_options(settings, start, "UTC", sensor=sensor)
+    options = reading.read_options(settings, start, "UTC", channel, sensor=sensor)
     options.check_channels(channel_count, "the input")
     if sys.stdin.isatty():
         raise InputError("pipe raw PCM into this command; see `halocline publish --help`")
     is_file = stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
     publisher = Publisher(sensor, settings.mqtt(), source="replay" if is_file else "live")
     with publisher, until_signalled():
-        start_time, due, sound_s = options.start_time, 0.0, 0.0
-        for block in read_pcm(sys.stdin.buffer, dtype, channel_count, sample_rate):
-            publisher.send_samples(block, sample_rate, time=start_time, **options.frame_fields)
-            start_time, sound_s = None, sound_s + len(block) / sample_rate
-            if publisher.connected or not due:
-                publisher.flush(STALL_S if due else None)
-            time.sleep(max(0.0, due - time.monotonic()))
-            due = time.monotonic() + len(block) / sample_rate / FASTEST
+        publisher.flush()
+        blocks = read_pcm(sys.stdin.buffer, dtype, channel_count, sample_rate)
+        start_time, due, sound_s, stop = options.start_time, 0.0, 0.0, threading.Event()
+        for block, stamp, burst_s in timed(blocks, sample_rate):
+            outran_s = sound_s - LIVE_AT_MOST * (time.monotonic() - started)
+            is_recording = is_file or outran_s > BACKLOG_S
+            if is_recording:
+                keep_in_step(publisher, stop)
+                time.sleep(max(0.0, due - time.monotonic()))
+                due = time.monotonic() + len(block) / sample_rate / FASTEST
+            counted = is_recording or options.start_time is not None
+            publisher.send_samples(
+                block[:, options.chosen_channels] if options.chosen_channels else block,
+                sample_rate,
+                time=(None if sound_s else start_time or stamp) if counted else stamp,
+                burst_s=None if is_recording else burst_s,
+                **options.frame_fields,
+            )
+            sound_s += len(block) / sample_rate
         if not is_file and sound_s < LIVE_AT_MOST * (time.monotonic() - started + STARTUP_S):
-            publisher.close(ended=False)
             reading.warn([f"the input ended, so {sensor} will be reported as silent"])
-    if publisher.dropped:
-        reading.warn([f"{publisher.dropped} frames were dropped while {publisher.broker} was away"])
+            publisher.close(KEEP_S, ended=False)
+        else:
+            finish(publisher, stop)

@@ -32,9 +32,8 @@ class FeedCondition:
     silence: SilenceWatch = field(default_factory=SilenceWatch)
     refusals: RefusalWatch = field(default_factory=RefusalWatch)
     faults: Faults = field(default_factory=Faults)
+    passing: dict[str, Fault] = field(default_factory=dict)
+    """The faults that are judged on each tick, and not from the data."""
 
-    def report(self, time: float, *passing: Fault) -> Report:
-        """The lasting faults, and those that hold for this report only."""
-        found = self.faults.current() | {fault.fault: fault for fault in passing}
-        self.refusals.reported = "rejected_frames" in found
-        return Report(time, self.description.source, found)
+    def report(self, time: float) -> Report:
+        return Report(time, self.description.source, self.faults.current() | self.passing)

@@ -12,6 +12,7 @@ class Counters:
     frames_rejected: int = 0
     frames_repeated: int = 0
     frames_reordered: int = 0
+    frames_ignored: int = 0
     restarts: int = 0
     clock_jumps: int = 0
     format_changes: int = 0

@@ -14,9 +14,9 @@ from halocline.wire.queries import Query
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.condition import FeedCondition
 from halocline_services.stages.ingest.sequencer import Join
+from halocline_services.stages.ingest.stray_stamps import SNAPSHOT_JUMP_S
 
 RESISTIVITY_RANGE_OHM_M = 1e-8, 1e10  # wider than copper to dry rock; outside it lie markers such as 1e32
-JUMP_S = 60.0  # beyond ten of its usual intervals, this is a clock that jumped and no late snapshot
 
 
 class EmIntake:
@@ -36,7 +36,7 @@ class EmIntake:
         condition, feed = self._condition, self._condition.description
         interval_s = None if feed.time is None or join is not Join.NEXT else frame.time - feed.time
         if interval_s is not None:
-            condition.counters.clock_jumps += not 0 <= interval_s <= 10 * self._interval_s + JUMP_S
+            condition.counters.clock_jumps += not 0 <= interval_s <= 10 * self._interval_s + SNAPSHOT_JUMP_S
             self._interval_s = abs(interval_s)
         condition.silence.hear(None if interval_s is None else max(interval_s, 0.0))
         grid = sorted(frame.receiver_x_m), sorted(frame.frequency_hz)

@@ -38,7 +38,7 @@ class SampleClock:
         self._counters.clock_jumps += jumped
 
         lost_s = None if join is Join.FIRST or back else self._lost_s(frame, surprise_s, jumped=jumped)
-        self._last_jump_s = lost_s if jumped and lost_s else 0.0
+        self._last_jump_s = lost_s if jumped and lost_s and lost_s < STAMP_JITTER_S else 0.0
         self._elapsed_s += lost_s or 0.0
         ahead_s -= lost_s or 0.0
 

@@ -19,14 +19,11 @@ class RefusalWatch:
     def __init__(self) -> None:
         self._seconds = 0
         self._quiet_s = 0.0
-        self.newest_time = 0.0
-        """By the wall clock, since a refused frame's own time cannot be trusted."""
-        self.reported = False
 
-    def refuse(self, now: float) -> None:
+    def refuse(self) -> None:
         if self._quiet_s or not self._seconds:
             self._seconds += 1
-        self._quiet_s, self.newest_time = 0.0, now
+        self._quiet_s = 0.0
 
     def accept(self) -> None:
         self._seconds = 0
@@ -45,16 +42,17 @@ class RefusalWatch:
         return self._seconds >= REFUSALS
 
     def state(self) -> State:
-        return {"seconds": self._seconds, "newest_time": self.newest_time, "reported": self.reported}
+        return {"seconds": self._seconds}
 
     def restore(self, state: State) -> None:
-        self._seconds, self.newest_time = state["seconds"], state["newest_time"]
-        self.reported = state["reported"]
+        self._seconds = state["seconds"]
 
 
 class SilenceWatch:
     def __init__(self) -> None:
         self.idle_s = 0.0
+        self.burst_s = 0.0
+        """How far apart the publisher says that its bursts are."""
         self._intervals_s: list[float] = []
         self._pauses_s: list[float] = []
         self._flowing_s = 0.0
@@ -73,17 +71,23 @@ class SilenceWatch:
 
     @property
     def overdue(self) -> bool:
+        return self.idle_s > self.patience_s
+
+    @property
+    def patience_s(self) -> float:
         interval_s = median_low(self._intervals_s or [UNKNOWN_INTERVAL_S])
         # A publisher that sends in bursts pauses again and again.
         habit_s = min(self._pauses_s) if len(self._pauses_s) > 1 else 0.0
-        return self.idle_s > max(MIN_SILENCE_S, MISSED_FRAMES * max(interval_s, habit_s))
+        return max(MIN_SILENCE_S, MISSED_FRAMES * max(interval_s, habit_s, self.burst_s))
 
     def state(self) -> State:
-        return {"idle_s": self.idle_s, "intervals_s": self._intervals_s, "pauses_s": self._pauses_s}
+        return {
+            "idle_s": self.idle_s,
+            "intervals_s": self._intervals_s,
+            "pauses_s": self._pauses_s,
+            "burst_s": self.burst_s,
+        }
 
     def restore(self, state: State) -> None:
-        self.idle_s, self._intervals_s, self._pauses_s = (
-            state["idle_s"],
-            state["intervals_s"],
-            state["pauses_s"],
-        )
+        self.idle_s, self.burst_s = state["idle_s"], state.get("burst_s", 0.0)
+        self._intervals_s, self._pauses_s = state["intervals_s"], state["pauses_s"]
