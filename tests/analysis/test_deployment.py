@@ -106,7 +106,7 @@ def interrupt(monkeypatch, at_s, folder, card, *, only_at_gaps):
         return real_step(analysis, frame)
 
     def is_due(self, at_gap):
-        return at_gap if only_at_gaps else next(frames) % 40 == 0
+        return at_gap if only_at_gaps else next(frames) % 5 == 0
 
     real_step, frames = Analysis.step, itertools.count()
     with monkeypatch.context() as patch:

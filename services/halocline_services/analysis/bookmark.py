@@ -19,8 +19,8 @@ _PATIENCE = 6  # times the interval, waiting for a gap; after that, unbroken sou
 class Bookmark:
     """It counts only for the same files, unchanged, under the same `conditions`."""
 
-    def __init__(self, folder: Path, feed: Feed, conditions: str) -> None:
-        self._path = bookmark_path(folder, feed.sensor)
+    def __init__(self, folder: Path, feed: Feed, part: int, conditions: str) -> None:
+        self._path = folder / f"{feed.sensor}.{part}.bookmark"
         digest = hashlib.sha256(conditions.encode(errors="replace"))
         for path in feed.paths:
             with suppress(OSError):  # reading it will name the cause
@@ -48,5 +48,7 @@ class Bookmark:
         self._interval_s = max(EVERY_S, _WORK_PER_SAVE * (self._saved_at - began))
 
 
-def bookmark_path(folder: Path, sensor: str) -> Path:
-    return folder / f"{sensor}.bookmark"
+def remove_bookmarks(folder: Path, sensor: str) -> None:
+    for path in folder.glob(f"{sensor}.*.bookmark"):
+        if path.stem.rpartition(".")[0] == sensor:
+            path.unlink(missing_ok=True)

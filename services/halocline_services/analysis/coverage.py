@@ -40,6 +40,13 @@ class Coverage:
             else:
                 self.unexplained.pop(message.time, None)
 
+    def hand_over(self, time: float, later: "Coverage") -> None:
+        """From `time` on, the account is that of another analysis of the same feed."""
+        self.effort.hand_over(time, later.effort)
+        self.frames += later.frames
+        self.has_verdict |= later.has_verdict
+        self.not_ready, self.band_hz = later.not_ready or self.not_ready, later.band_hz or self.band_hz
+
     def conclude(self, outcome: FeedOutcome, feed: Feed, status: SensorStatus) -> None:
         outcome.description, outcome.effort = self._describe(feed, status), self.effort
         outcome.judged = self.has_verdict and len(self.unexplained) < self.frames

@@ -38,6 +38,23 @@ class Effort:
             if stretch[0] < time <= stretch[1] + _JITTER_S:
                 stretch[2] = 1
 
+    def hand_over(self, time: float, later: "Effort") -> None:
+        """From `time` on, the account is that of another analysis of the same feed."""
+        after = [
+            [max(start, time), end, judged]
+            for start, end, judged in later.stretches
+            if end > time + _JITTER_S
+        ]
+        self.stretches = [
+            [start, min(end, time), judged] for start, end, judged in self.stretches if start < time
+        ]
+        if after and not self.is_gap_before(after[0][0]):
+            _, end, judged = after.pop(0)
+            self.stretches[-1][1:] = end, max(judged, self.stretches[-1][2])
+        self.stretches += after
+        self.sound_s = sum(end - start for start, end in self.recorded)
+        self.needed_s = self.needed_s or later.needed_s
+
     @property
     def recorded(self) -> list[Span]:
         return [(start, end) for start, end, _ in self.stretches]

@@ -12,7 +12,7 @@ from halocline.packing import State
 from halocline.wire.alarm_events import Event
 from halocline.wire.details import details_of
 from halocline.wire.sonar_contact import ContactsMap
-from halocline_services.alarms.alarm import iso
+from halocline.wire.times import iso
 
 # Of the events this near an alarm's peak the latest counts as its clearest, as it has heard the most.
 _AS_CLEAR_DB = 3.0
@@ -36,7 +36,7 @@ def is_vessel(passage: Event) -> bool:
 
 def prominence(row: Event) -> tuple[bool, float]:
     """A sort key: a report has room for the details of only the most prominent."""
-    level_db = row.get("level_db_full_scale")
+    level_db = row.get("level_dbfs")
     return not row.get("held_back"), details_of(row).clarity_db() if level_db is None else level_db
 
 
@@ -53,7 +53,11 @@ class Rows:
         return len(self.packed)
 
     def __iter__(self) -> Iterator[Event]:
-        return (orjson.loads(row) for _, row in sorted(self.packed.values(), key=lambda entry: entry[0]))
+        return (row for _, row in self.items())
+
+    def items(self) -> Iterator[tuple[str, Event]]:
+        in_order = sorted(self.packed.items(), key=lambda entry: entry[1][0])
+        return ((key, orjson.loads(row)) for key, (_, row) in in_order)
 
 
 @dataclass
@@ -110,6 +114,11 @@ class Logbook:
                 self._hear_contact(key, values, contact.clarity_db())
         for key in self._open_contacts.keys() - listed - self._open_alarms.keys():
             self._close_passage(key)
+
+    def open_since(self) -> dict[str, float]:
+        """By the key that its row will have, when each alarm and contact that is still open was found."""
+        lives = self._open_alarms | self._open_contacts
+        return {key: unix_s(life.first["time"]) for key, life in lives.items()}
 
     def close(self) -> None:
         for alarm_id in list(self._open_alarms):

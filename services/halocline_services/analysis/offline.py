@@ -40,9 +40,12 @@ class OfflineChain(Chain):
 
     def __init__(self, sensor: str, settings: Settings, services: Collection[str]) -> None:
         super().__init__(sensor, settings, services)
+        self.resting: Collection[str] = ()
         self.failures = {} if sensor == SYSTEM else dict(BROKEN)
 
     def run(self, service: str, message: Input) -> Iterable[Output]:
+        if service in self.resting:
+            return []
         if service not in PLUG_INS:
             return super().run(service, message)
         if service in self.failures:
@@ -60,18 +63,38 @@ class Offline:
     The site, whose sensor is `system`, is given the sensors' messages with `hear`, in time order.
     """
 
-    def __init__(self, sensor: str, settings: Settings, services: Collection[str] = STAGES) -> None:
+    def __init__(
+        self,
+        sensor: str,
+        settings: Settings,
+        services: Collection[str] = STAGES,
+        *,
+        log_id: str = "offline",
+        start_time: float | None = None,
+    ) -> None:
+        """Alarms' ids end in the start of `log_id`. Offsets count from `start_time`, or the first input."""
         self.sensor = sensor
         self._chain = OfflineChain(sensor, settings, services)
-        self._history = History(":memory:", log_id="offline")
+        self._history = History(":memory:", log_id=log_id)
         self._book = AlarmBook(self._history)
-        self._start_time: float | None = None
+        self._start_time = start_time
         self._time = 0.0
         self._source: Source = "replay"
 
     @property
     def has_stages(self) -> bool:
         return bool(self._chain.services)
+
+    def runs(self, service: str) -> bool:
+        return service in self._chain.services
+
+    def state_of(self, service: str) -> State:
+        stage = self._chain.stages.get(service)
+        return stage.state() if stage else {}
+
+    def rest(self, services: Collection[str]) -> None:
+        """These stages hear nothing, until others are named."""
+        self._chain.resting = services
 
     def feed(self, frame: Frame) -> Results:
         self._source = frame.source
@@ -90,8 +113,11 @@ class Offline:
         query = Query(sensor=self.sensor, service=service, name=name, parameters=parameters)
         return next(said for said in self._deliver(query.channel, query) if isinstance(said, Answer))
 
+    def view(self, name: str, **parameters: float) -> State | None:
+        answer = self.ask("views", name, **parameters)
+        return answer.data if answer.status == 200 else None
+
     def offset_s(self, time: float) -> float:
-        """From the first input."""
         return round(time - (self._start_time or 0.0), 3) + 0.0
 
     def state(self) -> State:

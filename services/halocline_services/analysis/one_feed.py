@@ -1,4 +1,4 @@
-"""One feed through the stages."""
+"""One feed, or one part of a long one, through the stages."""
 
 import math
 import os
@@ -16,14 +16,16 @@ from halocline.wire.ingested import Beams, SensorStatus
 from halocline.wire.message import Message
 from halocline.wire.sonar_contact import ContactsMap
 from halocline_services.analysis.bookmark import Bookmark
-from halocline_services.analysis.coverage import Coverage, note_service_faults
+from halocline_services.analysis.coverage import Coverage
 from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.logbook import Logbook
 from halocline_services.analysis.offline import ALARMS_ONLY, Offline, Results
-from halocline_services.analysis.outcome import FeedOutcome
+from halocline_services.analysis.parts import WHOLE, Part
 from halocline_services.analysis.report.collector import ReportCollector
-from halocline_services.pipeline.registry import STAGES
+from halocline_services.analysis.report.excerpts import DRAWING, is_drawn_in_excerpts
+from halocline_services.analysis.tally import Tally
+from halocline_services.pipeline.registry import STAGES, channels_heard, channels_made
 from halocline_services.settings import Settings
 
 
@@ -41,32 +43,42 @@ class Request:
 
 
 class Analysis:
-    """Give each of `frames` to `step`, then call `end` and `conclude`; or let `run` do it all."""
+    """Give each of `frames` to `step`, then call `end` and `tally`; or let `run` do it all."""
 
-    def __init__(self, feed: Feed, request: Request, emit: Callable[[Event], object]) -> None:
-        self._feed, self._emit = feed, emit
+    def __init__(
+        self, feed: Feed, request: Request, emit: Callable[[Event], object], part: Part = WHOLE
+    ) -> None:
+        self._feed, self._emit, self._part = feed, emit, part
         self._tables = EmTables(request.tables, feed.sensor) if request.tables and feed.kind == "em" else None
-        services = (*ALARMS_ONLY, "som") if self._tables else ALARMS_ONLY
-        needs_all = request.report or request.heard_by_site
-        self._offline = Offline(feed.sensor, request.settings, STAGES if needs_all else services)
         self._logbook, self._coverage = Logbook(feed), Coverage()
-        self._collector = self._bookmark = None
+        self._collector = self._bookmark = start_time = None
+        if isinstance(feed, AudioFeed):
+            feed.frame_s, start_time = feed.frame_s if feed.heading_log else 1.0, feed.start_time
+            if request.bookmarks:
+                self._bookmark = Bookmark(
+                    request.bookmarks, feed, part.number, f"{request.conditions} {part}"
+                )
+        self._offline = Offline(
+            feed.sensor, request.settings, self._services(request), log_id=part.log_id, start_time=start_time
+        )
         if request.report:
             can_excerpt = isinstance(feed, AudioFeed)
             self._collector = ReportCollector(
                 self._offline, self._logbook.is_clearest, can_excerpt=can_excerpt
             )
-        if request.bookmarks and isinstance(feed, AudioFeed):
-            self._bookmark = Bookmark(request.bookmarks, feed, request.conditions)
-        self._outcome = FeedOutcome(feed.sensor, feed.kind)
+            self._collector.levels_between = part.minutes
         self._latest_time = -math.inf
+        self._error: str | None = None
+        self._resumed_time: float | None = None
 
-    def run(self, on_progress: Callable[[float], object]) -> FeedOutcome:
+    def run(self, on_progress: Callable[[float], object]) -> Tally:
         for frame in self.frames():
+            if self._part.can_hand_over(frame, self._logbook):
+                return self.tally(until=frame.time)
             self.step(frame)
             on_progress(self._feed.progress)
         self.end()
-        return self.conclude()
+        return self.tally(until=self._latest_time)
 
     def frames(self) -> Iterator[Frame]:
         try:
@@ -76,7 +88,7 @@ class Analysis:
             else:
                 yield from self._feed.frames()
         except InputError as error:
-            self._outcome.error = str(error)
+            self._error = str(error)
 
     def step(self, frame: Frame) -> list[Message]:
         effort = self._coverage.effort
@@ -99,23 +111,35 @@ class Analysis:
     def end(self) -> list[Message]:
         return self._take(self._offline.finish())
 
-    def conclude(self) -> FeedOutcome:
-        outcome, feed = self._outcome, self._feed
+    def tally(self, until: float = math.inf) -> Tally:
+        still_open = set(self._logbook.open_since())
         self._logbook.close()
-        outcome.alarms, outcome.passages = self._logbook.alarms, self._logbook.passages
-        outcome.warnings += feed.notes
-        if self._coverage.frames:
-            status = SensorStatus.model_validate(self._offline.ask("ingest", "status").data)
-            self._coverage.conclude(outcome, feed, status)
-        else:
-            outcome.error = outcome.error or "it holds no frame that can be read"
-        note_service_faults(outcome)
-        unjudged = outcome.error or (None if outcome.judged else outcome.warnings[-1])
-        outcome.inputs = dict.fromkeys(feed.paths, unjudged) | outcome.inputs | feed.left_out
-        outcome.whole &= not feed.left_out and not unjudged
-        if self._collector:
-            outcome.pictures = self._collector.finish()
-        return outcome
+        status = self._offline.ask("ingest", "status").data if self._coverage.frames else None
+        return Tally(
+            alarms=self._logbook.alarms,
+            passages=self._logbook.passages,
+            until=until,
+            still_open=still_open,
+            coverage=self._coverage,
+            status=SensorStatus.model_validate(status) if status else None,
+            error=self._error,
+            notes=self._feed.notes,
+            left_out=self._feed.left_out,
+            resumed_time=self._resumed_time,
+            pictures=self._collector.finish() if self._collector else None,
+            detect_state=self._offline.state_of("detect") if self._part != WHOLE else {},
+        )
+
+    def _services(self, request: Request) -> set[str]:
+        """No stage runs whose output nobody would see."""
+        services = {*ALARMS_ONLY, "som"} if self._tables else {*ALARMS_ONLY}
+        if request.report:
+            is_long = self._part != WHOLE or is_drawn_in_excerpts(self._feed, request.settings)
+            services |= STAGES.keys() - (DRAWING if is_long else set())
+        if request.heard_by_site:
+            site = [name for name, stage in STAGES.items() if stage.scope == "site"]
+            services |= {*site, *(name for name in STAGES if channels_made([name]) & channels_heard(site))}
+        return services
 
     def _take(self, results: Results) -> list[Message]:
         events, messages = results
@@ -155,4 +179,4 @@ class Analysis:
         self._feed.leave_out(
             {path: cause for path, cause in left_out.items() if path not in self._feed.left_out}
         )
-        self._outcome.resumed_time = saved["next"]["time"]
+        self._resumed_time = saved["next"]["time"]

@@ -10,7 +10,7 @@ from halocline.files.alarm_table import PLACE_COLUMNS, alarm_columns, raven_tabl
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.sonar_contact import SonarContact
-from halocline_services.alarms.alarm import iso
+from halocline.wire.times import iso
 from halocline_services.analysis.effort import DAY_S, HOUR_S, Span, seconds_in
 from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.logbook import is_vessel, unix_s
@@ -18,6 +18,7 @@ from halocline_services.analysis.outcome import FeedOutcome
 
 _PASSAGE_COLUMNS = (
     *("sensor", "id", "first_heard_time", "peak_time", "last_heard_time", "heard_s", "level_db_re_1upa"),
+    *("level_dbfs", "broadband_hz", "speed_m_s", "speed_sd_m_s", "closest_range_m", "closest_range_sd_m"),
     *("sound_class", "held_back", *(SonarContact.COLUMNS or ())),
     *("file", "file_offset_s", "peak_file", "peak_file_offset_s"),
 )

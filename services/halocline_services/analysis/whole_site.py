@@ -42,7 +42,7 @@ def analyse_site(
         on_progress(index, feeds[index].progress)
     take(site.finish())
     logbook.close()
-    outcomes = [analysis.conclude() for analysis in analyses]
+    outcomes = [analysis.tally().outcome(feed) for analysis, feed in zip(analyses, feeds, strict=True)]
     whole = FeedOutcome(SYSTEM, "site", f"the site's {counted(len(feeds), 'feed')}", alarms=logbook.alarms)
     whole.judged, whole.whole = any(one.judged for one in outcomes), all(one.whole for one in outcomes)
     whole.pictures = collector.finish() if collector else None

@@ -21,7 +21,11 @@ const sensors = app.sensors ?? [];
 /** @type {Promise<unknown> | undefined} */
 let plotly;
 const table = alarmTable(app, source, choose);
-const feeds = new Map(sensors.map((sensor, index) => [sensor.id, feedSection(sensor, index < OPEN_FEEDS)]));
+const feeds = new Map(
+  sensors
+    .filter((sensor) => !sensor.in_excerpts || app.contacts(sensor.id).length)
+    .map((sensor, index) => [sensor.id, feedSection(sensor, index < (sensor.in_excerpts ? 1 : OPEN_FEEDS))]),
+);
 const pictures = h("div", {}, ...feeds.values());
 app.watch(() => source.showAlarm(app.route.alarm));
 fill(
@@ -78,6 +82,10 @@ function deployments() {
  */
 function feedSection(sensor, open) {
   return section(sensor, "feed", open, async (scope) => {
+    // A long recording has no pictures of its own, only those of its passages.
+    const loudest = app.alarms.find(({ id }) => id === sensor.most_prominent);
+    if (loudest && !app.contacts(sensor.id).some(({ id }) => id === app.route.alarm))
+      app.selectAlarm(loudest);
     plotly ??= loadPlotly();
     await plotly;
     const views = Object.entries(VIEWS).filter(([, view]) => view.kind === sensor.kind);

@@ -5,17 +5,18 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.files.audio import AudioFile, Samples
-from halocline.files.feed import Feed, Place, some_of
+from halocline.files.feed import Feed, Place, new_stream_id, some_of
 from halocline.files.recorders import Stretch
 from halocline.wire.feeds import Frame, SonarFrame
 
@@ -26,8 +27,8 @@ _NAME_RESOLUTION_S = 0.999
 _TIME_RESOLUTION_S = 1e-3  # of the times in alarms
 
 
-def frame_samples(sample_rate_hz: float, channels: int) -> int:
-    return max(1, min(round(FRAME_S * sample_rate_hz), _FRAME_VALUES // channels))
+def frame_samples(sample_rate_hz: float, channels: int, frame_s: float = FRAME_S) -> int:
+    return max(1, min(round(frame_s * sample_rate_hz), _FRAME_VALUES // channels))
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +64,8 @@ class Take:
         """From its start to its last sample, with any gaps between."""
         return max((one.offset_s + one.samples / self.sample_rate_hz for one in self.stretches), default=0.0)
 
-    def blocks(self, first: int, end: int) -> Iterator[Samples]:
-        size = frame_samples(self.sample_rate_hz, self.channels)
+    def blocks(self, first: int, end: int, frame_s: float) -> Iterator[Samples]:
+        size = frame_samples(self.sample_rate_hz, self.channels, frame_s)
         for blocks in zip(*(file.blocks(size, first, end) for file in self.files), strict=False):
             length = min(len(block) for block in blocks)
             block = blocks[0] if len(blocks) == 1 else np.hstack([block[:length] for block in blocks])
@@ -87,8 +88,21 @@ class _Placed(NamedTuple):
     """The length of the files before its own."""
 
     @property
+    def duration_s(self) -> float:
+        return (self.end - self.first) / self.take.sample_rate_hz
+
+    @property
     def end_time(self) -> float:
-        return self.time + (self.end - self.first) / self.take.sample_rate_hz
+        return self.time + self.duration_s
+
+    def between(self, start: float, end: float) -> "_Placed":
+        rate_hz = self.take.sample_rate_hz
+        before, until = (
+            round(min(max(time - self.time, 0), self.duration_s) * rate_hz) for time in (start, end)
+        )
+        return self._replace(
+            time=self.time + before / rate_hz, first=self.first + before, end=self.first + until
+        )
 
 
 class AudioFeed(Feed):
@@ -101,11 +115,38 @@ class AudioFeed(Feed):
         super().__init__(sensor, [file.path for take in takes for file in take.files])
         self.takes, self._fields = takes, fields
         self.notes += dict.fromkeys(file.note for take in takes for file in take.files if file.note)
+        self.frame_s = FRAME_S
+        """Longer frames cost less, and shorter ones arrive sooner."""
+        self.is_in_order = True
+        """No files overlap, so a time says which one is meant."""
         self._placed = list(self._place_stretches(start_time))
+        self.start_time = self._placed[0].time if self._placed else start_time
+        self._is_one_take = len(takes) == 1
+
+    def runs(self) -> list[tuple[float, float]]:
+        """The start and the end of each unbroken run of sound."""
+        runs: list[tuple[float, float]] = []
+        for placed in self._placed:
+            joins = runs and abs(placed.time - runs[-1][1]) < _TIME_RESOLUTION_S
+            runs.append((runs.pop()[0] if joins else placed.time, placed.end_time))
+        return runs
+
+    def between(self, start: float, end: float) -> Self:
+        """A feed of that time's sound alone. Places and `start_time` are still those of the whole."""
+        part = copy(self)
+        near = (one.between(start, end) for one in self._placed if one.time < end and one.end_time > start)
+        part._placed = [placed for placed in near if placed.end > placed.first]
+        part.takes = list({id(placed.take): placed.take for placed in part._placed}.values())
+        part.paths = [file.path for take in part.takes for file in take.files]
+        part.notes, part.left_out = [], {}
+        return part
+
+    def frames(self) -> Iterator[Frame]:
+        return self.frames_from(-math.inf, new_stream_id(), 0)
 
     def frames_from(self, time: float, stream_id: str, seq: int) -> Iterator[Frame]:
         """The rest of `frames`, from the one that had these values."""
-        return self._marked(self._frames(stream_id, time, seq), self._placed[0].time)
+        return self._marked(self._frames(stream_id, time, seq), self.start_time)
 
     def place(self, time: float, channel: int = 0) -> Place:
         placed = self._placed[self._index_at(time)]
@@ -122,7 +163,7 @@ class AudioFeed(Feed):
         first = max(placed.first, min(centre - count // 2, placed.end - count))
         blocks = []
         with suppress(InputError):  # `frames` has named the damage
-            for block in take.blocks(first, min(first + count, placed.end)):
+            for block in take.blocks(first, min(first + count, placed.end), duration_s):
                 blocks.append(block[:, channel % take.channels].astype(np.float32))
         return (np.concatenate(blocks), take.sample_rate_hz) if blocks else None
 
@@ -154,24 +195,23 @@ class AudioFeed(Feed):
                 end_time = placed.end_time
             running_s += take.samples / take.sample_rate_hz
         if overlapping:
+            self.is_in_order = False
             paths, overlaps_s = zip(*overlapping, strict=True)
             self.notes.append(
                 f"{some_of(paths)}: starts up to {max(overlaps_s):.0f} s before the sound before it ends"
             )
 
     def _frames(self, stream_id: str, from_time: float = -math.inf, first_seq: int = 0) -> Iterator[Frame]:
-        seq, total_s = (
-            itertools.count(first_seq),
-            sum(take.samples / take.sample_rate_hz for take in self.takes),
-        )
-        for placed in self._placed:
+        seq = itertools.count(first_seq)
+        ends_s = list(itertools.accumulate(placed.duration_s for placed in self._placed))
+        for placed, end_s in zip(self._placed, ends_s, strict=True):
             take, rate_hz = placed.take, placed.take.sample_rate_hz
             position = placed.first + round(max(from_time - placed.time, 0.0) * rate_hz)
             if position >= placed.end:
                 continue
             from_time = -math.inf
             try:
-                for block in take.blocks(position, placed.end):
+                for block in take.blocks(position, placed.end, self.frame_s):
                     yield SonarFrame.from_samples(
                         block,
                         seq=next(seq),
@@ -182,10 +222,10 @@ class AudioFeed(Feed):
                         **self._fields,
                     )
                     position += len(block)
-                    self.progress = (placed.running_s + position / rate_hz) / total_s
+                    self.progress = (end_s - (placed.end - position) / rate_hz) / ends_s[-1]
                 cause = "it ends early" if placed.end - position > _NAME_RESOLUTION_S * rate_hz else None
             except InputError as error:
-                if not position and len(self.takes) == 1:
+                if not position and self._is_one_take:
                     raise
                 cause = str(error).removeprefix(f"{take.files[0].path}: ")
             if cause and take.files[0].path not in self.left_out:

@@ -21,6 +21,10 @@ def some_of(paths: Sequence[Path]) -> str:
     return f"{named} and {len(paths) - _NAMED_IN_A_NOTE} more" if len(paths) > _NAMED_IN_A_NOTE else named
 
 
+def new_stream_id() -> str:
+    return uuid.uuid4().hex[:16]
+
+
 @dataclass(frozen=True)
 class Place:
     """Where in a feed's files a moment lies."""
@@ -56,7 +60,7 @@ class Feed(ABC):
 
     def frames(self) -> Iterator[Frame]:
         """Marked as a replay, with `end` on the last. Memory does not grow with the files' length."""
-        return self._marked(self._frames(uuid.uuid4().hex[:16]))
+        return self._marked(self._frames(new_stream_id()))
 
     def _marked(self, frames: Iterator[Frame], start_time: float | None = None) -> Iterator[Frame]:
         held = None

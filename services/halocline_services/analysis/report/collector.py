@@ -12,6 +12,7 @@ from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams, Sounding
 from halocline.wire.levels import MinuteLevels
 from halocline.wire.message import Message, Picture, Unavailable
+from halocline.wire.sonar_contact import ContactsMap
 from halocline.wire.topics import SYSTEM
 from halocline_services.analysis.logbook import prominence
 from halocline_services.analysis.offline import Offline
@@ -32,7 +33,9 @@ class Pictures:
     """The same for the time of each of the most prominent alarms."""
     sounds: dict[str, bytes]
     """By alarm, the MP3 of its beam, where the files do not hold that."""
-    long_term: State | None
+    long_term: SpectralSummary
+    are_whole: bool
+    """If not, nothing was drawn during the analysis, and passages are drawn from the files afterwards."""
 
 
 @dataclass
@@ -51,7 +54,10 @@ class ReportCollector:
     """
 
     def __init__(self, offline: Offline, is_clearest: Callable[[Event], bool], *, can_excerpt: bool) -> None:
+        self.levels_between = -math.inf, math.inf
+        """The minutes outside are another part's."""
         self._is_clearest, self._can_excerpt = is_clearest, can_excerpt
+        self._draws = offline.runs("views") or offline.sensor == SYSTEM
         self._sensor: State = {
             "id": offline.sensor,
             "kind": None,
@@ -68,18 +74,18 @@ class ReportCollector:
         self._long_term = SpectralSummary()
 
     def collect(self, events: Iterable[Event], messages: Sequence[Message]) -> None:
-        targets = [event for event in events if class_of(event["kind"]) is not Fault]
+        targets = [event for event in events if self._draws and class_of(event["kind"]) is not Fault]
         for event in targets:
             self._targets[event["id"]] = event
         for message in messages:
             self._hear(message)
         for event in targets:
             self._follow(event)
-        if self._sensor["kind"] == "sonar" and self._views.is_due(self._sensor["time"]):
+        if self._draws and self._sensor["kind"] == "sonar" and self._views.is_due(self._sensor["time"]):
             self._poll()
 
     def finish(self) -> Pictures:
-        is_sonar = self._sensor["kind"] == "sonar"
+        is_sonar = self._draws and self._sensor["kind"] == "sonar"
         if is_sonar:
             self._poll()
         sensor = self._sensor["id"]
@@ -91,18 +97,20 @@ class ReportCollector:
         shared |= {path: {"data": data} for path, data in newest.items() if data}
         by_alarm = {}
         for alarm_id, moment in self._moments.items():
-            maps = dict.fromkeys(filter(_is_map, self._newest), _NOT_THEN)
+            maps = dict.fromkeys(filter(is_of_a_moment, self._newest), _NOT_THEN)
             maps |= {path: {"data": data} for path, data in _dumped(moment.maps).items()}
             by_alarm[alarm_id] = {f"{prefix}/{path}": update for path, update in maps.items()} | {
                 f"/api/alarms/{alarm_id}/evidence/{name}": {"data": view}
                 for name, view in self._views.of_contact(alarm_id).items()
             }
         updates = {f"{prefix}/{path}": update for path, update in shared.items()}
+        if not self._draws:
+            updates.pop(f"{prefix}/{ContactsMap.CHANNEL}", None)
         if busiest := max(
             self._moments.items(), key=lambda one: (one[1].targets, *one[1].prominence), default=None
         ):
             updates |= {path: update for path, update in by_alarm[busiest[0]].items() if path in updates}
-        return Pictures(self._sensor, updates, by_alarm, self._views.sounds(), self._long_term.view())
+        return Pictures(self._sensor, updates, by_alarm, self._views.sounds(), self._long_term, self._draws)
 
     def state(self) -> State:
         return {
@@ -136,7 +144,8 @@ class ReportCollector:
             self._sensor.update(kind="em", source=message.source, time=message.time)
             self._sensor.update(channels=len(message.snapshot.receiver_x_m), channel_kind="receivers")
         elif isinstance(message, MinuteLevels):
-            self._long_term.add(message)
+            if self.levels_between[0] <= message.start < self.levels_between[1]:
+                self._long_term.add(message)
         elif isinstance(message, BodiesMap):
             self._newest[message.channel] = self._with_alarm_ids(message)
         elif isinstance(message, Picture):
@@ -166,7 +175,7 @@ class ReportCollector:
             self._views.follow(event, self._sensor["channels"])
         if self._is_clearest(event):
             moment.targets = sum(target["active"] for target in self._targets.values())
-            moment.maps = {path: picture for path, picture in self._newest.items() if _is_map(path)}
+            moment.maps = {path: picture for path, picture in self._newest.items() if is_of_a_moment(path)}
         if not event["active"]:
             self._targets.pop(alarm_id, None)
             ended = self._moments.keys() - self._targets.keys()
@@ -181,7 +190,7 @@ class ReportCollector:
             self._newest["spectrum"] = spectrum
 
 
-def _is_map(path: str) -> bool:
+def is_of_a_moment(path: str) -> bool:
     """Whether it shows one moment. The others, such as the filter, hold for the whole recording."""
     return path.startswith("maps/") or path == "spectrum"
 

@@ -6,24 +6,22 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from heapq import nlargest
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from halocline.files.alarm_table import ROW_KEYS
-from halocline.files.audio_feed import AudioFeed
-from halocline.files.feed import Feed
 from halocline.packing import State, pack
 from halocline.wire.alarm_events import Event
 from halocline.wire.details import class_of
 from halocline.wire.findings import Fault
-from halocline_services.alarms.alarm import iso
+from halocline.wire.times import iso
 from halocline_services.analysis.effort import HOUR_S, seconds_in
 from halocline_services.analysis.logbook import is_vessel, prominence, unix_s
 from halocline_services.analysis.outcome import FeedOutcome
-from halocline_services.analysis.report.clips import CLIP_S, to_mp3
 from halocline_services.analysis.report.collector import Pictures
+from halocline_services.analysis.report.excerpts import Excerpts
 from halocline_services.analysis.report.sonar_views import MOST_LISTED
 from halocline_services.analysis.tables import vessel_spans
 
@@ -31,11 +29,12 @@ ROOM_BYTES = 18 * 10**6  # compressed; as base64 and with the page's own code, u
 _SOUNDS_SHARE = 0.55  # of the room
 _SHORTEST_DEPLOYMENT_S = 180.0  # with fewer than three minutes, a long-term average shows nothing
 _MOST_WARNINGS = 200
+_MOST_PASSAGES = 200  # of all feeds together
 
 
-def report_contents(outcomes: Sequence[FeedOutcome], feeds: Sequence[Feed], given: Iterable[Path]) -> State:
+def report_contents(outcomes: Sequence[FeedOutcome], given: Iterable[Path], excerpts: Excerpts) -> State:
     """By path, what the console's modules would get from a gateway."""
-    public, by_id = _without_folders(given), {feed.sensor: feed for feed in feeds}
+    public = _without_folders(given)
     pictured = [(outcome, outcome.pictures) for outcome in outcomes if outcome.pictures]
     updates: State = {"/api/sensors": {"data": [_sensor(*pair, public) for pair in pictured]}}
     room = _Room(updates)
@@ -43,18 +42,25 @@ def report_contents(outcomes: Sequence[FeedOutcome], feeds: Sequence[Feed], give
         if deployment := _deployment(outcome, pictures):
             room.offer({f"/api/sensors/{outcome.sensor}/deployment": {"data": deployment}})
     listed = [row for outcome, _ in pictured for row in _other_alarms(outcome)]
+    passages = list(islice(_in_turn(_passages(outcome) for outcome, _ in pictured), _MOST_PASSAGES))
+    kept = {key: sound for _, pictures in pictured for key, sound in pictures.sounds.items()}
+    sounds = excerpts.sounds([row for row in passages if row["id"] not in kept])
     sounds_until = room.used_bytes + _SOUNDS_SHARE * room.left_bytes
-    for row, sound in _in_turn(_passages(*pair, by_id.get(pair[0].sensor)) for pair in pictured):
-        if room.used_bytes > sounds_until:
-            break
+    for row in takewhile(lambda _: room.used_bytes <= sounds_until, passages):
         listed.append(row)
-        room.offer({f"/api/alarms/{row['id']}/sound": {"data": sound}} if sound else {})
+        if sound := kept.get(row["id"]) or next(sounds):
+            room.offer({f"/api/alarms/{row['id']}/sound": {"data": sound}})
+    undrawn = {outcome.sensor for outcome, pictures in pictured if not pictures.are_whole}
+    by_alarm = excerpts.pictures([row for row in listed if row["sensor"] in undrawn and "passage" in row])
+    for sensor in updates["/api/sensors"]["data"]:
+        drawn = (row["id"] for row in listed if row["sensor"] == sensor["id"] and row["id"] in by_alarm)
+        sensor["most_prominent"] = next(drawn, None)
     rows = sorted(map(_for_the_table, listed), key=lambda row: row["began_time"])
     room.offer({"/api/alarms": {"data": rows}}, always=True)
     for _, pictures in pictured:
         for path, update in pictures.updates.items():
             room.offer({path: update})
-    by_alarm = {key: own for _, pictures in pictured for key, own in pictures.by_alarm.items()}
+    by_alarm |= {key: own for _, pictures in pictured for key, own in pictures.by_alarm.items()}
     for row in listed:
         if row["id"] in by_alarm:
             room.offer({f"/api/alarms/{row['id']}/pictures": {"data": by_alarm[row["id"]]}})
@@ -76,7 +82,7 @@ class _Room:
             self.used_bytes += size
 
 
-def _in_turn(each: Iterable[Iterator[tuple[Event, bytes | None]]]) -> Iterator[tuple[Event, bytes | None]]:
+def _in_turn(each: Iterable[Iterator[Event]]) -> Iterator[Event]:
     """So that one feed does not take all the room."""
     return filter(None, chain.from_iterable(zip_longest(*each)))
 
@@ -106,6 +112,7 @@ def _sensor(outcome: FeedOutcome, pictures: Pictures, public: Callable[[str], st
         "warnings": warnings,
         "whole": outcome.whole,
         "reach": outcome.reach,
+        "in_excerpts": not pictures.are_whole,
         "recorded_s": outcome.effort.sound_s,
         "alarm_counts": dict(Counter(row["kind"] for row in outcome.alarms)),
         "held_back": sum(not row.get("id") for row in outcome.passages),
@@ -124,10 +131,8 @@ def _other_alarms(outcome: FeedOutcome) -> Iterator[Event]:
     return (row | {"active": row["event"] != "cleared"} for row in (*targets, *faults))
 
 
-def _passages(
-    outcome: FeedOutcome, pictures: Pictures, feed: Feed | None
-) -> Iterator[tuple[Event, bytes | None]]:
-    """The most prominent first, each as an alarm and with its sound."""
+def _passages(outcome: FeedOutcome) -> Iterator[Event]:
+    """The most prominent first, each as an alarm."""
     loudest = nlargest(MOST_LISTED, enumerate(outcome.passages), lambda pair: prominence(pair[1]))
     wanted = {passage.get("id") for _, passage in loudest}
     alarms = {row["id"]: row for row in outcome.alarms if row["id"] in wanted}
@@ -139,12 +144,7 @@ def _passages(
             if alarm
             else held_back | {"active": False, "no_alarm": True}
         )
-        row: Event = (alarm or {"notes": [], "source": "replay"}) | passage | state | {"passage": index}
-        sound = pictures.sounds.get(row["id"])
-        if not sound and isinstance(feed, AudioFeed):
-            excerpt = feed.excerpt(unix_s(row["peak_time"]), CLIP_S, row["feed_channel"])
-            sound = to_mp3(*excerpt) if excerpt else None
-        yield row, sound
+        yield (alarm or {"notes": [], "source": "replay"}) | passage | state | {"passage": index}
 
 
 def _deployment(outcome: FeedOutcome, pictures: Pictures) -> State | None:
@@ -173,7 +173,7 @@ def _deployment(outcome: FeedOutcome, pictures: Pictures) -> State | None:
     ]
     return {
         "recorded": recorded,
-        "long_term": pictures.long_term,
+        "long_term": pictures.long_term.view(),
         "hours": {"starts": hours} | {name: seconds_in(part, hours, HOUR_S) for name, part in spans.items()},
         "passages": brief,
     }

@@ -72,7 +72,7 @@ class SonarViews:
                 self._extend(lofargram, "lofargram", beam=beam)
         for contact in contacts:
             self._look_at(contact, channels)
-        return self._ask("spectrum")
+        return self._offline.view("spectrum")
 
     def follow(self, event: Event, channels: int) -> None:
         trail = self._trails.setdefault(event["id"], _Trail())
@@ -113,7 +113,7 @@ class SonarViews:
             self._extend(self._lofargrams[0], "lofargram", beam=0)
         for beam, lofargram in enumerate(self._lofargrams[:channels]):
             views[f"beams/{beam}/lofargram"] = lofargram.view()
-            views[f"beams/{beam}/demon"] = self._ask("demon", beam=beam)
+            views[f"beams/{beam}/demon"] = self._offline.view("demon", beam=beam)
         return {path: view for path, view in views.items() if view}
 
     def sounds(self) -> dict[str, bytes]:
@@ -141,16 +141,14 @@ class SonarViews:
         if trail.lofargram:
             self._extend(trail.lofargram, "lofargram", beam=beam)
         if contact["snr_db"] > trail.snr_db:
-            if demon := self._ask("demon", beam=beam):
+            if demon := self._offline.view("demon", beam=beam):
                 trail.snr_db, trail.demon = contact["snr_db"], demon
-            sound = self.keeps_sound and self._ask("audio", beam=beam, after=unix_s(contact["time"]) - CLIP_S)
+            sound = self.keeps_sound and self._offline.view(
+                "audio", beam=beam, after=unix_s(contact["time"]) - CLIP_S
+            )
             if sound and len(sound["samples"]):
                 trail.sound = sound
 
     def _extend(self, waterfall: WholeWaterfall, name: str, **parameters: int) -> None:
-        if increment := self._ask(name, after=waterfall.time, **parameters):
+        if increment := self._offline.view(name, after=waterfall.time, **parameters):
             waterfall.add(increment)
-
-    def _ask(self, name: str, **parameters: float) -> State | None:
-        answer = self._offline.ask("views", name, **parameters)
-        return answer.data if answer.status == 200 else None

@@ -53,6 +53,17 @@ class SpectralSummary:
         while len(self.numbers) > MOST_COLUMNS:
             self._join_pairs()
 
+    def include(self, other: "SpectralSummary") -> None:
+        """Takes in the minutes of another part of the same feed."""
+        while self.column_s < other.column_s:
+            self._join_pairs()
+        for number, sums in zip(other.numbers, other.sums, strict=True):
+            self._put(int(number * other.column_s // self.column_s), sums)
+        self.seconds_at_level += other.seconds_at_level
+        self.calibrated |= other.calibrated
+        while len(self.numbers) > MOST_COLUMNS:
+            self._join_pairs()
+
     def view(self) -> State | None:
         """Levels are NaN where the sample rate did not reach, or there was only digital silence."""
         bands = np.flatnonzero(self.seconds_at_level.any(axis=1))

@@ -51,11 +51,12 @@ def analyze(
 
     from halocline.files.opening import open_inputs
     from halocline.files.outputs import Outputs
-    from halocline_services.alarms.alarm import iso
+    from halocline.wire.times import iso
     from halocline_services.analysis.batch import Batch
-    from halocline_services.analysis.bookmark import bookmark_path
+    from halocline_services.analysis.bookmark import remove_bookmarks
     from halocline_services.analysis.one_feed import Request
     from halocline_services.analysis.report.contents import report_contents
+    from halocline_services.analysis.report.excerpts import Excerpts
     from halocline_services.analysis.report.page import write_report
     from halocline_services.analysis.summary import summary_lines
     from halocline_services.analysis.tables import table_names, write_tables
@@ -89,17 +90,23 @@ def analyze(
         beside = None if as_json else tables["alarms.csv"] if tables else page
         bookmarks = beside.parent if beside else None
         conditions = repr((version("halocline"), settings.model_dump_json(), options, bool(report)))
-        batch = Batch(feeds, Request(settings, tables, bool(report), bookmarks, conditions))
-        with reading.progress_bar("Analysing", batch.share_done, shown=not (as_json and sys.stdout.isatty())):
-            outcomes = batch.run(lambda event: typer.echo(orjson.dumps(event)) if as_json else None)
-        if tables:
-            write_tables(tables, outcomes, sidecars)
-        if page:
-            title = shorten(", ".join(path.absolute().name for path in files), 120)
-            write_report(page, report_contents(outcomes, feeds, files), title)
+        request = Request(settings, tables, bool(report), bookmarks, conditions)
+        with (
+            Batch(
+                feeds, request, (lambda event: typer.echo(orjson.dumps(event))) if as_json else None
+            ) as batch,
+            reading.progress_bar("Analysing", batch.share_done, shown=not (as_json and sys.stdout.isatty())),
+        ):
+            outcomes = batch.run()
+            if tables:
+                write_tables(tables, outcomes, sidecars)
+            if page:
+                title = shorten(", ".join(path.absolute().name for path in files), 120)
+                contents = report_contents(outcomes, files, Excerpts(feeds, settings, batch.call_each))
+                write_report(page, contents, title)
     for outcome in outcomes:
         if bookmarks:
-            bookmark_path(bookmarks, outcome.sensor).unlink(missing_ok=True)
+            remove_bookmarks(bookmarks, outcome.sensor)
         if outcome.resumed_time is not None:
             reading.warn([f"{outcome.sensor}: resumed an interrupted run at {iso(outcome.resumed_time)}"])
         for line in () if as_json else summary_lines(outcome):

@@ -66,6 +66,9 @@ export type Sensor = Model<"Sensor"> & {
   /** By kind, with those that are not listed. */
   alarm_counts?: Record<string, number>;
   held_back?: number;
+  /** Only its most prominent passages have pictures. */
+  in_excerpts?: boolean;
+  most_prominent?: string | null;
 };
 
 /** What the history and a report add to an event. */

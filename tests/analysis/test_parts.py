@@ -1,0 +1,110 @@
+"""A long feed on several cores gives what it gives on one."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from halocline.files.opening import ReadOptions, open_inputs
+from halocline_services.analysis import batch, parts
+from halocline_services.analysis.report import excerpts
+from tests.analysis.deployments import START, Boat, write_deployment
+from tests.analysis.test_deployment import stored
+from tests.cli.test_analyze import analyze, rows
+
+SEAM_S, SETTLE_S, LENGTH_S = 480, 240, 1200
+BOATS = (
+    Boat(60, 140, 110),
+    Boat(SEAM_S - 40, SEAM_S + 50, 170, amplitude=0.04),
+    Boat(SEAM_S + SETTLE_S + 10, SEAM_S + SETTLE_S + 90, 230),
+    Boat(1050, 1130, 110),
+)
+
+
+class InOneProcess:
+    def __init__(self, workers, context, start, shared):
+        batch._shares_done, batch._abandoned = shared
+
+    map = staticmethod(map)
+
+    def shutdown(self, **_):
+        pass
+
+
+@pytest.fixture
+def on_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "ProcessPoolExecutor", InOneProcess)
+    monkeypatch.setattr(parts, "SETTLE_S", SETTLE_S)
+    monkeypatch.setattr(parts, "SHORTEST_PART_S", 300)
+    monkeypatch.setattr(parts, "LONGEST_PASSAGE_S", 400)
+    monkeypatch.setattr(excerpts, "MOST_REDRAWN", 1)
+
+    def run(card, workers):
+        monkeypatch.setenv("HALOCLINE_WORKERS", str(workers))
+        analyze(card, "--out", folder := tmp_path / str(workers), "--report", folder / "report.html")
+        return folder
+
+    return run
+
+
+def test_two_cores_give_the_passages_levels_and_pictures_of_one(tmp_path, on_cores, monkeypatch):
+    card = write_deployment(tmp_path / "card", range(0, LENGTH_S, 300), 300, BOATS)
+    one = on_cores(card, 1)
+    joined, join = [], batch.join
+    monkeypatch.setattr(batch, "join", lambda tallies, *rest: joined.extend(tallies) or join(tallies, *rest))
+    two = on_cores(card, 2)
+    assert len(joined) == 2
+    passages = [rows(folder / "passages.csv") for folder in (one, two)]
+    assert len(passages[0]) == len(BOATS)
+    for whole, in_parts in zip(*passages, strict=True):
+        for key in (
+            "id",
+            "first_heard_time",
+            "peak_time",
+            "last_heard_time",
+            "heard_s",
+            "file",
+            "sound_class",
+        ):
+            assert in_parts[key] == whole[key]
+    for name in ("days.csv", "inputs.csv"):
+        assert (two / name).read_text() == (one / name).read_text()
+    assert [row["id"] for row in rows(two / "alarms.csv")] == [row["id"] for row in passages[0]]
+
+    whole, in_parts = (stored(folder / "report.html") for folder in (one, two))
+    levels = [page["/api/sensors/7001/deployment"]["long_term"] for page in (whole, in_parts)]
+    np.testing.assert_equal(*(summary["levels_db"] for summary in levels))
+    first, loudest, _, again = in_parts["/api/alarms"]
+    assert again["similar"][0]["id"] in (first["id"], first["contact_id"])
+    pictures = in_parts[f"/api/alarms/{loudest['id']}/pictures"]
+    lofargram = pictures[f"/api/alarms/{loudest['id']}/evidence/lofargram"]["data"]
+    assert lofargram["levels"].mean(axis=0).argmax() * lofargram["bin_hz"] in (170, 255)
+    assert pictures["/api/sensors/7001/maps/neuroscale"]["data"]["time"] - START == pytest.approx(
+        SEAM_S, abs=20
+    )
+
+
+def test_a_sound_that_never_stops_stays_one_passage(tmp_path, on_cores):
+    generator = Boat(-LENGTH_S, 2 * LENGTH_S, 130)
+    folder = on_cores(write_deployment(tmp_path / "card", [0], LENGTH_S, [generator]), 2)
+    (passage,), (alarm,) = rows(folder / "passages.csv"), rows(folder / "alarms.csv")
+    assert float(passage["heard_s"]) == pytest.approx(LENGTH_S, abs=10)
+    assert (passage["id"], alarm["event"]) == (alarm["id"], "stale")
+
+
+@pytest.fixture(scope="module")
+def duty_cycled(tmp_path_factory):
+    card = write_deployment(tmp_path_factory.mktemp("card"), (0, 3, 10, 20), 3, rate_hz=100)
+    return open_inputs([card], ReadOptions())[0][0]
+
+
+@settings(max_examples=30)
+@given(cut_s=st.floats(-1, 25))
+def test_the_sound_before_and_after_any_time_is_the_whole(duty_cycled, cut_s):
+    def timed_samples(*feeds):
+        frames = [frame for feed in feeds for frame in feed.frames()]
+        times = [frame.time - START + np.arange(frame.shape[0]) / 100 for frame in frames]
+        return np.concatenate(times), np.concatenate([frame.samples[:, 0] for frame in frames])
+
+    halves = duty_cycled.between(0, START + cut_s), duty_cycled.between(START + cut_s, np.inf)
+    np.testing.assert_allclose(timed_samples(*halves), timed_samples(duty_cycled), atol=1e-5)
