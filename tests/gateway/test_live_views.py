@@ -25,10 +25,10 @@ def send(site, seconds):
 def viewed(tmp_path):
     with Rig(tmp_path) as rig:
         site = Site(rig)
-        rig.run("ingest", "views")
+        rig.run("ingest", "detect", "views")
         wait_until(
             lambda: (
-                {"ingest", "views"}
+                {"ingest", "detect", "views"}
                 <= {one["name"] for one in rig.get("/api/health")["services"] if not one["problem"]}
             )
         )

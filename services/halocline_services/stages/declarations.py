@@ -16,6 +16,7 @@ from halocline.wire.levels import LevelSpan, LongTermAverage, MinuteLevels, OneC
 from halocline.wire.maps import EmSections, NeuroScaleMap, SomMap
 from halocline.wire.sonar_contact import ContactsMap, SonarContact
 from halocline.wire.sounds import AtlasPicture, SoundMapPicture, SoundsHeard
+from halocline.wire.spectra import Spectra
 from halocline.wire.topics import RAW
 from halocline.wire.views import DissimilarityMap
 from halocline_services.stages.sound_endpoints import NAME_ENDPOINTS, SOUND_ENDPOINTS
@@ -46,7 +47,7 @@ DECLARATIONS = (
         name="detect",
         stage=f"{_STAGES}.recognise:RecogniseStage",
         starts_on=(Beams,),
-        publishes=(ContactsMap, SoundsHeard),
+        publishes=(ContactsMap, Spectra, SoundsHeard),
         finds=(SonarContact, Fault),
         endpoints=NAME_ENDPOINTS,
         settings=f"{_SETTINGS}.recognition:RecognitionSettings",
@@ -70,8 +71,9 @@ DECLARATIONS = (
         name="views",
         stage=f"{_STAGES}.views:ViewsStage",
         starts_on=(Beams, FilterInUse),
-        also_hears=("findings/detect", Confirmation),
+        also_hears=(Spectra, "findings/detect", Confirmation, FeedEnded),
         publishes=(DissimilarityMap, Evidence),
+        settings=f"{_SETTINGS}.views:ViewSettings",
         endpoints=VIEW_ENDPOINTS,
         feed="sonar",
         runs_with="views",

@@ -1,6 +1,7 @@
 """The detect service: unfiltered beams in, sonar contacts out."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from halocline.sonar.search_space import Exclusion
 from halocline.stages import Context, Input, Output, Report
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
-from halocline.wire.sonar_contact import ContactsMap, HarmonicFamily, SonarContact
+from halocline.wire.sonar_contact import ContactsMap
+from halocline.wire.spectra import Spectra
 from halocline_services.settings.detection import DetectionSettings, ExclusionSettings
+from halocline_services.stages.detect_outputs import contact_details, spectra_of
 from halocline_services.stages.passage_details import passage_details
 
 
@@ -52,7 +55,9 @@ class DetectStage:
         found = detector.push(message.samples, message.bridged_share, message.clipping_channels)
         passages = self._passages.push(found, message.time, message.end_time)
         contacts = {
-            f"{self._formats_seen}-{contact.number}": _on_the_wire(contact, bearings, band_hz).model_copy(
+            f"{self._formats_seen}-{contact.number}": contact_details(
+                _with_bearings(contact, bearings), message, band_hz
+            ).model_copy(
                 update=passage_details(passages[contact.number], self._context.settings.full_scale_db)
             )
             for contact in found
@@ -66,6 +71,8 @@ class DetectStage:
             band_hz=band_hz,
             contacts=list(contacts.values()),
         )
+        if self._context.wants(Spectra):
+            yield spectra_of(message, detector.display, contacts.values())
 
     def state(self) -> State:
         return {
@@ -117,25 +124,10 @@ def _exclusion(settings: ExclusionSettings, block: Beams, bearings: Bearings) ->
     return Exclusion(settings.band_hz, after & before if first <= last else after | before)
 
 
-def _on_the_wire(contact: Contact, bearings: Bearings, band_hz: tuple[float, float]) -> SonarContact:
-    return SonarContact(
-        beam=round(contact.beam, 2),
-        beams=contact.beams,
+def _with_bearings(contact: Contact, bearings: Bearings) -> Contact:
+    return replace(
+        contact,
         bearing_deg=bearings.at(contact.beam),
         mirror_bearing_deg=bearings.mirror_at(contact.beam),
-        beam_rate_per_s=_rounded(contact.beam_rate_per_s),
-        bearing_rate_deg_s=_rounded(bearings.rate_at(contact.beam, contact.beam_rate_per_s)),
-        tonals_hz=contact.tonals_hz,
-        harmonic_families=[
-            HarmonicFamily(fundamental_hz=round(fundamental_hz, 2), tonals_hz=members)
-            for fundamental_hz, members in contact.harmonic_families
-        ],
-        snr_db=round(contact.snr_db, 1),
-        shaft_rate_hz=_rounded(contact.shaft_rate_hz),
-        blade_rate_hz=_rounded(contact.blade_rate_hz),
-        band_hz=band_hz,
+        bearing_rate_deg_s=bearings.rate_at(contact.beam, contact.beam_rate_per_s),
     )
-
-
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 3)

@@ -21,7 +21,12 @@ class Onwards(Model):
     """The `record` of the last answer."""
 
 
-class BeamSound(OneBeam):
+class BeamOrContact(OneBeam):
+    aimed: bool = False
+    """If a contact is on this beam, use the signal that is aimed at it."""
+
+
+class BeamSound(BeamOrContact):
     filtered: bool = False
     """Through the sensor's ICA filter."""
 
@@ -34,6 +39,16 @@ class BeamSoundOnwards(Onwards, BeamSound):
     pass
 
 
+class PastSpan(Model):
+    end: float | None = Field(None, gt=0, lt=1e11)
+    """Unix seconds; by default, the newest data."""
+    span_s: int = Field(3600, ge=10, le=7 * 86_400)
+
+
+class BeamPastSpan(PastSpan, OneBeam):
+    pass
+
+
 # The views stage publishes its map each time that it has taken in a second.
 _view = partial(Endpoint, changes_with=DissimilarityMap)
 
@@ -43,6 +58,13 @@ VIEW_ENDPOINTS = (
         query="bearing_time",
         summary="Ten minutes of every beam, with the contacts' tracks.",
         parameters=Onwards,
+        answer=BearingTime,
+    ),
+    Endpoint(
+        path="bearing-time/past",
+        query="look_back",
+        summary="Any part of the last day or more, in at most 720 rows.",
+        parameters=PastSpan,
         answer=BearingTime,
     ),
     _view(
@@ -65,11 +87,18 @@ VIEW_ENDPOINTS = (
         parameters=BeamOnwards,
         answer=Lofargram,
     ),
+    Endpoint(
+        path="beams/{beam}/lofargram/past",
+        query="look_back",
+        summary="Any part of one beam's last day or more, in at most 720 rows.",
+        parameters=BeamPastSpan,
+        answer=Lofargram,
+    ),
     _view(
         path="beams/{beam}/demon",
         query="demon",
         summary="The spectrum of one beam's envelope.",
-        parameters=OneBeam,
+        parameters=BeamOrContact,
         answer=Demon,
     ),
     _view(

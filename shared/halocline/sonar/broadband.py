@@ -52,6 +52,8 @@ class BroadbandSearch:
         others = levels.bands.shape[1] - 1
         shares = np.r_[WHOLE_BAND_SHARE, np.full(others, (1 - WHOLE_BAND_SHARE) / max(others, 1))]
         self._thresholds = -special.ndtri(false_per_s * shares / (TRIES * space.beams)).astype(np.float32)
+        self.statistics = np.zeros((len(WINDOWS_S), space.beams), np.float32)
+        """For each window, as a multiple of the threshold."""
         self._paths = [_paths(space, rates, seconds) for rates, seconds in zip(RATES, WINDOWS_S, strict=True)]
 
     def search(self, second: Second, closed: Mask) -> list[BroadbandSighting]:
@@ -79,6 +81,7 @@ class BroadbandSearch:
         mean = excess.mean(axis=0)
         sigma = self._levels.sigma(index, excess, mean)
         score, rates = mean / sigma, np.zeros_like(mean)
+        self.statistics[index] = (score[:, :SHAPE] / self._thresholds).max(axis=(1, 2))
         if space.directional:
             some = np.s_[..., :SHAPE, :WIDE_BANDS]  # these are also summed along moving paths
             score[closed] = 0  # or every pair and path that touches a contact would find it again

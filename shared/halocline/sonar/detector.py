@@ -26,12 +26,14 @@ from halocline.sonar.contacts import LOST_S, Tracker
 from halocline.sonar.line_search import LineSearch
 from halocline.sonar.overloads import Overloads
 from halocline.sonar.search_space import SearchSpace
-from halocline.sonar.whitener import Whitener
+from halocline.sonar.spectra.display import Display
+from halocline.sonar.whitener import Second, Whitener
 
 LINE_SHARE = 0.3
 BROADBAND_SHARE = 0.2
 """Of the false contacts allowed. The rest is margin, so that the setting is a ceiling and not a mean."""
 SHORT_GAP_S = 10  # the sums carry on over a gap up to this long
+THRESHOLD_LINE = 1.5  # times the noise in 1 Hz: the weakest line that is found
 WARM_UP_S = 8  # the shorter of the two windows
 
 
@@ -47,6 +49,7 @@ class Detector:
         self.space = SearchSpace(sample_rate_hz, layout, band_hz)
         self._false_per_s = min(false_contacts_per_hour / 3600, 1)
         self._tracker = Tracker(self.space)
+        self._second: Second | None = None
         # Once glibc has freed a block this large, it stops handing the memory of each second's temporary
         # arrays back to the system, and faulting it in again, which costs a quarter of the time.
         np.empty(24 << 20, np.uint8)
@@ -65,6 +68,19 @@ class Detector:
         """Too little has been heard for an empty list to mean all clear."""
         return self._heard_s < WARM_UP_S
 
+    @property
+    def display(self) -> Display:
+        """Of the newest second."""
+        space, second = self.space, self._second
+        if second is None:
+            return Display.dead(space.beams, space.bins, space.first_bin, space.bin_hz)
+        statistic = np.maximum(self._lines.statistic, self._broadband.statistics.max(axis=0))
+        for contact in self._tracker.contacts():
+            if contact.tonals_hz:  # its lines are no longer searched for
+                beam = space.nearest(contact.beam)
+                statistic[beam] = max(statistic[beam], 10 ** (contact.snr_db / 10) / THRESHOLD_LINE)
+        return Display(second.power[:, ::2], statistic, second.live, space.first_bin, space.bin_hz)
+
     def push(
         self, samples: Floats, bridged_share: float = 0.0, clipping: Collection[int] = ()
     ) -> list[Contact]:
@@ -78,7 +94,7 @@ class Detector:
                 f"one second is {self.space.beams} × {self.space.samples} samples, not {samples.shape}"
             )
         samples = np.ascontiguousarray(samples, np.float32)
-        second = self._whitener.push(samples)
+        second = self._second = self._whitener.push(samples)
         if second is None:
             self._heard_s = 0
             return self._tracker.contacts()

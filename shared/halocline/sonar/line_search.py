@@ -68,6 +68,8 @@ class LineSearch:
         self._unsteady = unsteady
         self._history.push(second)
         self._seconds += 1
+        self.statistic = np.zeros(self._space.beams, np.float32)
+        """The best line of each beam, as a multiple of the threshold."""
         self._short.push(second.power, second.overlap)
         long_step = self._long.push(second.power, second.overlap)
         candidates = self._judge(
@@ -83,6 +85,9 @@ class LineSearch:
             slow = self._judge(nominees, LONG_TESTS)
             self._watched = [one for one in slow if 0 < self._threshold - one.surprise < WATCHED_WITHIN]
             candidates += slow
+        for one in candidates:
+            beam = self._space.nearest(one.beam)
+            self.statistic[beam] = max(self.statistic[beam], one.surprise / self._threshold)
         return self._vet(candidates, second, known)
 
     def _nominate(self, sums: PathSums, count: int, second: Second, known: Known) -> _Nominees:

@@ -42,12 +42,19 @@ class SonarContact(Details):
     beams: list[int]
     """Its main lobe, or the hydrophones that hear it."""
     bearing_deg: float | None
+    """Null where the array cannot tell it."""
+    bearing_sd_deg: float | None = None
+    """One standard deviation."""
+    elevation_deg: float | None = None
+    """Above the horizontal. Null where the array cannot tell it."""
     mirror_bearing_deg: float | None = None
     """A line array cannot tell this bearing from `bearing_deg`."""
     beam_rate_per_s: float | None = None
     bearing_rate_deg_s: float | None = None
     tonals_hz: list[float]
     harmonic_families: list[HarmonicFamily] = []
+    broadband_hz: tuple[float, float] | None = None
+    """The band in which it stands out most, apart from its tonals."""
     snr_db: float
     """The strongest tonal's power over the noise in 1 Hz; with no tonal, power over noise in band."""
     shaft_rate_hz: float | None = None
@@ -104,6 +111,8 @@ class SonarContact(Details):
             where += f", bearing {course(self.bearing_deg, last.bearing_deg)}"
             if last.mirror_bearing_deg is not None:
                 where += f" or {last.mirror_bearing_deg:.1f}"
+        if last.elevation_deg is not None:
+            where += f", elevation {last.elevation_deg:.1f}"
         return where
 
     def what(self) -> str:

@@ -42,6 +42,8 @@ class Waterfall(View):
     """uint8, (rows, columns). 0 is a dead channel; 1 to 255 span `level_range` evenly."""
     level_range: tuple[float, ...] = Field(min_length=2, max_length=2)
     level_unit: str
+    row_s: int | None = None
+    """The seconds in each row of a past picture, which comes whole; a step above 1.5 rows is then a gap."""
 
 
 class ContactTrack(Model):
@@ -52,17 +54,21 @@ class ContactTrack(Model):
 
 
 class BearingTime(Waterfall):
-    """Up to ten minutes, a column a beam: how far it stands out, by its lines or its broadband level."""
+    """Up to ten minutes, a column a beam: the detector's statistic, for its lines or its broadband level."""
 
+    threshold_level: float
+    """In `level_unit`: what a new contact must reach."""
     channel_kind: ChannelKind
     bearings_deg: list[float] | None
     """One per beam; true bearings, by the newest heading, if the feed gives one."""
+    elevations_deg: list[float] | None
+    """One per beam of a vertical line."""
     circular: bool
     tracks: list[ContactTrack]
 
 
 class Lofargram(Waterfall):
-    """Up to two minutes of one unfiltered beam, in dB over its noise floor. Column k is at k × `bin_hz`."""
+    """Two minutes or less of one unfiltered beam, in dB over its noise floor. Column k is at k × `bin_hz`."""
 
     beam: int
     bin_hz: float
@@ -85,6 +91,7 @@ class Demon(View):
     """The spectrum of one beam's envelope, in which a propeller's shaft and blade rates stand out."""
 
     beam: int
+    aimed: bool
     frequency_hz: Array
     level_db: Array
 
@@ -94,6 +101,8 @@ class Audio(View):
 
     beam: int
     filtered: bool
+    aimed: bool
+    """It is the signal aimed at the contact on this beam."""
     sample_rate_hz: float
     samples: Array
     """int16; it may be empty."""

@@ -159,7 +159,7 @@ async def evidence_picture(id: AlarmId, pipeline: ThePipeline) -> Response:
 
 def _draw(evidence: dict[str, Any], source: Any) -> dict[str, Any]:
     # It brings in scipy, which a gateway has no other use for.
-    from halocline_services.stages.views.evidence import evidence_lofargram
+    from halocline_services.stages.views.clip_lofargram import evidence_lofargram
 
     return evidence_lofargram(evidence["wav"], evidence["beam"], evidence["time"], source).model_dump()
 

@@ -27,7 +27,7 @@ from halocline.wire.topics import Source
 from halocline.wire.views import Audio
 from halocline_services.settings.recognition import SoundMapSettings
 from halocline_services.stages.sound_map.clips import CLIP_S, HIGHEST_RATE_HZ, sound_of
-from halocline_services.stages.views.evidence import evidence_lofargram
+from halocline_services.stages.views.clip_lofargram import evidence_lofargram
 from halocline_services.stages.views.sound import to_int16, to_wav
 
 STATE_VERSION = 1

@@ -5,7 +5,8 @@ import numpy as np
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.ica.dissimilarity import PROTOTYPES, choose_prototypes, dissimilarity_points
 from halocline.wire.views import BeamDissimilarity
-from halocline_services.stages.views.spectra import AVERAGE_S, middle
+
+AVERAGE_S = 8
 
 
 class BeamPlot:
@@ -23,6 +24,7 @@ class BeamPlot:
         live_points = 10 * np.log10(1 + dissimilarity_points(live_spectra, self._prototypes))
         points = np.zeros((len(live), PROTOTYPES), np.float32)
         axes = len(self._prototypes)
-        points[~live, :axes] = middle(live_points.T)
+        if not live.all():
+            points[~live, :axes] = np.median(live_points, axis=0)
         points[live, :axes] = live_points
         return BeamDissimilarity(points=points, prototypes=np.flatnonzero(live)[self._prototypes].tolist())

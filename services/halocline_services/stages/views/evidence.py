@@ -2,22 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from halocline.sonar.ica.dissimilarity import periodogram
 from halocline.wire.findings import Evidence, Finding
 from halocline.wire.sonar_contact import SonarContact
-from halocline.wire.topics import Source
-from halocline.wire.views import Lofargram
-from halocline_services.stages.views.record import LOFARGRAM_UNIT, FeedRecord
-from halocline_services.stages.views.sound import from_wav, to_wav
-from halocline_services.stages.views.spectra import (
-    LOFARGRAM_RANGE_DB,
-    TINY,
-    log_noise_floor,
-    over_background,
-    to_levels,
-)
+from halocline_services.stages.views.sound import to_wav
+from halocline_services.stages.views.sound_record import SoundRecord
+from halocline_services.stages.views.tracks import ContactPaths
 
 LEAD_S = 30.0
 REPEAT_S = 3.0
@@ -26,7 +15,8 @@ MAX_UNCONFIRMED = 16  # 4 MB at 4096 Hz; beyond it the oldest clip is given up
 
 
 class EvidenceLocker:
-    def __init__(self, sensor: str) -> None:
+    def __init__(self, sensor: str, paths: ContactPaths) -> None:
+        self._paths = paths
         self._settled: set[str] = set()
         """Findings that need no further clip. Each is forgotten when the detector forgets it."""
         self._sensor = sensor
@@ -39,8 +29,8 @@ class EvidenceLocker:
         self._findings = findings
         self._settled &= {finding.key for finding in findings}
 
-    def cut(self, record: FeedRecord) -> Iterator[Evidence]:
-        """A clip for each new contact, as soon as the record reaches the moment when it was found."""
+    def cut(self, record: SoundRecord) -> Iterator[Evidence]:
+        """A clip aimed at each new contact, as soon as the sound reaches the moment when it was found."""
         for finding in self._findings:
             known = finding.key in self._settled or finding.key in self._unconfirmed
             if (
@@ -49,11 +39,13 @@ class EvidenceLocker:
                 or finding.since > record.time + SLACK_S
             ):
                 continue
-            beam = round(finding.details.beam) % record.beams
-            sound, time = record.sound.clip(beam, after=finding.since - LEAD_S)
-            if time > finding.since - SLACK_S:  # that moment passed while this service was away
+            if (
+                record.start_time() > finding.since - SLACK_S
+            ):  # that moment passed while this service was away
                 self._settled.add(finding.key)
                 continue
+            beam = round(finding.details.beam) % record.beams
+            sound, time = record.clip(self._paths.by_key.get(finding.key, beam), finding.since - LEAD_S)
             wav = to_wav(sound, record.sample_rate_hz)
             yield self._sent(Evidence(sensor=self._sensor, key=finding.key, beam=beam, time=time, wav=wav))
             if len(self._unconfirmed) > MAX_UNCONFIRMED:
@@ -76,27 +68,3 @@ class EvidenceLocker:
         self._unconfirmed.pop(evidence.key, None)
         self._unconfirmed[evidence.key] = evidence, self._clock_s
         return evidence
-
-
-def evidence_lofargram(wav: bytes, beam: int, time: float, source: Source) -> Lofargram:
-    """`time` is that of the clip's first sample. Its gaps, which are silence, get no rows."""
-    sound, rate = from_wav(wav)
-    whole = len(sound) // rate
-    seconds = sound[: whole * rate].reshape(whole, rate)
-    power = periodogram(seconds)
-    if whole > 1:
-        power[1:] = (power[1:] + periodogram(sound[rate // 2 :][: (whole - 1) * rate].reshape(-1, rate))) / 2
-    heard = np.flatnonzero(seconds.any(axis=1))
-    log_floor = log_noise_floor(power.mean(axis=0, keepdims=True))
-    over_floor = over_background(np.log(power[heard] + TINY), log_floor, joined=True)
-    return Lofargram(
-        time=time + whole,
-        source=source,
-        record="evidence",
-        times=time + 1.0 + heard,
-        levels=to_levels(over_floor, LOFARGRAM_RANGE_DB),
-        level_range=LOFARGRAM_RANGE_DB,
-        level_unit=LOFARGRAM_UNIT,
-        beam=beam,
-        bin_hz=1.0,
-    )

@@ -6,6 +6,15 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from halocline.arrays import Integers
+from halocline.packing import State
+
+
+class NotYetError(Exception):
+    """A view cannot be drawn from what has come so far. The message says why."""
+
+
+class TooShortError(NotYetError):
+    """It only needs more seconds of sound."""
 
 
 class SecondsRing:
@@ -27,3 +36,12 @@ class SecondsRing:
         seconds = len(self.times)
         in_order = (np.arange(seconds) + self.newest + 1) % seconds
         return in_order[self.times[in_order] > max(after, self.times[self.newest] - seconds)]
+
+    def state(self) -> State:
+        """It shares the ring's memory, so it must be packed before the next row comes."""
+        filled = int(np.isfinite(self.times).sum())
+        return {"times": self.times[:filled], "rows": self.rows[:filled], "newest": self.newest}
+
+    def restore(self, state: State) -> None:
+        filled, self.newest = len(state["times"]), state["newest"]
+        self.times[:filled], self.rows[:filled] = state["times"], state["rows"]

@@ -8,82 +8,14 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from halocline.packing import pack, unpack
-from halocline.sonar.array.layout import Layout
-from halocline.stages import Context, Tick
-from halocline.wire.findings import Confirmation, Evidence, Finding, Findings
-from halocline.wire.ingested import Beams, FilterInUse
+from halocline.stages import Tick
+from halocline.wire.findings import Confirmation, Evidence
 from halocline.wire.message import Unavailable
-from halocline.wire.queries import Query
-from halocline.wire.sonar_contact import SonarContact
-from halocline_services.settings import SensorSettings
-from halocline_services.stages.views import ViewsStage
-from halocline_services.stages.views.evidence import MAX_UNCONFIRMED, evidence_lofargram
-from halocline_simulators import sonar
+from halocline_services.stages.views.clip_lofargram import evidence_lofargram
+from halocline_services.stages.views.evidence import MAX_UNCONFIRMED
+from tests.stages.views.feed import RATE, START, Feed, noise, tone
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
-
-RATE = 512
-START = 1_800_000_000.0
-
-
-class Feed:
-    """A views stage, fed second by second."""
-
-    def __init__(self, kind="beams", run_id="run"):
-        self.stage = ViewsStage(Context("north", SensorSettings(), run_id))
-        self.kind, self.index, self.time = kind, 0, START
-
-    def play(self, sound, rate=RATE):
-        outputs = []
-        for second in np.split(sound.astype(np.float32), sound.shape[1] // rate, axis=1):
-            second.flags.writeable = False
-            layout = Layout(self.kind, len(second))
-            stamp = {"sensor": "north", "index": self.index, "time": self.time, "source": "live"}
-            outputs += self.tell(Beams(**stamp, sample_rate_hz=rate, samples=second, layout=layout))
-            self.index, self.time = self.index + 1, self.time + 1
-        return outputs
-
-    def skip(self, seconds):
-        self.index, self.time = self.index + 1, self.time + seconds
-
-    def tell(self, message):
-        return list(self.stage.handle(message))
-
-    def find(self, since=None, **beams):
-        findings = [
-            Finding(key=key, since=since or self.time, details=contact(beam)) for key, beam in beams.items()
-        ]
-        report = Findings(sensor="north", service="detect", time=self.time, source="live", findings=findings)
-        outputs = self.tell(report)
-        self.redrawn = [output for output in outputs if not isinstance(output, Evidence)]
-        return [output for output in outputs if isinstance(output, Evidence)]
-
-    def use_filter(self, taps):
-        stamp = {"sensor": "north", "time": START, "source": "live"}
-        self.tell(FilterInUse(**stamp, version=1, sample_rate_hz=RATE, taps=taps, lines_hz=[]))
-
-    def answer(self, name, **parameters):
-        (answer,) = self.tell(Query(sensor="north", service="views", name=name, parameters=parameters))
-        return answer
-
-    def view(self, name, **parameters):
-        answer = self.answer(name, **parameters)
-        assert answer.status == 200, answer.data
-        return unpack(pack(answer.data))
-
-
-def contact(beam):
-    lobe = [int(beam), int(beam) + 1]
-    return SonarContact(beam=beam, beams=lobe, bearing_deg=None, tonals_hz=[], snr_db=9, band_hz=(5, 250))
-
-
-def noise(seconds, beams=16, seed=0, rate=RATE):
-    return np.random.default_rng(seed).normal(size=(beams, seconds * rate))
-
-
-def tone(seconds, frequency_hz, snr_db):
-    amplitude = np.sqrt(4 * 10 ** (snr_db / 10) / RATE)
-    return amplitude * np.sin(2 * np.pi * frequency_hz * np.arange(seconds * RATE) / RATE)
 
 
 def test_the_dissimilarity_plot_sets_a_target_apart_despite_unequal_gains():
@@ -91,7 +23,7 @@ def test_the_dissimilarity_plot_sets_a_target_apart_despite_unequal_gains():
     sound[5] += tone(12, 100.3, 18)
     sound *= 10 ** np.random.default_rng(1).normal(0, 3 / 20, (16, 1))
     feed = Feed()
-    feed.find(a=5.2)
+    feed.contact_beams = [5, 6]
     plot = [output for output in feed.play(sound) if not isinstance(output, Evidence)][-1]
     assert plot.points.shape == (16, 3)
     assert plot.points.max(axis=1).argmax() == 5
@@ -99,12 +31,13 @@ def test_the_dissimilarity_plot_sets_a_target_apart_despite_unequal_gains():
     assert plot.filtered is None
 
 
-def test_the_plot_marks_a_contact_as_soon_as_it_is_found_and_no_longer_than_it_lasts():
+def test_each_second_has_one_plot_which_already_marks_its_contacts():
     feed = Feed()
-    feed.play(noise(2))
-    for found, marked in (({"a": 3.4}, [[3, 4]]), ({"a": 3.5}, []), ({}, [[]])):
+    for found, marked in (({}, []), ({"a": 3.4}, [3, 4]), ({}, [])):
+        feed.contact_beams = marked
+        assert [plot.alarm_beams for plot in feed.play(noise(1))] == [marked]
         feed.find(**found)
-        assert [plot.alarm_beams for plot in feed.redrawn] == marked
+        assert feed.redrawn == []
 
 
 def test_the_filtered_plot_loses_a_line_that_the_filter_stops():
@@ -118,41 +51,35 @@ def test_the_filtered_plot_loses_a_line_that_the_filter_stops():
     assert plot.filtered.points.max(axis=1).argmax() == 3
 
 
-@pytest.mark.parametrize("clip", [None, "SanctSound_CI02_03_wind_20191026T155434Z.wav"])
-def test_weak_tonal_and_broadband_targets_both_show_on_the_bearing_time_record(clip, request):
-    scene = sonar.Scene(
-        beams=sonar.Beams(count=32),
-        noise=sonar.Noise(clip=clip and request.getfixturevalue("shared_data") / "ambient" / clip),
-        targets=[
-            sonar.Target(beam=7, tonals=[sonar.Tonal(frequency_hz=433.3, snr_db=8)]),
-            sonar.Target(beam=22, broadband=sonar.Broadband(snr_db=-12)),
-        ],
-        troubles=[sonar.CommonLines(), sonar.GainStep(start_s=15)],
-    )
+def test_the_bearing_time_record_draws_the_detectors_statistic_and_says_where_its_threshold_is():
     feed = Feed()
-    feed.play(sonar.Simulator(scene, seed=11).read(25 * 4096).T, rate=4096)
-    brightness = feed.view("bearing_time")["levels"][8:].mean(axis=0)
-    assert min(brightness[[7, 22]]) > 2 * np.delete(brightness, [6, 7, 8, 21, 22, 23]).max()
+    feed.statistic = np.array([0, 1, 111, 11111])
+    feed.play(noise(1, beams=4))
+    view = feed.view("bearing_time")
+    level_db = np.interp(view["levels"][0], (1, 255), view["level_range"])
+    np.testing.assert_allclose(level_db, [0, view["threshold_level"], 30, 50], atol=0.12)
 
 
-def test_the_overlapping_beams_of_a_small_ring_draw_no_tracks_in_noise():
-    rate, angles = 4096, np.arange(64) * np.pi / 32
-    lead_s = np.cos(angles[:, None] - angles[::4]) / 1500  # 16 hydrophones, 1 m from the centre
-    steering = np.exp(-2j * np.pi * lead_s[..., None] * np.arange(rate // 2 + 1))
-    spectra = np.fft.rfft(noise(20, rate=rate).reshape(16, 20, rate))
+def test_without_the_detector_the_pictures_say_why_and_sound_and_evidence_go_on():
     feed = Feed()
-    feed.play(np.fft.irfft(np.einsum("bhf,hsf->bsf", steering, spectra)).reshape(64, -1), rate=rate)
-    mean_db = np.interp(feed.view("bearing_time")["levels"][8:].mean(axis=0), (1, 255), (0, 25))
-    assert mean_db.max() < 3
+    feed.detecting = False
+    assert [type(output) for output in feed.play(noise(2)) + feed.find(a=1)] == [Evidence]
+    feed.tell(Tick(10.0))
+    assert feed.play(noise(1))[0].unavailable == "the detector has sent no spectra"
+    assert feed.answer("bearing_time").data == {"detail": "the detector has sent no spectra"}
+    assert feed.view("audio", beam=1)["time"] == feed.time
 
 
-def test_a_lone_hydrophone_brightens_when_its_level_rises():
-    sound = noise(40, beams=1)
-    sound[:, 30 * RATE :] *= 3
-    feed = Feed("hydrophones")
-    assert feed.play(sound)[-1].prototypes == [0]
-    levels = feed.view("bearing_time")["levels"][:, 0]
-    assert levels[-5:].min() > 2 * levels[:30].max()
+def test_listening_and_evidence_follow_a_contact_from_beam_to_beam():
+    feed, sound = Feed(), noise(12)
+    feed.play(sound[:, : 10 * RATE])
+    (evidence,) = feed.find(rate=0.25, a=6.1)
+    clip = soundfile.read(io.BytesIO(evidence.wav))[0].reshape(10, RATE)
+    for second, beam in (0, 4), (5, 5), (9, 6):
+        assert np.corrcoef(clip[second], sound[beam].reshape(12, RATE)[second])[0, 1] > 0.9999
+    assert feed.view("audio", beam=7, aimed=True)["aimed"]
+    assert not feed.view("audio", beam=9, aimed=True)["aimed"]
+    assert not feed.view("audio", beam=7)["aimed"]
 
 
 def test_a_lofargram_shows_a_line_at_its_frequency_and_level():
@@ -163,7 +90,7 @@ def test_a_lofargram_shows_a_line_at_its_frequency_and_level():
     view = feed.view("lofargram", beam=2)
     level_db = np.interp(view["levels"], (1, 255), view["level_range"]).mean(axis=0)
     assert level_db.argmax() * view["bin_hz"] == 150
-    assert level_db.max() == pytest.approx(20 - 10 * np.log10(1.5), abs=1)  # a Hann bin is 1.5 Hz wide
+    assert level_db.max() == pytest.approx(20, abs=0.5)
 
 
 def test_the_spectrum_is_a_density_and_carries_the_filters_gain():
@@ -227,7 +154,7 @@ def test_an_increment_holds_new_rows_until_the_clock_goes_back():
     assert len(afresh["times"]) == 3
 
 
-def test_a_dead_beam_is_marked_and_comes_back_without_a_flash():
+def test_a_dead_beam_is_marked_until_it_comes_back():
     sound = noise(30)
     sound[3, 10 * RATE : 20 * RATE] = 0
     feed = Feed()
@@ -236,7 +163,6 @@ def test_a_dead_beam_is_marked_and_comes_back_without_a_flash():
     assert 3 not in plots[15].prototypes
     levels = feed.view("bearing_time")["levels"]
     assert list(np.flatnonzero(levels[:, 3] == 0)) == list(range(10, 20))
-    assert levels[20:, 3].max() < 60
 
 
 def test_a_feed_of_silence_has_no_plot_and_says_why():
@@ -300,7 +226,7 @@ def test_evidence_waits_for_the_second_in_which_the_contact_was_found():
     feed = Feed()
     feed.play(noise(3))
     assert feed.find(since=feed.time + 1, a=1) == []
-    assert isinstance(feed.play(noise(1))[-1], Evidence)
+    assert isinstance(feed.play(noise(1))[0], Evidence)
 
 
 def test_evidence_is_repeated_until_it_is_confirmed():
@@ -323,6 +249,7 @@ def test_unconfirmed_evidence_is_bounded():
 
 def test_a_restart_keeps_the_bearing_time_record_and_cuts_no_second_clip():
     feed, restarted = Feed(), Feed(run_id="later")
+    feed.statistic = restarted.statistic = np.arange(16) / 4
     for beam in (3.0, 3.5):
         feed.play(noise(4))
         feed.find(since=START + 4, a=beam)
@@ -336,3 +263,16 @@ def test_a_restart_keeps_the_bearing_time_record_and_cuts_no_second_clip():
     view = restarted.view("bearing_time")
     np.testing.assert_array_equal(view["levels"], feed.view("bearing_time")["levels"])
     assert view["tracks"] == [{"key": "a", "times": [START + 4, START + 8, START + 21], "beams": [3, 3.5, 4]}]
+
+
+def test_a_bearing_time_record_from_the_first_release_keeps_its_decibels():
+    feed = Feed()
+    bearings = {"times": np.array([START]), "levels": np.uint8([[0, 1, 128, 255]]), "tracks": {}}
+    record = {"format": ["beams", 4, RATE, RATE], "time": START, "bearings": bearings}
+    feed.stage.restore({"record": record, "filter": None})
+    feed.play(noise(1, beams=4))
+    view = feed.view("bearing_time")
+    assert view["levels"][0, 0] == 0
+    np.testing.assert_allclose(
+        np.interp(view["levels"][0, 1:], (1, 255), view["level_range"]), [0, 12.5, 25], atol=0.12
+    )
