@@ -137,7 +137,7 @@ def test_pages_of_large_events_end_early_and_the_quota_spares_the_alarms(book, h
     stored = len(book.commit())
     assert 0 < len(history.events(0, 1000)) < stored
     history.prune(expired=0, up_to_sequence=stored - 1, quota_bytes=1e6)
-    assert (len(history.events(0, 1000)), len(history.alarms(10, None, None, None))) == (1, 2)
+    assert (len(history.events(0, 1000)), len(history.alarms(10))) == (1, 2)
 
 
 def test_a_shelving_runs_out_and_hides_no_event(book):

@@ -76,7 +76,7 @@ def test_events_last_for_the_retention_period_whatever_the_clock_said(clock):
     run_for(history, 1790)  # after a restart
     assert sequences(history) == [1, 2, 3, 4]
     run_for(history, 120)
-    assert (sequences(history), len(history.alarms(10, None, None, None))) == ([3, 4], 1)
+    assert (sequences(history), len(history.alarms(10))) == ([3, 4], 1)
 
 
 def test_the_service_keeps_its_history_through_a_boot_in_1970_and_a_clock_40_days_ahead(embedded_rig):
@@ -138,7 +138,7 @@ def test_a_history_of_the_first_release_opens_whole_and_its_webhook_is_still_owe
         assert [(alarm.id, alarm.notes[0].text) for alarm in history.active_alarms()] == [
             ("bow-1-0a1b", "tug")
         ]
-        assert (len(history.alarms(10, None, None, None)), history.damaged) == (2, {})
+        assert (len(history.alarms(10)), history.damaged) == (2, {})
         outbox = Outbox(history, in_use=True)
         outbox.collect()
         assert outbox.owed(10) == events
@@ -199,7 +199,7 @@ def test_a_damaged_row_costs_only_itself(tmp_path, junk):
     with closing(History(path)) as history:
         assert history.events(0, limit=1) == [b]
         assert [history.newest_event(alarm)["id"] for alarm in history.active_alarms()] == [b["id"], c["id"]]
-        assert [alarm["id"] for alarm in history.alarms(10, None, None, None)] == [c["id"]]
+        assert [alarm["id"] for alarm in history.alarms(10)] == [c["id"]]
         assert "event 1" in history.damaged
         book = AlarmBook(history)
         book.take(report(NOW, {"a": 7.0, "b": 20.0, "c": 40.0}), NOW)

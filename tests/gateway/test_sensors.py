@@ -23,6 +23,8 @@ def news(*, retained=False, status_at=0.0, reported=True, **status):
         (news(), 7, set(), "stale"),
         (news(retained=True), 1, set(), "stale"),
         (news(reported=False), 1, set(), "warming_up"),
+        (news(status_at=60, time=60.0), 60, set(), "warming_up"),  # back after a silence, and not yet judged
+        (news(status_at=60, time=0.5), 60, set(), "live"),  # a slow feed
         (news(silent=True), 1, set(), "silent"),
         (news(silent=True, ended=True), 1, set(), "ended"),
         (news(status_at=9), 10, {"detect"}, "stale"),

@@ -39,6 +39,8 @@ class Alarm(BaseModel):
     shelved_until_at: float | None = None
     notes: list[Note] = []
     reason: str | None = None
+    command_keys: list[str] = []
+    """The idempotency keys of its last commands."""
 
     @property
     def state(self) -> AlarmState:

@@ -1,12 +1,16 @@
 """Answers the gateway's questions about alarms, and carries out operators' commands."""
 
 from halocline.packing import State
+from halocline.wire.alarm_search import AlarmSearch
 from halocline.wire.queries import Answer, Query
+from halocline_services.alarms.alarm import Alarm
 from halocline_services.alarms.book import AlarmBook, NotAllowedError
 from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History
 
 MAX_PAGE = 10_000
+LAST_CLEARED = 12
+KEYS_KEPT = 16  # for each alarm
 
 
 class Desk:
@@ -28,10 +32,15 @@ class Desk:
             case "log":
                 return query.answer(self._history.log().model_dump())
             case "history":
-                alarms = self._history.alarms(
-                    limit, given.get("before"), given.get("sensor"), given.get("kind")
-                )
+                alarms = self._history.alarms(limit, AlarmSearch.model_validate(given), given.get("before"))
                 return query.answer({"alarms": [self._with_evidence(alarm) for alarm in alarms]})
+            case "summary":
+                return query.answer(self._summary())
+            case "acknowledge_many":
+                known = list(filter(None, map(self._book.find, dict.fromkeys(given["ids"]))))
+                for alarm in known:
+                    self._book.acknowledge(alarm, now)
+                return query.answer({"acknowledged": [alarm.id for alarm in known]})
             case "retire":
                 self._book.retire(given["sensor"], now)
                 return query.answer({})
@@ -49,15 +58,38 @@ class Desk:
                 return query.answer(self._evidence.read(alarm.id))
             case "evidence":
                 return query.refuse(404, "this alarm has no evidence, or it gave way to newer evidence")
-            case "acknowledge":
-                self._book.acknowledge(alarm, now)
-            case "shelve":
-                self._book.shelve(alarm, query.parameters["seconds"], now)
-            case "unshelve":
-                self._book.unshelve(alarm, now)
-            case "note":
-                self._book.note(alarm, query.parameters["text"], now)
+            case "acknowledge" | "shelve" | "unshelve" | "note":
+                self._obey_once(query, alarm, now)
         return query.answer(self._with_evidence(self._history.newest_event(alarm)))
+
+    def _obey_once(self, command: Query, alarm: Alarm, now: float) -> None:
+        """The key is stored with the event that the command causes."""
+        given, earlier = command.parameters, alarm.command_keys
+        if key := given.get("key"):
+            if key in earlier:
+                return
+            alarm.command_keys = [*earlier, key][-KEYS_KEPT:]
+        try:
+            match command.name:
+                case "acknowledge":
+                    self._book.acknowledge(alarm, now)
+                case "shelve":
+                    self._book.shelve(alarm, given["seconds"], now)
+                case "unshelve":
+                    self._book.unshelve(alarm, now)
+                case "note":
+                    self._book.note(alarm, given["text"], now)
+        except NotAllowedError:
+            alarm.command_keys = earlier
+            raise
+
+    def _summary(self) -> State:
+        return {
+            "sensors": self._history.sensors(),
+            "kinds": sorted(self._history.index.kinds),
+            "missed": self._history.index.missed(),
+            "last_cleared": self._history.last_cleared(LAST_CLEARED),
+        }
 
     def _with_evidence(self, event: State) -> State:
         return event | {"has_evidence": self._evidence.holds(event["id"])}

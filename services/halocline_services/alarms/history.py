@@ -4,7 +4,7 @@ import secrets
 import shutil
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from pydantic import ValidationError
 
 from halocline.errors import InputError
 from halocline.wire.alarm_events import AlarmLog, Event, EventName
+from halocline.wire.alarm_search import AlarmSearch
 from halocline_services.alarms.alarm import Alarm
+from halocline_services.alarms.search import SearchIndex
 
 FORMAT = 1
 _SCHEMA = f"""
@@ -70,14 +72,17 @@ class History:
                     f"{path} has format {version}, from a newer Halocline; this one reads {FORMAT}"
                 )
             self._db.executescript(_ADDED_TABLES)
+            self.index = SearchIndex(self._db)
             self._db.execute(
                 "INSERT OR IGNORE INTO marks VALUES ('log_id', ?)", [log_id or secrets.token_hex(8)]
             )
+            self.log_id = self.label("log_id")
+            for alarm in filter(None, map(self.alarm, self.index.unlisted())):
+                self.index.add(self.newest_event(alarm), alarm.details)
             self.commit()
         except BaseException:
             self._db.close()
             raise
-        self.log_id = self.label("log_id")
 
     def commit(self) -> None:
         self._db.commit()
@@ -145,6 +150,7 @@ class History:
             ],
         )
         self._db.execute("REPLACE INTO keys VALUES (?, ?)", [alarm.key, alarm.id])
+        self.index.add(event, alarm.details)
         return event
 
     def id_of(self, key: str) -> str | None:
@@ -181,16 +187,17 @@ class History:
         )
         return self._event_page(rows, limit)
 
-    def alarms(self, limit: int, before: int | None, sensor: str | None, kind: str | None) -> list[Event]:
+    def alarms(self, limit: int, search: AlarmSearch | None = None, before: int | None = None) -> list[Event]:
         """Each alarm's newest event, the last raised first."""
-        tests = {"raised_sequence < ?": before, "sensor = ?": sensor, "kind = ?": kind}
-        given = {test: value for test, value in tests.items() if value is not None}
-        rows = self._db.execute(
-            f"SELECT raised_sequence, CAST(event AS BLOB) FROM alarms WHERE {' AND '.join(given) or 1}"
-            " ORDER BY raised_sequence DESC",
-            list(given.values()),
-        )
-        return [event | {"raised_sequence": at} for at, event in _page(rows, limit, self._listed_alarm)]
+        return self._alarm_page(self.index.find(search or AlarmSearch(), before), limit)
+
+    def last_cleared(self, limit: int) -> list[Event]:
+        return self._alarm_page(self.index.last_cleared(), limit)
+
+    def sensors(self) -> list[str]:
+        """Every sensor that has had an alarm."""
+        rows = self._db.execute("SELECT substr(name, 8) FROM marks WHERE name GLOB 'alarms/*'")
+        return [sensor for (sensor,) in rows]
 
     def owe(self, event: Event) -> None:
         self._db.execute("REPLACE INTO outbox VALUES (?, ?)", [event["sequence"], orjson.dumps(event)])
@@ -237,7 +244,14 @@ class History:
         )
 
     def _event_page(self, rows: sqlite3.Cursor, limit: int) -> list[Event]:
-        return [event for _, event in _page(rows, limit, self._numbered_event)]
+        with closing(rows):
+            return [event for _, event in _page(rows, limit, self._numbered_event)]
+
+    def _alarm_page(self, found: sqlite3.Cursor, limit: int) -> list[Event]:
+        query = "SELECT CAST(event AS BLOB) FROM alarms WHERE raised_sequence = ?"
+        with closing(found):
+            rows = ((at, self._value(query, at)) for (at,) in found)
+            return [event | {"raised_sequence": at} for at, event in _page(rows, limit, self._listed_alarm)]
 
     def _numbered_event(self, sequence: int, text: bytes | None) -> Event | None:
         event = self._event(text, f"event {sequence}")
@@ -272,15 +286,14 @@ class History:
 
 
 def _page(
-    rows: sqlite3.Cursor, limit: int, read: Callable[[int, bytes | None], Event | None]
+    rows: Iterable[tuple[int, bytes]], limit: int, read: Callable[[int, bytes | None], Event | None]
 ) -> Iterator[tuple[int, Event]]:
     """Rows that cannot be read are passed over, so that only the end of the history gives an empty page."""
     size = 0
-    with closing(rows):
-        for sequence, text in rows:
-            if (event := read(sequence, text)) is None:
-                continue
-            yield sequence, event
-            size, limit = size + len(text), limit - 1
-            if size > _PAGE_BYTES or limit <= 0:
-                return
+    for sequence, text in rows:
+        if (event := read(sequence, text)) is None:
+            continue
+        yield sequence, event
+        size, limit = size + len(text), limit - 1
+        if size > _PAGE_BYTES or limit <= 0:
+            return

@@ -19,6 +19,7 @@ from halocline_services.pipeline.registry import PLUG_INS, STAGES
 JUDGES = {stage.feed: name for name, stage in STAGES.items() if stage.judges and name not in PLUG_INS}
 """The service whose silence about a sensor means all clear."""
 NEVER_HEARD = "no frame has come: is its publisher running, and does the broker let it publish?"
+JUDGED_WITHIN_S = 3.0  # of data: a block, and what a detector looks ahead
 SensorState = Literal["live", "warming_up", "silent", "ended", "stale", "never_heard"]
 
 
@@ -124,6 +125,8 @@ class SensorNews:
             state, cause = "silent", f"no frame has been accepted for {status['idle_s']:.0f} s"
         elif judge in failing_services and not (findings and findings.is_recent(now)):
             state, cause = "stale", f"the {judge} service is not working"
+        elif findings and _predates_return(findings, status["time"], now):
+            state, cause = "warming_up", "the feed is back, and its new data has not yet been judged"
         else:
             state, cause = "warming_up" if warming_up else "live", warming_up
         verdict = {
@@ -133,3 +136,9 @@ class SensorNews:
             "frames_dropped": frames_dropped,
         }
         return Sensor.model_validate({"id": self.id, **status, **verdict})
+
+
+def _predates_return(findings: NewestMessage, newest_time: float | None, now: float) -> bool:
+    """Whether the judge's last word is from before a pause in the feed."""
+    paused = findings.fields["repeat"] or not findings.is_recent(now)
+    return bool(paused and (newest_time or 0.0) > findings.fields["time"] + JUDGED_WITHIN_S)

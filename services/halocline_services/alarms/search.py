@@ -1,0 +1,128 @@
+"""Finds alarms in the history. Its table is narrow enough to scan, and is filled anew if it is missing."""
+
+import re
+import sqlite3
+from datetime import datetime
+from typing import Any
+
+from halocline.wire.alarm_events import Event
+from halocline.wire.alarm_search import AlarmSearch
+from halocline.wire.details import Details
+
+TONAL_WITHIN_HZ = 0.5  # lists show tonals to the hertz
+_MISSED = "NOT active AND NOT acknowledged AND kind NOT IN ('sensor_fault', 'service_fault')"
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS search (
+    raised_sequence INTEGER PRIMARY KEY REFERENCES alarms ON DELETE CASCADE,
+    sensor TEXT, kind TEXT, active INTEGER, acknowledged INTEGER, shelved INTEGER, cleared_sequence INTEGER,
+    raised_s REAL, last_s REAL, sound_class TEXT, name TEXT, tonals TEXT, notes TEXT, words TEXT
+);
+CREATE INDEX IF NOT EXISTS search_by_clearing ON search (cleared_sequence) WHERE NOT active;
+CREATE INDEX IF NOT EXISTS search_missed ON search (raised_sequence) WHERE {_MISSED};
+"""
+_STATES = {
+    "active": "active",
+    "unacknowledged": "NOT acknowledged",
+    "shelved": "shelved",
+    "past": "NOT active",
+    "missed": _MISSED,
+}
+_FREQUENCY = re.compile(r"(\d{1,6}(?:[.,]\d+)?) ?(?:hz)?")
+
+
+class SearchIndex:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        db.executescript(_SCHEMA)
+        self.kinds = {kind for (kind,) in db.execute("SELECT DISTINCT kind FROM alarms")}
+
+    def unlisted(self) -> list[str]:
+        """The ids of the alarms that it does not hold yet."""
+        query = "SELECT id FROM alarms WHERE raised_sequence NOT IN (SELECT raised_sequence FROM search)"
+        return [alarm_id for (alarm_id,) in self._db.execute(query)]
+
+    def add(self, event: Event, details: Details) -> None:
+        """Takes an alarm's newest event. Its row in `alarms` must exist."""
+        self.kinds.add(event["kind"])
+        tonals = getattr(details, "tonals_hz", None)
+        number = event["id"].split("-")[-2:][0]
+        words = [
+            event["id"],
+            f"{event['kind'].replace('_', ' ')} {number}",
+            event["raised_time"][:19].replace("T", " "),
+            details.where(details, "beam"),
+            details.what(),
+            event.get("fault"),
+        ]
+        row = {
+            **{key: event[key] for key in ("id", "sensor", "kind", "active", "acknowledged")},
+            "shelved": event["shelved_until"] is not None,
+            "cleared_sequence": None if event["active"] else event["sequence"],
+            "raised_s": datetime.fromisoformat(event["raised_time"]).timestamp(),
+            "last_s": datetime.fromisoformat(event["time"]).timestamp(),
+            "sound_class": _folded(event.get("sound_class")),
+            "name": _folded(event.get("name")),
+            "tonals": _tonals_text(tonals if isinstance(tonals, list) else []),
+            "notes": _folded("\n".join(note["text"] for note in event["notes"])),
+            "words": "\n".join(map(_folded, words)).replace("_", " "),
+        }
+        self._db.execute(
+            "REPLACE INTO search SELECT raised_sequence, :sensor, :kind, :active, :acknowledged, :shelved,"
+            " coalesce(cleared_sequence, :cleared_sequence), :raised_s, :last_s, :sound_class, :name,"
+            " :tonals, :notes, :words FROM alarms LEFT JOIN search USING (raised_sequence) WHERE id = :id",
+            row,
+        )
+
+    def find(self, search: AlarmSearch, before: int | None) -> sqlite3.Cursor:
+        """The `raised_sequence` of each alarm that matches, the last raised first."""
+        tests: dict[str, Any] = {
+            "raised_sequence < ?": before,
+            "sensor = ?": search.sensor,
+            "kind = ?": search.kind,
+            "(active OR last_s >= ?)": search.since and search.since.timestamp(),
+            "raised_s <= ?": search.until and search.until.timestamp(),
+            "sound_class = ?": search.sound_class and _folded(search.sound_class),
+            "instr(name, ?)": search.name and _folded(search.name),
+            "instr(notes, ?)": search.note and _folded(search.note),
+        }
+        given = {test: [value] for test, value in tests.items() if value is not None}
+        if search.state:
+            given[_STATES[search.state]] = []
+        if search.frequency_hz is not None:
+            given[_has_tonal(search.frequency_hz)] = []
+        if phrase := _folded(" ".join((search.find or "").split())):
+            frequency = _FREQUENCY.fullmatch(phrase)
+            tonal = _has_tonal(float(frequency[1].replace(",", "."))) if frequency else "0"
+            given[f"(instr(words, ?) OR instr(notes, ?) OR {tonal})"] = [phrase.replace("_", " "), phrase]
+        return self._db.execute(
+            f"SELECT raised_sequence FROM search WHERE {' AND '.join(given) or 1} ORDER BY 1 DESC",
+            [value for values in given.values() for value in values],
+        )
+
+    def last_cleared(self) -> sqlite3.Cursor:
+        """The `raised_sequence` of each past alarm, the last cleared first."""
+        return self._db.execute(
+            "SELECT raised_sequence FROM search WHERE NOT active ORDER BY cleared_sequence DESC"
+        )
+
+    def missed(self) -> int:
+        count: int = self._db.execute(f"SELECT count(*) FROM search WHERE {_MISSED}").fetchone()[0]
+        return count
+
+
+def _folded(text: object) -> str:
+    return text.casefold() if isinstance(text, str) else ""
+
+
+def _tonals_text(tonals: list[object]) -> str:
+    """JSON in which each number follows a space."""
+    return f"[{','.join(f' {hz:.2f}' for hz in tonals if isinstance(hz, int | float) and 0 <= hz < 1e9)}]"
+
+
+def _has_tonal(hz: float) -> str:
+    """Parsing JSON is slow, so the whole hertz are first sought as text."""
+    low, high = hz - TONAL_WITHIN_HZ, hz + TONAL_WITHIN_HZ
+    return (
+        f"((instr(tonals, ' {int(low)}.') OR instr(tonals, ' {int(high)}.'))"
+        f" AND EXISTS (SELECT 1 FROM json_each(tonals) WHERE value BETWEEN {low:f} AND {high:f}))"
+    )
