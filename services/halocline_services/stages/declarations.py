@@ -70,8 +70,8 @@ DECLARATIONS = (
     Declaration(
         name="views",
         stage=f"{_STAGES}.views:ViewsStage",
-        starts_on=(Beams, FilterInUse),
-        also_hears=(Spectra, "findings/detect", Confirmation, FeedEnded),
+        starts_on=(Beams, Spectra, FilterInUse),
+        also_hears=("findings/detect", Confirmation, FeedEnded),
         publishes=(DissimilarityMap, Evidence),
         settings=f"{_SETTINGS}.views:ViewSettings",
         endpoints=VIEW_ENDPOINTS,

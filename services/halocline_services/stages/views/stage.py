@@ -196,4 +196,4 @@ class ViewsStage:
         except NotYetError as error:
             too_short = isinstance(error, TooShortError) and self._sound and self._sound.ended
             return query.refuse(503, f"too short to judge: {error}" if too_short else str(error))
-        return query.answer({"wav": view} if isinstance(view, bytes) else view.model_dump())
+        return query.answer({"file": view} if isinstance(view, bytes) else view.model_dump())
