@@ -9,7 +9,7 @@ from halocline.files.opening import ReadOptions, open_inputs
 from halocline_services.analysis import batch, parts
 from halocline_services.analysis.report import excerpts
 from tests.analysis.deployments import START, Boat, write_deployment
-from tests.analysis.test_deployment import stored
+from tests.analysis.test_deployment import seconds, stored
 from tests.cli.test_analyze import analyze, rows
 
 SEAM_S, SETTLE_S, LENGTH_S = 480, 240, 1200
@@ -79,9 +79,8 @@ def test_two_cores_give_the_passages_levels_and_pictures_of_one(tmp_path, on_cor
     pictures = in_parts[f"/api/alarms/{loudest['id']}/pictures"]
     lofargram = pictures[f"/api/alarms/{loudest['id']}/evidence/lofargram"]["data"]
     assert lofargram["levels"].mean(axis=0).argmax() * lofargram["bin_hz"] in (170, 255)
-    assert pictures["/api/sensors/7001/maps/neuroscale"]["data"]["time"] - START == pytest.approx(
-        SEAM_S, abs=20
-    )
+    map_time = pictures["/api/sensors/7001/maps/neuroscale"]["data"]["time"]
+    assert map_time - START == pytest.approx(seconds(loudest["peak_time"]), abs=2)
 
 
 def test_a_sound_that_never_stops_stays_one_passage(tmp_path, on_cores):
