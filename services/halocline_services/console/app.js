@@ -3,7 +3,7 @@
 /** @import { Alarm, Contact, Health, Role, Sensor, Source, Update } from "./data/api.js" */
 /**
  * @typedef {Partial<Record<
- *   "view" | "sensor" | "beam" | "alarm" | "filtered" | "span" | "band" | "cursor" | "show" | "kind" | "from" | "find",
+ *   "view" | "sensor" | "beam" | "alarm" | "sound" | "filtered" | "span" | "band" | "cursor" | "show" | "kind" | "from" | "find",
  *   string
  * >>} Route
  */
@@ -106,7 +106,7 @@ export class App {
   navigate(changes) {
     const { view, sensor } = this.route;
     const elsewhere = sensor && changes.sensor && changes.sensor !== sensor;
-    const forgotten = elsewhere ? { beam: "", alarm: "", band: "", cursor: "" } : {};
+    const forgotten = elsewhere ? { beam: "", alarm: "", sound: "", band: "", cursor: "" } : {};
     const entries = Object.entries({ ...this.route, ...forgotten, ...changes }).filter(([, value]) => value);
     this.route = Object.fromEntries(entries);
     const url = `#${new URLSearchParams(entries)}`;

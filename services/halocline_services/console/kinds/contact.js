@@ -1,6 +1,7 @@
 /** A target on a sonar feed. */
 
 import { bearing, fixed, signed } from "../format.js";
+import { classOf, likenessOf, nameOf } from "../panels/sound-text.js";
 
 /** @import { AlarmKind, Contact } from "../data/api.js" */
 
@@ -23,7 +24,8 @@ export const contact = {
     const lines = tonals.length
       ? `${tonals.join(", ")}${alarm.tonals_hz.length > 3 ? "…" : ""} Hz`
       : "broadband";
-    return `${fixed(alarm.snr_db)} dB · ${lines}`;
+    const called = nameOf(alarm) || (alarm.sound_class !== "unknown" && alarm.sound_class);
+    return [called, `${fixed(alarm.snr_db)} dB`, lines].filter(Boolean).join(" · ");
   },
   measurements,
 };
@@ -38,7 +40,12 @@ function measurements(contact) {
     shaft_rate_hz: shaft,
     blade_rate_hz: blade,
   } = contact;
+  const likest = contact.similar?.[0];
   return {
+    Name: nameOf(contact),
+    Class: classOf(contact),
+    Because: contact.class_evidence,
+    Likest: likest && `${likest.name ?? likest.id}: ${likenessOf(likest)}`,
     Rate:
       turning !== null
         ? `${signed(60 * turning, 1)}°/min`

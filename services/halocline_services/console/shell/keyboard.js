@@ -8,7 +8,7 @@ import { currentView, VIEWS } from "./views.js";
 /** @import { App } from "../app.js" */
 
 const HELP = {
-  "1 to 6": "Overview, Sonar, Filter, EM, Alarms, Health",
+  "1 to 7": "Overview, Sonar, Filter, EM, Alarms, Health, Sounds",
   "j  k": "Next and previous active alarm",
   a: "Acknowledge the chosen alarm",
   "←  →": "Previous and next beam; in a 3-D plot, turn it",

@@ -18,9 +18,9 @@ export function toast(text) {
  * @param {object} [body]
  * @returns {Promise<boolean>} whether it was carried out
  */
-export async function command(path, body) {
+export async function command(path, body, method = "POST") {
   try {
-    await request("POST", path, body);
+    await request(method, path, body);
     return true;
   } catch (error) {
     toast(`Not done: ${/** @type {Error} */ (error).message}`);

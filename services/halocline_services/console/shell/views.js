@@ -15,6 +15,12 @@ import { lofargramPanel } from "../panels/lofargram.js";
 import { neuroScalePanel } from "../panels/neuroscale.js";
 import { sectionPanel } from "../panels/section.js";
 import { sensorCard } from "../panels/sensor-card.js";
+import { soundAtlasPanel } from "../panels/sound-atlas.js";
+import { soundListPanel } from "../panels/sound-list.js";
+import { soundMapPanel } from "../panels/sound-map.js";
+import { soundNamesPanel } from "../panels/sound-names.js";
+import { soundNamingPanel } from "../panels/sound-naming.js";
+import { soundSamplePanel } from "../panels/sound-sample.js";
 import { uMatrixPanel } from "../panels/u-matrix.js";
 import { virtualSensorsPanel } from "../panels/virtual-sensors.js";
 import { heardKind } from "../verdict.js";
@@ -63,6 +69,17 @@ export const VIEWS = {
     panels: (scope) => [alarmListPanel(scope), alarmDetailPanel(scope), evidencePanel(scope)],
   },
   health: { label: "Health", panels: (scope) => [sensorHealthPanel(scope), serviceHealthPanel(scope)] },
+  sounds: {
+    label: "Sounds",
+    kind: "sonar",
+    rail: true,
+    panels: (scope) => [
+      ...[soundMapPanel, soundSamplePanel, soundNamingPanel, soundListPanel, soundAtlasPanel].map((panel) =>
+        panel(scope),
+      ),
+      ...(scope.app.source.live ? [soundNamesPanel(scope)] : []),
+    ],
+  },
 };
 
 /**

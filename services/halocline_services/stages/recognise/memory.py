@@ -1,7 +1,7 @@
 """The contacts that a sensor has heard, and the operator's names for them."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from halocline.errors import InputError
 from halocline.packing import State
@@ -89,7 +89,7 @@ class ContactMemory:
         return {
             "catalogue": self.catalogue.state(),
             "contacts": [
-                asdict(one) | {"label": one.label.model_dump(exclude_defaults=True)}
+                vars(one) | {"label": one.label.model_dump(exclude_defaults=True)}
                 for one in self.contacts.values()
             ],
             "names": [named.state() for named in self.names.values()],

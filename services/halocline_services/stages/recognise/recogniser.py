@@ -1,7 +1,7 @@
 """One sensor's contacts, with what the listener and the memory say of each."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from halocline_services.stages.sound_map.clips import clip_of, clip_rate_hz
 
 _ON_THE_CONTACT = ("sound_class", "vessel_probability", "class_evidence", "name", "name_match", "similar")
 _NEARLY_AS_RICH = 0.8  # a later signature has more sound behind it, so it is kept unless it is poorer
+_LOUDER_DB = 6.0  # in any band, and with no sign of the name: something else has come
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Followed:
     label: SoundLabel
     gate: AlarmGate = field(default_factory=AlarmGate)
     match: NameMatch | None = None
+    matched_db: Floats | None = None
+    """Its bands' levels when its name last matched surely."""
     richness: float = 0.0
     """Of the signature that is remembered."""
     searched_s: int = 0
@@ -86,7 +89,8 @@ class Recogniser:
         self._tell(example.label)
         for followed in self._followed.values():
             if followed.label.id == example.label.id:
-                followed.gate.withdrawals = 0
+                followed.gate.withdrawals, followed.matched_db = 0, None
+                followed.match = named and NameMatch(named.id, "sure", 0.0)
 
     def news(self, block: Beams) -> SoundsHeard | None:
         active = [followed.label.id for followed in self._followed.values()]
@@ -112,7 +116,7 @@ class Recogniser:
         return {
             "listener": self._listener.state() if self._listener else self._saved,
             "followed": {
-                key: asdict(one) | {"label": one.label.model_dump()} for key, one in self._followed.items()
+                key: vars(one) | {"label": one.label.model_dump(), "gate": vars(one.gate)} for key, one in self._followed.items()
             },
             "format": self._format,
             "end_time": self._end_time,
@@ -149,7 +153,7 @@ class Recogniser:
                 present = [one.label.id for one in self._followed.values()]
                 self._relabel(followed, similar=self._memory.similar(signature, but=present))
                 followed.searched_s = hearing.heard_s
-        named, match = self._name_of(followed, signature)
+        named, match = self._name_of(followed, hearing)
         sure = named is not None and match is not None and match.sureness == "sure"
         obeyed = named if named and match and sure and named.covers(claim, match.shift) else None
         sound_class, probability, evidence = hearing.verdict
@@ -169,21 +173,25 @@ class Recogniser:
         )
         return followed.label
 
-    def _name_of(
-        self, followed: Followed, signature: Signature | None
-    ) -> tuple[NamedSound | None, NameMatch | None]:
-        """A match lasts while the contact fades, until a better one comes."""
-        names, id = self._memory.names, followed.label.id
-        if followed.match and followed.match.id not in names:
-            followed.match = None
-        found = likest_name(signature, list(names.values())) if signature else None
-        if id in names and not (found and found.id == id):
-            found = followed.match if followed.match and followed.match.id == id else NameMatch(id, "sure", 0)
-        if found and (found.sureness == "sure" or not followed.match or followed.match.sureness != "sure"):
-            followed.match = found
-        if id in names and followed.match:
-            followed.match = followed.match._replace(sureness="sure")
-        return names[followed.match.id] if followed.match else None, followed.match
+    def _name_of(self, followed: Followed, hearing: Hearing) -> tuple[NamedSound | None, NameMatch | None]:
+        """A sure match lasts while the contact fades, but not if it grows louder and matches no more."""
+        names, match = self._memory.names, followed.match
+        if match and match.id not in names:
+            match = None
+        if hearing.fresh and hearing.signature and names:
+            levels_db, id = hearing.fresh.stretch.bands_db, followed.label.id
+            # An operator's word on this very contact comes before any other name.
+            found = likest_name(hearing.signature, [names[id]] if id in names else list(names.values()))
+            if found and found.sureness == "sure":
+                match, followed.matched_db = found, levels_db
+            elif not match or match.sureness != "sure":
+                match = found or match
+            elif followed.matched_db is None:
+                followed.matched_db = levels_db
+            elif (levels_db > followed.matched_db + _LOUDER_DB).any():
+                match = match._replace(sureness="likely")
+        followed.match = match
+        return names[match.id] if match else None, match
 
     def _remember(self, followed: Followed, signature: Signature, fresh: Measured, claim: Claim) -> None:
         """A contact that fades stays as it was at its clearest, or all would end among the weather."""

@@ -138,8 +138,7 @@ class SoundMapStage:
     def _extend_atlas(self, message: SoundsHeard, heard: HeardSound) -> AtlasPicture:
         assert heard.signature is not None
         signature = Signature(heard.signature)
-        placed = self._atlas.judge(signature)
-        self._atlas.learn(signature)
+        unusual = self._atlas.learn(signature)
         # Units move, so every kept sound competes anew for the unit that it is now nearest to.
         rivals = [
             *self._typical.values(),
@@ -163,7 +162,7 @@ class SoundMapStage:
             stretches=self._atlas.stretches,
             present=heard.label,
             present_unit=int(units[-1]),
-            unusual=placed and placed.unusual,
+            unusual=unusual,
         )
 
     def _picture(self, message: SoundsHeard) -> SoundMapPicture:

@@ -85,11 +85,11 @@ class Catalogue:
         slots = np.setdiff1d(slots, left_out)
         if not len(slots):
             return []
-        distances, evidence, _ = compare(signature.row, self._rows[slots], self._model)
+        distances, evidence, shifts = compare(signature.row, self._rows[slots], self._model)
         others = len(self) - len(left_out)
         return [
             CatalogueMatch(
-                self._ids[slots[at]], float(1 / (1 + distances[at])), sureness(evidence[at], others)
+                self._ids[slots[at]], float(1 / (1 + distances[at])), sureness(evidence[at], others, shifts[at])
             )
             for at in np.argsort(distances, kind="stable")[:count]
         ]

@@ -15,12 +15,12 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.sonar.signatures.classifier import MODEL, SoundModel
-from halocline.sonar.signatures.line_match import match_lines
+from halocline.sonar.signatures.line_match import DOPPLER, match_lines
 from halocline.sonar.signatures.signature import PART, Signature
 
 Sureness = Literal["sure", "likely", "doubtful"]
 LIKELY, SURE = np.log(100), np.log(1000)
-"""Evidence that one stranger in 100, and in 1000, could reach by chance."""
+"""Evidence that one stranger in 100, and in 1000, could reach by chance if its lines were unrelated."""
 
 _CLASS_WEIGHT, _TRAIT_WEIGHT = 2.0, 0.25  # unlike classes lie about 2 apart, and two of one class about 0.7
 _SHAPE_DB = 6.0  # aspect and the sea's paths move a half octave about this much
@@ -55,10 +55,15 @@ def character(rows: Floats, model: SoundModel = MODEL) -> Floats:
     return np.concatenate([_CLASS_WEIGHT * classes, _TRAIT_WEIGHT * model.standardised(traits)], axis=-1)
 
 
-def sureness(evidence: float, candidates: int = 1) -> Sureness:
-    """The best of many candidates needs that much more evidence."""
+def sureness(evidence: float, candidates: int = 1, shift: float = 0.0) -> Sureness:
+    """The best of many candidates needs that much more evidence.
+
+    Two engines' harmonics all agree once their fundamentals do, so no wide shift is sure.
+    """
     evidence -= np.log(max(candidates, 1))
-    return "sure" if evidence >= SURE else "likely" if evidence >= LIKELY else "doubtful"
+    if evidence >= SURE and abs(shift) <= DOPPLER:
+        return "sure"
+    return "likely" if evidence >= LIKELY else "doubtful"
 
 
 def _shape_variance(difference_db: Floats) -> Floats:

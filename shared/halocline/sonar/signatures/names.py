@@ -68,7 +68,7 @@ def likest_name(signature: Signature, names: Sequence[NamedSound]) -> NameMatch 
     best = int(evidence.argmax())
     effect = names[best].alarm, names[best].sound_class
     rivals = evidence[[(named.alarm, named.sound_class) != effect for named in names]]
-    how = sureness(evidence[best], len(names))
+    how = sureness(evidence[best], len(names), shifts[best])
     if how == "sure" and sureness(evidence[best] - rivals.max(initial=0)) == "doubtful":
         how = "likely"
     return None if how == "doubtful" else NameMatch(names[best].id, how, float(shifts[best]))

@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 from scipy.special import expit
 
 from halocline.arrays import Floats, Mask
@@ -34,6 +35,7 @@ _EVEN_SIGMAS = 3.4  # about one of a spectrum's thousand peaks of noise gets thi
 _STEADINESS = 5e-4  # of a machine's frequency
 _RISEN = np.log(2)  # a line that is 3 dB up on the background is no longer the background's
 _OWN_HZ = 1.5
+_SIDELOBE_BINS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,13 +150,16 @@ def whole(samples: Floats, sample_rate_hz: float) -> Stretch:
 
 def _rhythms(stretch: Stretch) -> Floats:
     power = stretch.rhythm
-    bins = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power[1:-1] >= power[2:]))
+    resolution_hz, step_hz = 1 / min(stretch.seconds, STRETCH_S), RHYTHM_RATES_HZ[1] - RHYTHM_RATES_HZ[0]
+    # A strong rhythm's sidelobes are peaks too, and would count one coincidence several times.
+    around = ndimage.maximum_filter1d(power, 2 * round(_SIDELOBE_BINS * resolution_hz / step_hz) + 1)
+    bins = 1 + np.flatnonzero((power[1:-1] > power[:-2]) & (power == around)[1:-1])
     # The cube root of a mean of χ² is nearly normal (Wilson and Hilferty). The floor is a median.
     spectra = max(stretch.seconds / STRETCH_S, 1)
     sigmas = (np.cbrt(power[bins] * np.log(2)) - 1 + 1 / (9 * spectra)) * 3 * np.sqrt(spectra)
     level = np.log(power)
-    hz = RHYTHM_RATES_HZ[bins] + peak_offsets(level, bins) * (RHYTHM_RATES_HZ[1] - RHYTHM_RATES_HZ[0])
-    return _surest(RHYTHMS, hz, sigmas, 1 / min(stretch.seconds, STRETCH_S), DB * level[bins])
+    hz = RHYTHM_RATES_HZ[bins] + peak_offsets(level, bins) * step_hz
+    return _surest(RHYTHMS, hz, sigmas, resolution_hz, DB * level[bins])
 
 
 def _surest(count: int, hz: Floats, sigmas: Floats, resolution_hz: float, db: Floats) -> Floats:

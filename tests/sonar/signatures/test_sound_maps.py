@@ -1,0 +1,46 @@
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from halocline.sonar.signatures import Signature
+from halocline.sonar.signatures.atlas import JUDGES_FROM, REMEMBERED, Atlas
+from halocline.sonar.signatures.sound_map import LANDMARKS, SoundMap
+from tests.sonar.signatures.sounds import FERRY, RATE_HZ, TUG, calls, sea, ship
+
+
+def kinds(seed):
+    sounds = ship((FERRY, TUG)[seed % 2], 8, seed), calls(8), 0
+    return [Signature.of(sea(8, seed) + sound, RATE_HZ) for sound in sounds]
+
+
+def test_the_map_keeps_kinds_apart_holds_still_and_stays_bounded():
+    sound_map, moves = SoundMap(), []
+    unseen = np.array([one.row for seed in range(100, 104) for one in kinds(seed)])
+    for signature in (one for seed in range(32) for one in kinds(seed)):
+        before = sound_map.place(unseen)
+        sound_map.learn(signature)
+        moves.append(np.linalg.norm(sound_map.place(unseen) - before) / np.linalg.norm(before - before.mean(0)))
+    apart = cdist(before, before)
+    same = np.equal.outer(np.arange(12) % 3, np.arange(12) % 3)
+    assert apart[same].mean() < apart[~same].min()
+    assert 0 < max(moves) < 0.06
+    assert len(sound_map.state()["rows"]) == LANDMARKS
+
+
+def test_a_place_grows_surer_as_a_sound_is_heard_longer():
+    short, long = (Signature.of(sea(s) + calls(s), RATE_HZ).row for s in (6, 54))
+    after_short, after_long = SoundMap().uncertainty(np.array([short, long]))
+    assert 0 < after_long < after_short / 2
+
+
+def test_the_atlas_says_nothing_at_first_and_then_knows_what_is_unusual():
+    atlas, usual = Atlas(), [Signature.of(sea(8, seed) * (1 + 2 * (seed % 2)), RATE_HZ) for seed in range(60)]
+    for signature in usual[: JUDGES_FROM - 1]:
+        atlas.learn(signature)
+    assert atlas.judge(usual[0]).unusual is None
+    for signature in usual[:40] * 11:
+        atlas.learn(signature)
+    placed = [atlas.judge(signature) for signature in usual[40:]]
+    assert not {one.unit for one in placed[::2]} & {one.unit for one in placed[1::2]}
+    assert 0.3 < np.median([one.unusual for one in placed]) < 0.85
+    assert atlas.judge(kinds(0)[0]).unusual == 1
+    assert len(atlas.state()["points"]) == REMEMBERED
