@@ -64,8 +64,8 @@ def ship_row(measure: str, goal: str, ships: list[chain.Heard]) -> None:
 
 def alarms(_: argparse.Namespace) -> None:
     alarm_rows(chain.as_recorded, "")
-    stretches = [one for one in examples() if len(one.sites) == 1]
-    chances = np.array([fit(one.clip.site).probabilities(one.traits)[0] for one in stretches])
+    stretches = examples()
+    chances = np.array([fit(*sorted(one.sites)).probabilities(one.traits)[0] for one in stretches])
     is_vessel = np.array([one.clip.label == "vessel" for one in stretches])
     weights = np.array([one.weight for one in stretches])
     for low, high in (0, 0.15), (0.15, 0.5), (0.5, 0.85), (0.85, 1):
@@ -78,7 +78,9 @@ def alarms(_: argparse.Namespace) -> None:
 def onsets(_: argparse.Namespace) -> None:
     alarm_rows(chain.after_quiet, ", after a quiet sea")
     for words, pattern in ("whale song", "OC02_02_humpback"), ("rain", "CI02_04_rain"), ("hum", "pibuoy"):
-        ship_row(f"vessels that alarm under {words}", "", list(chain.under(pattern)))
+        ships = list(chain.under(pattern))
+        ship_row(f"vessels that alarm under {words}", "", ships)
+        row(f"those that are called `vessel` under {words}", "", rate(one.called_vessel for one in ships))
 
 
 def likeness_rows(options: argparse.Namespace) -> None:

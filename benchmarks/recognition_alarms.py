@@ -27,6 +27,7 @@ class Heard(NamedTuple):
     last: list[SonarContact]
     """Each contact as it was left."""
     alarmed: bool
+    alarming_at_the_end: bool
     late_s: int | None
     """From the detector's first contact to the first alarm."""
 
@@ -54,11 +55,13 @@ def hear(name: str, samples: Floats, rate_hz: int, *sites: str) -> Heard:
         for second, part in enumerate(samples[: len(samples) // rate_hz * rate_hz].reshape(-1, rate_hz, 1)):
             frame = SonarFrame.from_samples(part, seq=second, time=1e9 + second, sample_rate_hz=rate_hz)
             events, messages = offline.feed(frame)
-            seconds += [said.contacts for said in messages if isinstance(said, ContactsMap) and said.contacts]
+            seconds += [said.contacts for said in messages if isinstance(said, ContactsMap)]
             alarmed |= any(event["kind"] == "sonar_contact" for event in events)
+    held_last, seconds = seconds[-1] if seconds else [], [held for held in seconds if held]
     contacts = [contact for held in seconds for contact in held]
     late_s = next((at for at, held in enumerate(seconds) if not all(one.held_back for one in held)), None)
-    return Heard(name, contacts, list({one.contact_id: one for one in contacts}.values()), alarmed, late_s)
+    last = list({one.contact_id: one for one in contacts}.values())
+    return Heard(name, contacts, last, alarmed, any(not one.held_back for one in held_last), late_s)
 
 
 def as_recorded(clip: Clip) -> Heard:
@@ -75,7 +78,7 @@ def after_quiet(clip: Clip) -> Heard:
 
 
 def under(pattern: str) -> Iterator[Heard]:
-    """Each ship comes in half way through a clip that is as loud as it is."""
+    """Each ship comes into a clip that is as loud as it is. Only an alarm that is active then counts."""
     cover = next(clip for clip in clips() if pattern in clip.name)
     for ship in (clip for clip in clips() if clip.label == "vessel" and clip.seconds >= 10):
         passage = ship.samples[: 20 * RATE_HZ]
@@ -84,4 +87,4 @@ def under(pattern: str) -> Iterator[Heard]:
         gain = (together - passage).std() / sea[-len(passage) :].std()
         sound = np.concatenate([gain * sea[: -len(passage)], together])
         heard = hear(ship.name, 0.5 * sound / np.abs(sound).max(), RATE_HZ, ship.site, cover.site)
-        yield heard
+        yield heard._replace(alarmed=heard.alarming_at_the_end, late_s=None)

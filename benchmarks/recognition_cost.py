@@ -7,7 +7,7 @@ import numpy as np
 from halocline.sonar.array.layout import Layout
 from halocline.sonar.signatures import Catalogue, Signature
 from halocline.sonar.signatures.signature import PART
-from halocline.stages import Context
+from halocline.stages import Context, Tick
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import SonarContact
 from halocline_services.settings import SensorSettings
@@ -15,7 +15,7 @@ from halocline_services.stages.recognise.memory import ContactMemory
 from halocline_services.stages.recognise.recogniser import Recogniser
 from halocline_services.stages.sound_map.stage import SoundMapStage
 
-SECONDS, PASSAGE_S = 1800, 300
+SECONDS, PASSAGE_S = 3600, 300
 
 
 def stages_ms(rate_hz: int, layout: Layout, contacts: int) -> tuple[float, float]:
@@ -39,8 +39,8 @@ def stages_ms(rate_hz: int, layout: Layout, contacts: int) -> tuple[float, float
         recogniser.describe(block, found, {})
         news = recogniser.news(block)
         recognised = time.process_time()
-        if news:
-            list(maps.handle(news))
+        for message in filter(None, (news, Tick(1.0))):
+            list(maps.handle(message))
         spent_s += recognised - started, time.process_time() - recognised
     return tuple(1000 * spent_s / SECONDS)
 

@@ -113,6 +113,7 @@ DECLARATIONS = (
         name="sound_map",
         stage=f"{_STAGES}.sound_map.stage:SoundMapStage",
         starts_on=(SoundsHeard,),
+        also_hears=(FeedEnded,),
         publishes=(SoundMapPicture, AtlasPicture),
         endpoints=SOUND_ENDPOINTS,
         settings=f"{_SETTINGS}.recognition:SoundMapSettings",

@@ -61,13 +61,18 @@ class Recogniser:
             listener.skip(abs(block.time - self._end_time))
             self._note_background(listener.fresh_background, self._end_time)
         self._index, self._end_time = block.index, block.end_time
+        self._followed = {key: self._followed.get(key) or self._newcomer() for key in contacts}
         sources = {
-            key: HeldContact(_claim(contact), round(contact.beam) % len(block.samples), sounds.get(key))
+            key: HeldContact(
+                _claim(contact),
+                round(contact.beam) % len(block.samples),
+                sounds.get(key),
+                self._followed[key].gate.alarming,
+            )
             for key, contact in contacts.items()
         }
         listener.push(block.samples, sources)
         self._note_background(listener.fresh_background, block.end_time)
-        self._followed = {key: self._followed.get(key) or self._newcomer() for key in contacts}
         described = {}
         for key, followed in self._followed.items():
             label = self._update(followed, listener.hearings[key], sources[key].claim)
@@ -205,7 +210,7 @@ class Recogniser:
         self._news[followed.label.id] = HeardSound(label=followed.label, signature=signature.row, clip=clip)
 
     def _relabel(self, followed: Followed, **changes: object) -> None:
-        if any(getattr(followed.label, name) != value for name, value in changes.items()):
+        if not changes.items() <= vars(followed.label).items():
             followed.label = followed.label.model_copy(update=changes)
             self._tell(followed.label)
             if remembered := self._memory.contacts.get(followed.label.id):

@@ -1,5 +1,6 @@
 """The sound map service: signatures in, the map of contacts and the atlas of the background out."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,7 +12,9 @@ from halocline.sonar.signatures import Signature
 from halocline.sonar.signatures.atlas import GRID, Atlas
 from halocline.sonar.signatures.imitation import imitate
 from halocline.sonar.signatures.sound_map import SoundMap
-from halocline.stages import Context, Input, Output
+from halocline.stages import Context, Input, Output, Tick
+from halocline.wire.ingested import FeedEnded
+from halocline.wire.message import Picture
 from halocline.wire.queries import Answer, Query
 from halocline.wire.sounds import (
     AtlasPicture,
@@ -33,7 +36,7 @@ from halocline_services.stages.views.sound import to_int16, to_wav
 STATE_VERSION = 1
 MOST_POINTS = 300
 MOST_TRAIL = 6
-REDRAW_S = 30.0  # for contacts that have only moved; any other change is drawn at once
+REDRAW_S = 10.0  # for contacts that have only moved; any other change is drawn at once
 
 
 @dataclass(frozen=True)
@@ -61,28 +64,25 @@ class SoundMapStage:
         self._typical: dict[int, Kept] = {}
         """By the atlas's unit."""
         self._active: list[str] = []
+        self._present: Kept | None = None
+        self._unusual: float | None = None
+        self._time = 0.0
         self._source: Source = "live"
-        self._drawn_time = -np.inf
+        self._map_due_s = 0.0
+        """How much longer its picture may wait, by the host's ticks."""
+        self._atlas_is_new = True
 
     def handle(self, message: Input) -> Iterator[Output]:
+        """Pictures wait for a tick or the feed's end, so the analysis of files draws each only once."""
         if isinstance(message, Query):
             yield self._answer(message)
-        if not isinstance(message, SoundsHeard):
-            return
-        changed = [self._take(heard, message.clip_rate_hz) for heard in message.contacts]
-        for id in self._active:
-            if id not in message.active and id in self._contacts:
-                self._map.learn(Signature(self._contacts[id].rows[-1]))
-        changed.append(message.active != self._active)
-        self._active, self._source = message.active, message.source
-        if message.background:
-            typical = [kept.label.id for kept in self._typical.values()]
-            yield self._extend_atlas(message, message.background)
-            changed.append(typical != [kept.label.id for kept in self._typical.values()])
-        moved = bool(message.contacts) and abs(message.time - self._drawn_time) >= REDRAW_S
-        if (any(changed) or moved or self._drawn_time == -np.inf) and (self._contacts or self._typical):
-            self._drawn_time = message.time
-            yield self._picture(message)
+        elif isinstance(message, SoundsHeard):
+            self._hear(message)
+        elif isinstance(message, Tick):
+            yield from self._pictures(message.elapsed_s)
+        elif isinstance(message, FeedEnded):
+            self._follow([])
+            yield from self._pictures(REDRAW_S)
 
     def state(self) -> State:
         return {
@@ -92,6 +92,8 @@ class SoundMapStage:
             "contacts": [kept.state() for kept in self._contacts.values()],
             "typical": {str(unit): kept.state() for unit, kept in self._typical.items()},
             "active": self._active,
+            "present": self._present and replace(self._present, clip=None).state(),
+            "newest": [self._unusual, self._time, self._source],
         }
 
     def restore(self, state: State) -> None:
@@ -102,6 +104,33 @@ class SoundMapStage:
         self._contacts = {kept.label.id: kept for kept in map(Kept.from_state, state["contacts"])}
         self._typical = {int(unit): Kept.from_state(kept) for unit, kept in state["typical"].items()}
         self._active = state["active"]
+        self._present = state["present"] and Kept.from_state(state["present"])
+        self._unusual, self._time, self._source = state["newest"]
+
+    def _hear(self, message: SoundsHeard) -> None:
+        self._time, self._source = message.time, message.source
+        for heard in message.contacts:
+            self._map_due_s = min(self._map_due_s, 0 if self._take(heard, message.clip_rate_hz) else REDRAW_S)
+        self._follow(message.active)
+        if message.background:
+            self._extend_atlas(message.background, message.clip_rate_hz)
+
+    def _follow(self, active: list[str]) -> None:
+        """The map learns each contact twice: as it was first heard, and as it was left."""
+        for id in self._active:
+            if id not in active and id in self._contacts:
+                self._map.learn(Signature(self._contacts[id].rows[-1]))
+        if active != self._active:
+            self._active, self._map_due_s = active, 0
+
+    def _pictures(self, elapsed_s: float) -> Iterator[Picture]:
+        self._map_due_s -= elapsed_s
+        if self._map_due_s <= 0 and (self._contacts or self._typical):
+            self._map_due_s = math.inf
+            yield self._map_picture()
+        if self._atlas_is_new and self._present:
+            self._atlas_is_new = False
+            yield self._atlas_picture(self._present)
 
     def _take(self, heard: HeardSound, rate_hz: int) -> bool:
         """Whether the contact is new, or is now called something else."""
@@ -135,37 +164,37 @@ class SoundMapStage:
     def _has_a_name(self, id: str) -> bool:
         return self._contacts[id].label.name is not None
 
-    def _extend_atlas(self, message: SoundsHeard, heard: HeardSound) -> AtlasPicture:
+    def _extend_atlas(self, heard: HeardSound, rate_hz: int) -> None:
         assert heard.signature is not None
-        signature = Signature(heard.signature)
-        unusual = self._atlas.learn(signature)
+        self._present = Kept(heard.label, heard.signature[None], heard.clip, rate_hz)
+        self._unusual, self._atlas_is_new = self._atlas.learn(Signature(heard.signature)), True
         # Units move, so every kept sound competes anew for the unit that it is now nearest to.
-        rivals = [
-            *self._typical.values(),
-            Kept(heard.label, signature.row[None], heard.clip, message.clip_rate_hz),
-        ]
+        rivals = [*self._typical.values(), self._present]
         units, distances = self._atlas.nearest(np.vstack([kept.rows for kept in rivals]))
-        chosen = {int(units[at]): rivals[at] for at in np.argsort(-distances)}
-        self._typical = dict(sorted(chosen.items()))
-        if self._typical[int(units[-1])] is rivals[-1]:
-            self._map.learn(signature)
+        self._typical = dict(sorted({int(units[at]): rivals[at] for at in np.argsort(-distances)}.items()))
+        if self._typical[int(units[-1])] is self._present:
+            self._map.learn(Signature(heard.signature))
+            self._map_due_s = 0
+
+    def _atlas_picture(self, present: Kept) -> AtlasPicture:
+        typical = {unit: kept.label for unit, kept in self._typical.items()}
         return AtlasPicture(
-            sensor=message.sensor,
-            time=message.time,
-            source=message.source,
+            sensor=self._context.sensor,
+            time=self._time,
+            source=self._source,
             rows=GRID.rows,
             columns=GRID.columns,
             units=[
-                AtlasUnit(share=round(share, 3), typical=chosen[unit].label if unit in chosen else None)
+                AtlasUnit(share=round(share, 3), typical=typical.get(unit))
                 for unit, share in enumerate(self._atlas.shares().tolist())
             ],
             stretches=self._atlas.stretches,
-            present=heard.label,
-            present_unit=int(units[-1]),
-            unusual=unusual,
+            present=present.label,
+            present_unit=int(self._atlas.nearest(present.rows)[0][0]),
+            unusual=self._unusual,
         )
 
-    def _picture(self, message: SoundsHeard) -> SoundMapPicture:
+    def _map_picture(self) -> SoundMapPicture:
         shown = [*self._typical.values(), *self._contacts.values()]
         ends = np.cumsum([len(kept.rows) for kept in shown])
         rows = np.vstack([kept.rows for kept in shown])
@@ -183,7 +212,7 @@ class SoundMapStage:
             )
             for kept, end, sd in zip(shown, ends.tolist(), deviations, strict=True)
         ]
-        return SoundMapPicture(sensor=message.sensor, time=message.time, source=message.source, points=points)
+        return SoundMapPicture(sensor=self._context.sensor, time=self._time, source=self._source, points=points)
 
     def _answer(self, query: Query) -> Answer:
         id = query.parameters.get("sound")

@@ -15,7 +15,7 @@ from halocline.sonar.signatures.signature import PART, ROW, Signature
 
 GRID = Grid(4, 4, "rectangular")
 REMEMBERED = 384
-MEMORY = 40_000  # stretches: about a week
+MEMORY = 10_000  # stretches: about a week
 JUDGES_FROM = 12  # with fewer, nothing is usual yet
 
 _KOHONEN = Kohonen(GRID, epochs=16, sigma_end=0.6)

@@ -1,6 +1,6 @@
 """Listens to one sensor's contacts and background, a second at a time, and says what each is."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -14,8 +14,9 @@ from halocline.sonar.signatures.signature import Signature
 from halocline.sonar.signatures.stretch import SHORTEST_S, STRETCH_S, Stretch
 from halocline.sonar.signatures.verdict import Claim, Verdict, judge
 
-BACKGROUND_EVERY_S = 2 * STRETCH_S
-BACKGROUND_MEMORY_S = 120.0  # of sound measured, which is half of the sound heard
+BACKGROUND_EVERY_S = (2 * STRETCH_S, 8 * STRETCH_S)  # at first, and once it is known
+BACKGROUND_KNOWN_AFTER = 16  # stretches
+BACKGROUND_MEMORY_S = 64.0  # of sound measured, which is an eighth of the sound heard
 BACKGROUND_LASTS_S = 3600  # over a gap
 SETTLED_S = 16  # until then a contact may turn out to be no vessel after all
 TOO_SOON = Verdict("unknown", 0.5, "heard too briefly to tell")
@@ -31,6 +32,8 @@ class HeldContact(NamedTuple):
     channel: int
     sound: Floats | None = None
     """This second, aimed at it. Otherwise its channel is used."""
+    alarming: bool = False
+    """Then no alarm waits on its sound, which is measured less often."""
 
 
 class Measured(NamedTuple):
@@ -56,7 +59,7 @@ class Hearing:
 
 
 class Listener:
-    """Sound is measured every eight seconds, once for all the contacts that share a hydrophone."""
+    """Sound is measured eight seconds at a time, once for all the contacts that share a hydrophone."""
 
     def __init__(self, sample_rate_hz: float, *, directional: bool, model: SoundModel = MODEL) -> None:
         self.hearings: dict[str, Hearing] = {}
@@ -67,7 +70,7 @@ class Listener:
         """By hydrophone. Beams share one."""
         self._past: deque[Floats] = deque(maxlen=STRETCH_S)
         self._ambient: deque[Floats] = deque(maxlen=STRETCH_S)
-        self._ambient_channel = 0
+        self._ambient_channel = self._backgrounds = 0
         self._second = 0
         """Since the last gap."""
         self._measured: dict[tuple[int, int], Measured] = {}
@@ -83,11 +86,13 @@ class Listener:
             key: self.hearings.get(key) or Hearing(self._usual_for(source.channel))
             for key, source in sources.items()
         }
-        crowds = Counter(source.channel for source in sources.values())
+        channels = [source.channel for source in sources.values()]
         for key, source in sources.items():
-            self._hear(self.hearings[key], source, samples, shared=crowds[source.channel] > 1)
-        self._ambient.append(samples[self._ambient_channel].copy())
-        if self._second % BACKGROUND_EVERY_S == STRETCH_S:
+            self._hear(self.hearings[key], source, samples, shared=channels.count(source.channel) > 1)
+        into_period_s = (self._second - 1) % BACKGROUND_EVERY_S[self._backgrounds >= BACKGROUND_KNOWN_AFTER]
+        if into_period_s < STRETCH_S:
+            self._ambient.append(samples[self._ambient_channel].copy())
+        if into_period_s == STRETCH_S - 1:
             self._measure_background(len(samples), list(sources.values()))
 
     def skip(self, seconds: float) -> None:
@@ -101,7 +106,7 @@ class Listener:
             hearing.unmeasured_s = 0
         self._second = 0
         if seconds > BACKGROUND_LASTS_S:
-            self._usual.clear()
+            self._usual, self._backgrounds = {}, 0
 
     def state(self) -> State:
         """The verdicts and one background. Each contact's sound is measured anew."""
@@ -124,14 +129,15 @@ class Listener:
             hearing.background = hearing.background or self._usual_for(source.channel)
         if self._directional:
             hearing.sound.append(samples[source.channel].copy() if source.sound is None else source.sound)
-        hearing.fresh = self._new_sound(hearing, source.channel)
+        hearing.fresh = self._new_sound(hearing, source)
         if hearing.life is None or hearing.now is None:
             return
-        claim = replace(source.claim, directional=self._directional, shared=shared)
+        claim = source.claim
         gist = [round(hz) for hz in claim.tonals_hz], claim.broadband_hz is None, claim.blade_rate_hz is None
         # Whatever is new in a contact that was explained must be explained at once, or else alarm.
         explained = hearing.verdict.sound_class not in ("vessel", "unknown")
         if hearing.fresh or (explained and gist != hearing.judged):
+            claim = replace(claim, directional=self._directional, shared=shared)
             verdict = judge(claim, hearing.life, hearing.now, hearing.background, self._model)
             fading = hearing.verdict.sound_class == "vessel" and hearing.heard_s > SETTLED_S
             if not fading or verdict.sound_class in ("vessel", "hum"):
@@ -148,8 +154,8 @@ class Listener:
                 hum=hum,
             )
 
-    def _new_sound(self, hearing: Hearing, channel: int) -> Measured | None:
-        life, held = hearing.life, len(self._past)
+    def _new_sound(self, hearing: Hearing, source: HeldContact) -> Measured | None:
+        life, held, channel = hearing.life, len(self._past), source.channel
         # A first stretch that is short is measured again as it grows.
         growing = life is not None and life.seconds < min(held, _LEAST_NEW_S) and self._second % 4 == 0
         if life is None or growing:
@@ -158,8 +164,7 @@ class Listener:
             fresh = self._from_past(channel, held)
             hearing.life = fresh.stretch
         else:
-            calm = hearing.verdict.sound_class in ("vessel", "unknown") and hearing.heard_s > 2 * SETTLED_S
-            period_s = BACKGROUND_EVERY_S if calm else STRETCH_S
+            period_s = STRETCH_S * _stretches_apart(hearing, source)
             if self._second % period_s != STRETCH_S % period_s or hearing.unmeasured_s < _LEAST_NEW_S:
                 return None
             seconds = min(hearing.unmeasured_s, STRETCH_S)
@@ -173,7 +178,7 @@ class Listener:
         channel, key = self._ambient_channel, self._usual_key(self._ambient_channel)
         fresh = self._measured.get((channel, STRETCH_S)) or self._measure(self._ambient)
         if key == 0:
-            self.fresh_background = fresh
+            self.fresh_background, self._backgrounds = fresh, self._backgrounds + 1
         if key not in self._usual:
             self._usual[key] = fresh.stretch
         elif self._directional or not any(source.claim.broadband_hz for source in sources):
@@ -202,3 +207,13 @@ class Listener:
     def _measure(self, seconds: Sequence[Floats]) -> Measured:
         samples = np.concatenate(seconds)
         return Measured(Stretch.of(samples, self._rate_hz), samples)
+
+
+def _stretches_apart(hearing: Hearing, source: HeldContact) -> int:
+    """Only its sound can show a ship under a rise that is held back, so all of that is measured.
+
+    Under lines alone, the detector would find the ship's own lines or rise.
+    """
+    if hearing.heard_s <= 2 * SETTLED_S or (source.claim.broadband_hz and not source.alarming):
+        return 1
+    return 4 if hearing.heard_s > 8 * SETTLED_S else 2

@@ -31,8 +31,8 @@ PART = {name: slice(end - size, end) for (name, size), end in zip(_SIZES.items()
 """Where each part lies in a signature's row. Peaks are the lines, then the rhythms, each surest first."""
 ROW = _ENDS[-1]
 
-_EVEN_SIGMAS = 3.4  # about one of a spectrum's thousand peaks of noise gets this high
-_STEADINESS = 5e-4  # of a machine's frequency
+_EVEN_SIGMAS = 3.8  # about one of a real sea's thousand peaks gets this high
+_STEADINESS = 1e-3  # of a machine's frequency
 _RISEN = np.log(2)  # a line that is 3 dB up on the background is no longer the background's
 _OWN_HZ = 1.5
 _SIDELOBE_BINS = 4

@@ -32,6 +32,7 @@ DB = 10 / np.log(10)
 _USABLE_SHARE = 0.47  # of the sample rate; above it, anti-alias filters shape the spectrum
 _CLIP = 3.0  # times a bin's median: calls and knocks then add little, and steady noise loses an eighth
 _SCATTER = 1.15  # of ln(clipped mean) in noise, times the root of the number of frames
+_WANDERING = 3  # a line that wanders over a few hertz stands this much less above its own feet
 _FLOOR_HZ, _SPREAD_HZ = 33, 128
 _PULSE_FRAMES_PER_S, _PULSE_EDGES = 32, np.array([3, 8, 20, 50, 120, 235])
 _TINY = 1e-18  # against a peak of 1
@@ -121,9 +122,11 @@ class Stretch:
         """Each narrow peak's frequency, and its height in standard deviations of the spectrum around it."""
         height = np.abs(self.prominence)
         cells = np.sort(np.resize(height, (-(-len(height) // _SPREAD_HZ), _SPREAD_HZ)))
-        spread = np.maximum(cells[:, _SPREAD_HZ // 2] / 0.6745, self.scatter)
+        # Fine structure that fills a band is partly the ship's own, so it counts as noise only by half.
+        spread = np.sqrt(np.maximum(cells[:, _SPREAD_HZ // 2] / 0.6745, self.scatter) * self.scatter)
         bins, narrow = _peaks(self.prominence)
-        sigmas = np.minimum(self.prominence[bins] / spread[bins // _SPREAD_HZ], narrow / self.scatter)
+        sigmas = self.prominence[bins] / spread[bins // _SPREAD_HZ]
+        sigmas = np.minimum(sigmas, _WANDERING * narrow / self.scatter)
         return bins + peak_offsets(self.prominence, bins), sigmas
 
 
