@@ -72,7 +72,9 @@ def alarms(_: argparse.Namespace) -> None:
         within = (chances >= low) & (chances < high)
         said, true = (np.average(part[within], weights=weights[within]) for part in (chances, is_vessel))
         measured = f"{true:.0%}, of {weights[within].sum():.0f} clips' worth"
-        row(f"vessels among stretches with a `vessel_probability` of {low} to {high}", f"{said:.0%}", measured)
+        row(
+            f"vessels among stretches with a `vessel_probability` of {low} to {high}", f"{said:.0%}", measured
+        )
 
 
 def onsets(_: argparse.Namespace) -> None:
@@ -88,11 +90,20 @@ def likeness_rows(options: argparse.Namespace) -> None:
     for snr_db, goal in (10, "90%"), (0, "80%"):
         found = list(likeness.found_again(snr_db, seeds))
         missed = (name for name, right in found if not right)
-        row(f"second halves likest to their first, at {snr_db} dB", goal, rate(hit for _, hit in found), missed)
+        row(
+            f"second halves likest to their first, at {snr_db} dB",
+            goal,
+            rate(hit for _, hit in found),
+            missed,
+        )
     taken = list(likeness.names_taken(10, seeds, own=False))
     listed = (name for name, hit in taken if hit)
     row("strangers that surely match a name", "under 1%", rate(hit for _, hit in taken), listed)
-    row("vessels that surely match their own", "", rate(hit for _, hit in likeness.names_taken(10, seeds, own=True)))
+    row(
+        "vessels that surely match their own",
+        "",
+        rate(hit for _, hit in likeness.names_taken(10, seeds, own=True)),
+    )
 
 
 def map_rows(options: argparse.Namespace) -> None:

@@ -39,7 +39,9 @@ def halves(snr_db: float, seed: int, *, one_site: bool = False) -> list[list[tup
         noises = [one.samples for one in clips() if one.label == "weather" and len(one.samples) > needed]
         chosen = rng.choice(len(noises), 2, replace=False)
         seas = [max(noises, key=len)] * 2 if one_site else [noises[at] for at in chosen]
-        pairs.append([_in_noise(half, sea, snr_db, rng) for half, sea in zip((first, second), seas, strict=True)])
+        pairs.append(
+            [_in_noise(half, sea, snr_db, rng) for half, sea in zip((first, second), seas, strict=True)]
+        )
     return pairs
 
 

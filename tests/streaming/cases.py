@@ -1,7 +1,7 @@
 """The streaming classes, each with input for it. test_streaming.py runs the same checks on all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -10,7 +10,13 @@ from halocline.maps.novelty import Novelty
 from halocline.sonar.conditioning.fir import StreamingFir
 from halocline.sonar.levels.meter import LevelMeter
 from halocline.sonar.propeller.rates import PropellerRates
-from halocline.stages import Arrival, Context, Job, JobDone
+from halocline.stages import Arrival, Context, Job, JobDone, Tick
+from halocline.sonar.signatures import Catalogue, Signature
+from halocline.sonar.signatures.atlas import Atlas
+from halocline.sonar.signatures.listener import HeldContact, Listener
+from halocline.sonar.signatures.sound_map import SoundMap
+from halocline.sonar.signatures.verdict import Claim
+from tests.sonar.signatures.sounds import FERRY, sea, ship
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import SampleBlock
@@ -88,7 +94,37 @@ def push_frame(ingest, block, before):
     return [result.samples for result in results if isinstance(result, SampleBlock)]
 
 
+def signatures():
+    return [Signature.of(sea(4, seed) + seed % 3 * ship(FERRY, 4, seed), 2000) for seed in range(24)]
+
+
+def push_sounds(stage, message, _):
+    return handle(stage, message) + handle(stage, Tick(1.0))
+
+
+def push_contact(listener, second, _):
+    listener.push(second, {"a": HeldContact(Claim(FERRY), 0)})
+    return [listener.hearings["a"].verdict]
+
+
 CASES = {
+    "Atlas": Case(Atlas, lambda atlas, one, _: [atlas.learn(one), atlas.shares()], inputs=signatures),
+    "SoundMap": Case(
+        SoundMap, lambda map_, one, _: [map_.learn(one), map_.place(one.row[None])], inputs=signatures
+    ),
+    "Catalogue": Case(
+        lambda: Catalogue(10),
+        lambda known, one, at: [known.search(one), known.put(str(at), one)],
+        inputs=signatures,
+    ),
+    # A restart is a gap, so the verdicts are kept and the sound is measured anew.
+    "Listener": Case(
+        lambda: Listener(2000, directional=False),
+        push_contact,
+        inputs=lambda: list((sea(20) + ship(FERRY, 20)).reshape(20, 1, -1)),
+        restores=False,
+    ),
+    "sound_map": replace(stage("sound_map"), push=push_sounds),
     "StreamingFir": Case(
         lambda: StreamingFir(noise(101)),
         lambda fir, block, _: list(fir.process(block).T),

@@ -70,6 +70,13 @@ class AlarmBook:
                 self._await_refinding(alarm, report.time, now)
         return [finding.key for finding in report.findings if finding.ended is not None]
 
+    def new_ids(self, report: Findings) -> dict[str, str]:
+        """The alarm ids of the findings that began with this report, by key."""
+        keys = {finding.key for finding in report.findings if finding.since == report.time}
+        return (
+            {alarm.key: alarm.id for alarm in self.active(report.sensor) if alarm.key in keys} if keys else {}
+        )
+
     def tick(self, now: float, *, listening: bool = True) -> None:
         """While the service is not `listening`, silence says nothing about an alarm."""
         for alarm in self.active():

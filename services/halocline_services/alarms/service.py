@@ -153,8 +153,12 @@ class AlarmService:
                     report = Findings.decode(packet.payload)
                     if self._book.is_retired(report):
                         return [Retirement(sensor=report.sensor)]
-                    ended = self._book.take(report, now)
-                    return [Confirmation(sensor=report.sensor, ended=ended)] if ended else []
+                    ended, ids = self._book.take(report, now), self._book.new_ids(report)
+                    return (
+                        [Confirmation(sensor=report.sensor, ended=ended, alarm_ids=ids)]
+                        if ended or ids
+                        else []
+                    )
                 case Evidence.CHANNEL:
                     return self._keep(Evidence.decode(packet.payload))
                 case Query.CHANNEL:

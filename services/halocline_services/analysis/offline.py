@@ -109,11 +109,11 @@ class Offline:
         self._book.fall_silent("the recording ended", self._time)
         return Results(last.events + self._events(), last.messages)
 
-    def ask(self, service: str, name: str, **parameters: Any) -> Answer:
+    def ask(self, service: str, name: str, /, **parameters: Any) -> Answer:
         query = Query(sensor=self.sensor, service=service, name=name, parameters=parameters)
         return next(said for said in self._deliver(query.channel, query) if isinstance(said, Answer))
 
-    def view(self, name: str, **parameters: float) -> State | None:
+    def view(self, name: str, /, **parameters: float) -> State | None:
         answer = self.ask("views", name, **parameters)
         return answer.data if answer.status == 200 else None
 
@@ -157,15 +157,18 @@ class Offline:
         # A refinement reports again on the same data, and only its last word counts.
         reports = {(said.service, said.time): said for said in messages if isinstance(said, Findings)}
         ended: list[str] = []
+        ids: dict[str, str] = {}
         for findings in reports.values():
             self._time = findings.time
             ended += self._book.take(findings, findings.time)
+            ids |= self._book.new_ids(findings)
         if self._chain.failures:
             self._book.take(self._failures(), self._time)
         evidence = [said.key for said in messages if isinstance(said, Evidence)]
-        if ended or evidence:
+        if ended or evidence or ids:
             self._deliver(
-                Confirmation.CHANNEL, Confirmation(sensor=self.sensor, ended=ended, evidence=evidence)
+                Confirmation.CHANNEL,
+                Confirmation(sensor=self.sensor, ended=ended, evidence=evidence, alarm_ids=ids),
             )
         return Results(self._events(), messages)
 

@@ -35,6 +35,9 @@ class Ledger:
         if isinstance(message, Confirmation):
             for key in message.ended:
                 self._ended.pop(key, None)
+            ids = message.alarm_ids
+            by_name = {name: ids[one.key] for name, one in self._current.items() if one.key in ids}
+            message = message.model_copy(update={"alarm_ids": by_name})
         for output in self.stage.handle(message):
             yield from self.report(output) if isinstance(output, Report) else [output]
         if isinstance(message, FeedEnded) and message.judged:

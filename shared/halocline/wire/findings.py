@@ -86,6 +86,8 @@ class Confirmation(Message):
 
     ended: list[str] = []
     evidence: list[str] = []
+    alarm_ids: dict[str, str] = {}
+    """Of new findings, by key. A stage that reports gets them by its own names."""
 
 
 class Retirement(Message):

@@ -28,9 +28,9 @@ def ship(lines_hz, seconds, seed=0, speed=1.0, rate_hz=RATE_HZ):
 
 
 def calls(seconds, rate_hz=RATE_HZ):
-    """A loud upsweep of a second, every three."""
-    time_s = np.arange(rate_hz) / rate_hz
-    call = 25 * signal.chirp(time_s, 180, 1, 420) * np.hanning(rate_hz)
+    """A loud upsweep of two seconds, every four."""
+    time_s = np.arange(2 * rate_hz) / rate_hz
+    call = 25 * signal.chirp(time_s, 180, 2, 420) * signal.windows.tukey(2 * rate_hz)
     return np.resize(np.pad(call, (0, 2 * rate_hz)), seconds * rate_hz).astype(np.float32)
 
 

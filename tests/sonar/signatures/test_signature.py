@@ -76,6 +76,11 @@ def test_no_stranger_surely_matches_a_name_and_the_ship_itself_does():
     assert likest_name(heard(FERRY, 2, speed=1.004), names)[:2] == ("ferry", "sure")
 
 
+def test_another_engine_with_nearly_the_same_harmonics_is_never_sure():
+    ours, theirs = (heard(hz * np.arange(2, 9), seed) for seed, hz in enumerate((41.3, 41.8)))
+    assert likest_name(theirs, [named("ours", ours)]).sureness == "likely"
+
+
 def test_a_match_is_not_sure_while_a_name_that_alarms_fits_as_well():
     sisters = [named("ours", heard(FERRY, 1)), named("theirs", heard(FERRY, 1), alarm=True)]
     assert likest_name(heard(FERRY, 2), sisters).sureness == "likely"

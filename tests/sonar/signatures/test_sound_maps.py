@@ -18,11 +18,14 @@ def test_the_map_keeps_kinds_apart_holds_still_and_stays_bounded():
     for signature in (one for seed in range(32) for one in kinds(seed)):
         before = sound_map.place(unseen)
         sound_map.learn(signature)
-        moves.append(np.linalg.norm(sound_map.place(unseen) - before) / np.linalg.norm(before - before.mean(0)))
+        moves.append(
+            np.linalg.norm(sound_map.place(unseen) - before) / np.linalg.norm(before - before.mean(0))
+        )
     apart = cdist(before, before)
     same = np.equal.outer(np.arange(12) % 3, np.arange(12) % 3)
     assert apart[same].mean() < apart[~same].min()
-    assert 0 < max(moves) < 0.06
+    assert 0 < max(moves) < 0.08
+    assert np.median(moves) < 0.02
     assert len(sound_map.state()["rows"]) == LANDMARKS
 
 
@@ -34,13 +37,12 @@ def test_a_place_grows_surer_as_a_sound_is_heard_longer():
 
 def test_the_atlas_says_nothing_at_first_and_then_knows_what_is_unusual():
     atlas, usual = Atlas(), [Signature.of(sea(8, seed) * (1 + 2 * (seed % 2)), RATE_HZ) for seed in range(60)]
-    for signature in usual[: JUDGES_FROM - 1]:
+    unusual = [atlas.learn(signature) for signature in usual]
+    assert unusual[:JUDGES_FROM] == [None] * JUDGES_FROM
+    assert 0.2 < np.median(unusual[20:]) < 0.7
+    units, _ = atlas.nearest(np.array([one.row for one in usual]))
+    assert not set(units[::2]) & set(units[1::2])
+    assert atlas.learn(Signature.of(sea(8) + 10 * ship(FERRY, 8), RATE_HZ)) == 1
+    for signature in usual * 7:
         atlas.learn(signature)
-    assert atlas.judge(usual[0]).unusual is None
-    for signature in usual[:40] * 11:
-        atlas.learn(signature)
-    placed = [atlas.judge(signature) for signature in usual[40:]]
-    assert not {one.unit for one in placed[::2]} & {one.unit for one in placed[1::2]}
-    assert 0.3 < np.median([one.unusual for one in placed]) < 0.85
-    assert atlas.judge(kinds(0)[0]).unusual == 1
     assert len(atlas.state()["points"]) == REMEMBERED

@@ -1,6 +1,7 @@
 """Nothing is held back unless all of it is explained."""
 
 import pytest
+from scipy import signal
 
 from halocline.sonar.signatures.listener import HeldContact, Listener
 from halocline.sonar.signatures.verdict import Claim
@@ -10,6 +11,7 @@ RATE_HZ, BEFORE_S, FOR_S = 16_000, 16, 24
 HUM_HZ = (60.0, 180.0, 300.0)
 HUM, CALLS, RAIN = tones(HUM_HZ, FOR_S, 25, RATE_HZ), calls(FOR_S, RATE_HZ) / 2, rain(FOR_S, RATE_HZ)
 SHIP, WEAK = ship(FERRY, FOR_S, rate_hz=RATE_HZ), tones([317.4], FOR_S, 3, RATE_HZ)
+RUMBLE = signal.lfilter([2], [1, -0.9], sea(FOR_S, 5, RATE_HZ))
 
 
 def classes(sound, claim, steady=0, later=None, directional=False):
@@ -18,7 +20,9 @@ def classes(sound, claim, steady=0, later=None, directional=False):
     samples = sea(BEFORE_S + FOR_S, 1, RATE_HZ) + steady
     samples[BEFORE_S * RATE_HZ :] += sound
     for second, block in enumerate(samples.reshape(-1, 1, RATE_HZ), -BEFORE_S - 7):
-        listener.push(block, {"a": HeldContact(later if later and second > 3 else claim, 0)} if second >= 0 else {})
+        listener.push(
+            block, {"a": HeldContact(later if later and second > 3 else claim, 0)} if second >= 0 else {}
+        )
         said += [hearing.verdict.sound_class for hearing in listener.hearings.values()]
     return said
 
@@ -41,13 +45,11 @@ def test_hum_calls_and_rain_are_known_from_their_first_second():
         (WEAK, Claim((317.4,), (180, 7000))),
         (SHIP, Claim(FERRY, (30, 7000))),
         (SHIP, Claim((), (30, 7000))),
-        (sea(FOR_S, 5, RATE_HZ), Claim((), (30, 7000))),
+        (RUMBLE, Claim((), (30, 7000))),
     ],
     ids=["weak tonal", "weak tonal in a rise", "ship", "ship's rise", "featureless rise"],
 )
 def test_what_is_not_explained_is_never_held_back(sound, claim, cover):
-    if cover is RAIN and claim.tonals_hz == () and sound is not SHIP:
-        claim = Claim((), (30, 2000))
     assert set(classes(sound + cover, claim)) <= {"vessel", "unknown"}
 
 

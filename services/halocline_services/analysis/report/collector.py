@@ -13,10 +13,12 @@ from halocline.wire.ingested import Beams, Sounding
 from halocline.wire.levels import MinuteLevels
 from halocline.wire.message import Message, Picture, Unavailable
 from halocline.wire.sonar_contact import ContactsMap
+from halocline.wire.sounds import AtlasPicture, SoundMapPicture
 from halocline.wire.topics import SYSTEM
 from halocline_services.analysis.logbook import prominence
 from halocline_services.analysis.offline import Offline
 from halocline_services.analysis.report.sonar_views import SonarViews
+from halocline_services.analysis.report.sound_samples import sound_samples
 from halocline_services.analysis.report.spectral_summary import SpectralSummary
 
 MOST_PICTURED = 24  # targets of one feed that keep pictures of their own
@@ -70,7 +72,7 @@ class ReportCollector:
         self._moments: dict[str, _Moment] = {}
         self._newest: dict[str, Picture | State] = {}
         self._reasons: dict[str, str] = {}
-        self._views = SonarViews(offline)
+        self._offline, self._views = offline, SonarViews(offline)
         self._long_term = SpectralSummary()
 
     def collect(self, events: Iterable[Event], messages: Sequence[Message]) -> None:
@@ -94,6 +96,8 @@ class ReportCollector:
             path: {"data": None, "detail": reason} for path, reason in self._reasons.items()
         }
         newest = _dumped(self._newest) | (self._views.of_feed(self._sensor["channels"]) if is_sonar else {})
+        if isinstance(sound_map := self._newest.get(SoundMapPicture.CHANNEL), SoundMapPicture):
+            newest |= sound_samples(self._offline, sound_map)
         shared |= {path: {"data": data} for path, data in newest.items() if data}
         by_alarm = {}
         for alarm_id, moment in self._moments.items():
@@ -192,7 +196,8 @@ class ReportCollector:
 
 def is_of_a_moment(path: str) -> bool:
     """Whether it shows one moment. The others, such as the filter, hold for the whole recording."""
-    return path.startswith("maps/") or path == "spectrum"
+    of_all_time = SoundMapPicture.CHANNEL, AtlasPicture.CHANNEL
+    return (path.startswith("maps/") and path not in of_all_time) or path == "spectrum"
 
 
 def _dumped(pictures: dict[str, Picture | State]) -> dict[str, State]:

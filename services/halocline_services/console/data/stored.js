@@ -5,6 +5,7 @@ import { decode } from "./msgpack.js";
 /** @import { Update } from "./api.js" */
 
 const NOT_KEPT = { data: null, detail: "Not kept in this report." };
+const OF_ALL_TIME = /\/maps\/(sounds|atlas)$/;
 
 export class StoredSource {
   live = false;
@@ -32,7 +33,9 @@ export class StoredSource {
     const alarm = this.value("/api/alarms").find((/** @type {{id: string}} */ one) => one.id === id);
     const maps = `${alarm?.sensor === "system" ? "/api/site" : `/api/sensors/${alarm?.sensor}`}/maps/`;
     const isTarget = alarm && !("fault" in alarm);
-    const withheld = Object.keys(this.#updates).filter((path) => isTarget && path.startsWith(maps));
+    const withheld = Object.keys(this.#updates).filter(
+      (path) => isTarget && path.startsWith(maps) && !OF_ALL_TIME.test(path),
+    );
     this.#ofAlarm =
       this.value(`/api/alarms/${id}/pictures`) ??
       Object.fromEntries(withheld.map((path) => [path, NOT_KEPT]));

@@ -121,7 +121,8 @@ class Recogniser:
         return {
             "listener": self._listener.state() if self._listener else self._saved,
             "followed": {
-                key: vars(one) | {"label": one.label.model_dump(), "gate": vars(one.gate)} for key, one in self._followed.items()
+                key: vars(one) | {"label": one.label.model_dump(), "gate": vars(one.gate)}
+                for key, one in self._followed.items()
             },
             "format": self._format,
             "end_time": self._end_time,
@@ -238,5 +239,5 @@ class Recogniser:
 
 
 def _claim(contact: SonarContact) -> Claim:
-    band_hz = getattr(contact, "broadband_hz", None) or (None if contact.tonals_hz else contact.band_hz)
+    band_hz = contact.broadband_hz or (None if contact.tonals_hz else contact.band_hz)
     return Claim(tuple(contact.tonals_hz), band_hz, contact.blade_rate_hz, contact.snr_db)

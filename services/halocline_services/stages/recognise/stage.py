@@ -44,7 +44,7 @@ class RecogniseStage:
             yield from self._answer(message)
             return
         if isinstance(message, Confirmation):
-            self._recogniser.link(getattr(message, "alarm_ids", {}))
+            self._recogniser.link(message.alarm_ids)
         self._block = message if isinstance(message, Beams) else self._block
         for output in self.detect.handle(message):
             if isinstance(output, Report) and isinstance(message, Beams):

@@ -212,7 +212,9 @@ class SoundMapStage:
             )
             for kept, end, sd in zip(shown, ends.tolist(), deviations, strict=True)
         ]
-        return SoundMapPicture(sensor=self._context.sensor, time=self._time, source=self._source, points=points)
+        return SoundMapPicture(
+            sensor=self._context.sensor, time=self._time, source=self._source, points=points
+        )
 
     def _answer(self, query: Query) -> Answer:
         id = query.parameters.get("sound")

@@ -65,7 +65,12 @@ class Atlas:
         return self._shares
 
     def state(self) -> State:
-        return {"points": self._points, "misfits": self._misfits, "units": self._units, "stretches": self.stretches}
+        return {
+            "points": self._points,
+            "misfits": self._misfits,
+            "units": self._units,
+            "stretches": self.stretches,
+        }
 
     def restore(self, state: State) -> None:
         self._points, self._units, self.stretches = state["points"].copy(), state["units"], state["stretches"]

@@ -89,7 +89,9 @@ class Catalogue:
         others = len(self) - len(left_out)
         return [
             CatalogueMatch(
-                self._ids[slots[at]], float(1 / (1 + distances[at])), sureness(evidence[at], others, shifts[at])
+                self._ids[slots[at]],
+                float(1 / (1 + distances[at])),
+                sureness(evidence[at], others, shifts[at]),
             )
             for at in np.argsort(distances, kind="stable")[:count]
         ]
