@@ -24,33 +24,33 @@ HUM_HZ = (60.0, 180.0, 300.0)
 class Pier:
     def __init__(self, saved=None, **settings):
         self.offline = Offline("pier", Settings(**settings), ("ingest", "detect", "sound_map"))
+        self.contacts, self.points, self.faults = [], [], []
         if saved:
             self.offline.restore(unpack(saved))
 
     def hear(self, day, sound, quiet_s=20):
-        """The alarms that are raised; `contacts` are those of the last second."""
+        """The alarms that a recording raises. `contacts` and `points` are then as they were at its end."""
         samples = 0.01 * (sea(quiet_s + len(sound) // RATE_HZ, day) + np.pad(sound, (quiet_s * RATE_HZ, 0)))
-        raised = []
-        for second, part in enumerate(samples.reshape(-1, RATE_HZ, 1)):
-            time = 1e9 + day * DAY_S + second
-            frame = SonarFrame.from_samples(
-                part, seq=second, time=time, sample_rate_hz=RATE_HZ, stream_id=f"{day}"
-            )
+        seconds, raised = samples.reshape(-1, RATE_HZ, 1), []
+        for seq, second in enumerate(seconds):
+            place = {"seq": seq, "time": 1e9 + day * DAY_S + seq, "end": seq == len(seconds) - 1}
+            frame = SonarFrame.from_samples(second, sample_rate_hz=RATE_HZ, stream_id=f"{day}", **place)
             events, messages = self.offline.feed(frame)
             raised += [one for one in events if (one["kind"], one["event"]) == ("sonar_contact", "raised")]
-            self.faults = [one["fault"] for one in events if "fault" in one] + getattr(self, "faults", [])
-            for said in messages:
-                self.contacts = (
-                    said.contacts if isinstance(said, ContactsMap) else getattr(self, "contacts", [])
-                )
+            self.faults += [one["fault"] for one in events if "fault" in one]
+            self._note(messages)
+        self._note(self.offline.finish().messages)
         return raised
 
     def name(self, contact, **naming):
         return self.offline.ask("detect", "name", contact=contact, **naming)
 
-    def points(self):
-        (picture,) = (said for said in self.offline.finish().messages if isinstance(said, SoundMapPicture))
-        return [point for point in picture.points if not point.background]
+    def _note(self, messages):
+        for said in messages:
+            if isinstance(said, ContactsMap):
+                self.contacts = said.contacts
+            elif isinstance(said, SoundMapPicture):
+                self.points = [point for point in said.points if not point.background]
 
 
 @cache
@@ -75,7 +75,7 @@ def test_a_named_ship_is_named_on_its_next_pass_after_a_restart_and_a_stranger_i
     assert (ferry.name, ferry.name_match, ferry.sound_class) == ("morning ferry", "sure", "vessel")
     assert (ferry.similar[0].id, ferry.similar[0].match) == (after_the_ferry()[1]["id"], "sure")
     assert ferry.similar[0].similarity > 0.9 > ferry.similar[1].similarity
-    assert [point.name for point in pier.points()] == ["morning ferry", None, "morning ferry"]
+    assert [point.name for point in pier.points] == ["morning ferry", None, "morning ferry"]
 
 
 def test_a_silenced_name_holds_back_only_a_sure_match_with_nothing_else_in_it():
@@ -100,7 +100,7 @@ def test_a_corrected_class_is_carried_and_a_deleted_name_is_not():
     pier.hear(1, ship(FERRY, 30, seed=1))
     assert [(one.sound_class, one.held_back) for one in pier.contacts] == [("animal", True)]
     assert pier.offline.ask("detect", "unname", contact=after_the_ferry()[1]["id"]).data["names"] == []
-    assert [alarm["name"] for alarm in pier.hear(2, ship(FERRY, 30, seed=2))] == [None]
+    assert {alarm["name"] for alarm in pier.hear(2, ship(FERRY, 30, seed=2))} == {None}
     assert pier.name("nobody", name="x").status == 404
 
 
@@ -125,7 +125,7 @@ def test_damaged_names_are_refused(damage):
 def test_hum_is_listed_and_held_back_unless_it_is_asked_for_and_a_ship_under_it_alarms():
     pier, hum = Pier(), tones(HUM_HZ, 70, 25)
     assert pier.hear(0, hum, quiet_s=0) == []
-    assert [(point.sound_class, point.held_back) for point in pier.points()] == [("hum", True)]
+    assert [(point.sound_class, point.held_back) for point in pier.points] == [("hum", True)]
     assert Pier(alarm_on="Vessel, hum").hear(0, hum[: 30 * RATE_HZ], quiet_s=0)
     assert Pier().hear(0, hum + np.pad(ship(FERRY, 30), (40 * RATE_HZ, 0)), quiet_s=0)
 

@@ -10,13 +10,12 @@ from halocline.maps.novelty import Novelty
 from halocline.sonar.conditioning.fir import StreamingFir
 from halocline.sonar.levels.meter import LevelMeter
 from halocline.sonar.propeller.rates import PropellerRates
-from halocline.stages import Arrival, Context, Job, JobDone, Tick
 from halocline.sonar.signatures import Catalogue, Signature
 from halocline.sonar.signatures.atlas import Atlas
 from halocline.sonar.signatures.listener import HeldContact, Listener
 from halocline.sonar.signatures.sound_map import SoundMap
 from halocline.sonar.signatures.verdict import Claim
-from tests.sonar.signatures.sounds import FERRY, sea, ship
+from halocline.stages import Arrival, Context, Job, JobDone, Tick
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import SampleBlock
@@ -26,6 +25,7 @@ from halocline_services.pipeline.chain import create_stage
 from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import SensorSettings, Settings
 from halocline_simulators import em, sonar
+from tests.sonar.signatures.sounds import FERRY, sea, ship
 from tests.system.feeds import small_scene, vessel
 
 RATE_HZ = 1000

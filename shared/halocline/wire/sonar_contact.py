@@ -22,7 +22,7 @@ class Likeness(Model):
     similarity: float
     """From 0 to 1. Sounds of one kind reach about 0.4, and one source heard twice mostly passes 0.8."""
     match: Literal["sure", "likely", "doubtful"]
-    """That it is the same source: by chance, one stranger in 1000 is `sure`, and one in 100 `likely`."""
+    """That it is the same source: `sure` needs odds of 1000 to 1 from its lines, and `likely` 100 to 1."""
     name: str | None = None
 
 

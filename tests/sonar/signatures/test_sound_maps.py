@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 
 from halocline.sonar.signatures import Signature
 from halocline.sonar.signatures.atlas import JUDGES_FROM, REMEMBERED, Atlas
+from halocline.sonar.signatures.signature import PART
 from halocline.sonar.signatures.sound_map import LANDMARKS, SoundMap
 from tests.sonar.signatures.sounds import FERRY, RATE_HZ, TUG, calls, sea, ship
 
@@ -30,9 +32,11 @@ def test_the_map_keeps_kinds_apart_holds_still_and_stays_bounded():
 
 
 def test_a_place_grows_surer_as_a_sound_is_heard_longer():
-    short, long = (Signature.of(sea(s) + calls(s), RATE_HZ).row for s in (6, 54))
+    short = Signature.of(sea(6) + calls(6), RATE_HZ).row
+    long = short.copy()
+    long[PART["seconds"]] = 54
     after_short, after_long = SoundMap().uncertainty(np.array([short, long]))
-    assert 0 < after_long < after_short / 2
+    assert after_short / after_long == pytest.approx(3, rel=0.2)
 
 
 def test_the_atlas_says_nothing_at_first_and_then_knows_what_is_unusual():

@@ -9,7 +9,7 @@ import { Panel } from "./panel.js";
 
 /** @import { Lofargram, Sound } from "../data/api.js" */
 /** @import { Scope } from "./panel.js" */
-/** @typedef {{recorded: boolean, lofargram: Lofargram, audio: Sound}} SoundSample */
+/** @typedef {{time: number, recorded: boolean, lofargram: Lofargram, audio: Sound}} SoundSample */
 
 /** The sound that was clicked and has yet to arrive. One that is only named in a link is not played. */
 let clicked = "";

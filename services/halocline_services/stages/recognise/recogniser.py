@@ -22,7 +22,7 @@ from halocline_services.stages.sound_map.clips import clip_of, clip_rate_hz
 
 _ON_THE_CONTACT = ("sound_class", "vessel_probability", "class_evidence", "name", "name_match", "similar")
 _NEARLY_AS_RICH = 0.8  # a later signature has more sound behind it, so it is kept unless it is poorer
-_LOUDER_DB = 6.0  # in any band, and with no sign of the name: something else has come
+_LOUDER_DB = 6.0  # in any band: something else may have come
 
 
 @dataclass
@@ -180,22 +180,24 @@ class Recogniser:
         return followed.label
 
     def _name_of(self, followed: Followed, hearing: Hearing) -> tuple[NamedSound | None, NameMatch | None]:
-        """A sure match lasts while the contact fades, but not if it grows louder and matches no more."""
+        """A sure match lasts while the contact fades, but louder sound must match by itself."""
         names, match = self._memory.names, followed.match
         if match and match.id not in names:
             match = None
         if hearing.fresh and hearing.signature and names:
-            levels_db, id = hearing.fresh.stretch.bands_db, followed.label.id
+            now, id, before_db = hearing.fresh.stretch, followed.label.id, followed.matched_db
+            louder = before_db is not None and (now.bands_db > before_db + _LOUDER_DB).any()
+            signature = Signature.from_stretch(now) if louder else hearing.signature
             # An operator's word on this very contact comes before any other name.
-            found = likest_name(hearing.signature, [names[id]] if id in names else list(names.values()))
+            found = likest_name(signature, [names[id]] if id in names else list(names.values()))
             if found and found.sureness == "sure":
-                match, followed.matched_db = found, levels_db
+                match, followed.matched_db = found, now.bands_db
             elif not match or match.sureness != "sure":
                 match = found or match
-            elif followed.matched_db is None:
-                followed.matched_db = levels_db
-            elif (levels_db > followed.matched_db + _LOUDER_DB).any():
+            elif louder:
                 match = match._replace(sureness="likely")
+            elif before_db is None:
+                followed.matched_db = now.bands_db
         followed.match = match
         return names[match.id] if match else None, match
 
@@ -239,5 +241,5 @@ class Recogniser:
 
 
 def _claim(contact: SonarContact) -> Claim:
-    band_hz = contact.broadband_hz or (None if contact.tonals_hz else contact.band_hz)
+    band_hz = getattr(contact, "broadband_hz", None) or (None if contact.tonals_hz else contact.band_hz)
     return Claim(tuple(contact.tonals_hz), band_hz, contact.blade_rate_hz, contact.snr_db)

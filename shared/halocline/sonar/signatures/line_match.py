@@ -27,6 +27,7 @@ _NEAR_PRIOR = np.exp(-0.5 * (_SHIFTS[_NEAR] / DOPPLER) ** 2)
 _NEAR_PRIOR = (_NEAR_PRIOR / _NEAR_PRIOR.sum() + (_SHIFTS[_NEAR] == 0)) / 3
 _IS_RHYTHM = np.arange(PEAKS) >= LINES
 _SAME_KIND = _IS_RHYTHM[:, None] == _IS_RHYTHM
+_WEIGHT = np.where(_IS_RHYTHM, 0.5, 1)  # rhythms are multiples of one shaft rate, as some lines are too
 _SPARSEST = 0.3  # lines for each unit of ln f, where none lie near
 
 
@@ -53,14 +54,14 @@ def match_lines(row: Floats, rows: Floats) -> LineMatch:
     deviation = np.hypot(sd[mine], others_sd[other, theirs])
     odds = _ODDS_AGAIN * one * two / (density * deviation * np.sqrt(2 * np.pi))
     # A vote is a Gaussian's logarithm, drawn as two nested boxes so that one running sum adds them all.
-    inner, outer = np.log1p(0.8 * odds), np.log1p(0.15 * odds)
+    inner, outer = _WEIGHT[mine] * np.log1p(np.array([[0.8], [0.15]]) * odds)
     width = len(_SHIFTS) + 1
     edges = np.rint((gap + SPEED_CHANGE + deviation * np.array([[-1.3], [-2.5], [1.3], [2.5]])) / _STEP)
     edges = np.clip(edges + np.array([[0], [0], [1], [1]]), 0, width - 1).astype(int) + other * width
     steps = np.concatenate([inner - outer, outer, outer - inner, -outer])
     votes = np.bincount(edges.ravel(), steps, len(rows) * width).reshape(-1, width)[:, :-1].cumsum(axis=1)
     # Each unmatched line counts against, as far as the poorer of the two could have shown it.
-    misses = [np.log1p(_ODDS_AGAIN * sure).sum(axis=-1) for sure in (real, others_real)]
+    misses = [np.log1p(_ODDS_AGAIN * sure) @ _WEIGHT for sure in (real, others_real)]
     votes = votes - np.sqrt(misses[0] * misses[1])[:, None]
     top = votes.max(axis=1)
     ratios = np.exp((votes - top[:, None]).astype(np.float32))

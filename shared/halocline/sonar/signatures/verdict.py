@@ -19,6 +19,7 @@ VESSEL_FROM, NO_VESSEL_BELOW = 0.5, 0.15
 HUM_VESSEL_PROBABILITY = 0.01  # not fitted: a ship's generator is seldom this near the grid, and alone
 
 _LINE_ERROR_HZ, _GRID_ERROR_HZ = 0.2, 0.05  # of a weak line's estimate; of a national grid
+_CLEAR_SIGMAS = 4.0
 _DOUBLED = np.log(2)
 _CALL_HZ = 8  # a call covers this much to either side, and a keyed tone does not
 _CALL_SWING_DB, _GUST_SWING_DB = 3.0, 0.7
@@ -82,7 +83,10 @@ def judge(
         where = f"at {left[0]:.1f} Hz" if len(left) == 1 else f"from {left.min():.0f} Hz up"
         return Verdict("unknown", vessel, f"{_counted(len(left), 'line')} {where} that nothing explains")
     if beats and max(vessel, newest[VESSEL]) < NO_VESSEL_BELOW:
-        if chances.argmax() == ANIMAL and (lines_only or _only_calls(claim, life, now, background)):
+        # Over a smooth sea the model takes calls for gusts, but a gust moves most of the spectrum.
+        narrow = (life.swing_db >= _CALL_SWING_DB).sum() < np.isfinite(life.swing_db).sum() / 2
+        animal = chances.argmax() == ANIMAL or (chances.argmax() == WEATHER and narrow)
+        if animal and (lines_only or _only_calls(claim, life, now, background)):
             return Verdict("animal", vessel, "calls that come and go, with nothing steady under them")
         if not (calls.any() or claim.directional) and (weather := _weather(claim, now, background, newest)):
             return Verdict("weather", vessel, weather)
@@ -106,12 +110,18 @@ def _mains(
     tonals_hz: Floats, life: Stretch, now: Stretch, background: Stretch | None, *, directional: bool
 ) -> tuple[int, Mask]:
     """The grid, and the tonals that are its hum: on its harmonics, and no louder than they have been."""
+    if not len(tonals_hz):
+        return 0, np.zeros(0, bool)
+    lines_hz, sigmas = life.lines()
+    lines_hz = lines_hz[sigmas > _CLEAR_SIGMAS]
+    if len(lines_hz):  # a detector's first estimate may be no better than its bin
+        nearest_hz = lines_hz[np.abs(tonals_hz[:, None] - lines_hz).argmin(axis=1)]
+        tonals_hz = np.where(np.abs(nearest_hz - tonals_hz) < 1, nearest_hz, tonals_hz)
     for grid_hz in MAINS_HZ:
         hum = _on_grid(tonals_hz, grid_hz)
         if not hum.any() or (directional and background is None):
             continue
-        lines_hz, sigmas = life.lines()
-        heard_hz = np.concatenate([tonals_hz, lines_hz[sigmas > 4]])
+        heard_hz = np.concatenate([tonals_hz, lines_hz])
         harmonics = np.unique(np.rint(heard_hz[_on_grid(heard_hz, grid_hz)] / grid_hz))
         if 1 not in harmonics and (harmonics % 2).sum() < 2:
             continue
