@@ -24,6 +24,7 @@ from halocline_services.analysis.offline import Offline
 from halocline_services.pipeline.chain import create_stage
 from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import SensorSettings, Settings
+from halocline_services.stages.sound_map.stage import REDRAW_S
 from halocline_simulators import em, sonar
 from tests.sonar.signatures.sounds import FERRY, sea, ship
 from tests.system.feeds import small_scene, vessel
@@ -99,7 +100,10 @@ def signatures():
 
 
 def push_sounds(stage, message, _):
-    return handle(stage, message) + handle(stage, Tick(1.0))
+    """What is on show. A restored stage draws at once, so the pictures' own times differ."""
+    drawn = handle(stage, message) + handle(stage, Tick(REDRAW_S))
+    stage.shown = getattr(stage, "shown", {}) | {one.CHANNEL: vars(one) | {"time": 0} for one in drawn}
+    return [sorted(stage.shown.items())]
 
 
 def push_contact(listener, second, _):

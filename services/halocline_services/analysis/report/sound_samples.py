@@ -9,7 +9,7 @@ MOST_SAMPLES = 100  # of one feed, at about 40 kB each
 
 def sound_samples(offline: Offline, sound_map: SoundMapPicture) -> dict[str, State]:
     """By path: the atlas's typical sounds, then the contacts, newest first."""
-    points = sorted(sound_map.points[::-1], key=lambda point: not point.background)
+    points = sorted(sound_map.points, key=lambda point: (not point.background, -point.time))
     return {
         f"sounds/{point.id}": offline.ask("sound_map", "sample", sound=point.id).data
         for point in points[:MOST_SAMPLES]

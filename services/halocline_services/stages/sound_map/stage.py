@@ -232,6 +232,8 @@ class SoundMapStage:
         lofargram = evidence_lofargram(wav, 0, time, self._source)
         samples, scale = to_int16(sound)
         view = {"time": lofargram.time, "source": self._source, "record": kept.label.id}
-        audio = Audio(**view, beam=0, filtered=False, sample_rate_hz=rate_hz, samples=samples, scale=scale)
+        audio = Audio(
+            **view, beam=0, filtered=False, aimed=False, sample_rate_hz=rate_hz, samples=samples, scale=scale
+        )
         sample = SoundSample(time=time, recorded=kept.clip is not None, lofargram=lofargram, audio=audio)
         return query.answer(sample.model_dump())
