@@ -89,6 +89,7 @@ class Desk:
             "kinds": sorted(self._history.index.kinds),
             "missed": self._history.index.missed(),
             "last_cleared": self._history.last_cleared(LAST_CLEARED),
+            "newest_sequence": self._history.mark("sequence"),
         }
 
     def _with_evidence(self, event: State) -> State:

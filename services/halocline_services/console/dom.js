@@ -114,3 +114,13 @@ export function row(properties, ...cells) {
 export function badge(tone, text) {
   return h("span", `badge ${tone}`, text);
 }
+
+/**
+ * @param {HTMLSelectElement} select
+ * @param {string[][]} options values and labels
+ * @param {string} chosen
+ */
+export function offer(select, options, chosen = "") {
+  patch(select, ...options.map(([value, label]) => h("option", { value }, label)));
+  if (select.value !== chosen) select.value = chosen;
+}

@@ -1,6 +1,7 @@
 /** The situation in a few words. "All clear" is said only when everything that watches is known to work. */
 
 import { clock, count, duration, words } from "./format.js";
+import { itemsOf, mostPressing, needsAttention } from "./items.js";
 import { KINDS, kindOf } from "./kinds/index.js";
 
 /** @import { App } from "./app.js" */
@@ -42,9 +43,6 @@ export const isDeaf = ({ lostAt, health }) =>
   lostAt !== null ||
   Boolean(health?.broker_problem || health?.services.find(({ name }) => name === "alarms")?.problem);
 
-/** @param {Alarm} alarm */
-export const needsAttention = (alarm) => !alarm.acknowledged && !alarm.shelved_until;
-
 /**
  * Such as "3 contacts · 1 body"; empty if there are only faults.
  * @param {Alarm[]} alarms
@@ -79,7 +77,9 @@ export function sensorState(app, sensor) {
  * @returns {Verdict}
  */
 export function seaVerdict(app) {
-  const found = tally(app.alarms);
+  const items = itemsOf(app.alarms).filter(({ lead }) => !isFault(lead));
+  const found = tally(items.map(({ lead }) => lead));
+  const missed = app.summary?.missed && `${app.summary.missed} came and went unacknowledged`;
   if (app.lostAt !== null) {
     return verdict(
       "fault",
@@ -89,19 +89,20 @@ export function seaVerdict(app) {
   }
   if (!app.source.live) return reportVerdict(app);
   if (found) {
-    const targets = app.alarms.filter((alarm) => !isFault(alarm));
+    const targets = items.map(mostPressing);
     const parts = Object.entries({
       unacknowledged: targets.filter(needsAttention),
       shelved: targets.filter((alarm) => alarm.shelved_until),
       stale: targets.filter((alarm) => alarm.stale),
     }).flatMap(([state, alarms]) => (alarms.length ? `${alarms.length} ${state}` : []));
-    return verdict("contact", found, parts.join(" · ") || "all acknowledged");
+    return verdict("contact", found, [...parts, missed].filter(Boolean).join(" · ") || "all acknowledged");
   }
   const { tone } = systemVerdict(app);
+  if (tone === "ok" && missed) return verdict("contact", "Clear now", missed);
   if (tone === "ok") return verdict("ok", "All clear", "No contact and no body on any live sensor.");
   const partial = app.sensors?.some(({ state }) => state === "live");
   const headline = tone === "fault" ? "Watch impaired" : partial ? "Watch incomplete" : "Not watching";
-  return verdict(tone, headline, "A target could go unseen.");
+  return verdict(tone, headline, `A target could go unseen.${missed ? ` ${missed}.` : ""}`);
 }
 
 /**
@@ -175,12 +176,19 @@ function problems({ health, sensors, alarms }) {
   if (health?.broker_problem) return [["Broker unreachable", health.broker_problem]];
   /** @type {Map<string, [string, string]>} */
   const found = new Map();
-  for (const { name, problem } of health?.services ?? []) {
-    if (problem) found.set(`service ${name}`, [`${name} is down`, problem]);
+  const down = health?.services.filter(({ problem }) => problem) ?? [];
+  const servicesFail = down.length > 0;
+  if (servicesFail) {
+    found.set(
+      "the services",
+      down.length === 1
+        ? [`${down[0].name} is down`, down[0].problem ?? ""]
+        : [`${down.length} services are down`, down.map(({ name }) => name).join(", ")],
+    );
   }
-  const servicesFail = found.size > 0;
   for (const { id, state, reason } of sensors ?? []) {
     const [tone, label] = SENSOR_STATES[state];
+    if (state === "stale" && servicesFail) continue;
     if (tone === "fault") found.set(id, [`${id}: ${label.toLowerCase()}`, reason ?? ""]);
   }
   for (const alarm of alarms.filter(isFault)) {

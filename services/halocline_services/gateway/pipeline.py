@@ -74,8 +74,8 @@ class Pipeline:
     async def ask(self, sensor: str, service: str, name: str, parameters: dict[str, Any]) -> dict[str, Any]:
         return await self._bulk_asker.ask(sensor, service, name, parameters)
 
-    async def ask_alarms(self, name: str, **parameters: Any) -> dict[str, Any]:
-        return await self._alarm_asker.ask(SYSTEM, "alarms", name, parameters)
+    async def ask_alarms(self, question: str, /, **parameters: Any) -> dict[str, Any]:
+        return await self._alarm_asker.ask(SYSTEM, "alarms", question, parameters)
 
     def health(self) -> Health:
         problem = self._urgent.problem or self._bulk.problem

@@ -48,6 +48,8 @@ export interface AlarmKind<Kind> {
   place(alarm: Kind, app: App): string;
   gist(alarm: Kind): string;
   measurements(alarm: Kind): Facts;
+  /** Whether `other` belongs under it, as one item for the operator. */
+  covers?(alarm: Kind, other: Alarm): boolean;
 }
 
 export type Session = Model<"Session">;
@@ -91,6 +93,8 @@ export type Fault = Model<"FaultEvent"> & Listed;
 /** Its `kind` is any other text; a literal here lets a test of `kind` narrow an alarm. */
 type OtherAlarm = Omit<Fault, "kind" | "fault" | "cause" | "channels"> & { kind: "other" };
 export type Alarm = Contact | Body | Fault | OtherAlarm;
+
+export type AlarmSummary = Omit<Model<"AlarmSummary">, "last_cleared"> & { last_cleared: Alarm[] };
 
 export interface Picture {
   time: number;

@@ -15,25 +15,43 @@ const RETRY_MS = 1500;
  */
 export const address = (path) => new URL(`.${path}`, location.href).href;
 
+export class RequestError extends Error {
+  /**
+   * @param {string} message
+   * @param {boolean} refused If not, a command may have been carried out all the same.
+   */
+  constructor(message, refused = false) {
+    super(message);
+    this.refused = refused;
+  }
+
+  /** What to tell whoever gave the command. */
+  get outcome() {
+    return `${this.refused ? "Not done" : "Not confirmed, though it may have been done"}: ${this.message}`;
+  }
+}
+
 /**
  * @param {string} method
  * @param {string} path
  * @param {object} [body]
+ * @param {Record<string, string>} headers
  * @returns {Promise<any>} rejects with the gateway's own words
  */
-export async function request(method, path, body) {
+export async function request(method, path, body, headers = {}) {
   const response = await fetch(address(path), {
     method,
-    headers: body && { "Content-Type": "application/json" },
+    headers: { ...headers, ...(body && { "Content-Type": "application/json" }) },
     body: JSON.stringify(body),
     signal: AbortSignal.timeout(2 * SILENCE_MS),
   }).catch(() => {
-    throw new Error("The gateway does not answer.");
+    throw new RequestError("The gateway does not answer.");
   });
   const answer = await response.json().catch(() => {
-    throw new Error(`The gateway does not answer (${response.status}).`); // a proxy's own page
+    // It is a proxy's own page.
+    throw new RequestError(`The gateway does not answer (${response.status}).`, response.status < 500);
   });
-  if (!response.ok) throw new Error(answer.detail);
+  if (!response.ok) throw new RequestError(answer.detail, response.status < 500);
   return answer;
 }
 

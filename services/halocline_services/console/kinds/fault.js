@@ -14,5 +14,14 @@ export const sensorFault = {
   measurements: () => ({}),
 };
 
-// One dead process is several service faults. The situation strip names them, so they need not bury a target.
-export const serviceFault = { ...sensorFault, name: "Service fault", rank: 2 };
+const ONE_OUTAGE_MS = 15_000; // services are missed within two heartbeat time-outs of each other
+
+/** @type {AlarmKind<Fault>} The situation strip names it, so it ranks below targets. */
+export const serviceFault = {
+  ...sensorFault,
+  name: "Service fault",
+  rank: 2,
+  covers: (fault, other) =>
+    (other.kind === "service_fault" || (other.kind === "sensor_fault" && other.fault === "silent_feed")) &&
+    Math.abs(Date.parse(other.raised_time) - Date.parse(fault.raised_time)) <= ONE_OUTAGE_MS,
+};

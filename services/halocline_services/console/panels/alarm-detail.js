@@ -1,8 +1,8 @@
 /** The chosen alarm: all that is known of it, and what an operator can do with it. */
 
 import { badge, button, h, patch } from "../dom.js";
-import { command } from "../shell/toast.js";
-import { acknowledge } from "./alarm-rail.js";
+import { withMembers } from "../items.js";
+import { acknowledge, addNote, shelve, unshelve } from "../shell/alarm-commands.js";
 import {
   alarmGist,
   alarmLasted,
@@ -21,6 +21,11 @@ import { Panel } from "./panel.js";
 
 const SHELVE_FOR = { 600: "10 min", 3600: "1 h", 28800: "8 h", 86400: "24 h" };
 
+/** @type {Map<string, string>} Half-typed notes, by alarm. */
+const drafts = new Map();
+/** @type {Set<string>} The alarms whose note is on its way. */
+const sending = new Set();
+
 /** @param {Scope} scope */
 export function alarmDetailPanel(scope) {
   const { app, signal } = scope;
@@ -32,6 +37,8 @@ export function alarmDetailPanel(scope) {
     type: "text",
     maxLength: 2000,
     required: true,
+    pattern: ".*\\S.*",
+    title: "A note needs some text",
     placeholder: "Add a note",
     ariaLabel: "Note",
     ariaKeyShortcuts: "n",
@@ -44,9 +51,17 @@ export function alarmDetailPanel(scope) {
   let alarm = null;
   let reason = "";
 
+  text.oninput = () => alarm && drafts.set(alarm.id, text.value);
   form.onsubmit = async (event) => {
     event.preventDefault();
-    if (alarm && (await command(`/api/alarms/${alarm.id}/note`, { text: text.value }))) form.reset();
+    const id = alarm?.id;
+    if (!id || sending.has(id)) return;
+    drafts.set(id, text.value);
+    sending.add(id);
+    app.changed();
+    if (await addNote(id, text.value.trim())) drafts.delete(id);
+    sending.delete(id);
+    app.changed();
   };
   app.follow(
     () => app.alarmPath(),
@@ -83,7 +98,7 @@ export function alarmDetailPanel(scope) {
         Id: alarm.id,
       }),
     );
-    patch(actions, ...actionButtons(alarm, !app.canCommand));
+    patch(actions, ...actionButtons(alarm, withMembers(app.alarms, alarm), !app.canCommand));
     patch(
       notes,
       ...alarm.notes.map((note) =>
@@ -91,6 +106,9 @@ export function alarmDetailPanel(scope) {
       ),
     );
     noteFields.disabled = !app.canCommand;
+    text.readOnly = sending.has(alarm.id);
+    const draft = drafts.get(alarm.id) ?? "";
+    if (text.value !== draft) text.value = draft;
   }
 
   return panel.element;
@@ -98,23 +116,24 @@ export function alarmDetailPanel(scope) {
 
 /**
  * @param {Alarm} alarm
+ * @param {Alarm[]} all it and those under it
  * @param {boolean} disabled
  */
-function actionButtons(alarm, disabled) {
-  const shelve = Object.entries(SHELVE_FOR).map(([seconds, label]) =>
-    button(label, () => command(`/api/alarms/${alarm.id}/shelve`, { seconds: Number(seconds) }), {
+function actionButtons(alarm, all, disabled) {
+  const periods = Object.entries(SHELVE_FOR).map(([seconds, label]) =>
+    button(label, () => shelve(all, Number(seconds)), {
       disabled,
       ariaLabel: `Shelve for ${label}`,
     }),
   );
   return [
-    button("Acknowledge", () => acknowledge(alarm), {
-      disabled: disabled || alarm.acknowledged,
+    button("Acknowledge", () => acknowledge(all), {
+      disabled: disabled || all.every((one) => one.acknowledged),
       className: "primary",
     }),
     alarm.active &&
       (alarm.shelved_until
-        ? button("Unshelve", () => command(`/api/alarms/${alarm.id}/unshelve`), { disabled })
-        : h("span", "line", "Shelve for", h("span", "choice", ...shelve))),
+        ? button("Unshelve", () => unshelve(all), { disabled })
+        : h("span", "line", "Shelve for", h("span", "choice", ...periods))),
   ];
 }

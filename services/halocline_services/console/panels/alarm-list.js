@@ -1,192 +1,122 @@
-/** Active and past alarms, with filters and the CSV export. */
+/** Active and past alarms. Every row that shows is kept current. */
 
-import { address, request } from "../data/live.js";
-import { badge, button, choice, h, patch, row, table } from "../dom.js";
+import { address } from "../data/live.js";
+import { badge, button, h, patch, row, table } from "../dom.js";
 import { count } from "../format.js";
-import { KINDS, kindOf } from "../kinds/index.js";
-import { toast } from "../shell/toast.js";
-import { alarmGist, alarmLasted, alarmName, alarmPlace, alarmState, originTag, when } from "./alarm-text.js";
+import { itemsOf, mostPressing } from "../items.js";
+import { acknowledge } from "../shell/alarm-commands.js";
+import { searchControls, searchQuery } from "./alarm-search.js";
+import {
+  alarmGist,
+  alarmLasted,
+  alarmName,
+  alarmPlace,
+  alarmState,
+  memberLines,
+  originTag,
+  when,
+} from "./alarm-text.js";
 
 /** @import { App } from "../app.js" */
 /** @import { Alarm, Update } from "../data/api.js" */
 
 const PAGE = 100;
-const SHOW = {
-  "": "All",
-  active: "Active",
-  unacknowledged: "Unacknowledged",
-  shelved: "Shelved",
-  past: "Past",
-};
-/** @type {Record<string, (alarm: Alarm) => boolean>} */
-const SHOWS = {
-  active: (alarm) => alarm.active,
-  unacknowledged: (alarm) => !alarm.acknowledged,
-  shelved: (alarm) => alarm.active && Boolean(alarm.shelved_until),
-  past: (alarm) => !alarm.active,
-};
+const MOST_ROWS = 300; // they are read again each second; past this, the newest make way for older ones
 
 /** @param {import("./panel.js").Scope} scope */
 export function alarmListPanel({ app, signal }) {
-  const find = h("input", {
-    type: "search",
-    placeholder: "Find",
-    ariaLabel: "Find in alarms and notes",
-    ariaKeyShortcuts: "/",
-  });
-  const kind = h("select", { ariaLabel: "Kind" });
-  const from = h("select", { ariaLabel: "From sensor" });
-  find.oninput = () => app.navigate({ find: find.value });
-  kind.onchange = () => app.navigate({ kind: kind.value });
-  from.onchange = () => app.navigate({ from: from.value });
-  const shows = h("span");
-  const csv = h(
-    "a",
-    { className: "button", download: "alarms.csv", title: "The whole history of this kind and sensor" },
-    "Export CSV",
-  );
-  const list = h("div", "scrolls");
-  /** @type {Update<Alarm[]>} */
-  let newest = { data: null };
-  /** @type {Alarm[] | null} Pages fetched on request, joined to the newest page as it then was. */
-  let older = null;
-  let exhausted = false;
+  const { states, filters } = searchControls(app, signal);
+  const actions = h("div", "controls");
+  const list = h("div", { className: "scrolls", tabIndex: 0 });
+  /** @type {Alarm[]} */
+  let alarms = [];
+  /** @type {string | undefined} */
+  let problem;
+  let page = { query: "", limit: PAGE, before: 0 };
 
-  const query = () =>
-    new URLSearchParams(
-      Object.entries({ sensor: app.route.from ?? "", kind: app.route.kind ?? "" }).filter(
-        ([, value]) => value,
-      ),
-    );
-  const pagePath = () => `/api/alarms/history?limit=${PAGE}&${query()}`;
+  function path() {
+    const query = String(searchQuery(app.route));
+    if (query !== page.query) [page, alarms] = [{ query, limit: PAGE, before: 0 }, []];
+    return `/api/alarms/history?limit=${page.limit}${page.before ? `&before=${page.before}` : ""}&${query}`;
+  }
+
+  function loadOlder() {
+    if (page.limit < MOST_ROWS) page.limit += PAGE;
+    else page.before = alarms[PAGE - 1].raised_sequence ?? 0;
+    app.changed();
+  }
+
+  function showNewest() {
+    page = { ...page, limit: PAGE, before: 0 };
+    app.changed();
+  }
+
   app.follow(
-    pagePath,
-    (/** @type {Update<Alarm[]>} */ update) => {
-      newest = update;
-      older = update.data && older && newestOfEach([...older, ...update.data]);
-      exhausted &&= Boolean(older);
+    path,
+    (/** @type {Update<Alarm[]>} */ { data, detail }) => {
+      [alarms, problem] = [data ?? alarms, detail];
       app.changed();
     },
     signal,
   );
-  app.watch(render, signal);
-
-  async function showOlder() {
-    const known = older ?? newest.data ?? [];
-    const path = pagePath();
-    const page = await request("GET", `${path}&before=${known.at(-1)?.raised_sequence}`).catch((error) =>
-      toast(error.message),
-    );
-    if (!page || path !== pagePath()) return;
-    older = [...known, ...page];
-    exhausted = page.length < PAGE;
-    render();
-  }
-
-  function render() {
-    const { route } = app;
+  app.watch(() => {
+    const shown = alarms;
+    const csv = address(`/api/alarms/history.csv?${page.query}`);
     patch(
-      shows,
-      choice("Show", SHOW, route.show ?? "", (show) => app.navigate({ show })),
+      actions,
+      button("Acknowledge these", () => acknowledge(shown), {
+        disabled: !app.canCommand || shown.every((alarm) => alarm.acknowledged),
+      }),
+      h("a", { className: "button", href: csv, download: "alarms.csv", title: "All that match" }, "Export CSV"),
     );
-    const kinds = [
-      ...new Set(
-        [...Object.keys(KINDS), ...app.alarms.map((alarm) => alarm.kind), route.kind].flatMap(
-          (name) => name || [],
-        ),
-      ),
-    ];
-    offer(
-      kind,
-      [["", "Every kind"], ...kinds.map((name) => [name, kindOf({ kind: name }).name])],
-      route.kind,
-    );
-    offer(
-      from,
-      [["", "Every sensor"], ...[...(app.sensors ?? []).map(({ id }) => id), "system"].map((id) => [id, id])],
-      route.from,
-    );
-    if (document.activeElement !== find) find.value = route.find ?? "";
-    csv.href = address(`/api/alarms/history.csv?${query()}`);
-    const known = newestOfEach([...(older ?? newest.data ?? []), ...app.alarms]);
-    const alarms = known.filter((alarm) => matches(app, alarm));
-    const more = newest.data?.length === PAGE && !exhausted;
+    list.classList.toggle("outdated", Boolean(problem));
     patch(
       list,
-      table(
-        ["Alarm", "Sensor", "State", "Where", "What", "Raised (UTC)", "Lasted"],
-        alarms.map((alarm) => alarmRow(app, alarm)),
+      page.before > 0 && h("p", { id: "newer", className: "hint" }, button("Back to the newest", showNewest)),
+      Object.assign(
+        table(
+          ["Alarm", "Sensor", "State", "Where", "What", "Raised (UTC)", "Lasted"],
+          itemsOf(shown).map((item) => itemRow(app, item)),
+        ),
+        { id: "history" },
       ),
       h(
         "p",
         "hint",
-        newest.detail ?? `${alarms.length} of ${count(known.length, "alarm")} shown. `,
-        more && button("Load older", showOlder),
+        problem ?? `${count(shown.length, "alarm")} shown. `,
+        !problem && shown.length === page.limit && button("Load older", loadOlder),
       ),
     );
-  }
+  }, signal);
 
-  const header = h("header", {}, h("h2", {}, "Alarms"), shows, h("div", "controls", kind, from, find, csv));
+  const header = h("header", {}, h("h2", {}, "Alarms"), states, actions, filters);
   return h("section", { className: "panel alarm-list", ariaLabel: "Alarms" }, header, list);
 }
 
 /**
- * @param {HTMLSelectElement} select
- * @param {string[][]} options values and labels
- * @param {string} chosen
- */
-export function offer(select, options, chosen = "") {
-  patch(select, ...options.map(([value, label]) => h("option", { value }, label)));
-  if (select.value !== chosen) select.value = chosen;
-}
-
-/**
- * Each id once, the most recently raised first.
- * @param {Alarm[]} events
- */
-function newestOfEach(events) {
-  /** @type {Map<string, Alarm>} */
-  const byId = new Map();
-  for (const event of events.toSorted((a, b) => a.sequence - b.sequence))
-    byId.set(event.id, { ...byId.get(event.id), ...event });
-  const raised = (/** @type {Alarm} */ alarm) => alarm.raised_sequence ?? 0;
-  return [...byId.values()].sort((a, b) => raised(b) - raised(a));
-}
-
-/**
  * @param {App} app
- * @param {Alarm} alarm
+ * @param {import("../items.js").Item} item
  */
-function matches(app, alarm) {
-  const { show = "", kind = alarm.kind, from = alarm.sensor, find = "" } = app.route;
-  const text = [
-    alarm.id,
-    alarmName(alarm),
-    alarmPlace(app, alarm),
-    alarmGist(alarm),
-    ...alarm.notes.map((note) => note.text),
-  ];
-  const found = text.join(" ").toLowerCase().includes(find.toLowerCase());
-  return found && kind === alarm.kind && from === alarm.sensor && (SHOWS[show]?.(alarm) ?? true);
-}
-
-/**
- * @param {App} app
- * @param {Alarm} alarm
- */
-function alarmRow(app, alarm) {
+function itemRow(app, item) {
+  const { lead } = item;
+  const selected = item.all.some(({ id }) => id === app.route.alarm);
   return row(
     {
-      id: `row-${alarm.id}`,
-      className: `${alarm.active ? "" : "past"} ${alarm.id === app.route.alarm ? "selected" : ""}`,
-      onclick: () => app.selectAlarm(alarm),
+      id: `row-${lead.id}`,
+      className: `${lead.active ? "" : "past"} ${selected ? "selected" : ""}`,
+      onclick: () => app.selectAlarm(lead),
     },
-    h("button", { type: "button", className: "name" }, alarmName(alarm), alarm.notes.length > 0 && " ✎"),
-    h("span", "line", alarm.sensor, originTag(alarm.source)),
-    badge(...alarmState(alarm)),
-    alarmPlace(app, alarm),
-    h("span", "wraps", alarmGist(alarm)),
-    when(alarm.raised_time),
-    alarmLasted(app, alarm),
+    h("button", { type: "button", className: "name" }, alarmName(lead), lead.notes.length > 0 && " ✎"),
+    h("span", "line", lead.sensor, originTag(lead.source)),
+    badge(...alarmState(mostPressing(item))),
+    alarmPlace(app, lead),
+    h(
+      "span",
+      "wraps",
+      alarmGist(lead),
+      memberLines(app, item, (member) => app.selectAlarm(member)),
+    ),
+    when(lead.raised_time),
+    alarmLasted(app, lead),
   );
 }

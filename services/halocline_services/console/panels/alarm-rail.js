@@ -2,9 +2,10 @@
 
 import { badge, button, h, patch } from "../dom.js";
 import { clock, unixSeconds } from "../format.js";
+import { itemsOf, mostPressing, needsAttention, waitingCount } from "../items.js";
 import { kindOf } from "../kinds/index.js";
-import { command } from "../shell/toast.js";
-import { needsAttention, seaVerdict } from "../verdict.js";
+import { acknowledge, acknowledgeAll } from "../shell/alarm-commands.js";
+import { systemVerdict } from "../verdict.js";
 import {
   alarmGist,
   alarmLasted,
@@ -14,11 +15,12 @@ import {
   alarmTone,
   facts,
   measurements,
+  memberLines,
   originTag,
 } from "./alarm-text.js";
 
 /** @import { App } from "../app.js" */
-/** @import { Alarm, Update } from "../data/api.js" */
+/** @import { Alarm } from "../data/api.js" */
 
 const MOST_CARDS = 40;
 const RECENTLY_CLEARED = 5;
@@ -44,51 +46,39 @@ export function openAlarm(app, alarm) {
   app.selectAlarm(alarm, stays ? app.route.view : kindOf(alarm).view);
 }
 
-/** @param {Alarm} alarm */
-export const acknowledge = (alarm) => command(`/api/alarms/${alarm.id}/acknowledge`);
-
 /** @param {import("./panel.js").Scope} scope */
 export function alarmRail({ app, sensor, signal }) {
   const header = h("header");
   const cards = h("div", "cards scrolls");
-  /** @type {Alarm[]} */
-  let cleared = [];
-  app.follow(
-    "/api/alarms/history?limit=30",
-    (/** @type {Update<Alarm[]>} */ { data }) => {
-      cleared = (data ?? []).filter((alarm) => !alarm.active).slice(0, RECENTLY_CLEARED);
-      app.changed();
-    },
-    signal,
-  );
   app.watch(() => {
-    const waiting = app.alarms.filter(needsAttention);
-    const acknowledgeAll = async () => {
-      for (const alarm of waiting) if (!(await acknowledge(alarm))) return;
-    };
     patch(
       header,
       h("h2", {}, "Active alarms"),
       h(
         "div",
         "controls",
-        button("Acknowledge all", acknowledgeAll, { disabled: !app.canCommand || !waiting.length }),
+        button("Acknowledge all", () => acknowledgeAll(app), { disabled: !app.canCommand || !waitingCount(app) }),
       ),
     );
     const selected = (sensor && app.selection(sensor).contact?.id) || app.route.alarm;
-    const more = app.alarms.length - MOST_CARDS;
+    const items = itemsOf(inOrder(app, sensor));
+    const more = items.length - MOST_CARDS;
+    const missed = app.summary?.missed ?? 0;
+    const cleared = itemsOf(app.summary?.last_cleared ?? []).slice(0, RECENTLY_CLEARED);
     patch(
       cards,
       app.alarmsProblem && h("p", "hint problem", app.alarmsProblem),
       !app.alarmsProblem &&
-        !app.alarms.length &&
-        h("p", "hint", seaVerdict(app).tone === "ok" ? "None." : "None known."),
-      ...inOrder(app, sensor)
-        .slice(0, MOST_CARDS)
-        .map((alarm) => card(app, alarm, alarm.id === selected)),
+        !items.length &&
+        h("p", "hint", systemVerdict(app).tone === "ok" ? "None." : "None known."),
+      ...items.slice(0, MOST_CARDS).map((item) => card(app, item, selected)),
       more > 0 && button(`${more} more…`, () => app.navigate({ view: "alarms", show: "active" })),
+      missed > 0 &&
+        button(`△ ${missed} came and went unacknowledged`, () => app.navigate({ view: "alarms", show: "missed" }), {
+          className: "missed",
+        }),
       cleared.length > 0 && h("h3", {}, "Recently cleared"),
-      ...cleared.map((alarm) => clearedLine(app, alarm)),
+      ...cleared.map(({ lead }) => clearedLine(app, lead)),
     );
   }, signal);
   return h("aside", { className: "panel rail", ariaLabel: "Active alarms" }, header, cards);
@@ -96,11 +86,14 @@ export function alarmRail({ app, sensor, signal }) {
 
 /**
  * @param {App} app
- * @param {Alarm} alarm
- * @param {boolean} selected
+ * @param {import("../items.js").Item} item
+ * @param {string | undefined} selectedId
  */
-function card(app, alarm, selected) {
-  const [tone, state] = alarmState(alarm);
+function card(app, item, selectedId) {
+  const alarm = item.lead;
+  const selected = item.all.some(({ id }) => id === selectedId);
+  const waiting = needsAttention(mostPressing(item));
+  const [tone, state] = alarmState(mostPressing(item));
   const summary = h(
     "button",
     {
@@ -125,8 +118,8 @@ function card(app, alarm, selected) {
     `since ${clock(unixSeconds(alarm.raised_time))} · ${alarmLasted(app, alarm)}`,
   );
   const action =
-    needsAttention(alarm) &&
-    button("Ack", () => acknowledge(alarm), {
+    waiting &&
+    button("Ack", () => acknowledge(item.all), {
       disabled: !app.canCommand,
       ariaLabel: `Acknowledge ${alarmName(alarm)} on ${alarm.sensor}`,
     });
@@ -134,9 +127,10 @@ function card(app, alarm, selected) {
     "article",
     {
       id: `card-${alarm.id}`,
-      className: `card ${tone === "seen" ? alarmTone(alarm) : tone}${needsAttention(alarm) ? " unacknowledged" : ""}${selected ? " selected" : ""}`,
+      className: `card ${tone === "seen" ? alarmTone(alarm) : tone}${waiting ? " unacknowledged" : ""}${selected ? " selected" : ""}`,
     },
     summary,
+    memberLines(app, item, (member) => openAlarm(app, member)),
     h(
       "div",
       "line",

@@ -1,7 +1,7 @@
 /** An alarm in words. */
 
 import { h } from "../dom.js";
-import { clock, dateTime, duration, unixSeconds } from "../format.js";
+import { dateTime, duration, unixSeconds } from "../format.js";
 import { kindOf } from "../kinds/index.js";
 import { isFault } from "../verdict.js";
 
@@ -43,8 +43,7 @@ export function alarmLasted(app, alarm) {
  */
 export function alarmState(alarm) {
   if (!alarm.active) return ["idle", alarm.acknowledged ? "Cleared" : "Cleared, unacknowledged"];
-  if (alarm.shelved_until)
-    return ["idle", `Shelved until ${clock(unixSeconds(alarm.shelved_until)).slice(0, 5)}`];
+  if (alarm.shelved_until) return ["idle", `Shelved until ${when(alarm.shelved_until).slice(0, -3)}`];
   if (alarm.stale) return ["waiting", "Stale"];
   return alarm.acknowledged ? ["seen", "Acknowledged"] : [alarmTone(alarm), "Unacknowledged"];
 }
@@ -57,6 +56,24 @@ export const alarmTone = (alarm) => (isFault(alarm) ? "fault" : "contact");
  * @param {Origin | null} source
  */
 export const originTag = (source) => source && source !== "live" && h("span", "origin", source);
+
+/**
+ * The alarms under an item's lead, each a button.
+ * @param {App} app
+ * @param {import("../items.js").Item} item
+ * @param {(member: Alarm) => void} choose
+ */
+export function memberLines(app, { members }, choose) {
+  const line = (/** @type {Alarm} */ member) => {
+    const onclick = (/** @type {Event} */ event) => {
+      event.stopPropagation();
+      choose(member);
+    };
+    const from = member.sensor === "system" ? "" : `${member.sensor} · `;
+    return h("button", { type: "button", title: alarmGist(member), onclick }, from, alarmPlace(app, member));
+  };
+  return members.length > 0 && h("span", "members", ...members.map(line));
+}
 
 /** @param {Facts} values by name; those that are absent are left out */
 export function facts(values) {

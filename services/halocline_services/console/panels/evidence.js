@@ -32,6 +32,7 @@ export function evidencePanel(scope) {
       waterfall.add(clip);
       surface.redraw();
       stop();
+      play.disabled = !clip;
       if (!clip) return;
       panel.caption(`beam ${clip.beam}, unfiltered`);
       download.href = address(app.alarmPath("/evidence.wav") ?? "");

@@ -7,11 +7,12 @@ import { seaVerdict, systemVerdict } from "../verdict.js";
 export function situationStrip(app) {
   const sea = h("div", { role: "status" });
   const origin = h("div", "origins");
-  const system = h("a", { href: app.source.live ? "#view=health" : "#" });
+  const system = h(app.source.live ? "a" : "div");
   app.watch(() => {
     const found = seaVerdict(app);
     show(sea, "sea", found);
     show(system, "system", systemVerdict(app));
+    if (app.source.live) system.setAttribute("href", `#${new URLSearchParams({ ...app.route, view: "health" })}`);
     const sensors = app.sensors ?? [];
     const tags = Object.entries({ simulated: "Simulated data", replay: "Recorded data" }).map(
       ([source, label]) => {

@@ -1,7 +1,8 @@
 /** The optional alarm sound. It repeats until every alarm is acknowledged or shelved and new ones can come. */
 
 import { button } from "../dom.js";
-import { isDeaf, needsAttention } from "../verdict.js";
+import { needsAttention } from "../items.js";
+import { isDeaf } from "../verdict.js";
 
 const REPEAT_MS = 10_000;
 const ALARM_HZ = [880, 1175];
@@ -27,7 +28,8 @@ export function soundToggle(app) {
   app.watch(() => {
     toggle.textContent = context ? "Sound on" : "Sound off";
     toggle.ariaPressed = String(Boolean(context));
-    const causes = isDeaf(app) ? ["deaf"] : app.alarms.filter(needsAttention).map(({ id }) => id);
+    const waiting = app.alarms.filter(needsAttention).map(({ id }) => id);
+    const causes = isDeaf(app) ? ["deaf"] : app.summary?.missed ? [...waiting, "missed"] : waiting;
     const due = causes.some((cause) => !sounded.has(cause) || performance.now() - soundedAt > REPEAT_MS);
     sounded = new Set(causes);
     if (!context || !due) return;

@@ -1,10 +1,9 @@
 /** The bar that never leaves the screen: views, sensor, sound and clock. */
 
 import { request } from "../data/live.js";
-import { button, h, patch } from "../dom.js";
+import { button, h, offer, patch } from "../dom.js";
 import { clock } from "../format.js";
-import { offer } from "../panels/alarm-list.js";
-import { needsAttention } from "../verdict.js";
+import { waitingCount } from "../items.js";
 import { showKeys } from "./keyboard.js";
 import { soundToggle } from "./sound.js";
 import { toast } from "./toast.js";
@@ -25,7 +24,7 @@ export function topBar(app, loggedIn) {
     );
   app.watch(() => {
     const { name, sensor, candidates } = currentView(app);
-    const waiting = app.alarms.filter(needsAttention).length;
+    const waiting = waitingCount(app);
     const links = Object.entries(VIEWS).map(([view, { label }], index) => {
       const href = `#${new URLSearchParams({ ...app.route, view })}`;
       const properties = {
@@ -41,7 +40,7 @@ export function topBar(app, loggedIn) {
       );
     });
     patch(tabs, ...links);
-    picker.hidden = !sensor;
+    picker.hidden = !candidates.length;
     offer(
       picker,
       candidates.map((id) => [id, id]),

@@ -3,11 +3,11 @@
 import asyncio
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Response
-from pydantic import BaseModel, Field
+from fastapi import APIRouter, Header, Path, Query, Response
+from pydantic import BaseModel, Field, field_validator
 
 from halocline.wire.alarm_events import AlarmLog, Event
-from halocline.wire.details import KIND_PATTERN
+from halocline.wire.alarm_search import AlarmSearch
 from halocline.wire.views import Lofargram
 from halocline_services.gateway.changes import ACTIVE_ALARMS, ALARM_EVENTS, ALARM_HISTORY, NEVER
 from halocline_services.gateway.event_schema import AlarmEvent
@@ -29,10 +29,15 @@ MAX_PAGE = 1000
 MAX_SHELVE_S = 7 * 24 * 3600  # shelving is for a while; a lasting nuisance is excluded in the settings
 MAX_NOTE_CHARACTERS = 2000
 
-AlarmId = Annotated[str, Path(pattern=r"^[A-Za-z0-9_-]{1,128}$")]
+_ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"
+
+AlarmId = Annotated[str, Path(pattern=_ID_PATTERN)]
+CommandKey = Annotated[
+    str | None,
+    Header(alias="Idempotency-Key", max_length=128, description="A repeat under one key has no further effect."),
+]
 Sequence = Annotated[int | None, Query(ge=0, le=2**53)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
-Kind = Annotated[str | None, Query(pattern=KIND_PATTERN)]
 
 
 class Shelving(BaseModel):
@@ -41,6 +46,38 @@ class Shelving(BaseModel):
 
 class NewNote(BaseModel):
     text: str = Field(min_length=1, max_length=MAX_NOTE_CHARACTERS)
+
+    @field_validator("text")
+    @classmethod
+    def _has_text(cls, text: str) -> str:
+        if text.isspace():
+            raise ValueError("a note needs some text")
+        return text
+
+
+class AlarmIds(BaseModel):
+    ids: list[Annotated[str, Field(pattern=_ID_PATTERN)]] = Field(max_length=MAX_PAGE)
+
+
+class Acknowledged(BaseModel):
+    acknowledged: list[str]
+    """The ids that the history knows."""
+
+
+class HistoryPage(AlarmSearch):
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    before: int | None = Field(None, ge=0, le=2**53)
+
+
+class AlarmSummary(BaseModel):
+    sensors: list[str]
+    """Every sensor that has had an alarm, retired ones too."""
+    kinds: list[str]
+    missed: int
+    """The targets that came and went unacknowledged."""
+    last_cleared: list[AlarmEvent]
+    """The last cleared first."""
+    newest_sequence: int
 
 
 router = APIRouter(prefix="/api/alarms", tags=["alarms"], responses=problems(503))
@@ -91,26 +128,29 @@ async def alarm_log(pipeline: ThePipeline) -> Response:
 
 
 @router.get("/history", response_model=list[AlarmEvent])
-async def alarm_history(
-    pipeline: ThePipeline,
-    limit: Limit = 100,
-    before: Sequence = None,
-    sensor: SensorFilter = None,
-    kind: Kind = None,
-) -> Response:
+async def alarm_history(pipeline: ThePipeline, page: Annotated[HistoryPage, Query()]) -> Response:
     """Active and past alarms, newest first, with `has_evidence` and `raised_sequence` (for `before`)."""
-    return Resource(
-        ALARM_HISTORY, lambda: _history(pipeline, limit=limit, before=before, sensor=sensor, kind=kind)
-    )
+    return Resource(ALARM_HISTORY, lambda: _history(pipeline, page))
+
+
+@router.get("/summary", response_model=AlarmSummary)
+async def alarm_summary(pipeline: ThePipeline) -> Response:
+    """What the history holds, and what has cleared of late."""
+    return Resource(ALARM_HISTORY, lambda: pipeline.ask_alarms("summary"))
+
+
+@router.post("/acknowledge", response_model=Acknowledged, responses=BODY_PROBLEMS)
+async def acknowledge_many(alarms: AlarmIds, pipeline: ThePipeline) -> Response:
+    return Reply(Value(await pipeline.ask_alarms("acknowledge_many", ids=alarms.ids)))
 
 
 @router.get("/history.csv", response_class=Response, responses=file_of("text/csv"))
-async def alarm_table(pipeline: ThePipeline, sensor: SensorFilter = None, kind: Kind = None) -> Response:
+async def alarm_table(pipeline: ThePipeline, search: Annotated[AlarmSearch, Query()]) -> Response:
     from halocline.files.alarm_table import alarms_csv
 
     alarms: list[Event] = []
     before = None
-    while page := await _history(pipeline, limit=MAX_PAGE, before=before, sensor=sensor, kind=kind):
+    while page := await _history(pipeline, search, limit=MAX_PAGE, before=before):
         alarms += page
         before = page[-1]["raised_sequence"]
     return download(await asyncio.to_thread(alarms_csv, alarms[::-1]), "text/csv", "halocline-alarms.csv")
@@ -127,18 +167,18 @@ async def acknowledge(id: AlarmId, pipeline: ThePipeline) -> Response:
 
 
 @one.post("/shelve", response_model=AlarmEvent, responses=BODY_PROBLEMS)
-async def shelve(id: AlarmId, shelving: Shelving, pipeline: ThePipeline) -> Response:
-    return Reply(Value(await pipeline.ask_alarms("shelve", id=id, seconds=shelving.seconds)))
+async def shelve(id: AlarmId, shelving: Shelving, pipeline: ThePipeline, key: CommandKey = None) -> Response:
+    return Reply(Value(await pipeline.ask_alarms("shelve", id=id, seconds=shelving.seconds, key=key)))
 
 
 @one.post("/unshelve", response_model=AlarmEvent)
-async def unshelve(id: AlarmId, pipeline: ThePipeline) -> Response:
-    return Reply(Value(await pipeline.ask_alarms("unshelve", id=id)))
+async def unshelve(id: AlarmId, pipeline: ThePipeline, key: CommandKey = None) -> Response:
+    return Reply(Value(await pipeline.ask_alarms("unshelve", id=id, key=key)))
 
 
 @one.post("/note", response_model=AlarmEvent, responses=BODY_PROBLEMS)
-async def add_note(id: AlarmId, note: NewNote, pipeline: ThePipeline) -> Response:
-    return Reply(Value(await pipeline.ask_alarms("note", id=id, text=note.text)))
+async def add_note(id: AlarmId, note: NewNote, pipeline: ThePipeline, key: CommandKey = None) -> Response:
+    return Reply(Value(await pipeline.ask_alarms("note", id=id, text=note.text, key=key)))
 
 
 @one.get("/evidence.wav", response_class=Response, responses=file_of("audio/wav"))
@@ -164,6 +204,7 @@ def _draw(evidence: dict[str, Any], source: Any) -> dict[str, Any]:
     return evidence_lofargram(evidence["wav"], evidence["beam"], evidence["time"], source).model_dump()
 
 
-async def _history(pipeline: Pipeline, **parameters: Any) -> list[Event]:
+async def _history(pipeline: Pipeline, search: AlarmSearch, **page: int | None) -> list[Event]:
+    parameters = search.model_dump(mode="json") | page
     alarms: list[Event] = (await pipeline.ask_alarms("history", **parameters))["alarms"]
     return alarms
