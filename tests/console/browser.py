@@ -2,15 +2,18 @@
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
+import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.rig import wait_until
 
 CHROMIUM = shutil.which("chromium")
 PATIENCE_MS = 40_000
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 
 # Canvas and Web Audio leave nothing in the page to read, so what they are given is noted on the way.
 _NOTE_TAKER = """
@@ -123,6 +126,16 @@ class Tab:
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)
+
+    def serious_faults(self):
+        """What axe-core finds in the page as it stands."""
+        if not AXE.exists():
+            pytest.skip("axe-core is not installed: run npm install")
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE.read_text("utf-8"))
+        found = self.page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
+        serious = [fault for fault in found if fault["impact"] in ("serious", "critical")]
+        return [(fault["id"], node["html"][:120]) for fault in serious for node in fault["nodes"][:3]]
 
     def traces(self, title):
         """What plotly has drawn in a panel."""

@@ -1,9 +1,10 @@
 /** What all panels share: the situation, and the route, which lives in the URL and holds the selection. */
 
-/** @import { Alarm, Contact, Health, Role, Sensor, Source, Update } from "./data/api.js" */
+/** @import { Alarm, AlarmSummary, Contact, Health, Role, Sensor, Source, Update } from "./data/api.js" */
 /**
  * @typedef {Partial<Record<
- *   "view" | "sensor" | "beam" | "alarm" | "sound" | "filtered" | "span" | "band" | "cursor" | "show" | "kind" | "from" | "find",
+ *   "view" | "sensor" | "beam" | "alarm" | "sound" | "filtered" | "span" | "band" | "cursor" | "show" | "kind" | "from" | "find"
+ *   | "class" | "since" | "until",
  *   string
  * >>} Route
  */
@@ -27,6 +28,10 @@ export class App {
   alarms = [];
   /** @type {string | null} Why `alarms` cannot be trusted. */
   alarmsProblem = "The alarms are not known yet.";
+  /** @type {AlarmSummary | null} */
+  summary = null;
+  /** @type {Map<string, string>} By kind, the sensor that is shown while the route names none of that kind. */
+  shownSensors = new Map();
   #changes = new EventTarget();
   #changePending = false;
   /** @type {Map<string, {id: string, beam: number}>} By sensor, the chosen contact and the beam shown for it. */
@@ -51,6 +56,10 @@ export class App {
     this.follow("/api/alarms", (/** @type {Update<Alarm[]>} */ { data, detail }) => {
       this.alarms = data ?? this.alarms;
       this.alarmsProblem = detail ?? null;
+      this.changed();
+    });
+    this.follow("/api/alarms/summary", (/** @type {Update<AlarmSummary>} */ { data }) => {
+      this.summary = data ?? this.summary;
       this.changed();
     });
   }
@@ -121,7 +130,8 @@ export class App {
    */
   selectAlarm(alarm, view = this.route.view) {
     const beam = alarm.kind === "sonar_contact" ? String(this.#beamOf(alarm)) : "";
-    this.navigate({ view, sensor: alarm.sensor, alarm: alarm.id, beam });
+    const sensor = this.sensor(alarm.sensor)?.id ?? this.route.sensor;
+    this.navigate({ view, sensor, alarm: alarm.id, beam });
   }
 
   /**

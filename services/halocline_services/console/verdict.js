@@ -98,8 +98,8 @@ export function seaVerdict(app) {
     return verdict("contact", found, [...parts, missed].filter(Boolean).join(" · ") || "all acknowledged");
   }
   const { tone } = systemVerdict(app);
-  if (tone === "ok" && missed) return verdict("contact", "Clear now", missed);
-  if (tone === "ok") return verdict("ok", "All clear", "No contact and no body on any live sensor.");
+  if (tone === "ok")
+    return verdict("ok", "All clear", missed || "No contact and no body on any live sensor.");
   const partial = app.sensors?.some(({ state }) => state === "live");
   const headline = tone === "fault" ? "Watch impaired" : partial ? "Watch incomplete" : "Not watching";
   return verdict(tone, headline, `A target could go unseen.${missed ? ` ${missed}.` : ""}`);

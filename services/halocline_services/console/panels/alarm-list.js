@@ -67,7 +67,11 @@ export function alarmListPanel({ app, signal }) {
       button("Acknowledge these", () => acknowledge(shown), {
         disabled: !app.canCommand || shown.every((alarm) => alarm.acknowledged),
       }),
-      h("a", { className: "button", href: csv, download: "alarms.csv", title: "All that match" }, "Export CSV"),
+      h(
+        "a",
+        { className: "button", href: csv, download: "alarms.csv", title: "All that match" },
+        "Export CSV",
+      ),
     );
     list.classList.toggle("outdated", Boolean(problem));
     patch(

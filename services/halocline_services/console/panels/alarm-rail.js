@@ -57,7 +57,9 @@ export function alarmRail({ app, sensor, signal }) {
       h(
         "div",
         "controls",
-        button("Acknowledge all", () => acknowledgeAll(app), { disabled: !app.canCommand || !waitingCount(app) }),
+        button("Acknowledge all", () => acknowledgeAll(app), {
+          disabled: !app.canCommand || !waitingCount(app),
+        }),
       ),
     );
     const selected = (sensor && app.selection(sensor).contact?.id) || app.route.alarm;
@@ -74,9 +76,13 @@ export function alarmRail({ app, sensor, signal }) {
       ...items.slice(0, MOST_CARDS).map((item) => card(app, item, selected)),
       more > 0 && button(`${more} more…`, () => app.navigate({ view: "alarms", show: "active" })),
       missed > 0 &&
-        button(`△ ${missed} came and went unacknowledged`, () => app.navigate({ view: "alarms", show: "missed" }), {
-          className: "missed",
-        }),
+        button(
+          `△ ${missed} came and went unacknowledged`,
+          () => app.navigate({ view: "alarms", show: "missed" }),
+          {
+            className: "missed",
+          },
+        ),
       cleared.length > 0 && h("h3", {}, "Recently cleared"),
       ...cleared.map(({ lead }) => clearedLine(app, lead)),
     );

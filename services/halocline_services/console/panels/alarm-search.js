@@ -28,7 +28,9 @@ export function searchQuery({ show, kind, from, find, class: soundClass, since, 
     since,
     until: until && `${until.slice(0, 16)}:59.999`, // the whole of that minute
   };
-  return new URLSearchParams(Object.entries(given).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  return new URLSearchParams(
+    Object.entries(given).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
 }
 
 /**
@@ -73,7 +75,11 @@ export function searchControls(app, signal) {
       choice("Show", STATES, route.show ?? "", (show) => app.navigate({ show })),
     );
     const kinds = distinct(...Object.keys(KINDS), ...(summary?.kinds ?? []), route.kind);
-    offer(selects.kind, [["", "Every kind"], ...kinds.map((kind) => [kind, kindOf({ kind }).name])], route.kind);
+    offer(
+      selects.kind,
+      [["", "Every kind"], ...kinds.map((kind) => [kind, kindOf({ kind }).name])],
+      route.kind,
+    );
     const present = distinct(...(app.sensors ?? []).map(({ id }) => id), "system");
     const sensors = distinct(...present, ...(summary?.sensors ?? []), route.from);
     offer(
@@ -83,7 +89,8 @@ export function searchControls(app, signal) {
     );
     offer(selects.class, [["", "Every class"], ...CLASSES.map((name) => [name, words(name)])], route.class);
     for (const [name, field] of Object.entries(fields)) {
-      if (!typing && document.activeElement !== field) field.value = route[/** @type {"find"} */ (name)] ?? "";
+      if (!typing && document.activeElement !== field)
+        field.value = route[/** @type {"find"} */ (name)] ?? "";
     }
   }, signal);
   const span = [h("label", {}, "From", fields.since), h("label", {}, "to", fields.until, "UTC")];

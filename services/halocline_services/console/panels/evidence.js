@@ -66,7 +66,9 @@ export function evidencePanel(scope) {
   }
 
   function draw() {
-    const contact = app.contacts(app.route.sensor ?? "").find(({ id }) => id === app.route.alarm);
+    const contact = app.alarms
+      .filter((one) => one.kind === "sonar_contact")
+      .find(({ id }) => id === app.route.alarm);
     drawLofargram(surface, waterfall, {
       spanS: waterfall.fittingSpanS(SPANS_S),
       tonalsHz: contact?.tonals_hz,

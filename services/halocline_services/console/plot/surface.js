@@ -31,10 +31,15 @@ export class Surface {
     const observer = new ResizeObserver(([{ contentRect }]) => this.#resize(contentRect));
     observer.observe(this.canvas);
     signal.addEventListener("abort", () => observer.disconnect());
-    this.canvas.addEventListener("pointermove", (event) =>
-      this.#point({ x: event.offsetX, y: event.offsetY }),
+    const point = (/** @type {PointerEvent} */ event) => this.#point({ x: event.offsetX, y: event.offsetY });
+    this.canvas.addEventListener("pointermove", point);
+    this.canvas.addEventListener("pointerdown", point);
+    this.canvas.addEventListener("pointercancel", () => this.#point(null));
+    // A finger cannot hover, so its readout stays after it has lifted.
+    this.canvas.addEventListener(
+      "pointerleave",
+      (event) => event.pointerType !== "touch" && this.#point(null),
     );
-    this.canvas.addEventListener("pointerleave", () => this.#point(null));
   }
 
   redraw() {

@@ -54,7 +54,8 @@ async function insist(path, body, giveUpAt) {
 export async function acknowledge(alarms) {
   const ids = alarms.filter((alarm) => !alarm.acknowledged).map(({ id }) => id);
   for (let start = 0; start < ids.length; start += MOST_AT_ONCE) {
-    if (!(await send("/api/alarms/acknowledge", { ids: ids.slice(start, start + MOST_AT_ONCE) }))) return false;
+    if (!(await send("/api/alarms/acknowledge", { ids: ids.slice(start, start + MOST_AT_ONCE) })))
+      return false;
   }
   return true;
 }

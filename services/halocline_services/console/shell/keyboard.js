@@ -1,8 +1,10 @@
 /** Keys for what a watchkeeper does most. An element with `aria-keyshortcuts` answers to its own key. */
 
 import { h } from "../dom.js";
-import { acknowledge, inOrder, openAlarm } from "../panels/alarm-rail.js";
+import { withMembers } from "../items.js";
+import { inOrder, openAlarm } from "../panels/alarm-rail.js";
 import { facts } from "../panels/alarm-text.js";
+import { acknowledge } from "./alarm-commands.js";
 import { currentView, VIEWS } from "./views.js";
 
 /** @import { App } from "../app.js" */
@@ -41,7 +43,7 @@ export function listenToKeys(app) {
     k: () => stepAlarm(app, -1),
     a: () => {
       const alarm = chosenAlarm(app);
-      if (alarm && app.canCommand) acknowledge(alarm);
+      if (alarm && app.canCommand) acknowledge(withMembers(app.alarms, alarm));
     },
     ArrowLeft: () => stepBeam(app, -1),
     ArrowRight: () => stepBeam(app, 1),
@@ -56,8 +58,9 @@ export function listenToKeys(app) {
     if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || target.closest("dialog"))
       return;
     if (target.matches("input, select")) {
-      if (event.key === "Escape") target.blur();
-      return;
+      const leaves = event.key === "Escape" || (event.key === "Enter" && target.matches("[type=number]"));
+      if (leaves) target.blur();
+      if (leaves || usesKey(target, event.key)) return;
     }
     const owner = [...document.querySelectorAll("[aria-keyshortcuts]")].find(
       (element) => element.ariaKeyShortcuts === event.key,
@@ -68,6 +71,17 @@ export function listenToKeys(app) {
     else return;
     event.preventDefault();
   });
+}
+
+/**
+ * A field keeps the focus after use, so the keys that mean nothing to it still work.
+ * @param {HTMLElement} field
+ * @param {string} key
+ */
+function usesKey(field, key) {
+  if (field.matches("select, [type=checkbox]")) return false;
+  if (field.matches("[type=range]")) return key.startsWith("Arrow");
+  return !field.matches("[type=number]") || !/^[a-z[\]?/]$/.test(key);
 }
 
 /** @param {App} app */

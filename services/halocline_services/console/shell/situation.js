@@ -12,7 +12,8 @@ export function situationStrip(app) {
     const found = seaVerdict(app);
     show(sea, "sea", found);
     show(system, "system", systemVerdict(app));
-    if (app.source.live) system.setAttribute("href", `#${new URLSearchParams({ ...app.route, view: "health" })}`);
+    if (app.source.live)
+      system.setAttribute("href", `#${new URLSearchParams({ ...app.route, view: "health" })}`);
     const sensors = app.sensors ?? [];
     const tags = Object.entries({ simulated: "Simulated data", replay: "Recorded data" }).map(
       ([source, label]) => {

@@ -14,7 +14,6 @@ import { sensorHealthPanel, serviceHealthPanel } from "../panels/health.js";
 import { lofargramPanel } from "../panels/lofargram.js";
 import { neuroScalePanel } from "../panels/neuroscale.js";
 import { sectionPanel } from "../panels/section.js";
-import { sensorCard } from "../panels/sensor-card.js";
 import { soundAtlasPanel } from "../panels/sound-atlas.js";
 import { soundListPanel } from "../panels/sound-list.js";
 import { soundMapPanel } from "../panels/sound-map.js";
@@ -24,13 +23,11 @@ import { soundSamplePanel } from "../panels/sound-sample.js";
 import { uMatrixPanel } from "../panels/u-matrix.js";
 import { virtualSensorsPanel } from "../panels/virtual-sensors.js";
 import { heardKind } from "../verdict.js";
+import { overview } from "./overview.js";
 
 /** @import { App } from "../app.js" */
-/** @import { Sensor } from "../data/api.js" */
 /** @import { Scope } from "../panels/panel.js" */
 /** @typedef {{label: string, kind?: "sonar" | "em", rail?: boolean, panels: (scope: Scope) => HTMLElement[]}} View */
-
-const MOST_PICTURED = 4; // with more sensors, pictures would be too small to read
 
 /** @type {Record<string, View>} */
 export const VIEWS = {
@@ -90,11 +87,13 @@ export function currentView(app) {
   const name = Object.keys(VIEWS).find((other) => other === app.route.view) ?? "overview";
   const { kind } = VIEWS[name];
   const candidates = (app.sensors ?? []).filter((sensor) => heardKind(sensor) === kind).map(({ id }) => id);
-  return {
-    name,
-    candidates,
-    sensor: candidates.find((id) => id === app.route.sensor) ?? candidates[0] ?? "",
-  };
+  const asked = app.route.sensor;
+  if (!kind || (asked && !app.sensor(asked))) return { name, candidates, sensor: "" };
+  const sensor = [asked, app.shownSensors.get(kind), ...candidates].find(
+    (id) => id && candidates.includes(id),
+  );
+  if (sensor) app.shownSensors.set(kind, sensor);
+  return { name, candidates, sensor: sensor ?? "" };
 }
 
 /** @param {App} app */
@@ -104,38 +103,22 @@ export function viewArea(app) {
   let life = new AbortController();
   app.watch(() => {
     const { name, sensor } = currentView(app);
-    const subjects = app.sensors?.filter(({ id }) => name === "overview" || id === sensor);
-    const wanted = JSON.stringify([name, subjects?.map((one) => [one.id, heardKind(one), one.channel_kind])]);
+    const { kind, label, rail, panels } = VIEWS[name];
+    const asked = app.route.sensor;
+    const absence =
+      kind &&
+      !sensor &&
+      (asked && !app.sensor(asked)
+        ? `There is no sensor “${asked}”. It may have been retired.`
+        : `No ${kind === "em" ? label : kind} sensor has been heard.`);
+    const wanted = JSON.stringify([name, sensor, app.sensor(sensor)?.channel_kind, absence]);
     if (wanted === shown || !app.sensors) return;
     shown = wanted;
     life.abort();
     life = new AbortController();
-    const { kind, label, rail, panels } = VIEWS[name];
     const scope = { app, sensor, signal: life.signal };
-    const content =
-      kind && !sensor
-        ? [nothing(`No ${kind === "em" ? label : kind} sensor has been heard.`)]
-        : panels(scope);
+    const content = absence ? [h("p", "notice", absence)] : panels(scope);
     fill(main, h("div", `view ${name}`, ...content), rail && alarmRail(scope));
   });
   return main;
 }
-
-/** @param {Scope} scope */
-function overview(scope) {
-  const rank = (/** @type {Sensor} */ sensor) => ["sonar", "em", null].indexOf(heardKind(sensor));
-  const sensors = (scope.app.sensors ?? []).toSorted((a, b) => rank(a) - rank(b));
-  if (!sensors.length)
-    return [nothing("No sensor has been heard. A feed appears here with its first frame.")];
-  const pictured = sensors.length <= MOST_PICTURED;
-  return [
-    h(
-      "div",
-      pictured ? "sensors pictured" : "sensors",
-      ...sensors.map(({ id }) => sensorCard({ ...scope, sensor: id }, pictured)),
-    ),
-  ];
-}
-
-/** @param {string} text */
-const nothing = (text) => h("p", "notice", text);

@@ -34,7 +34,9 @@ _ID_PATTERN = r"^[A-Za-z0-9_-]{1,128}$"
 AlarmId = Annotated[str, Path(pattern=_ID_PATTERN)]
 CommandKey = Annotated[
     str | None,
-    Header(alias="Idempotency-Key", max_length=128, description="A repeat under one key has no further effect."),
+    Header(
+        alias="Idempotency-Key", max_length=128, description="A repeat under one key has no further effect."
+    ),
 ]
 Sequence = Annotated[int | None, Query(ge=0, le=2**53)]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
