@@ -117,7 +117,7 @@ def interrupt(monkeypatch, at_s, folder, card, *, only_at_gaps):
 
 
 def test_an_interrupted_run_resumes_to_the_same_results(card, results, tmp_path, monkeypatch):
-    interrupt(monkeypatch, DAY_S + 7230, tmp_path, card, only_at_gaps=True)
+    interrupt(monkeypatch, DAY_S + 7220, tmp_path, card, only_at_gaps=True)
     assert not (tmp_path / "alarms.csv").exists()
     assert "resumed an interrupted run at 2024-05-02T02:00:00" in analyze_into(tmp_path, card).stderr
     for name in ("alarms.csv", "passages.csv", "days.csv", "inputs.csv", "7001.selections.txt"):
@@ -140,9 +140,9 @@ def test_a_passage_in_which_a_run_was_interrupted_stays_one(card, results, tmp_p
 
 def test_a_run_starts_over_if_a_file_or_an_option_has_changed(tmp_path, monkeypatch):
     card = write_deployment(tmp_path / "card", (0, 600), 10)
-    interrupt(monkeypatch, 605, tmp_path / "out", card, only_at_gaps=True)
+    interrupt(monkeypatch, 600.2, tmp_path / "out", card, only_at_gaps=True)
     assert "resumed" not in analyze(card, "--out", tmp_path / "out").stderr
-    interrupt(monkeypatch, 605, tmp_path / "out", card, only_at_gaps=True)
+    interrupt(monkeypatch, 600.2, tmp_path / "out", card, only_at_gaps=True)
     write_deployment(card, (0,), 11)
     assert "resumed" not in analyze_into(tmp_path / "out", card).stderr
 

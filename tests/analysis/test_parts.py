@@ -75,7 +75,11 @@ def test_two_cores_give_the_passages_levels_and_pictures_of_one(tmp_path, on_cor
     levels = [page["/api/sensors/7001/deployment"]["long_term"] for page in (whole, in_parts)]
     np.testing.assert_equal(*(summary["levels_db"] for summary in levels))
     first, loudest, _, again = in_parts["/api/alarms"]
-    assert again["similar"][0]["id"] in (first["id"], first["contact_id"])
+    assert again["similar"][0]["id"] == first["id"]
+    points = in_parts["/api/sensors/7001/maps/sounds"]["points"]
+    assert [point["alarm_id"] for point in points if not point["background"]] == [
+        row["id"] for row in passages[0]
+    ]
     pictures = in_parts[f"/api/alarms/{loudest['id']}/pictures"]
     lofargram = pictures[f"/api/alarms/{loudest['id']}/evidence/lofargram"]["data"]
     assert lofargram["levels"].mean(axis=0).argmax() * lofargram["bin_hz"] in (170, 255)

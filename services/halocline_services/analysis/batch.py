@@ -79,11 +79,8 @@ class Batch(AbstractContextManager["Batch"]):
                 self._site, self._feeds, self._request, self._renumber, self._shares_done.__setitem__
             )
         tallies = iter(self._tallies())
-        capacity = self._request.settings.for_sensor
         return [
-            join(
-                [next(tallies) for _ in parts], feed.sensor, capacity(feed.sensor).remembered_contacts
-            ).outcome(feed)
+            join([next(tallies) for _ in parts], feed.sensor, self._request.settings).outcome(feed)
             for feed, parts in zip(self._feeds, self._parts, strict=True)
         ]
 

@@ -8,7 +8,10 @@ from halocline.wire.alarm_events import Event
 from halocline.wire.details import details_of
 from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.logbook import Rows, prominence, unix_s
+from halocline_services.analysis.offline import Offline
+from halocline_services.analysis.report.sound_samples import joined_sound_map
 from halocline_services.analysis.tally import Tally
+from halocline_services.settings import Settings
 from halocline_services.stages.recognise.memory import ContactMemory
 
 _SAME_START_S = 8.0
@@ -20,11 +23,12 @@ _OF_ITS_START = (
 _OF_ITS_END = ("event", "time", "state", "reason", "last_heard_time", "end_s")
 
 
-def join(tallies: Sequence[Tally], sensor: str, remembered_contacts: int) -> Tally:
+def join(tallies: Sequence[Tally], sensor: str, settings: Settings) -> Tally:
     """The first tally takes in the others."""
     whole = tallies[0]
     if len(tallies) == 1:
         return whole
+    remembered_contacts = settings.for_sensor(sensor).remembered_contacts
     memory = _memory_of(whole, remembered_contacts)
     continued: dict[str, str] = {}
     for later in tallies[1:]:
@@ -39,6 +43,9 @@ def join(tallies: Sequence[Tally], sensor: str, remembered_contacts: int) -> Tal
     ids |= {key: ids[earlier] for key, earlier in continued.items() if earlier in ids}
     for rows in whole.alarms, whole.passages:
         _rename(rows, ids, known=whole.passages.packed.keys() | ids.keys())
+    if whole.pictures and (maps := [state for tally in tallies if (state := tally.states["sound_map"])]):
+        alarm_ids = {key: row.get("id") for key, row in whole.passages.items()}
+        whole.pictures.updates |= joined_sound_map(Offline(sensor, settings, ["sound_map"]), maps, alarm_ids)
     return whole
 
 
@@ -112,7 +119,7 @@ def _merged(before: Event, after: Event, effort: Effort) -> Event:
 
 def _memory_of(tally: Tally, capacity: int) -> ContactMemory:
     memory = ContactMemory(capacity)
-    if recognition := tally.detect_state.get("recognition"):
+    if recognition := tally.states["detect"].get("recognition"):
         memory.restore(recognition["memory"])
     return memory
 

@@ -105,13 +105,13 @@ class Logbook:
                 self._close_alarm(event["id"])
 
     def take_contacts(self, heard: ContactsMap) -> None:
-        """These include contacts that are held back from alarming."""
+        """Those that are held back from alarming have no events."""
         listed = set()
         for contact in heard.contacts:
-            values = contact.model_dump(mode="json") | {"sensor": heard.sensor, "time": iso(heard.time)}
-            if key := values.get("contact_id"):
-                listed.add(key)
-                self._hear_contact(key, values, contact.clarity_db())
+            listed.add(contact.contact_id)
+            if contact.held_back and contact.contact_id:
+                values = contact.model_dump(mode="json") | {"sensor": heard.sensor, "time": iso(heard.time)}
+                self._hear_contact(contact.contact_id, values, contact.clarity_db())
         for key in self._open_contacts.keys() - listed - self._open_alarms.keys():
             self._close_passage(key)
 

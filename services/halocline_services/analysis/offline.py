@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -12,10 +12,10 @@ from halocline.stages import Arrival, Input, Job, JobDone, Output
 from halocline.wire.alarm_events import Event
 from halocline.wire.feeds import Frame
 from halocline.wire.findings import Confirmation, Evidence, Fault, Finding, Findings
-from halocline.wire.ingested import FeedEnded
-from halocline.wire.message import Message
+from halocline.wire.ingested import Beams, FeedEnded
+from halocline.wire.message import Message, Unavailable
 from halocline.wire.queries import Answer, Query
-from halocline.wire.topics import RAW, SYSTEM, Source
+from halocline.wire.topics import SYSTEM, Source
 from halocline_services.alarms.alarm import Alarm
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
@@ -26,6 +26,8 @@ from halocline_services.settings import Settings
 
 ALARMS_ONLY = tuple(name for name, stage in STAGES.items() if stage.finds)
 """The stages that alarms depend on."""
+LONG_FRAME_S = 30.0  # from files, so that what each frame costs is spread thin
+_PRUNE_EVERY = 100  # events; the caller has them, and months of them would fill the memory
 PLUG_IN_WITHIN_S = 30.0  # for one input; a live host replaces a worker that is silent for as long
 
 
@@ -79,6 +81,7 @@ class Offline:
         self._book = AlarmBook(self._history)
         self._start_time = start_time
         self._time = 0.0
+        self._pruned = 0
         self._source: Source = "replay"
 
     @property
@@ -92,16 +95,42 @@ class Offline:
         stage = self._chain.stages.get(service)
         return stage.state() if stage else {}
 
+    def restore_stage(self, service: str, state: State) -> None:
+        self._chain.stages[service] = self._chain.create(service)
+        self._chain.stages[service].restore(state)
+
     def rest(self, services: Collection[str]) -> None:
         """These stages hear nothing, until others are named."""
         self._chain.resting = services
 
     def feed(self, frame: Frame) -> Results:
+        steps = list(self.steps(frame))
+        events = [event for step in steps for event in step.events]
+        return Results(events, [message for step in steps for message in step.messages])
+
+    def steps(self, frame: Frame) -> Iterator[Results]:
+        """Each second goes through all stages before the next, so the frame's length changes no result."""
         self._source = frame.source
-        return self._take(frame.time, [(RAW, Arrival(frame.kind, frame, frame.time))])
+        self._begin(frame.time)
+        messages: list[Message] = []
+        has_second = False
+        for output in self._chain.run("ingest", Arrival(frame.kind, frame, frame.time)):
+            if isinstance(output, Beams):
+                if has_second:
+                    yield self._book_in(messages)
+                    messages = []
+                has_second = True
+            if isinstance(output, Message):
+                messages.append(output)
+                if self._chain.listeners(output.channel) and not isinstance(output, Unavailable):
+                    messages += self._deliver(output)
+            else:
+                messages += self._follow_up(iter([("ingest", output)]))
+        yield self._book_in(messages)
 
     def hear(self, time: float, messages: Iterable[Message]) -> Results:
-        return self._take(time, [(message.channel, message) for message in messages])
+        self._begin(time)
+        return self._book_in([said for message in messages for said in self._deliver(message)])
 
     def finish(self) -> Results:
         """What the stages still held, and a last `stale` event for each alarm that is still active."""
@@ -111,7 +140,7 @@ class Offline:
 
     def ask(self, service: str, name: str, /, **parameters: Any) -> Answer:
         query = Query(sensor=self.sensor, service=service, name=name, parameters=parameters)
-        return next(said for said in self._deliver(query.channel, query) if isinstance(said, Answer))
+        return next(said for said in self._deliver(query) if isinstance(said, Answer))
 
     def view(self, name: str, /, **parameters: float) -> State | None:
         answer = self.ask("views", name, **parameters)
@@ -140,8 +169,7 @@ class Offline:
         run_id = f"offline{state['counters']['sequence']}"  # so that no finding gets an earlier one's key
         self._chain.context = replace(self._chain.context, run_id=run_id)
         for name, saved in state["stages"].items():
-            self._chain.stages[name] = self._chain.create(name)
-            self._chain.stages[name].restore(saved)
+            self.restore_stage(name, saved)
         for alarm in state["alarms"]:
             self._history.append(Alarm.model_validate_json(alarm), "updated")
         for name, count in state["counters"].items():
@@ -149,11 +177,12 @@ class Offline:
         self._history.commit()
         self._book.reload()
 
-    def _take(self, time: float, inputs: Iterable[tuple[str, Input]]) -> Results:
+    def _begin(self, time: float) -> None:
         self._time = time
         if self._start_time is None:
             self._start_time = time
-        messages = [said for channel, message in inputs for said in self._deliver(channel, message)]
+
+    def _book_in(self, messages: list[Message]) -> Results:
         # A refinement reports again on the same data, and only its last word counts.
         reports = {(said.service, said.time): said for said in messages if isinstance(said, Findings)}
         ended: list[str] = []
@@ -166,10 +195,7 @@ class Offline:
             self._book.take(self._failures(), self._time)
         evidence = [said.key for said in messages if isinstance(said, Evidence)]
         if ended or evidence or ids:
-            self._deliver(
-                Confirmation.CHANNEL,
-                Confirmation(sensor=self.sensor, ended=ended, evidence=evidence, alarm_ids=ids),
-            )
+            self._deliver(Confirmation(sensor=self.sensor, ended=ended, evidence=evidence, alarm_ids=ids))
         return Results(self._events(), messages)
 
     def _failures(self) -> Findings:
@@ -181,9 +207,12 @@ class Offline:
             sensor=self.sensor, service="analyze", time=self._time, source=self._source, findings=found
         )
 
-    def _deliver(self, channel: str, message: Input) -> list[Message]:
-        messages = []
-        deliveries = deque([self._chain.deliver(channel, message)])
+    def _deliver(self, message: Message) -> list[Message]:
+        return self._follow_up(self._chain.deliver(message.channel, message))
+
+    def _follow_up(self, outputs: Iterator[tuple[str, Output]]) -> list[Message]:
+        """Jobs are done at once."""
+        messages, deliveries = [], deque([outputs])
         while deliveries:
             for service, output in deliveries.popleft():
                 if isinstance(output, Job):
@@ -194,7 +223,10 @@ class Offline:
 
     def _events(self) -> list[Event]:
         events = self._book.commit()
-        if events:  # the caller has them now, and months of them would fill the memory
+        if not events:
+            return events
+        if events[-1]["sequence"] >= self._pruned + _PRUNE_EVERY:
+            self._pruned = events[-1]["sequence"]
             self._history.prune(math.inf, events[-1]["sequence"], quota_bytes=0)
         times = (datetime.fromisoformat(event["time"]).timestamp() for event in events)
         return [event | {"offset_s": self.offset_s(time)} for event, time in zip(events, times, strict=True)]

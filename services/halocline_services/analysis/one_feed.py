@@ -20,7 +20,7 @@ from halocline_services.analysis.coverage import Coverage
 from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.logbook import Logbook
-from halocline_services.analysis.offline import ALARMS_ONLY, Offline, Results
+from halocline_services.analysis.offline import ALARMS_ONLY, LONG_FRAME_S, Offline, Results
 from halocline_services.analysis.parts import WHOLE, Part
 from halocline_services.analysis.report.collector import ReportCollector
 from halocline_services.analysis.report.excerpts import DRAWING, is_drawn_in_excerpts
@@ -53,7 +53,9 @@ class Analysis:
         self._logbook, self._coverage = Logbook(feed), Coverage()
         self._collector = self._bookmark = start_time = None
         if isinstance(feed, AudioFeed):
-            feed.frame_s, start_time = feed.frame_s if feed.heading_log else 1.0, feed.start_time
+            start_time = feed.start_time
+            if not feed.heading_log:  # a frame has one heading
+                feed.frame_s = 1.0 if request.heard_by_site else LONG_FRAME_S
             if request.bookmarks:
                 self._bookmark = Bookmark(
                     request.bookmarks, feed, part.number, f"{request.conditions} {part}"
@@ -103,7 +105,7 @@ class Analysis:
         self._coverage.frames += 1
         if isinstance(frame, SonarFrame):
             effort.record(frame.time, frame.duration_s)
-        messages = self._take(self._offline.feed(frame))
+        messages = [said for results in self._offline.steps(frame) for said in self._take(results)]
         if self._tables:
             self._tables.take(self._offline.offset_s(frame.time), messages)
         return messages
@@ -126,8 +128,10 @@ class Analysis:
             notes=self._feed.notes,
             left_out=self._feed.left_out,
             resumed_time=self._resumed_time,
-            pictures=self._collector.finish() if self._collector else None,
-            detect_state=self._offline.state_of("detect") if self._part != WHOLE else {},
+            pictures=self._collector.finish(with_samples=self._part == WHOLE) if self._collector else None,
+            states={
+                name: self._offline.state_of(name) for name in ("detect", "sound_map") if self._part != WHOLE
+            },
         )
 
     def _services(self, request: Request) -> set[str]:
@@ -143,12 +147,14 @@ class Analysis:
 
     def _take(self, results: Results) -> list[Message]:
         events, messages = results
+        effort, ahead_s = self._coverage.effort, 0.0
         for message in messages:
             self._coverage.hear(message)
             if isinstance(message, Beams):
+                ahead_s = max(effort.stretches[-1][1] - message.end_time, 0.0) // 1
                 self._logbook.channel_name = message.layout.kind.removesuffix("s")
                 self._logbook.beams_are_channels = message.layout.element_xyz_m is None
-        self._logbook.take_events(events, self._coverage.effort.sound_s)
+        self._logbook.take_events(events, effort.sound_s - ahead_s)
         for message in messages:
             if isinstance(message, ContactsMap):
                 self._logbook.take_contacts(message)

@@ -28,8 +28,8 @@ class Tally:
     left_out: dict[Path, str]
     resumed_time: float | None
     pictures: Pictures | None
-    detect_state: State
-    """Of a part. It holds the contacts that later parts may resemble."""
+    states: dict[str, State]
+    """Of a part, the stages that remember contacts."""
 
     def outcome(self, feed: Feed) -> FeedOutcome:
         outcome = FeedOutcome(

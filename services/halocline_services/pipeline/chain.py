@@ -37,6 +37,13 @@ class Chain:
         scope = "site" if sensor == SYSTEM else "sensor"
         self.services = [name for name in running if name in services and STAGES[name].scope == scope]
         self.stages: dict[str, Stage] = {}
+        self._hearing: dict[str, list[tuple[str, bool]]] = {}
+        """By channel, the stages that hear it, and whether it starts them."""
+        for name in self.services:
+            for channel in STAGES[name].channels:
+                self._hearing.setdefault(channel, []).append(
+                    (name, channel in STAGES[name].starting_channels)
+                )
 
     def deliver(self, channel: str, message: Input) -> Iterator[tuple[str, Output]]:
         """Each output that follows from a message, with the service that made it, as soon as it is made."""
@@ -64,12 +71,7 @@ class Chain:
         return create_stage(service, self.context)
 
     def listeners(self, channel: str) -> list[str]:
-        return [
-            name
-            for name in self.services
-            if channel
-            in (STAGES[name].channels if self.has_started(name) else STAGES[name].starting_channels)
-        ]
+        return [name for name, starts in self._hearing.get(channel, ()) if starts or self.has_started(name)]
 
     def has_started(self, service: str) -> bool:
         return service in self.stages or STAGES[service].scope == "site"

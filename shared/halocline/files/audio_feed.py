@@ -21,6 +21,7 @@ from halocline.files.recorders import Stretch
 from halocline.wire.feeds import Frame, SonarFrame
 
 FRAME_S = 0.125
+_SHORT_FRAMES = 4
 _FRAME_VALUES = 2**18  # 1 MiB of float32
 # Names give whole seconds, so a file that starts within one of its predecessor's end follows on from it.
 _NAME_RESOLUTION_S = 0.999
@@ -75,6 +76,14 @@ class Take:
         """The file that holds one of its channels, and the channel's number before any were chosen."""
         number = self.chosen[channel % self.channels] if self.chosen else channel % self.channels
         return self.files[min(number // self.files[0].channels, len(self.files) - 1)].path, number
+
+
+def _short_at_first(blocks: Iterator[Samples], sample_rate_hz: float) -> Iterator[Samples]:
+    """Ingest believes a small gap in time only after a few frames have shown that the times are exact."""
+    for block in itertools.islice(blocks, 1):
+        size = frame_samples(sample_rate_hz, block.shape[1])
+        yield from filter(len, np.split(block, size * np.arange(1, _SHORT_FRAMES + 1)))
+    yield from blocks
 
 
 class _Placed(NamedTuple):
@@ -211,7 +220,7 @@ class AudioFeed(Feed):
                 continue
             from_time = -math.inf
             try:
-                for block in take.blocks(position, placed.end, self.frame_s):
+                for block in _short_at_first(take.blocks(position, placed.end, self.frame_s), rate_hz):
                     yield SonarFrame.from_samples(
                         block,
                         seq=next(seq),

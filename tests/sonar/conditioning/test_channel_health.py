@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 import soundfile
@@ -20,7 +22,7 @@ LINE = Elements(xy_m=[(0.375 * place, 0) for place in range(32)])
 
 def troubles(samples):
     health = inspect_and_mend(np.array(samples, np.float32))
-    return {name: np.flatnonzero(mask).tolist() for name, mask in vars(health).items() if mask.any()}
+    return {name: np.flatnonzero(mask).tolist() for name, mask in asdict(health).items() if mask.any()}
 
 
 @pytest.mark.parametrize(

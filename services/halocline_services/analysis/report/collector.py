@@ -86,7 +86,7 @@ class ReportCollector:
         if self._draws and self._sensor["kind"] == "sonar" and self._views.is_due(self._sensor["time"]):
             self._poll()
 
-    def finish(self) -> Pictures:
+    def finish(self, *, with_samples: bool = True) -> Pictures:
         is_sonar = self._draws and self._sensor["kind"] == "sonar"
         if is_sonar:
             self._poll()
@@ -96,7 +96,8 @@ class ReportCollector:
             path: {"data": None, "detail": reason} for path, reason in self._reasons.items()
         }
         newest = _dumped(self._newest) | (self._views.of_feed(self._sensor["channels"]) if is_sonar else {})
-        if isinstance(sound_map := self._newest.get(SoundMapPicture.CHANNEL), SoundMapPicture):
+        sound_map = self._newest.get(SoundMapPicture.CHANNEL)
+        if with_samples and isinstance(sound_map, SoundMapPicture):
             newest |= sound_samples(self._offline, sound_map)
         shared |= {path: {"data": data} for path, data in newest.items() if data}
         by_alarm = {}

@@ -40,20 +40,26 @@ class Faults:
     def __init__(self) -> None:
         self._scores: dict[str, Integers] = {}
         self._raised: dict[str, Mask] = {}
+        self._suspected: set[str] = set()
+        """The faults that have any score."""
 
     def judge_second(self, beams: Beams, health: ChannelHealth) -> None:
-        silent = bool(health.unusable.all())
-        self._judge("no_signal", silent)
         self._judge("broken_feed", beams.bridged_share > MAX_BRIDGED_SHARE)
-        if silent:
-            return
-        self._judge("dead_channels", health.blank | health.faint)
-        self._judge("stuck_channels", health.stuck)
-        self._judge("clipping_channels", health.clipping)
-        self._judge("reversed_channels", np.isin(np.arange(len(health.blank)), beams.reversed_hydrophones))
-        self._judge("array_mismatch", beams.array_mismatch)
+        if self._suspected or not health.is_perfect or beams.reversed_hydrophones or beams.array_mismatch:
+            silent = bool(health.unusable.all())
+            self._judge("no_signal", silent)
+            if silent:
+                return
+            self._judge("dead_channels", health.blank | health.faint)
+            self._judge("stuck_channels", health.stuck)
+            self._judge("clipping_channels", health.clipping)
+            self._judge(
+                "reversed_channels", np.isin(np.arange(len(health.blank)), beams.reversed_hydrophones)
+            )
+            self._judge("array_mismatch", beams.array_mismatch)
         given_beams = beams.layout.kind == "beams" and beams.layout.element_xyz_m is None
-        due = beams.index % SAME_SOUND_EVERY == 0 or np.any(self._scores.get("identical_beams", True))
+        is_new = "identical_beams" not in self._scores
+        due = beams.index % SAME_SOUND_EVERY == 0 or is_new or "identical_beams" in self._suspected
         self._judge("identical_beams", bool(given_beams and due and carry_same_sound(beams.samples)))
 
     def judge_waste(self, wasted_s: float) -> None:
@@ -65,15 +71,19 @@ class Faults:
         self._judge("no_signal", empty)
 
     def current(self) -> dict[str, Fault]:
-        return {name: _fault(name, raised) for name, raised in self._raised.items() if raised.any()}
+        suspected = ((name, raised) for name, raised in self._raised.items() if name in self._suspected)
+        return {name: _fault(name, raised) for name, raised in suspected if raised.any()}
 
     def state(self) -> State:
         return {"scores": dict(self._scores), "raised": dict(self._raised)}
 
     def restore(self, state: State) -> None:
         self._scores, self._raised = dict(state["scores"]), dict(state["raised"])
+        self._suspected = {name for name, scores in self._scores.items() if scores.any()}
 
     def _judge(self, name: str, bad: Mask | bool) -> None:
+        if bad is False and name in self._scores and name not in self._suspected:
+            return
         bad = np.atleast_1d(bad)
         if name not in self._scores or self._scores[name].shape != bad.shape:
             self._scores[name], self._raised[name] = np.zeros(len(bad), np.int64), np.zeros_like(bad)
@@ -82,6 +92,7 @@ class Faults:
             scores[bad & self._raised[name]] = RAISED_AT
             self._scores[name] = scores
             self._raised[name] = (scores == RAISED_AT) | (self._raised[name] & (scores > 0))
+        self._suspected = self._suspected | {name} if self._scores[name].any() else self._suspected - {name}
 
 
 def _fault(name: str, raised: Mask) -> Fault:

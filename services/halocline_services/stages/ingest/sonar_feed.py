@@ -26,7 +26,7 @@ from halocline_services.stages.ingest.sequencer import Join
 from halocline_services.stages.ingest.sonar_format import Converter, SonarFormat
 
 INDEX_LEAP = 10**6  # past any block that was sent after the checkpoint was made
-COPY_SAMPLES = 512  # transposing more at once falls out of the cache
+COPY_VALUES, FEWEST_COPIED = 2**15, 512  # transposing more at once falls out of the cache
 MAX_BRIDGED_S = 0.51  # in one second; beyond half, stand-ins would mostly imitate each other
 LOSS_MEMORY_S = 12
 INT16_SCALE = np.float32(2.0**-15)
@@ -76,8 +76,9 @@ class SonarFeed:
             self._heading_deg = frame.heading_deg % 360
         time -= (len(samples) - frame.shape[0]) / frame.sample_rate_hz
         used = 0
+        most = max(COPY_VALUES // samples.shape[1], FEWEST_COPIED)
         while used < len(samples):
-            piece = samples[used : used + min(COPY_SAMPLES, converter.window - self._filled)]
+            piece = samples[used : used + min(most, converter.window - self._filled)]
             self._window[:, self._filled : self._filled + len(piece)] = piece.T
             self._filled += len(piece)
             used += len(piece)
@@ -159,8 +160,8 @@ class SonarFeed:
 def _as_given(samples: Floats, health: ChannelHealth) -> dict[str, Any]:
     return {
         "samples": np.ascontiguousarray(samples),
-        "dead_channels": tuple(np.flatnonzero(health.unusable).tolist()),
-        "clipping_channels": tuple(np.flatnonzero(health.clipping).tolist()),
+        "dead_channels": health.unusable_channels,
+        "clipping_channels": health.clipping_channels,
     }
 
 
@@ -176,7 +177,7 @@ def _full_rate(beams: Beams, window: Floats, health: ChannelHealth, converter: C
         "sample_rate_hz": form.sample_rate_hz,
         "samples": samples,
         "layout": Layout(form.kind, form.channels) if form.element_xyz_m else converter.layout,
-        "dead_channels": tuple(np.flatnonzero(health.unusable).tolist()),
-        "clipping_channels": tuple(np.flatnonzero(health.clipping).tolist()),
+        "dead_channels": health.unusable_channels,
+        "clipping_channels": health.clipping_channels,
     }
-    return Sound(**({name: getattr(beams, name) for name in Sound.model_fields} | changes))
+    return Sound(**(vars(beams) | changes))

@@ -1,11 +1,12 @@
 """What is wrong with the channels of a sonar feed, judged from about a second of it."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import fft
 
-from halocline.arrays import Floats, Mask
+from halocline.arrays import Floats, Integers, Mask
 
 MAX_AMPLITUDE = 1e12  # above micropascals and 32-bit counts; a spectrum of more overflows single precision
 MAX_MENDED = 4  # lone bad samples in a second; patching more would splash a loud line across the band
@@ -33,9 +34,21 @@ class ChannelHealth:
     """Far quieter than the rest, as when a cable is cut before the converter."""
     clipping: Mask
 
-    @property
+    @cached_property
     def unusable(self) -> Mask:
         return self.blank | self.stuck
+
+    @cached_property
+    def is_perfect(self) -> bool:
+        return not (self.unusable | self.faint | self.clipping).any()
+
+    @cached_property
+    def unusable_channels(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self.unusable).tolist())
+
+    @cached_property
+    def clipping_channels(self) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self.clipping).tolist())
 
     @property
     def unfit_for_beams(self) -> Mask:
@@ -46,10 +59,10 @@ class ChannelHealth:
 
 def inspect_and_mend(samples: Floats) -> ChannelHealth:
     """Changes `samples`, (channels, samples): lone bad values are interpolated and unusable rows zeroed."""
-    starts = np.linspace(
-        0, samples.shape[1], min(STRETCHES, samples.shape[1] // MIN_STRETCH), False, dtype=int
-    )
+    starts = _stretch_starts(samples.shape[1])
     highs, lows = np.maximum.reduceat(samples, starts, axis=1), np.minimum.reduceat(samples, starts, axis=1)
+    if _are_beyond_suspicion(highs, lows):
+        return _perfect(len(samples))
     for row in np.flatnonzero(~((highs < MAX_AMPLITUDE) & (lows > -MAX_AMPLITUDE)).all(axis=1)):
         _mend(samples[row])
         highs[row], lows[row] = (
@@ -93,6 +106,31 @@ def carry_same_sound(beams: Floats) -> bool:
     delayed = np.minimum(lag, likeness.shape[1] - lag) > 1
     alike = peak > np.where(delayed, SAME_SOUND_DELAYED, SAME_SOUND)
     return bool(np.mean(alike & (peak > CHANCE_SIGMAS / np.sqrt(probes.shape[1]))) >= 0.75)
+
+
+@lru_cache(64)
+def _stretch_starts(length: int) -> Integers:
+    return np.linspace(0, length, min(STRETCHES, length // MIN_STRETCH), False, dtype=int)
+
+
+@lru_cache(64)
+def _perfect(channels: int) -> ChannelHealth:
+    none = np.zeros(channels, bool)
+    none.flags.writeable = False
+    return ChannelHealth(none, none, none, none)
+
+
+def _are_beyond_suspicion(highs: Floats, lows: Floats) -> bool:
+    """As nearly every second is. It takes a quarter of the time of looking for each fault."""
+    extremes = np.concatenate([highs, -lows])
+    extremes.sort(axis=1)
+    top, repeated = extremes[:, -1], extremes[:, -1 - extremes.shape[1] // 8]
+    if not top.max() < MAX_AMPLITUDE or (top == repeated).any() or (highs == lows).any():
+        return False
+    if len(highs) == 1:
+        return True
+    spans = (highs - lows).sum(axis=1, dtype=float)
+    return bool(spans.min() ** 2 > FAINT_POWER * spans.max() ** 2)
 
 
 def _mend(channel: Floats) -> None:
