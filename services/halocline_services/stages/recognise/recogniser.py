@@ -95,7 +95,7 @@ class Recogniser:
         for followed in self._followed.values():
             if followed.label.id == example.label.id:
                 followed.gate.withdrawals, followed.matched_db = 0, None
-                followed.match = named and NameMatch(named.id, "sure", 0.0)
+                followed.match = NameMatch(named.id, "sure", 0.0) if named else None
 
     def news(self, block: Beams) -> SoundsHeard | None:
         active = [followed.label.id for followed in self._followed.values()]
