@@ -17,6 +17,12 @@ class Boat(NamedTuple):
     end_s: float
     hz: float
     amplitude: float = 0.02
+    blade_rate_hz: float = 0.0
+    """Above 0, it also cavitates in this rhythm."""
+
+
+def file_name(start_s):
+    return f"7001.{datetime.fromtimestamp(START + start_s, UTC):%y%m%d%H%M%S}.wav"
 
 
 def write_deployment(folder, starts_s, length_s, boats=(), rate_hz=1000, seed=0, wind_db=0.0):
@@ -30,7 +36,9 @@ def write_deployment(folder, starts_s, length_s, boats=(), rate_hz=1000, seed=0,
             if boat.start_s < time_s[-1] and boat.end_s > time_s[0]:
                 along = 2 * (time_s - boat.start_s) / (boat.end_s - boat.start_s) - 1
                 lines = np.sin(2 * np.pi * boat.hz * time_s) + np.sin(3 * np.pi * boat.hz * time_s)
+                if boat.blade_rate_hz:
+                    rhythm = 1 + 0.6 * np.sin(2 * np.pi * boat.blade_rate_hz * time_s)
+                    lines += 3 * random.standard_normal(len(time_s)) * rhythm * (1 - along**2)
                 sound += boat.amplitude * lines * (abs(along) < 1) / np.hypot(1, 2 * along)
-        name = f"7001.{datetime.fromtimestamp(START + start_s, UTC):%y%m%d%H%M%S}.wav"
-        soundfile.write(folder / name, sound, rate_hz)
+        soundfile.write(folder / file_name(start_s), sound, rate_hz)
     return folder

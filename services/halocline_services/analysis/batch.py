@@ -24,7 +24,7 @@ from halocline_services.analysis.joining import join
 from halocline_services.analysis.offline import Offline
 from halocline_services.analysis.one_feed import Analysis, Request
 from halocline_services.analysis.outcome import FeedOutcome
-from halocline_services.analysis.parts import WHOLE, Part, split
+from halocline_services.analysis.parts import WHOLE, FeedPart, split
 from halocline_services.analysis.report.excerpts import is_drawn_in_excerpts
 from halocline_services.analysis.tally import Tally
 from halocline_services.analysis.whole_site import analyse_site
@@ -84,7 +84,7 @@ class Batch(AbstractContextManager["Batch"]):
             for feed, parts in zip(self._feeds, self._parts, strict=True)
         ]
 
-    def _split(self, feed: Feed, most: int) -> Sequence[tuple[Feed, Part]]:
+    def _split(self, feed: Feed, most: int) -> Sequence[tuple[Feed, FeedPart]]:
         if self._emit or most < 2 or not isinstance(feed, AudioFeed):
             return [(feed, WHOLE)]
         is_drawn_whole = self._request.report and not is_drawn_in_excerpts(feed, self._request.settings)
@@ -126,7 +126,7 @@ def _start_worker(shares_done: MutableSequence[float], abandoned: c_bool) -> Non
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and abandons the work
 
 
-def _analyse(request: Request, index: int, feed: Feed, part: Part, spool: Path | None) -> Tally:
+def _analyse(request: Request, index: int, feed: Feed, part: FeedPart, spool: Path | None) -> Tally:
     def on_progress(share: float) -> None:
         if _abandoned.value:
             raise CancelledError

@@ -21,7 +21,7 @@ from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.logbook import Logbook
 from halocline_services.analysis.offline import ALARMS_ONLY, LONG_FRAME_S, Offline, Results
-from halocline_services.analysis.parts import WHOLE, Part
+from halocline_services.analysis.parts import WHOLE, FeedPart
 from halocline_services.analysis.report.collector import ReportCollector
 from halocline_services.analysis.report.excerpts import DRAWING, is_drawn_in_excerpts
 from halocline_services.analysis.tally import Tally
@@ -46,7 +46,7 @@ class Analysis:
     """Give each of `frames` to `step`, then call `end` and `tally`; or let `run` do it all."""
 
     def __init__(
-        self, feed: Feed, request: Request, emit: Callable[[Event], object], part: Part = WHOLE
+        self, feed: Feed, request: Request, emit: Callable[[Event], object], part: FeedPart = WHOLE
     ) -> None:
         self._feed, self._emit, self._part = feed, emit, part
         self._tables = EmTables(request.tables, feed.sensor) if request.tables and feed.kind == "em" else None

@@ -9,7 +9,7 @@ from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.logbook import Rows
 
 if TYPE_CHECKING:
-    from halocline_services.analysis.report.collector import Pictures
+    from halocline_services.analysis.report.collector import FeedPictures
 
 
 @dataclass
@@ -34,7 +34,7 @@ class FeedOutcome:
     effort: Effort = field(default_factory=Effort)
     resumed_time: float | None = None
     """Where in the data an interrupted run was taken up."""
-    pictures: "Pictures | None" = None
+    pictures: "FeedPictures | None" = None
 
     def falls_short(self, warning: str) -> None:
         self.whole = False

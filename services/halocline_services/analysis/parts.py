@@ -20,7 +20,7 @@ _IN_STEP_S = 240  # every stage's rhythm divides it, so a part's sums cover the 
 
 
 @dataclass(frozen=True)
-class Part:
+class FeedPart:
     number: int = 0
     start: float = -math.inf
     next_start: float = math.inf
@@ -46,10 +46,10 @@ class Part:
         )
 
 
-WHOLE = Part()
+WHOLE = FeedPart()
 
 
-def split(feed: AudioFeed, most: int) -> list[tuple[AudioFeed, Part]]:
+def split(feed: AudioFeed, most: int) -> list[tuple[AudioFeed, FeedPart]]:
     """Into at most so many parts, which take about as long as each other."""
     runs = feed.runs()
     ends_s = list(accumulate(end - start for start, end in runs))
@@ -65,8 +65,8 @@ def split(feed: AudioFeed, most: int) -> list[tuple[AudioFeed, Part]]:
     parts, start = [], -math.inf
     for number in range(count - 1):
         seam_s = (number + 1) * (ends_s[-1] - SETTLE_S) / count
-        part = Part(number, start, time_after(seam_s), time_after(seam_s + SETTLE_S))
+        part = FeedPart(number, start, time_after(seam_s), time_after(seam_s + SETTLE_S))
         end = max(time_after(seam_s + LONGEST_PASSAGE_S), part.settled_time + 2)
         parts.append((feed.between(start, end), part))
         start = part.next_start
-    return [*parts, (feed.between(start, math.inf), Part(count - 1, start))]
+    return [*parts, (feed.between(start, math.inf), FeedPart(count - 1, start))]

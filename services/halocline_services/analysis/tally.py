@@ -9,7 +9,7 @@ from halocline.wire.ingested import SensorStatus
 from halocline_services.analysis.coverage import Coverage, note_service_faults
 from halocline_services.analysis.logbook import Rows
 from halocline_services.analysis.outcome import FeedOutcome
-from halocline_services.analysis.report.collector import Pictures
+from halocline_services.analysis.report.collector import FeedPictures
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Tally:
     notes: list[str]
     left_out: dict[Path, str]
     resumed_time: float | None
-    pictures: Pictures | None
+    pictures: FeedPictures | None
     states: dict[str, State]
     """Of a part, the stages that remember contacts."""
 

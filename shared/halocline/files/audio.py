@@ -15,7 +15,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from halocline.errors import InputError
-from halocline.files.recorders import Stretch, Timing, read_timing
+from halocline.files.recorders import SampleRun, Timing, read_timing
 
 SUFFIXES = {
     *(".wav", ".wave", ".w64", ".rf64", ".bwf", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".npy"),
@@ -53,9 +53,9 @@ class AudioFile:
     timing: Timing = _UNTIMED
 
     @property
-    def stretches(self) -> tuple[Stretch, ...]:
+    def stretches(self) -> tuple[SampleRun, ...]:
         known = self.timing.stretches
-        return (Stretch(0, self.samples, 0.0),) if known is None else known
+        return (SampleRun(0, self.samples, 0.0),) if known is None else known
 
     def blocks(self, size: int, first: int, end: int) -> Iterator[Samples]:
         """(size, channels) each, but for the last. Damage raises InputError where it begins."""

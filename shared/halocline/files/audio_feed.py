@@ -17,7 +17,7 @@ from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.files.audio import AudioFile, Samples
 from halocline.files.feed import Feed, Place, new_stream_id, some_of
-from halocline.files.recorders import Stretch
+from halocline.files.recorders import SampleRun
 from halocline.wire.feeds import Frame, SonarFrame
 
 FRAME_S = 0.125
@@ -54,11 +54,11 @@ class Take:
         return min(file.samples for file in self.files)
 
     @property
-    def stretches(self) -> Iterator[Stretch]:
+    def stretches(self) -> Iterator[SampleRun]:
         samples = self.samples
         for first, count, offset_s in self.files[0].stretches:
             if first < samples:
-                yield Stretch(first, min(count, samples - first), offset_s)
+                yield SampleRun(first, min(count, samples - first), offset_s)
 
     @property
     def span_s(self) -> float:

@@ -20,7 +20,7 @@ from halocline.files.disk import write_atomically
 OWN_FOLDER = ".halocline"
 
 
-class Receipt(BaseModel):
+class OutputReceipt(BaseModel):
     version: Literal[1] = 1
     command: str
     sha256: list[str]
@@ -82,7 +82,7 @@ class Outputs:
                 os.fsync(file.fileno())
             # Checked again, since the user may have saved a file there during a long run.
             digests = [_digest(staged), *self._replaceable_digests(target)]
-            receipt = Receipt(command=self._command, sha256=digests)
+            receipt = OutputReceipt(command=self._command, sha256=digests)
             write_atomically(_receipt_path(target), receipt.model_dump_json().encode())
         for target, staged in written.items():
             staged.replace(target)
@@ -103,9 +103,9 @@ class Outputs:
         raise InputError(f"{path} would be overwritten, and {cause}; move it, or write somewhere else")
 
 
-def read_receipt(path: Path) -> Receipt | None:
+def read_receipt(path: Path) -> OutputReceipt | None:
     with suppress(OSError, ValidationError):
-        return Receipt.model_validate_json(_receipt_path(Path(os.path.realpath(path))).read_bytes())
+        return OutputReceipt.model_validate_json(_receipt_path(Path(os.path.realpath(path))).read_bytes())
     return None
 
 

@@ -26,7 +26,7 @@ _NOT_THEN: State = {"data": None, "detail": "It was not drawn while this target 
 
 
 @dataclass
-class Pictures:
+class FeedPictures:
     sensor: State
     """As in `/api/sensors`, with `start_time`."""
     updates: dict[str, State]
@@ -86,7 +86,7 @@ class ReportCollector:
         if self._draws and self._sensor["kind"] == "sonar" and self._views.is_due(self._sensor["time"]):
             self._poll()
 
-    def finish(self, *, with_samples: bool = True) -> Pictures:
+    def finish(self, *, with_samples: bool = True) -> FeedPictures:
         is_sonar = self._draws and self._sensor["kind"] == "sonar"
         if is_sonar:
             self._poll()
@@ -115,7 +115,9 @@ class ReportCollector:
             self._moments.items(), key=lambda one: (one[1].targets, *one[1].prominence), default=None
         ):
             updates |= {path: update for path, update in by_alarm[busiest[0]].items() if path in updates}
-        return Pictures(self._sensor, updates, by_alarm, self._views.sounds(), self._long_term, self._draws)
+        return FeedPictures(
+            self._sensor, updates, by_alarm, self._views.sounds(), self._long_term, self._draws
+        )
 
     def state(self) -> State:
         return {

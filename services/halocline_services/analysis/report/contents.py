@@ -20,7 +20,7 @@ from halocline.wire.times import iso
 from halocline_services.analysis.effort import HOUR_S, seconds_in
 from halocline_services.analysis.logbook import is_vessel, prominence, unix_s
 from halocline_services.analysis.outcome import FeedOutcome
-from halocline_services.analysis.report.collector import Pictures
+from halocline_services.analysis.report.collector import FeedPictures
 from halocline_services.analysis.report.excerpts import Excerpts
 from halocline_services.analysis.report.sonar_views import MOST_LISTED
 from halocline_services.analysis.tables import vessel_spans
@@ -102,7 +102,7 @@ def _without_folders(given: Iterable[Path]) -> Callable[[str], str]:
     return lambda text: folders.sub("", text).encode(errors="replace").decode()  # a name need not be UTF-8
 
 
-def _sensor(outcome: FeedOutcome, pictures: Pictures, public: Callable[[str], str]) -> State:
+def _sensor(outcome: FeedOutcome, pictures: FeedPictures, public: Callable[[str], str]) -> State:
     """With all that keeps the page from meaning all clear."""
     warnings = [public(text) for text in (outcome.error, *outcome.warnings) if text]
     if len(warnings) > _MOST_WARNINGS:
@@ -147,7 +147,7 @@ def _passages(outcome: FeedOutcome) -> Iterator[Event]:
         yield (alarm or {"notes": [], "source": "replay"}) | passage | state | {"passage": index}
 
 
-def _deployment(outcome: FeedOutcome, pictures: Pictures) -> State | None:
+def _deployment(outcome: FeedOutcome, pictures: FeedPictures) -> State | None:
     effort = outcome.effort
     recorded = np.array(sorted(effort.recorded)).reshape(-1, 2)
     if not len(recorded) or np.ptp(recorded) < _SHORTEST_DEPLOYMENT_S:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from halocline.files.recorders import audiomoth, harp, soundtrap, wave_chunks
-from halocline.files.recorders.timing import Stretch, Timing
+from halocline.files.recorders.timing import SampleRun, Timing
 
-__all__ = ["Stretch", "Timing", "read_timing"]
+__all__ = ["SampleRun", "Timing", "read_timing"]
 
 
 def read_timing(path: Path, samples: int, sample_rate_hz: float, channels: int, comment: str) -> Timing:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halocline.files.recorders.timing import Stretch, Timing
+from halocline.files.recorders.timing import SampleRun, Timing
 from halocline.files.recorders.wave_chunks import Chunks
 
 _RECORDED_AT = re.compile(
@@ -49,7 +49,7 @@ def _start(comment: str) -> datetime | None:
     return None
 
 
-def _recorded(content: mmap.mmap, start: int, samples: int, sample_rate_hz: float) -> Iterator[Stretch]:
+def _recorded(content: mmap.mmap, start: int, samples: int, sample_rate_hz: float) -> Iterator[SampleRun]:
     width = _SAMPLE.itemsize
     position, end, unwritten = start, start + samples * width, 0
     while position < end:
@@ -60,7 +60,7 @@ def _recorded(content: mmap.mmap, start: int, samples: int, sample_rate_hz: floa
         sound_end = zeros - _BITS * width if is_code else zeros
         if _NOT_ZERO.search(content, position, sound_end):
             first = (position - start) // width
-            yield Stretch(first, (sound_end - position) // width, (first + unwritten) / sample_rate_hz)
+            yield SampleRun(first, (sound_end - position) // width, (first + unwritten) / sample_rate_hz)
         if is_code:
             unwritten += _BLOCK * (int((bits > 0) @ 2 ** np.arange(_BITS)) - 1)
         resumes = _NOT_ZERO.search(content, zeros, end)

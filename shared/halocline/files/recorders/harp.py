@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from halocline.errors import InputError
-from halocline.files.recorders.timing import Stretch, Timing
+from halocline.files.recorders.timing import SampleRun, Timing
 from halocline.files.recorders.wave_chunks import Chunks
 
 _HEAD = struct.Struct("<B35xH18x")  # version and the count of raw files
@@ -40,7 +40,7 @@ def _read_table(chunks: Chunks, samples: int, channels: int) -> Timing:
         first = (byte - first_byte) // row_bytes
         if 0 <= first < samples:
             offset_s = (start - starts[0]).total_seconds()
-            stretches.append(Stretch(first, min(length // row_bytes, samples - first), offset_s))
+            stretches.append(SampleRun(first, min(length // row_bytes, samples - first), offset_s))
     untimed = samples - sum(stretch.samples for stretch in stretches)
     if untimed / rate_hz >= 1:
         raise ValueError(f"{untimed / rate_hz:.0f} s of sound are in none of its rows")

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from halocline.files.recorders.timing import Stretch, Timing
+from halocline.files.recorders.timing import SampleRun, Timing
 
 _START = re.compile(r'SamplingStartTimeUTC="(\d{4}-[^"]*)"')  # older hosts use the PC's own date format
 _START_FRACTION = re.compile(r'SamplingStartTimeSubS="(\d{1,6}) ?us"')
@@ -28,9 +28,9 @@ def timing(path: Path, samples: int, sample_rate_hz: float) -> Timing | None:
             first, filled_s = first + int(zeros), filled_s + int(zeros) / sample_rate_hz
             continue
         end = min(max(int(at_sample), first), samples)
-        stretches.append(Stretch(first, end - first, first / sample_rate_hz + dropped_s - filled_s))
+        stretches.append(SampleRun(first, end - first, first / sample_rate_hz + dropped_s - filled_s))
         first, dropped_s = end, dropped_s + int(gap_us) / 1e6
-    stretches.append(Stretch(first, samples - first, first / sample_rate_hz + dropped_s - filled_s))
+    stretches.append(SampleRun(first, samples - first, first / sample_rate_hz + dropped_s - filled_s))
     unplaced_s = int(total[1]) / 1e6 - dropped_s if (total := _ALL_DROPOUTS.search(text)) else 0.0
     doubt = (
         "its log counts over a second of dropped samples without saying where, so later times may be early"

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 
-class Stretch(NamedTuple):
+class SampleRun(NamedTuple):
     """Samples of a file that were recorded without a break."""
 
     first: int
@@ -21,7 +21,7 @@ class Timing:
     source: str = ""
     """Where that stands, for messages."""
     outranks_name: bool = False
-    stretches: tuple[Stretch, ...] | None = None
+    stretches: tuple[SampleRun, ...] | None = None
     """None if the whole file is one."""
     sample_rate_hz: float | None = None
     """If the WAV header's is only nominal."""
