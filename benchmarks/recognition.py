@@ -55,8 +55,8 @@ def alarm_rows(listen, suffix: str) -> None:
         row(f"recordings of {words} that alarm{suffix}", goal, measured, listed)
 
 
-def ship_row(measure: str, goal: str, ships: list[chain.Heard]) -> None:
-    lost = sum(bool(one.contacts) and not one.alarmed for one in ships)
+def ship_row(measure: str, goal: str, ships: list[chain.ClipResult]) -> None:
+    lost = sum(not one.alarmed and any(last.sound_class != "hum" for last in one.last) for one in ships)
     late = sum(bool(one.late_s) for one in ships)
     measured = f"{rate(one.alarmed for one in ships)}; {lost} held back, {late} delayed"
     row(measure, goal, measured, (one.name for one in ships if not one.alarmed or one.late_s))

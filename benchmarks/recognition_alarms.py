@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from benchmarks.recognition_clips import RATE_HZ, Clip, clips, mixed
+from benchmarks.recognition_clips import RATE_HZ, LabelledClip, clips, mixed
 from benchmarks.recognition_fit import fit
 from halocline.arrays import Floats
 from halocline.sonar.signatures.classifier import MODEL
@@ -20,7 +20,7 @@ QUIET_S, QUIET_DB = 40, 15
 UNDER_DB = 0
 
 
-class Heard(NamedTuple):
+class ClipResult(NamedTuple):
     name: str
     contacts: list[SonarContact]
     """Each contact in each second."""
@@ -49,7 +49,7 @@ def without(*sites: str) -> Iterator[None]:
             getattr(MODEL, name)[:] = part
 
 
-def hear(name: str, samples: Floats, rate_hz: int, *sites: str) -> Heard:
+def hear(name: str, samples: Floats, rate_hz: int, *sites: str) -> ClipResult:
     offline, seconds, alarmed = Offline("clip", Settings(), ("ingest", "detect")), [], False
     with without(*sites):
         for second, part in enumerate(samples[: len(samples) // rate_hz * rate_hz].reshape(-1, rate_hz, 1)):
@@ -61,23 +61,36 @@ def hear(name: str, samples: Floats, rate_hz: int, *sites: str) -> Heard:
     contacts = [contact for held in seconds for contact in held]
     late_s = next((at for at, held in enumerate(seconds) if not all(one.held_back for one in held)), None)
     last = list({one.contact_id: one for one in contacts}.values())
-    return Heard(name, contacts, last, alarmed, any(not one.held_back for one in held_last), late_s)
+    return ClipResult(name, contacts, last, alarmed, any(not one.held_back for one in held_last), late_s)
 
 
-def as_recorded(clip: Clip) -> Heard:
+def as_recorded(clip: LabelledClip) -> ClipResult:
     return hear(clip.name, clip.samples, clip.rate_hz, clip.site)
 
 
-def after_quiet(clip: Clip) -> Heard:
-    """Most clips begin in the middle of their sound. This gives each an onset, as a deployment does."""
-    noise = np.random.default_rng(0).normal(size=QUIET_S * clip.rate_hz + len(clip.samples))
-    sea = signal.lfilter([1], [1, -np.exp(-2 * np.pi * 100 / clip.rate_hz)], noise)
+def after_quiet(clip: LabelledClip) -> ClipResult:
+    return hear(clip.name, with_an_onset(clip), clip.rate_hz, clip.site)
+
+
+def with_an_onset(clip: LabelledClip) -> Floats:
+    """Most clips begin in the middle of their sound, so this puts simulated sea before each.
+
+    Before calls, that is as loud as the sea between them. Before any other sound, it is 15 dB quieter.
+    """
+    rate_hz, before = clip.rate_hz, QUIET_S * clip.rate_hz
+    noise = np.random.default_rng(0).normal(size=before + len(clip.samples))
+    if clip.label == "animal":
+        hz, _, power = signal.spectrogram(clip.samples, rate_hz, "hann", rate_hz // 8)
+        density = np.quantile(power, 0.3, axis=1) / -np.log(0.7)  # of steady noise, its mean
+        shape = np.interp(np.fft.rfftfreq(before, 1 / rate_hz), hz, np.sqrt(density * rate_hz / 2))
+        return np.concatenate([np.fft.irfft(np.fft.rfft(noise[:before]) * shape), clip.samples], dtype="f4")
+    sea = signal.lfilter([1], [1, -np.exp(-2 * np.pi * 100 / rate_hz)], noise)
     sea *= clip.samples.std() / sea.std() / 10 ** (QUIET_DB / 20)
-    sea[-len(clip.samples) :] += clip.samples
-    return hear(clip.name, sea.astype(np.float32), clip.rate_hz, clip.site)
+    sea[before:] += clip.samples
+    return sea.astype(np.float32)
 
 
-def under(pattern: str) -> Iterator[Heard]:
+def under(pattern: str) -> Iterator[ClipResult]:
     """Each ship comes into a clip that is as loud as it is. Only an alarm that is active then counts."""
     cover = next(clip for clip in clips() if pattern in clip.name)
     for ship in (clip for clip in clips() if clip.label == "vessel" and clip.seconds >= 10):

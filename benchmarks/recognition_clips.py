@@ -20,7 +20,7 @@ SNR_BAND_HZ = (32, 1900)
 
 
 @dataclass(frozen=True, eq=False)
-class Clip:
+class LabelledClip:
     name: str
     label: str
     """vessel, animal, weather, other or hum: model-labelled, from the publisher's label."""
@@ -40,7 +40,7 @@ class Clip:
 
 
 @cache
-def clips() -> list[Clip]:
+def clips() -> list[LabelledClip]:
     patterns = ("labelled/*/*", "ships/*", "ambient/*", "long/pibuoy*")
     found = [_read(path) for pattern in patterns for path in sorted(DATA.glob(pattern))]
     if not found:
@@ -56,7 +56,7 @@ def mixed(sound: Floats, noise: Floats, snr_db: float) -> Floats:
     return np.asarray(sound + noise * (ratio / 10 ** (snr_db / 20)), np.float32)
 
 
-def _read(path: Path) -> Clip:
+def _read(path: Path) -> LabelledClip:
     with soundfile.SoundFile(path) as file:
         samples, rate_hz = file.read(LONGEST_S * file.samplerate, "float32"), file.samplerate
     if rate_hz > RATE_HZ:
@@ -65,4 +65,4 @@ def _read(path: Path) -> Clip:
     if label == "ambient":
         label = "weather" if re.search("wind|rain", path.name) else "animal"
     name = re.sub(r"SanctSound_|_ffmpeg-clean", "", path.stem)
-    return Clip(name, label, re.split("[_-]", name)[0], samples, rate_hz)
+    return LabelledClip(name, label, re.split("[_-]", name)[0], samples, rate_hz)

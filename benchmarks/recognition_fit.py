@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.recognition_clips import RATE_HZ, Clip, clips, mixed
+from benchmarks.recognition_clips import RATE_HZ, LabelledClip, clips, mixed
 from halocline.arrays import Floats
 from halocline.sonar.signatures import fitted
 from halocline.sonar.signatures.classifier import SOURCES, SoundModel
@@ -23,7 +23,7 @@ SHORT_S = 5  # a loud contact is raised after about this long, and many clips ar
 
 
 class Example(NamedTuple):
-    clip: Clip
+    clip: LabelledClip
     sites: frozenset[str]
     traits: Floats
     weight: float

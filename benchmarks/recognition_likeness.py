@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 from sklearn.decomposition import PCA
 
-from benchmarks.recognition_clips import RATE_HZ, Clip, clips, mixed
+from benchmarks.recognition_clips import RATE_HZ, LabelledClip, clips, mixed
 from benchmarks.recognition_fit import fit
 from halocline.arrays import Floats
 from halocline.sonar.signatures import Catalogue, Signature
@@ -23,7 +23,7 @@ ROUNDS = 6
 NEIGHBOURS = 5
 
 
-def vessels() -> list[Clip]:
+def vessels() -> list[LabelledClip]:
     return [clip for clip in clips() if clip.label == "vessel"]
 
 

@@ -1,5 +1,6 @@
 """Nothing is held back unless all of it is explained."""
 
+import numpy as np
 import pytest
 from scipy import signal
 
@@ -65,3 +66,12 @@ def test_a_generator_that_arrives_is_no_hum_even_on_the_grid(lines_hz):
 
 def test_a_hiss_with_a_bearing_is_no_weather():
     assert set(classes(RAIN, Claim(broadband_hz=(2000, 7000)), directional=True)) <= {"vessel", "unknown"}
+
+
+def test_an_unsteady_sound_that_has_only_just_begun_is_no_call():
+    time_s = np.arange(FOR_S * RATE_HZ) / RATE_HZ
+    surging = signal.sosfilt(
+        signal.butter(4, (150, 600), "band", fs=RATE_HZ, output="sos"), sea(FOR_S, 6, RATE_HZ)
+    )
+    surging *= 20 * (time_s > 4) * (1.3 + np.sin(2 * np.pi * time_s / 3))
+    assert set(classes(surging, Claim(broadband_hz=(150, 600)))) <= {"vessel", "unknown"}

@@ -33,6 +33,7 @@ _USABLE_SHARE = 0.47  # of the sample rate; above it, anti-alias filters shape t
 _CLIP = 3.0  # times a bin's median: calls and knocks then add little, and steady noise loses an eighth
 _SCATTER = 1.15  # of ln(clipped mean) in noise, times the root of the number of frames
 _WANDERING = 3  # a line that wanders over a few hertz stands this much less above its own feet
+_BEGUN_DB = 6.0  # under its peak, a band's sound has begun
 _FLOOR_HZ, _SPREAD_HZ = 33, 128
 _PULSE_FRAMES_PER_S, _PULSE_EDGES = 32, np.array([3, 8, 20, 50, 120, 235])
 _TINY = 1e-18  # against a peak of 1
@@ -52,7 +53,7 @@ class Stretch:
     bands_db: Floats
     """The median level in each of the bands; NaN above the feed's band."""
     quiet_db: Floats
-    """The same in the quietest fifth of the time."""
+    """The same in the quietest fifth of the time, unless it has since risen and stayed up."""
     swing_db: Floats
     """How far each band's level rises and falls, beyond what steady noise does. A mere onset has none."""
     rhythm: Floats
@@ -167,6 +168,10 @@ def _band_levels(power: Floats) -> Floats:
     fall_db = (np.maximum.accumulate(levels_db) - levels_db).max(axis=0) - 3 * noise_db
     table = np.full((3, len(BAND_EDGES_HZ) - 1), np.nan)
     table[:2, : len(widths)] = np.sort(levels_db, axis=0)[[len(power) // 2, len(power) // 5]]
+    begun = np.maximum.accumulate(levels_db) > levels_db.max(axis=0) - _BEGUN_DB
+    table[1, : len(widths)] = np.maximum(
+        table[1, : len(widths)], levels_db.min(0, initial=np.inf, where=begun)
+    )
     table[2, : len(widths)] = np.clip(fall_db / 2, 0, deviation_db)
     return table
 

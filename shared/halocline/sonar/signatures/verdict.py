@@ -154,8 +154,10 @@ def _only_calls(claim: Claim, life: Stretch, now: Stretch, background: Stretch |
     own = _own_bands(claim, now)
     if background is None or not own.any() or (claim.directional and claim.snr_db < _LOUD_DB):
         return False
-    steady_rise_db = (now.quiet_db - background.quiet_db)[own].mean()
-    return bool(life.swing_db[own].max() >= _CALL_SWING_DB and steady_rise_db < _RISEN_DB)
+    steady_rise_db = (now.quiet_db - background.quiet_db)[own]
+    in_any_octave_db = np.convolve(steady_rise_db, np.ones(2) / 2).max()  # a boat may fill only one
+    quiet = steady_rise_db.mean() < _RISEN_DB and in_any_octave_db < DB * _DOUBLED
+    return bool(quiet and life.swing_db[own].max() >= _CALL_SWING_DB)
 
 
 def _weather(claim: Claim, now: Stretch, background: Stretch | None, chances: Floats) -> str | None:
