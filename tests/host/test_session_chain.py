@@ -9,6 +9,7 @@ import pytest
 from halocline.stages import Arrival, Checkpoint, Tick
 from halocline.wire.findings import Confirmation, Findings
 from halocline.wire.ingested import FEED_ENDED, FEED_REPLACED
+from halocline.wire.queries import Answer, Query
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
 from halocline_services.host import session_chain
@@ -53,6 +54,12 @@ class Installation:
             self.events += self.book.commit()
         assert not any(counters.errors for counters in self.counters.values())
 
+    def ask(self, name, **parameters):
+        query = Query(sensor="pier", service="detect", name=name, parameters=parameters)
+        return next(
+            said.data for _, said in self.chain.deliver(query.channel, query) if isinstance(said, Answer)
+        )
+
     def lives(self, kind="sonar_contact"):
         told = [one for one in self.events if one["kind"] == kind and one["event"] in ("raised", "cleared")]
         return [(one["event"], one["source"], one["reason"]) for one in told]
@@ -96,6 +103,16 @@ def test_a_feed_that_ends_clears_its_alarms_and_leaves_memory_but_keeps_its_pict
     assert "halocline/state/pier/maps/contacts" in [picture.topic for picture in site.chain.kept_pictures()]
     site.play(16, vessel(9), source="replay")
     assert site.lives()[2:] == [("raised", "replay", None)]
+
+
+@pytest.mark.parametrize("source", ["replay", "live"])
+def test_an_operators_names_outlast_the_stream_on_which_they_were_given(site, source):
+    site.play(25, vessel(9), source="replay")
+    [alarm] = site.book.active()
+    site.ask("name", contact=alarm.details.contact_id, name="tug")
+    site.wait(10)
+    site.play(2, source=source)
+    assert [named["name"] for named in site.ask("names")["names"]] == ["tug"]
 
 
 def test_a_dead_sensor_keeps_its_alarms_and_writes_nothing_more(site):

@@ -5,7 +5,7 @@ import signal
 
 import psutil
 
-from benchmarks.chaos import run_chaos
+from benchmarks.chaos.run import TROUBLES, run_chaos
 from halocline.wire.findings import Findings
 from halocline.wire.status import ServiceStatus
 from halocline_simulators.sonar import frames
@@ -19,10 +19,11 @@ def child(up, name):
     return psutil.Process(int(re.findall(rf"started {name} .*pid=(\d+)", up.output())[-1]))
 
 
-def test_random_kills_lose_and_repeat_nothing(rig):
-    outcome = run_chaos(rig, victims=["alarms", "broker", "detect", "ingest", "gateway"])
+def test_chaos_loses_no_event_and_no_sound(rig):
+    outcome = run_chaos(rig, kills=14, layout="up" if rig.broker_kind == "embedded" else "services")
     assert outcome.failures == dict.fromkeys(outcome.failures, 0)
-    assert outcome.events > 10
+    assert all(outcome.counts[trouble] for trouble in TROUBLES)
+    assert outcome.counts["events stored"] > 10
 
 
 def test_a_contact_that_came_and_went_with_alarms_down_and_the_detector_killed_arrives(embedded_rig):

@@ -92,7 +92,8 @@ def test_run_refuses_bad_arguments_in_one_line(arguments, cause):
 def decisions(events):
     keys = ("event", "time", "beam", "tonals_hz", "snr_db")
     contacts = [event for event in events if event["kind"] == "sonar_contact"]
-    return [[event[key] for key in keys] for event in contacts if event["event"] in ("raised", "cleared")]
+    decided = [event for event in contacts if event["event"] in ("raised", "cleared") and not event["reason"]]
+    return [[event[key] for key in keys] for event in decided]
 
 
 @pytest.mark.parametrize("one_process_each", [False, True])

@@ -131,7 +131,7 @@ class SessionChain(LiveChain):
             elif source == "live" and waiting.path.exists():
                 new.restore(waiting.read())
             if isinstance(new, Ledger) and isinstance(old, Ledger):
-                new.take_over(old)
+                new.take_over(old, same_source=source == place.source)
         place.session, place.source = self._newest[0] if self._newest else None, source
         yield Checkpoint()
 

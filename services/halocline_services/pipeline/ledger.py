@@ -68,8 +68,10 @@ class Ledger:
         # Stored first, so that a restart can neither lose a finding nor give it a second key.
         return [Checkpoint(), *self._publish()] if changed else self._publish()
 
-    def take_over(self, other: "Ledger") -> None:
-        """What an earlier stage's ledger still owes the alarm service."""
+    def take_over(self, other: "Ledger", *, same_source: bool) -> None:
+        """What an earlier stage's ledger still owes the alarm service, and what its stage hands down."""
+        if inherit := getattr(self.stage, "inherit", None):
+            inherit(other.stage, same_source=same_source)
         self._ended, self._newest = self._ended | other._ended, other._newest
 
     def state(self) -> State:

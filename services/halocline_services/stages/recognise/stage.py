@@ -73,6 +73,14 @@ class RecogniseStage:
         except Exception as error:
             self._fail(error)
 
+    def inherit(self, earlier: "RecogniseStage", *, same_source: bool) -> None:
+        """For a new stream under this id. Names always stay, and contacts stay with their source."""
+        if same_source:
+            self._memory = earlier._memory
+            self._recogniser = self._new_recogniser()
+        else:
+            self._memory.take(earlier._memory.exported())
+
     def _recognised(self, block: Beams, report: Report) -> Report:
         was_alarming = {key for key, contact in self._described.items() if not contact.held_back}
         self._described = {key: one for key, one in report.found.items() if isinstance(one, SonarContact)}
