@@ -25,14 +25,14 @@ with (
     nullcontext(options.keep.resolve()) if options.keep else tempfile.TemporaryDirectory() as folder,
     Rig(folder, options.broker) as rig,
 ):
-    outcome = run_chaos(rig, options.kills, options.layout, options.seed)
+    audit = run_chaos(rig, options.kills, options.layout, options.seed)
 table = Table("measure", "count")
-kills = {"kills": outcome.kills.total()} | {
-    f"  of {name}": count for name, count in sorted(outcome.kills.items())
+kills = {"kills": audit.kills.total()} | {
+    f"  of {name}": count for name, count in sorted(audit.kills.items())
 }
-for section in kills, outcome.counts, outcome.failures:
+for section in kills, audit.counts, audit.failures:
     for name, count in section.items():
         table.add_row(name, f"{count:g}")
     table.add_section()
 Console().print(table)
-raise SystemExit(any(outcome.failures.values()))
+raise SystemExit(any(audit.failures.values()))

@@ -23,14 +23,14 @@ LONGEST_LAG_S = 8.0  # a round waits until no older sound is unjudged
 
 
 @dataclass
-class Outcome:
+class Audit:
     counts: Counter[str] = field(default_factory=Counter)
     kills: Counter[str] = field(default_factory=Counter)
     failures: dict[str, float] = field(default_factory=dict)
 
 
-def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Outcome:
-    chance, outcome, notes = random.Random(seed), Outcome(), []
+def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Audit:
+    chance, audit, notes = random.Random(seed), Audit(), []
     world = World(rig.folder, rig.broker_url)
     victims = Victims(rig, layout, world.environment)
     topic = rig.subscribe()
@@ -40,13 +40,13 @@ def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Outcome:
         acknowledged, shelved = wait_until(lambda: len(ids := _staying(topic.events())) == 2 and ids)
         wait_until(lambda: rig.http.post(f"/api/alarms/{acknowledged}/acknowledge").is_success)
         wait_until(lambda: rig.http.post(f"/api/alarms/{shelved}/shelve", json={"seconds": DAY_S}).is_success)
-        while outcome.kills.total() < kills:
+        while audit.kills.total() < kills:
             notes += _note(rig)
-            outcome.counts[_trouble(world, outcome.counts, chance)] += 1
-            outcome.counts["rounds"] += 1
+            audit.counts[_trouble(world, audit.counts, chance)] += 1
+            audit.counts["rounds"] += 1
             for victim in chance.choices(list(victims.weights), list(victims.weights.values()), k=6):
                 time.sleep(chance.uniform(0, 0.4))
-                outcome.kills[victim] += outcome.kills.total() < kills and victims.kill(victim)
+                audit.kills[victim] += audit.kills.total() < kills and victims.kill(victim)
             victims.revive()
             wait_until(lambda: rig.http.get("/api/alarms/log", timeout=1).is_success, what="the gateway")
             _await_judgement(world, len(world.sent) - round(LONGEST_LAG_S / FRAME_S))
@@ -69,13 +69,13 @@ def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Outcome:
         [one for one in all_ if one["sequence"] <= max(stored)] for all_ in (topic.events(), world.posted)
     )
     first_posts = list(dict.fromkeys(event["sequence"] for event in posted))
-    outcome.counts += {
+    audit.counts += {
         "events stored": len(history),
         "seconds of sound": round(len(sent) * FRAME_S),
         "repeats on the topic (at least once)": len(on_topic) - len({one["sequence"] for one in on_topic}),
         "repeats at the webhook (at least once)": len(posted) - len(first_posts),
     }
-    outcome.failures = {
+    audit.failures = {
         "events lost from the history": max(stored) - len(stored),
         "events stored twice": len(history) - len(stored) + _lives_repeated(history),
         "events sent out but not stored": sum(
@@ -94,7 +94,7 @@ def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Outcome:
         + _states_lost(history, acknowledged, shelved),
         "tracebacks": victims.tracebacks(),
     }
-    return outcome
+    return audit
 
 
 def _trouble(world: World, counts: Counter[str], chance: random.Random) -> str:

@@ -9,6 +9,7 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import orjson
 import pytest
 
 from halocline.errors import InputError
@@ -19,7 +20,7 @@ from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History
 from halocline_services.alarms.history_file import Seal, open_history
-from halocline_services.alarms.outbox import Outbox
+from halocline_services.alarms.outbox import WebhookOutbox
 from halocline_services.alarms.retention import Retention
 from halocline_services.host.troubles import Troubles
 from tests.alarms.findings import report
@@ -119,13 +120,72 @@ def test_evidence_gives_way_in_the_order_stored_after_the_clock_went_back(tmp_pa
 def test_what_the_webhook_is_owed_outlives_restarts_and_holds_up_no_pruning():
     history = History(":memory:")
     pass_by(history, "before the webhook")
-    outbox = Outbox(history, in_use=True)
+    outbox = WebhookOutbox(history, in_use=True)
     owed = pass_by(history, "a")
     outbox.collect()
     history.prune(0, outbox.collected, quota_bytes=0)
     assert sequences(history) == []
-    Outbox(history, in_use=False).collect()
-    assert Outbox(history, in_use=True).owed(10) == owed
+    WebhookOutbox(history, in_use=False).collect()
+    assert WebhookOutbox(history, in_use=True).owed(10) == owed
+
+
+def two_sensors_for(history, seconds):
+    book, events = AlarmBook(history), []
+    for second in range(0, seconds, 4):
+        for sensor in "bow", "stern":
+            visit = {f"{sensor} {second // 100}": 20 + second / 1000}
+            book.take(report(NOW + second, {sensor: 7 + second / 999} | visit, sensor=sensor), NOW + second)
+        events += book.commit()
+    return events
+
+
+def pack_all(history):
+    for _ in range(3):
+        history.pack(history.mark("sequence"))
+    history.commit()
+
+
+def test_packed_updates_read_back_unchanged_from_any_place_and_prune_without_a_hole():
+    history = History(":memory:")
+    events = two_sensors_for(history, 400)
+    pack_all(history)
+    events += two_sensors_for(history, 100)
+    assert history.mark("packed") > 256
+    assert orjson.dumps(history.events(0, 10_000)) == orjson.dumps(events)
+    for after in (1, 255, history.mark("packed") - 3, len(events) - 5):
+        assert history.events(after, 50) == events[after : after + 50]
+        assert history.events(after, 50, "bow") == [e for e in events[after:] if e["sensor"] == "bow"][:50]
+    history.prune(100, 10**9, 1e9)
+    assert history.events(0, 10_000) == events[100:]
+
+
+def test_a_damaged_pack_costs_only_some_updates_of_one_sensor(tmp_path):
+    with closing(History(path := tmp_path / "alarms.sqlite")) as history:
+        events = two_sensors_for(history, 400)
+        pack_all(history)
+    change(path, "UPDATE packed_updates SET updates = substr(updates, 1, 99) WHERE sensor = 'bow'")
+    with closing(History(path)) as history:
+        assert history.events(0, 1000) == [
+            e for e in events if (e["sensor"], e["event"]) != ("bow", "updated")
+        ]
+        assert history.damaged
+
+
+def test_a_history_of_format_1_is_packed_in_place_into_a_fraction_of_its_room(tmp_path):
+    change(path := tmp_path / "alarms.sqlite", RELEASED.read_text())
+    with closing(sqlite3.connect(path)) as released, released:
+        first = orjson.loads(released.execute("SELECT event FROM events").fetchone()[0])
+        updates = [first | {"sequence": at, "event": "updated", "beam": at / 100} for at in range(5, 5000)]
+        rows = [(event["sequence"], "bow", NOW, orjson.dumps(event)) for event in updates]
+        released.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+        released.execute("UPDATE marks SET value = 4999 WHERE name = 'sequence'")
+        assert released.execute("PRAGMA user_version").fetchone() == (1,)
+    size = path.stat().st_size
+    with running(tmp_path) as history:
+        pack_all(history)
+        assert history.events(4, 2500) + history.events(2504, 2500) == updates
+    change(path, "VACUUM")
+    assert path.stat().st_size < size / 15
 
 
 def test_a_history_of_the_first_release_opens_whole_and_its_webhook_is_still_owed(tmp_path):
@@ -139,7 +199,7 @@ def test_a_history_of_the_first_release_opens_whole_and_its_webhook_is_still_owe
             ("bow-1-0a1b", "tug")
         ]
         assert (len(history.alarms(10)), history.damaged) == (2, {})
-        outbox = Outbox(history, in_use=True)
+        outbox = WebhookOutbox(history, in_use=True)
         outbox.collect()
         assert outbox.owed(10) == events
 

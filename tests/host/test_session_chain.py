@@ -54,7 +54,7 @@ class Installation:
             self.events += self.book.commit()
         assert not any(counters.errors for counters in self.counters.values())
 
-    def ask(self, name, **parameters):
+    def ask(self, name, /, **parameters):
         query = Query(sensor="pier", service="detect", name=name, parameters=parameters)
         return next(
             said.data for _, said in self.chain.deliver(query.channel, query) if isinstance(said, Answer)

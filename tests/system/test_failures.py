@@ -20,10 +20,10 @@ def child(up, name):
 
 
 def test_chaos_loses_no_event_and_no_sound(rig):
-    outcome = run_chaos(rig, kills=14, layout="up" if rig.broker_kind == "embedded" else "services")
-    assert outcome.failures == dict.fromkeys(outcome.failures, 0)
-    assert all(outcome.counts[trouble] for trouble in TROUBLES)
-    assert outcome.counts["events stored"] > 10
+    audit = run_chaos(rig, kills=14, layout="up" if rig.broker_kind == "embedded" else "services")
+    assert audit.failures == dict.fromkeys(audit.failures, 0)
+    assert all(audit.counts[trouble] for trouble in TROUBLES)
+    assert audit.counts["events stored"] > 10
 
 
 def test_a_contact_that_came_and_went_with_alarms_down_and_the_detector_killed_arrives(embedded_rig):

@@ -1,11 +1,14 @@
 """The durable record of alarms and their events, in SQLite."""
 
+import heapq
 import secrets
 import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
+from itertools import starmap
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +18,12 @@ from pydantic import ValidationError
 from halocline.errors import InputError
 from halocline.wire.alarm_events import AlarmLog, Event, EventName
 from halocline.wire.alarm_search import AlarmSearch
+from halocline_services.alarms import packed_updates
 from halocline_services.alarms.alarm import Alarm
 from halocline_services.alarms.search import SearchIndex
 
-FORMAT = 1
-_SCHEMA = f"""
+FORMAT = 2
+_FORMAT_1 = """
 BEGIN;
 CREATE TABLE marks (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE events (sequence INTEGER PRIMARY KEY, sensor TEXT, stored_at REAL, event BLOB);
@@ -33,18 +37,23 @@ CREATE INDEX alarms_by_kind ON alarms (kind);
 CREATE INDEX alarms_by_age ON alarms (active, stored_at);
 CREATE TABLE keys (key TEXT PRIMARY KEY, id TEXT REFERENCES alarms (id) ON DELETE CASCADE) WITHOUT ROWID;
 CREATE INDEX keys_by_alarm ON keys (id);
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = 1;
 COMMIT;
 """
-# Release 0.1.0 made the file without these, and ignores them.
-_ADDED_TABLES = """
+_FROM_1_TO_2 = f"""
+BEGIN;
 CREATE TABLE IF NOT EXISTS outbox (sequence INTEGER PRIMARY KEY, event BLOB);
 CREATE TABLE IF NOT EXISTS ages (sequence INTEGER PRIMARY KEY, running_ms INTEGER);
+{packed_updates.SCHEMA}
+PRAGMA user_version = 2;
+COMMIT;
 """
 _EVENT_KEYS = {"id", "sequence", "log_id", "event", "kind", "sensor", "source", "active", "raised_time"}
 _SHARING_NEEDS_BYTES = 2**20
 _PAGE_BYTES = 4 * 2**20  # an answer has to fit in one MQTT message, whatever notes its events carry
 _PRUNED_AT_ONCE = 2000  # a few milliseconds of work
+_SPAN = 256, 4096  # events packed at once: at least, and at most, which takes under a tenth of a second
+_SPAN_FOR_EACH_ALARM = 32  # fewer updates of one alarm compress poorly
 
 
 class History:
@@ -65,13 +74,13 @@ class History:
             ):
                 self._db.execute(f"PRAGMA {pragma}")
             version = self._value("PRAGMA user_version")
-            if version == 0:
-                self._db.executescript(_SCHEMA)
-            elif version != FORMAT:
+            if version not in range(FORMAT + 1):
                 raise InputError(
                     f"{path} has format {version}, from a newer Halocline; this one reads {FORMAT}"
                 )
-            self._db.executescript(_ADDED_TABLES)
+            for step in (_FORMAT_1, _FROM_1_TO_2)[version:]:
+                self._db.executescript(step)
+            self._packed = packed_updates.PackedUpdates(self._db, self._note_damage)
             self.index = SearchIndex(self._db)
             self._db.execute(
                 "INSERT OR IGNORE INTO marks VALUES ('log_id', ?)", [log_id or secrets.token_hex(8)]
@@ -185,7 +194,8 @@ class History:
             f"SELECT sequence, CAST(event AS BLOB) FROM events WHERE sequence > :after {only} ORDER BY 1",
             {"after": after, "sensor": sensor},
         )
-        return self._event_page(rows, limit)
+        with closing(rows), closing(self._packed.after(max(after, self.mark("pruned")), sensor)) as packed:
+            return self._event_page(heapq.merge(rows, packed, key=itemgetter(0)), limit)
 
     def alarms(self, limit: int, search: AlarmSearch | None = None, before: int | None = None) -> list[Event]:
         """Each alarm's newest event, the last raised first."""
@@ -204,7 +214,8 @@ class History:
 
     def owed(self, after: int, limit: int) -> list[Event]:
         query = "SELECT sequence, CAST(event AS BLOB) FROM outbox WHERE sequence > ? ORDER BY 1"
-        return self._event_page(self._db.execute(query, [after]), limit)
+        with closing(self._db.execute(query, [after])) as rows:
+            return self._event_page(rows, limit)
 
     def settle(self, up_to_sequence: int) -> None:
         self._db.execute("DELETE FROM outbox WHERE sequence <= ?", [up_to_sequence])
@@ -221,6 +232,22 @@ class History:
         self._db.execute("DELETE FROM ages WHERE sequence < ?", [sequence])
         return sequence
 
+    def pack(self, up_to_sequence: int) -> None:
+        """Compresses one span of `updated` events, if enough have gathered. Others keep their own rows."""
+        start = max(self.mark("packed"), self.mark("pruned"))
+        if up_to_sequence - start < _SPAN[0]:
+            return
+        active = self._value("SELECT count(*) FROM alarms WHERE active = 1")
+        end = min(up_to_sequence, start + _SPAN[1])
+        if end - start < min(active * _SPAN_FOR_EACH_ALARM, _SPAN[1]):
+            return
+        query = "SELECT sequence, CAST(event AS BLOB) FROM events WHERE sequence > ? AND sequence <= ?"
+        events = filter(None, starmap(self._numbered_event, self._db.execute(query, [start, end])))
+        updates = [event for event in events if event["event"] == "updated"]
+        self._packed.add(end, updates)
+        self._db.executemany("DELETE FROM events WHERE sequence = ?", ([one["sequence"]] for one in updates))
+        self.set_mark("packed", end)
+
     def prune(self, expired: float, up_to_sequence: int, quota_bytes: float) -> None:
         """Forgets some of the events up to the sequence `expired`, and the alarms that they ended.
 
@@ -235,6 +262,7 @@ class History:
         )
         if pruned > start:
             self._db.execute("DELETE FROM events WHERE sequence <= ?", [pruned])
+            self._packed.forget(int(pruned))
             self.set_mark("pruned", int(pruned))
         self._db.execute(
             "DELETE FROM alarms WHERE raised_sequence <= :expired AND +active = 0 AND iif("
@@ -243,9 +271,8 @@ class History:
             {"expired": min(expired, self.mark("pruned"))},
         )
 
-    def _event_page(self, rows: sqlite3.Cursor, limit: int) -> list[Event]:
-        with closing(rows):
-            return [event for _, event in _page(rows, limit, self._numbered_event)]
+    def _event_page(self, rows: Iterable[tuple[int, bytes]], limit: int) -> list[Event]:
+        return [event for _, event in _page(rows, limit, self._numbered_event)]
 
     def _alarm_page(self, found: sqlite3.Cursor, limit: int) -> list[Event]:
         query = "SELECT CAST(event AS BLOB) FROM alarms WHERE raised_sequence = ?"

@@ -7,7 +7,7 @@ from halocline_services.alarms.webhook import is_posted
 _COLLECTED_AT_ONCE = 2000
 
 
-class Outbox:
+class WebhookOutbox:
     def __init__(self, history: History, *, in_use: bool) -> None:
         """A new webhook starts from now, not from the start of the history. What was owed stays owed."""
         self._history = history

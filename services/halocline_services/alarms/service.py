@@ -25,7 +25,7 @@ from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
 from halocline_services.alarms.history import History
 from halocline_services.alarms.history_file import Seal, open_history
-from halocline_services.alarms.outbox import Outbox
+from halocline_services.alarms.outbox import WebhookOutbox
 from halocline_services.alarms.retention import Retention
 from halocline_services.alarms.service_faults import ServiceWatch
 from halocline_services.alarms.submissions import OverLimitError, Submissions
@@ -38,7 +38,8 @@ from halocline_services.settings import Settings
 
 NAME = "alarms"
 MAX_WAITING = 5000  # findings and evidence are repeated, so one that is dropped comes again
-GATHER_S = 0.01  # findings that arrive together share one write to the disk
+GATHER_S = 0.01  # queries that arrive together share one write to the disk
+GATHER_FINDINGS_S = 0.1  # and so do findings, while many arrive
 TIDY_EVERY_S = 10.0
 NEWS_FOR_S = 600.0
 _DAY_S = 86400
@@ -59,7 +60,9 @@ class AlarmService:
             self._book, services(settings), alive.stat().st_mtime if alive.exists() else None
         )
         findings = topics.stage(topics.ANY, f"{Findings.CHANNEL}/+")
-        self._alarms = Connection(settings.mqtt(), [findings, HEARTBEATS], self._receive)
+        self._alarms = Connection(
+            settings.mqtt(), [findings, HEARTBEATS], self._receive, gather_s=GATHER_FINDINGS_S
+        )
         queries = topics.stage(topics.SYSTEM, f"{Query.CHANNEL}/{NAME}")
         bulk = [
             queries,
@@ -73,7 +76,7 @@ class AlarmService:
         self._committed = asyncio.Condition()
         self._published = history.mark("published")
         self._webhook = Webhook(str(settings.webhook)) if settings.webhook else None
-        self._outbox = Outbox(history, in_use=self._webhook is not None)
+        self._outbox = WebhookOutbox(history, in_use=self._webhook is not None)
         self._retention = Retention(history, settings.retention_days * _DAY_S, time.monotonic())
         self._seal = Seal(settings.data_dir, history)
         self._problems = Troubles(keep_s=3 * HEARTBEAT_S)
@@ -200,10 +203,10 @@ class AlarmService:
         self._book.take(self._watch.check(self._alarms.problem), now)
         self._submissions.tick(now)
         self._book.tick(now, listening=self._watch.listening)
+        passed_on = min(self._published, self._outbox.collected)
+        self._history.pack(passed_on)
         self._history.prune(
-            self._retention.expired(time.monotonic()),
-            min(self._published, self._outbox.collected),
-            self._settings.history_quota_mb * 1e6,
+            self._retention.expired(time.monotonic()), passed_on, self._settings.history_quota_mb * 1e6
         )
 
     def _keep_room(self) -> None:
@@ -253,11 +256,11 @@ class AlarmService:
     async def _publish(self) -> None:
         """Each stored event in order, at least once."""
         while True:
-            for event in await self._next(lambda: self._history.events(self._published, _PAGE)):
-                packet = Packet(topics.alarms(event["sensor"]), orjson.dumps(event), qos=1)
-                while not await self._alarms.deliver(packet):  # noqa: ASYNC110
-                    await asyncio.sleep(RETRY_S)
-                self._published = event["sequence"]
+            events = await self._next(lambda: self._history.events(self._published, _PAGE))
+            packets = [Packet(topics.alarms(event["sensor"]), orjson.dumps(event), qos=1) for event in events]
+            while not await self._alarms.deliver(*packets):  # noqa: ASYNC110
+                await asyncio.sleep(RETRY_S)
+            self._published = events[-1]["sequence"]
 
     async def _post(self, webhook: Webhook) -> None:
         while True:

@@ -25,6 +25,8 @@ from halocline_services.pipeline.health import HEARTBEATS, ServiceBoard, Service
 from halocline_services.pipeline.registry import pictures, services
 from halocline_services.settings import Settings
 
+GATHER_S = 0.02
+
 
 class Service(Condition):
     name: str
@@ -133,7 +135,10 @@ class Pipeline:
 
     def _connect(self, settings: Settings, subscriptions: list[str], asker: Asker) -> Connection:
         return Connection(
-            settings.mqtt(), [*subscriptions, asker.answers_topic], lambda packet: self._hear(packet, asker)
+            settings.mqtt(),
+            [*subscriptions, asker.answers_topic],
+            lambda packet: self._hear(packet, asker),
+            gather_s=GATHER_S,
         )
 
     def _hear(self, packet: Packet, asker: Asker) -> None:

@@ -10,7 +10,7 @@ from halocline.wire.message import Message, Unavailable
 from halocline.wire.queries import Query
 from halocline.wire.topics import SYSTEM
 from halocline_services.pipeline.ledger import Ledger
-from halocline_services.pipeline.registry import STAGES, channels_heard
+from halocline_services.pipeline.registry import PLUG_INS, STAGES, channels_heard
 from halocline_services.settings import Settings
 
 
@@ -18,7 +18,11 @@ def create_stage(service: str, context: Context[Any]) -> Stage:
     """The stage as a host runs it: its reports come out as findings."""
     declaration = STAGES[service]
     stage: Stage = resolved(declaration.stage)(context)
-    return Ledger(context, service, stage) if declaration.finds else stage
+    return (
+        Ledger(context, service, stage, judges=declaration.judges or service in PLUG_INS)
+        if declaration.finds
+        else stage
+    )
 
 
 class Chain:

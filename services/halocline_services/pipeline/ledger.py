@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 MAX_UNCONFIRMED = 2000  # weeks of contacts on one sensor with the alarm service away
 REPEAT_S = 2.0
+ALL_WELL_EVERY_S = 5.0  # of data; only a judge's silence would be taken for a failure
 
 
 class Ledger:
@@ -21,7 +22,8 @@ class Ledger:
     It gives each finding a lasting key, and repeats those that ended until they are confirmed.
     """
 
-    def __init__(self, context: Context[Any], service: str, stage: Stage) -> None:
+    def __init__(self, context: Context[Any], service: str, stage: Stage, *, judges: bool = True) -> None:
+        self._judges = judges
         self.stage = stage
         self._context = context
         self._service = service
@@ -50,6 +52,8 @@ class Ledger:
     def report(self, report: Report) -> list[Output]:
         found, time = report.found, report.time
         changed = found.keys() != self._current.keys()
+        if not (changed or found or self._judges) and self._said_lately(report):
+            return []
         for name in [name for name in self._current if name not in found]:
             self._end(self._current.pop(name), time, report.reason)
         for name, details in found.items():
@@ -88,6 +92,15 @@ class Ledger:
         self._current = {name: Finding.model_validate(saved) for name, saved in ledger["current"].items()}
         self._ended = {saved["key"]: Finding.model_validate(saved) for saved in ledger["ended"]}
         self._newest = Findings.model_validate(ledger["newest"]) if ledger["newest"] else None
+
+    def _said_lately(self, report: Report) -> bool:
+        last = self._newest
+        return (
+            last is not None
+            and 0 <= report.time - last.time < ALL_WELL_EVERY_S
+            and (last.source, last.warming_up, last.reason)
+            == (report.source, report.warming_up, report.reason)
+        )
 
     def _publish(self, *, repeat: bool = False) -> list[Output]:
         self._quiet_s = 0.0

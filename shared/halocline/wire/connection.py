@@ -4,15 +4,15 @@ import asyncio
 import logging
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
 
 import aiomqtt
 
+from halocline.wire.batching_client import BatchingClient, Packet
 from halocline.wire.broker import NO_DELAY, Broker
-from halocline.wire.message import Message
 from halocline.wire.packet_limit import PacketLimit
+
+__all__ = ["RETRY_S", "Connection", "Packet"]
 
 log = logging.getLogger(__name__)
 
@@ -22,26 +22,6 @@ QUIET_FOR_S = 1.0  # a broker that is back within this is not worth a warning
 OVERSIZE_SHOWN_S = 30.0
 OUTBOX_BYTES = 64 * 2**20
 _LOGIN_REFUSALS = {4, 5, 134, 135}  # bad user name or password, not authorised: MQTT 3.1.1 and 5
-
-
-class Packet(NamedTuple):
-    topic: str
-    payload: bytes
-    qos: int = 0
-    retain: bool = False
-
-    @classmethod
-    def of(cls, message: Message) -> "Packet":
-        return cls(message.topic, message.encode(), retain=message.RETAINED)
-
-
-class _Client(aiomqtt.Client):
-    def _on_disconnect(self, *details: Any, **more: Any) -> None:
-        """aiomqtt would wait out its timeout for a broker, or a proxy, that hangs up before it answers."""
-        if not self._connected.done():
-            self._connected.set_exception(aiomqtt.MqttError("it ended before the broker answered"))
-            self._connected.exception()  # or asyncio complains, if the wait has timed out already
-        super()._on_disconnect(*details, **more)
 
 
 class Connection:
@@ -58,19 +38,22 @@ class Connection:
         receive: Callable[[Packet], None] = lambda packet: None,
         *,
         qos: int = 0,
+        gather_s: float = 0.01,
     ) -> None:
+        """While the connection is busy, a packet may wait for `gather_s` to be read with others."""
+        self._gather_s = gather_s
         self.broker = broker
         self._link_problem: str | None = f"not yet connected to {broker}"
         self._limit = PacketLimit(broker)
         self._oversize: tuple[str, float] | None = None
         self._subscriptions = [(topic, qos) for topic in subscriptions]
         self._receive = receive
-        self._client: aiomqtt.Client | None = None
+        self._client: BatchingClient | None = None
         self._deliveries: set[asyncio.Task[None]] = set()
         self._first_failed_at: float | None = None
         self._warned = False
         self._retained: dict[str, Packet] = {}
-        self._outbox: deque[Packet] = deque()
+        self._outbox: list[Packet] = []
         self._outbox_bytes = 0
         self._outbox_filled = asyncio.Event()
 
@@ -103,11 +86,12 @@ class Connection:
         for topic in [topic for topic in self._retained if topic.startswith(prefix)]:
             self.send(Packet(topic, b"", retain=True))
 
-    async def deliver(self, packet: Packet) -> bool:
-        """Publish now, and say whether the broker acknowledged it."""
+    async def deliver(self, *packets: Packet) -> bool:
+        """Publish now, and say whether the broker acknowledged them, which it does in order."""
         if self._client is None:
             return False
-        delivery = asyncio.create_task(self._client.publish(*packet, timeout=math.inf))
+        self._client.post(packets[:-1])
+        delivery = asyncio.create_task(self._client.publish(*packets[-1], timeout=math.inf))
         self._deliveries.add(delivery)
         delivery.add_done_callback(self._deliveries.discard)
         await asyncio.wait([delivery])
@@ -129,7 +113,7 @@ class Connection:
 
     async def _session(self) -> None:
         # A reused client can report a refused connection as made, so each attempt gets a new one.
-        client = _Client(
+        client = BatchingClient(
             self.broker.host,
             self.broker.port,
             username=self.broker.username,
@@ -138,7 +122,8 @@ class Connection:
             keepalive=KEEPALIVE_S,
             timeout=KEEPALIVE_S + 2,  # by then paho has closed a socket that got no answer
             socket_options=[NO_DELAY],
-            queue_type=self._direct_queue(),
+            receive=self._receive,
+            gather_s=self._gather_s,
         )
         async with client:
             if self._subscriptions:
@@ -160,27 +145,14 @@ class Connection:
                 self._outbox.clear()
                 self._outbox_bytes = 0
 
-    def _direct_queue(self) -> type[asyncio.Queue[Any]]:
-        """aiomqtt's own queue is unbounded or drops unseen, so packets go straight to their receiver."""
-        receive = self._receive
-
-        class Direct(asyncio.Queue[Any]):
-            def put_nowait(self, item: Any) -> None:
-                try:
-                    receive(Packet(item.topic.value, item.payload, item.qos, item.retain))
-                except Exception:
-                    log.exception("dropped a message on %r", item.topic.value[:120])
-
-        return Direct
-
-    async def _drain_outbox(self, client: aiomqtt.Client) -> None:
+    async def _drain_outbox(self, client: BatchingClient) -> None:
         while True:
             await self._outbox_filled.wait()
             self._outbox_filled.clear()
-            while self._outbox:
-                packet = self._outbox.popleft()
-                self._outbox_bytes -= len(packet.payload)
-                await client.publish(*packet, timeout=math.inf)  # the keepalive finds a dead link
+            batch, self._outbox = self._outbox, []
+            client.post(batch)
+            await client.all_written()  # the keepalive finds a dead link
+            self._outbox_bytes -= sum(len(packet.payload) for packet in batch)
 
     def _report(self, error: BaseException) -> None:
         code = getattr(error, "rc", None)

@@ -17,8 +17,8 @@ KEEP_S = 60.0  # an outage of 30 s, with time to restart and to catch up
 WINDOW_BYTES = 24 * 2**20  # on its way at once: less than any broker of ours queues for a subscriber
 SMALLEST_BYTES = 2**15  # an item weighs at least this, since brokers also limit how many they queue
 LISTENING_S = 3.0  # receipts come each second
-RETRY_S = 1.5, 12.0  # before sending again what got no answer: at first, and at most
-PATIENCE_S = 10.0  # a sender that goes on for this long without filling a gap cannot hear its receipts
+RETRY_S = 1.5, 6.0  # before sending again what got no answer: at first, and at most
+PATIENCE_S = 20.0  # a sender that goes on for this long without filling a gap cannot hear its receipts
 MAX_SENDERS = 4
 SLIP_KEY = "slip"
 

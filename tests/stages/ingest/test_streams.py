@@ -68,6 +68,13 @@ def test_a_restart_of_ingest_does_not_hand_the_id_to_the_intruder():
     np.testing.assert_array_equal(driver.sound, OURS[6 * RATE :])
 
 
+def test_a_stream_that_waits_for_a_frame_to_be_sent_again_keeps_its_id():
+    ours = [one | {"slip": ["a", one["seq"], 0, 0]} for one in sonar_frames(OURS, stream_id="a")]
+    driver = side_by_side(Driver(), ours[:16])
+    side_by_side(driver, ours[17:97], sonar_frames(THEIRS, stream_id="b")[:80])
+    np.testing.assert_array_equal(driver.send(ours[16], *ours[97:]).sound, OURS)
+
+
 def test_a_rate_restated_by_a_thousandth_of_a_hertz_is_the_same_format():
     frames = [one | {"sample_rate_hz": RATE + one["seq"] // 40 * 0.001} for one in sonar_frames(OURS)]
     driver = Driver().send(*frames[:60]).restarted().send(*frames[60:])

@@ -147,6 +147,7 @@ class IngestStage:
         except InputError as error:
             yield from self._reject(str(error))
             return
+        self._streams.notice(frame)
         for in_order in self._receipts.in_order(frame):
             yield from self._admit(in_order, arrival)
         if (first and feed.time is not None) or frame.end or self._receipts.due:

@@ -59,6 +59,12 @@ class Streams:
     def outranks(self, frame: Frame) -> bool:
         return self._outranks(frame.source)
 
+    def notice(self, frame: Frame) -> None:
+        """A frame that waits for an earlier one to be sent again still shows that its publisher lives."""
+        followed = self.followed
+        if followed and frame.slip and (followed.name, followed.source) == (frame.stream_id, frame.source):
+            followed.idle_s = 0.0
+
     def push(self, frame: Frame) -> Ready:
         """The frames that are now ready, in order."""
         stream, followed = self._stream_of(frame), self.followed
@@ -79,6 +85,8 @@ class Streams:
 
     def tick(self, elapsed_s: float) -> Ready:
         self._has_ticks = True
+        if self.followed:
+            self.followed.idle_s += elapsed_s
         for stream in list(self._others):
             stream.idle_s += elapsed_s
             if stream.idle_s > max(KEEP_S, MISSED_FRAMES * stream.sequencer.interval_s):
@@ -149,7 +157,8 @@ class Streams:
         if stream.senior and sum(map(self._span_s, stream.held)) >= self._usual_s(OVERLAP_S):
             return True
         if self._has_ticks:
-            return silence.overdue or (not stream.rival and silence.idle_s >= self._usual_s(RESTART_S))
+            gone = silence.overdue or (not stream.rival and silence.idle_s >= self._usual_s(RESTART_S))
+            return gone and followed.idle_s >= RESTART_S
         return stream.alone_s >= self._usual_s(MIN_SILENCE_S if stream.rival else OVERLAP_S)
 
     def _follow(self, stream: Stream) -> Ready:
@@ -170,7 +179,10 @@ class Streams:
 
     def _outranks(self, source: Source) -> bool:
         """A live sensor that has fallen silent keeps its id, or a replay would clear its fault."""
-        return bool(self.followed and self.followed.source == "live" and source != "live" and not self.ended)
+        if source == "live" or not self.followed:
+            return False
+        heard_lately = [one for one in self._others if one.idle_s < RESTART_S and not one.sequencer.ended]
+        return any(one.source == "live" for one in (heard_lately if self.ended else [self.followed]))
 
     def _rivals(self) -> list[Stream]:
         lingers_s = max(CLASH_LINGERS_S, self._condition.silence.patience_s)
