@@ -84,7 +84,9 @@ def test_the_sound_is_off_until_asked_for(tab):
 
 def test_a_refused_command_is_said_to_be(tab, contacts):
     tab.open(f"view=alarms&alarm={contacts[110]}")
-    tab.page.get_by_label("Note", exact=True).evaluate("field => { field.value = 'x'.repeat(2001); }")
+    expect(tab.panel("Chosen alarm")).to_contain_text(contacts[110])
+    note = tab.page.get_by_label("Note", exact=True)
+    note.evaluate("field => { field.value = 'x'.repeat(2001); field.oninput(); }")
     tab.button("Add note").click()
     expect(tab.page.get_by_role("alert")).to_contain_text(re.compile("Not done.*2000"))
     assert "422" in tab.take_error()

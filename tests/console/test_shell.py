@@ -4,10 +4,13 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import expect
 
+from halocline_services.pipeline.registry import services
+from halocline_services.settings import Settings
+from tests.console.browser import Tab
 from tests.console.conftest import TOKENS
 from tests.rig import wait_until
 
-VIEWS = ("overview", "sonar", "filter", "em", "alarms", "health")
+VIEWS = ("overview", "sonar", "filter", "em", "alarms", "health", "sounds")
 
 
 def test_the_first_page_says_what_where_since_when_and_whether_all_works(tab):
@@ -36,7 +39,7 @@ def test_health_lists_every_sensor_and_service_and_a_rejected_frame(tab, pipelin
     expect(sensors.locator("tr", has_text="array")).to_contain_text(re.compile("Live32 beams · 2048 Hz"))
     expect(sensors.locator("tr", has_text="EM receivers").locator(".mishap")).to_have_text("1")
     expect(sensors).to_contain_text("Last rejected")
-    names = ["broker", "ingest", "detect", "locate", "views", "neuroscale", "som", "alarms", "gateway"]
+    names = ["broker", *services(Settings())]
     expect(tab.panel("Services").locator("tbody tr")).to_have_text(
         [re.compile(f"^{n}Working") for n in names]
     )
@@ -62,15 +65,17 @@ def test_the_keyboard_reaches_views_beams_and_alarms(tab, pipeline, contacts):
     expect(tab.page.get_by_role("dialog")).to_have_count(0)
 
 
-@pytest.mark.parametrize(("width", "height"), [(768, 1024), (1180, 820), (2560, 1440)])
+@pytest.mark.parametrize(("width", "height"), [(390, 844), (844, 390), (1180, 820), (2560, 1440)])
 def test_every_view_fits_the_screen(tab, width, height):
     tab.page.set_viewport_size({"width": width, "height": height})
-    misfits = """() => [...document.querySelectorAll(".panel, .verdict, .clock, canvas, .controls > *")]
+    misfits = """() => [...document.querySelectorAll(".panel,.verdict,.clock,canvas,.controls > *,nav a")]
       .filter((element) => {
         const { left, right, width, height } = element.getBoundingClientRect();
         const room = element.parentElement.closest(".panel, body").getBoundingClientRect();
-        const cramped = element.matches("canvas") && Math.min(width, height) < 150;
-        return cramped || left < room.left || right > room.right;
+        const cramped = element.matches(".panel:not(.empty) canvas") && Math.min(width, height) < 150;
+        const headline = element.matches(".verdict") && element.firstChild;
+        const cut = headline && headline.scrollWidth > headline.clientWidth;
+        return cramped || cut || (width && (left < room.left || right > room.right));
       }).map((element) => element.outerHTML.slice(0, 100))"""
     for view in VIEWS:
         expect(tab.open(f"view={view}").page.locator(f".view.{view}")).to_be_visible()
@@ -78,6 +83,39 @@ def test_every_view_fits_the_screen(tab, width, height):
             wait_until(lambda: not tab.page.evaluate(misfits), 20)
         assert tab.page.evaluate(misfits) == []
         expect(tab.page.locator(".situation")).to_be_in_viewport(ratio=0.99)
+
+
+def test_axe_finds_no_serious_fault_in_any_view(tab, contacts):
+    for view in VIEWS:
+        expect(tab.open(f"view={view}&alarm={contacts[110]}").page.locator(f".view.{view}")).to_be_visible()
+        assert tab.serious_faults() == []
+
+
+def test_a_picture_answers_a_tap(browser, pipeline):
+    context = browser.new_context(viewport={"width": 390, "height": 844}, has_touch=True, is_mobile=True)
+    context.request.post(f"{pipeline.url}/api/session", data={"token": TOKENS["viewer"]})
+    picture = Tab(context, f"{pipeline.url}/").open("view=sonar").picture("Lofargram")
+    picture.label("Frequency (Hz)")
+    picture.canvas.tap()
+    wait_until(
+        lambda: any(re.match(r"[\d.]+ Hz · \d\d:", text) for text in picture.texts()), what="a readout"
+    )
+    context.close()
+
+
+def test_keys_work_after_a_field_is_used_and_links_keep_the_place(tab, contacts):
+    page = tab.open(f"view=sonar&sensor=array&alarm={contacts[517]}").page
+    page.get_by_label("Harmonic cursor").fill("110")
+    page.keyboard.press("j")
+    wait_until(lambda: tab.route["alarm"] != contacts[517])
+    tab.open(f"view=sonar&sensor=array&alarm={contacts[517]}")
+    page.get_by_role("combobox", name="Sensor").focus()
+    page.keyboard.press("3")
+    expect(page.locator(".view.filter")).to_be_visible()
+    page.locator(".verdict.system").click()
+    assert tab.route == {"view": "health", "sensor": "array", "alarm": contacts[517]}
+    tab.open("view=sonar&sensor=nobody")
+    expect(page.locator(".view")).to_contain_text("There is no sensor “nobody”")
 
 
 def test_a_mangled_url_still_gives_a_working_page(tab):

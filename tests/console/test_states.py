@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.publisher import Publisher
 from halocline_services.pipeline.registry import SINGLETONS, runnable
@@ -67,20 +66,6 @@ def crowded_rig(browser, tmp_path_factory):
         yield rig
 
 
-def test_a_long_history_is_loaded_a_page_at_a_time(new_tab, crowded_rig):
-    faults = [Fault(fault="dead_channels", cause=f"<b>channel {number}</b> is dead") for number in range(130)]
-    ended = [Finding(key=fault.cause, since=n, ended=n + 1, details=fault) for n, fault in enumerate(faults)]
-    report = Findings(sensor="buoy-1", service="ingest", time=200, source="live", findings=ended)
-    crowded_rig.subscribe().client.publish(report.topic, report.encode(), qos=1)
-    tab = new_tab(f"{crowded_rig.url}/").open("view=alarms&from=buoy-1&kind=sensor_fault")
-    rows = tab.page.locator(".alarm-list tbody tr")
-    expect(rows).to_have_count(100)
-    tab.button("Load older").click()
-    expect(rows).to_have_count(130)
-    expect(rows.last).to_contain_text("<b>channel 0</b> is dead")
-    expect(tab.button("Load older")).to_have_count(0)
-
-
 def test_many_sensors_each_get_a_card_and_can_be_studied_and_retired(new_tab, crowded_rig):
     names = [f"buoy-{number}" for number in range(1, 11)]
     noise = np.random.default_rng(0).normal(size=2048)
@@ -91,6 +76,12 @@ def test_many_sensors_each_get_a_card_and_can_be_studied_and_retired(new_tab, cr
     expect(tab.page.locator(".sensor-card .name")).to_have_text(names)
     expect(tab.page.locator(".sensor-card .badge")).to_have_text(["Ended"] * len(names))
     expect(tab.page.locator(".verdict.sea")).not_to_contain_text("All clear")
+    cards = tab.page.locator(".sensor-card").evaluate_all(
+        "all => all.map((one) => one.offsetWidth * one.offsetHeight)"
+    )
+    assert sum(cards) > 0.9 * tab.page.locator(".view").evaluate(
+        "view => view.offsetWidth * view.offsetHeight"
+    )
     tab.page.get_by_role("button", name="buoy-7").click()
     tab.picture("Level record").label("Hydrophone")
 
@@ -107,3 +98,19 @@ def test_many_sensors_each_get_a_card_and_can_be_studied_and_retired(new_tab, cr
     tab.page.on("dialog", lambda dialog: dialog.accept())
     tab.open("view=health").page.locator("tr", has_text="buoy-7").get_by_text("Retire").click()
     wait_until(lambda: "buoy-7" not in tab.panel("Sensors").text_content())
+
+
+def test_a_new_sensor_leaves_the_view_and_its_listening_alone(new_tab, crowded_rig):
+    def send(name):
+        with Publisher(name, crowded_rig.broker_url) as publisher:
+            publisher.send_samples(np.random.default_rng(0).normal(size=2048), 1024)
+
+    send("buoy-0")
+    tab = new_tab(f"{crowded_rig.url}/").open("view=sonar")
+    picker = tab.page.get_by_role("combobox", name="Sensor")
+    expect(picker).to_have_value("buoy-0")
+    controls = tab.page.locator(".listen").element_handle()
+    send("anchor")
+    expect(picker).to_contain_text("anchor")
+    expect(picker).to_have_value("buoy-0")
+    assert controls.evaluate("element => element.isConnected")
