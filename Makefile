@@ -22,6 +22,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples/click-detector/halocline_clicks.py
 	$(BIN)/lint-imports --no-cache
 	npm install --no-package-lock --no-audit --no-fund --silent
 	npm run --silent check
