@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 from halocline.em import Body, forward
-from halocline.stages import Tick
-from halocline.wire.ingested import Sounding
+from halocline.packing import pack
+from halocline.stages import Arrival, Job, JobDone, Tick
+from halocline.wire.ingested import FilteredBeams, Sounding
 from halocline.wire.maps import SomMap
+from halocline.wire.topics import RAW
 from halocline_services.host.assignment import Assignment
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
 from halocline_services.settings import Settings
+from tests.stages.ingest.driver import noise, sonar_frames
 
 BODY = Body(x_m=0, depth_m=20, width_m=5, height_m=8, resistivity_ohm_m=0.066)
 
@@ -67,6 +70,17 @@ def test_under_overload_maps_give_way_and_detection_does_not(tmp_path, sounding)
         list(chain.deliver("sounding", sounding.model_copy(update={"time": second})))
     assert (counters["locate"].messages, counters["locate"].updates_skipped) == (4, 0)
     assert (counters["som"].messages, counters["som"].updates_skipped) == (1, 3)
+
+
+def test_under_overload_nothing_is_made_for_a_map_that_would_skip_it(tmp_path):
+    chain, counters = start(tmp_path, ("ingest", "neuroscale"))
+    chain.map_interval_s, made = 60, 0
+    for frame in sonar_frames(noise(14)):
+        for service, output in list(chain.deliver(RAW, Arrival("sonar", pack(frame), frame["time"]))):
+            made += isinstance(output, FilteredBeams)
+            if isinstance(output, Job):
+                list(chain.deliver_to([service], JobDone.of(output)))
+    assert (made, counters["neuroscale"].updates_skipped) == (1, 5)
 
 
 def test_data_lost_between_processes_is_counted_for_the_stages_that_hear_it(tmp_path):

@@ -4,7 +4,7 @@
 /**
  * @typedef {Partial<Record<
  *   "view" | "sensor" | "beam" | "alarm" | "sound" | "filtered" | "span" | "band" | "cursor" | "show" | "kind" | "from" | "find"
- *   | "class" | "since" | "until",
+ *   | "class" | "since" | "until" | "at",
  *   string
  * >>} Route
  */
@@ -62,6 +62,12 @@ export class App {
       this.summary = data ?? this.summary;
       this.changed();
     });
+  }
+
+  /** Whether the sonar view shows the past, up to the route's `at`. */
+  get lookingBack() {
+    const end = Number(this.route.at);
+    return this.source.live && this.route.view === "sonar" && end > 0 && end < 1e11;
   }
 
   get canCommand() {
@@ -131,7 +137,7 @@ export class App {
   selectAlarm(alarm, view = this.route.view) {
     const beam = alarm.kind === "sonar_contact" ? String(this.#beamOf(alarm)) : "";
     const sensor = this.sensor(alarm.sensor)?.id ?? this.route.sensor;
-    this.navigate({ view, sensor, alarm: alarm.id, beam });
+    this.navigate({ view, sensor, alarm: alarm.id, beam, at: "" });
   }
 
   /**
@@ -140,6 +146,7 @@ export class App {
    * @param {number} beam
    */
   selectBeam(sensor, beam) {
+    if (this.lookingBack) return this.navigate({ sensor, beam: String(beam) });
     const contact = this.contacts(sensor).find((other) => Math.abs(other.beam - beam) <= FOLLOW_BEAMS);
     if (contact) this.#followedBeams.set(sensor, { id: contact.id, beam });
     this.navigate({ sensor, beam: String(beam), alarm: contact?.id });
@@ -181,11 +188,13 @@ export class App {
   selection(sensor) {
     const contacts = this.contacts(sensor);
     const route = this.routeOf(sensor);
+    const beam = Number.parseInt(route.beam ?? "", 10) || 0;
+    if (this.lookingBack) return { beam: this.#withinArray(sensor, beam) };
     const contact = contacts.find(({ id }) => id === route.alarm) ?? (route.beam ? undefined : contacts[0]);
     if (contact) return { beam: this.#beamOf(contact), contact };
     // When the chosen contact clears, the beam stays where it was last heard.
     const lastHeard = this.#followedBeam(sensor, route.alarm);
-    return { beam: this.#withinArray(sensor, lastHeard ?? (Number.parseInt(route.beam ?? "", 10) || 0)) };
+    return { beam: this.#withinArray(sensor, lastHeard ?? beam) };
   }
 
   /** @param {string} sensor */
@@ -209,7 +218,8 @@ export class App {
   beamPath(sensor, name) {
     const { beam, contact } = this.selection(sensor);
     if (contact && !this.source.live) return `/api/alarms/${contact.id}/evidence/${name}`;
-    return `/api/sensors/${sensor}/beams/${beam}/${name}`;
+    const aimed = contact && name === "demon" ? "?aimed=true" : "";
+    return `/api/sensors/${sensor}/beams/${beam}/${name}${aimed}`;
   }
 
   /** Where the chosen alarm is, if there is one. */

@@ -5,6 +5,28 @@ const CUSHION_S = 0.4;
 const LONGEST_QUEUE_S = 3;
 const LOUDNESS_RMS = 0.08;
 
+// The gateway's clips are mono and 16-bit, with the plain header.
+const WAV_RATE_AT = 24;
+const WAV_SAMPLES_AT = 44;
+
+/** @typedef {Pick<import("./data/api.js").Sound, "samples" | "sample_rate_hz" | "scale">} Clip */
+
+/**
+ * @param {string} url
+ * @returns {Promise<Clip>} rejects with the gateway's own words
+ */
+export async function fetchClip(url) {
+  const response = await fetch(url).catch(() => null);
+  if (!response?.ok) {
+    const refusal = await response?.json().catch(() => null);
+    throw new Error(refusal?.detail ?? "The clip could not be fetched.");
+  }
+  const wav = await response.arrayBuffer();
+  const data = new Int16Array(wav, WAV_SAMPLES_AT);
+  const rateHz = new DataView(wav).getUint32(WAV_RATE_AT, true);
+  return { samples: { data, shape: [data.length] }, sample_rate_hz: rateHz, scale: 1 };
+}
+
 export class Player {
   #context = new AudioContext();
   #smoothing = new BiquadFilterNode(this.#context, { type: "lowpass" });
@@ -17,7 +39,7 @@ export class Player {
 
   /**
    * Joins on to what is playing. A feed that is faster than real time has parts left out.
-   * @param {Pick<import("./data/api.js").Sound, "samples" | "sample_rate_hz" | "scale">} sound
+   * @param {Clip} sound
    * @param {() => void} [onEnded]
    */
   play({ samples: { data: samples }, scale, sample_rate_hz: rateHz }, onEnded) {
@@ -39,6 +61,11 @@ export class Player {
     if (this.#nextStart < context.currentTime) this.#nextStart = context.currentTime + CUSHION_S;
     source.start(this.#nextStart);
     this.#nextStart += samples.length / rateHz;
+  }
+
+  /** What has not yet been played. */
+  get queuedS() {
+    return Math.max(0, this.#nextStart - this.#context.currentTime);
   }
 
   /** For another beam, whose level has nothing to do with the last one's. */

@@ -68,6 +68,7 @@ export function sensorState(app, sensor) {
   if (isDeaf(app) && sensor.state === "live") return ["fault", "Cannot alarm"];
   const faulty = app.alarms.some((alarm) => alarm.sensor === sensor.id && isFault(alarm));
   if (faulty && sensor.state === "live") return ["fault", "Fault"];
+  if (sensor.state === "ended" && sensor.warming_up) return ["waiting", "Too short to judge"];
   return isLate(sensor) ? ["waiting", "Late"] : SENSOR_STATES[sensor.state];
 }
 

@@ -120,7 +120,9 @@ class SensorNews:
         elif status["time"] is None and status["last_rejection"]:
             state, cause = "silent", f"every frame has been rejected: {status['last_rejection']}"
         elif status["ended"]:
-            state, cause = "ended", "the stream has ended"
+            warming_up = warming_up if findings else self._last_warming_up(judge)
+            too_short = f"too short to judge: the stream ended while {warming_up}"
+            state, cause = "ended", too_short if warming_up else "the stream has ended"
         elif status["silent"]:
             state, cause = "silent", f"no frame has been accepted for {status['idle_s']:.0f} s"
         elif judge in failing_services and not (findings and findings.is_recent(now)):
@@ -136,6 +138,11 @@ class SensorNews:
             "frames_dropped": frames_dropped,
         }
         return Sensor.model_validate({"id": self.id, **status, **verdict})
+
+    def _last_warming_up(self, judge: str) -> str | None:
+        """An ended feed's findings are not said again after a restart, but its pictures are kept."""
+        pictures = (self.channels.get(message.CHANNEL) for message in STAGES[judge].publishes)
+        return next((cause for one in pictures if one and (cause := one.fields.get("warming_up"))), None)
 
 
 def _predates_return(findings: NewestMessage, newest_time: float | None, now: float) -> bool:

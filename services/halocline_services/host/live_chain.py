@@ -70,7 +70,7 @@ class LiveChain(Chain):
         writer: ThreadPoolExecutor,
     ) -> None:
         super().__init__(sensor, settings, assignment.services, assignment.elsewhere)
-        self._data_dir = settings.data_dir
+        self._data_dir, self._stays_in_memory = settings.data_dir, assignment.stays_in_memory
         self.map_interval_s = 0.0
         """Under overload, the least time between two updates of a stage that gives way."""
         self.only_junk = False
@@ -91,7 +91,9 @@ class LiveChain(Chain):
                     self.stages[service] = self.create(service)
 
     def create(self, service: str) -> Stage:
-        self.context = replace(self.context, run_id=secrets.token_hex(6), folder=self._folder(service))
+        self.context = replace(
+            self.context, run_id=secrets.token_hex(6), folder=self._folder(service), skips=self._skips
+        )
         return super().create(service)
 
     def run(self, service: str, message: Input) -> Iterator[Output]:
@@ -100,7 +102,7 @@ class LiveChain(Chain):
             isinstance(message, Message) and message.channel in DATA_CHANNELS
         )
         if is_data and STAGES[service].gives_way:
-            if now - upkeep.updated_at < self.map_interval_s:
+            if not self._has_its_turn(service):
                 counters.updates_skipped += 1
                 return
             upkeep.updated_at = now
@@ -159,6 +161,20 @@ class LiveChain(Chain):
 
     def _restore(self, service: str, stage: Stage, state: State) -> None:
         stage.restore(state)
+
+    def _has_its_turn(self, service: str) -> bool:
+        waited_s = time.monotonic() - self._upkeep[service].updated_at
+        return not STAGES[service].gives_way or waited_s >= self.map_interval_s
+
+    def _skips(self, message: type[Message]) -> bool:
+        if not (self.map_interval_s and self._stays_in_memory(message.CHANNEL)):
+            return False
+        listeners = self.listeners(message.CHANNEL)
+        if any(map(self._has_its_turn, listeners)):
+            return False
+        for service in listeners:
+            self._counters[service].updates_skipped += 1
+        return True
 
     def _folder(self, service: str) -> Path:
         return self._data_dir / "stages" / service / self.context.sensor

@@ -43,7 +43,8 @@ class Ledger:
         for output in self.stage.handle(message):
             yield from self.report(output) if isinstance(output, Report) else [output]
         if isinstance(message, FeedEnded) and message.judged:
-            yield from self.report(Report(message.time, message.source, {}, reason=FEED_ENDED))
+            unjudged = self._newest.warming_up if self._newest else None
+            yield from self.report(Report(message.time, message.source, {}, unjudged, reason=FEED_ENDED))
         if isinstance(message, Tick):
             self._quiet_s += message.elapsed_s
             if self._quiet_s >= REPEAT_S and (self._current or self._ended):

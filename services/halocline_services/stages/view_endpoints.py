@@ -63,6 +63,7 @@ VIEW_ENDPOINTS = (
     Endpoint(
         path="bearing-time/past",
         query="look_back",
+        settled=True,
         summary="Any part of the last day or more, in at most 720 rows.",
         parameters=PastSpan,
         answer=BearingTime,
@@ -90,6 +91,7 @@ VIEW_ENDPOINTS = (
     Endpoint(
         path="beams/{beam}/lofargram/past",
         query="look_back",
+        settled=True,
         summary="Any part of one beam's last day or more, in at most 720 rows.",
         parameters=BeamPastSpan,
         answer=Lofargram,

@@ -49,6 +49,8 @@ class Endpoint:
     """
     changes_with: type[Message] | None = None
     """A picture after which subscribers get a new answer; otherwise they get one each second."""
+    settled: bool = False
+    """The answer is about the past, so subscribers get it once."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,8 @@ class Context(Generic[SettingsT]):
     """What the other stages listen to; None if that is not known."""
     folder: Path | None = None
     """The stage's own, for its jobs to keep what is too large for a checkpoint; None offline."""
+    skips: Callable[[type[Message]], bool] = lambda message: False
+    """Whether all who hear it give way under overload, and would skip one that was made now."""
 
     def wants(self, message: type[Message]) -> bool:
         """Whether any stage would hear it. What none hears need not be made."""

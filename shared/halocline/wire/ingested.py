@@ -106,7 +106,7 @@ class Sounding(FeedData):
 
 
 class FilterInUse(Picture):
-    """The sensor's fixed ICA filter."""
+    """The sensor's fixed ICA filter. `time` is when it came into use."""
 
     CHANNEL = "filter"
 
@@ -117,8 +117,12 @@ class FilterInUse(Picture):
     """Symmetric, odd in length. A filter that found no lines to learn passes everything."""
     lines_hz: list[float]
     """The lines that it was trained on."""
+    passbands_hz: list[tuple[float, float]] = []
+    """Every band in which it takes off less than 20 dB."""
     learning: bool = False
     """A new version is being learned."""
+    not_learned: str | None = None
+    """Why the last request for a new version was given up."""
 
 
 class SensorStatus(Message):

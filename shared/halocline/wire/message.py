@@ -76,6 +76,8 @@ class Unavailable(Message):
     picture: str
     """The picture's channel."""
     unavailable: str
+    needs_more_data: bool = True
+    """Nothing is wrong. If the feed ends now, it was too short."""
 
     @property
     def channel(self) -> str:

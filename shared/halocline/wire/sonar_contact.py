@@ -143,3 +143,5 @@ class ContactsMap(Picture):
 
     band_hz: tuple[float, float]
     contacts: list[SonarContact]
+    warming_up: str | None = None
+    """Why an empty list does not yet mean all clear."""

@@ -72,6 +72,8 @@ class Lofargram(Waterfall):
 
     beam: int
     bin_hz: float
+    averaged_s: int | None = None
+    """In a past lofargram, the seconds that each value is the mean of."""
 
 
 class Spectrum(View):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import signal
 
 from halocline.files.filter_file import FilterFile
 from halocline.wire.ingested import FilteredBeams, FilterInUse
@@ -44,6 +45,23 @@ def test_an_operator_gets_a_new_version_while_the_old_one_keeps_working():
     newest = driver.send(*frames_with(300.2, after_s=10)).said(FilterInUse)[-1]
     assert (newest.version, newest.lines_hz, newest.learning) == (2, [300], False)
     assert [block.filter_version for block in driver.said(FilteredBeams)] == [1] * 10 + [2] * 2
+
+
+def test_learning_is_given_up_if_the_feed_stops_first_and_the_filter_keeps_its_date():
+    driver = Driver().send(*frames_with(100.2)).handle(LEARN).send(*frames_with(300.2, 3, after_s=10))
+    for each in driver.restarted(), driver:
+        said = each.wait(20).said(FilterInUse)[-1]
+        assert (said.version, said.learning, said.time) == (1, False, START + 8)
+        assert "the feed stopped" in said.not_learned
+
+
+def test_a_filter_names_every_band_that_it_passes(tmp_path):
+    taps = signal.firwin(401, [50, 80, 200, 210], pass_zero=False, fs=RATE)
+    FilterFile(version=1, sample_rate_hz=RATE, taps=tuple(taps), lines_hz=(60,)).write(
+        path := tmp_path / "f.json"
+    )
+    (said,) = Driver(filter=path).send(*frames_with(60, 1)).said(FilterInUse)
+    np.testing.assert_allclose(said.passbands_hz, [(50, 80), (200, 210)], atol=3)
 
 
 def test_learning_is_refused_with_nothing_to_learn_from():

@@ -17,7 +17,7 @@ RATE = 512
 START = 1_800_000_000.0
 
 
-class Feed:
+class ViewedFeed:
     """A views stage, fed second by second, with plain periodograms in place of the detector's spectra."""
 
     def __init__(self, kind="beams", run_id="run", folder=None, **settings):
@@ -78,7 +78,7 @@ class Feed:
         return self.tell(FeedEnded(sensor="north", time=self.time, source=self.source))
 
     def restarted(self, folder=None, **settings):
-        later = Feed(run_id="later", folder=folder, **settings)
+        later = ViewedFeed(run_id="later", folder=folder, **settings)
         later.stage.restore(unpack(pack(self.stage.state())))
         later.time, later.index = self.time, self.index
         return later

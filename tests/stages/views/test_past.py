@@ -5,7 +5,7 @@ import pytest
 
 from halocline.stages import Checkpoint
 from halocline_services.stages.views.archivist import row_length_s
-from tests.stages.views.feed import RATE, START, Feed, noise, tone
+from tests.stages.views.feed import RATE, START, ViewedFeed, noise, tone
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -15,7 +15,7 @@ def decibels(view):
 
 
 def test_an_ended_feeds_sound_and_pictures_outlive_a_restart():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(40))
     feed.find(a=3.2)
     assert feed.end() == [Checkpoint()]
@@ -34,7 +34,7 @@ def test_an_ended_feeds_sound_and_pictures_outlive_a_restart():
 
 
 def test_a_running_feeds_checkpoint_leaves_out_its_sound():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(5))
     feed.end()
     feed.play(noise(1))
@@ -43,7 +43,7 @@ def test_a_running_feeds_checkpoint_leaves_out_its_sound():
 
 
 def test_what_an_ended_feed_cannot_show_is_too_short_to_judge():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(2))
     assert feed.answer("demon", beam=0).data["detail"] == "DEMON needs 4 s of unbroken sound"
     feed.end()
@@ -51,7 +51,7 @@ def test_what_an_ended_feed_cannot_show_is_too_short_to_judge():
 
 
 def test_a_brief_contact_is_found_again_a_day_later_and_after_a_restart(tmp_path):
-    feed = Feed(folder=tmp_path, pictures_quota_mb=120)
+    feed = ViewedFeed(folder=tmp_path, pictures_quota_mb=120)
     feed.play(noise(70))
     sound = noise(12, seed=1)
     sound[5] += tone(12, 100, 20)
@@ -84,7 +84,7 @@ def test_a_brief_contact_is_found_again_a_day_later_and_after_a_restart(tmp_path
 
 
 def test_the_archive_keeps_to_its_quota_and_a_replay_pushes_out_nothing_live(tmp_path):
-    feed = Feed(folder=tmp_path, pictures_quota_mb=0.06)
+    feed = ViewedFeed(folder=tmp_path, pictures_quota_mb=0.06)
     for source in "live", "replay":
         feed.source = source
         for _ in range(14):
@@ -98,7 +98,7 @@ def test_the_archive_keeps_to_its_quota_and_a_replay_pushes_out_nothing_live(tmp
 
 
 def test_a_recording_that_is_replayed_again_is_kept_once(tmp_path):
-    feed = Feed(folder=tmp_path)
+    feed = ViewedFeed(folder=tmp_path)
     for feed.statistic, feed.time in (5.0, START), (0.0, START):
         feed.play(noise(90, beams=2))
         feed.end()
@@ -112,7 +112,7 @@ def test_the_default_quota_holds_a_day(beams, bins):
 
 def test_a_disk_that_fails_is_named_and_the_live_pictures_go_on(tmp_path):
     (tmp_path / "file").touch()
-    feed = Feed(folder=tmp_path / "file" / "views")
+    feed = ViewedFeed(folder=tmp_path / "file" / "views")
     feed.play(noise(61, beams=2))
     assert "Not a directory" in feed.answer("look_back", span_s=60).data["detail"]
     assert len(feed.view("bearing_time")["times"]) == 61

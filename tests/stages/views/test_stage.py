@@ -13,7 +13,7 @@ from halocline.wire.findings import Confirmation, Evidence
 from halocline.wire.message import Unavailable
 from halocline_services.stages.views.clip_lofargram import evidence_lofargram
 from halocline_services.stages.views.evidence import MAX_UNCONFIRMED
-from tests.stages.views.feed import RATE, START, Feed, noise, tone
+from tests.stages.views.feed import RATE, START, ViewedFeed, noise, tone
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -22,7 +22,7 @@ def test_the_dissimilarity_plot_sets_a_target_apart_despite_unequal_gains():
     sound = noise(12)
     sound[5] += tone(12, 100.3, 18)
     sound *= 10 ** np.random.default_rng(1).normal(0, 3 / 20, (16, 1))
-    feed = Feed()
+    feed = ViewedFeed()
     feed.contact_beams = [5, 6]
     plot = [output for output in feed.play(sound) if not isinstance(output, Evidence)][-1]
     assert plot.points.shape == (16, 3)
@@ -32,7 +32,7 @@ def test_the_dissimilarity_plot_sets_a_target_apart_despite_unequal_gains():
 
 
 def test_each_second_has_one_plot_which_already_marks_its_contacts():
-    feed = Feed()
+    feed = ViewedFeed()
     for found, marked in (({}, []), ({"a": 3.4}, [3, 4]), ({}, [])):
         feed.contact_beams = marked
         assert [plot.alarm_beams for plot in feed.play(noise(1))] == [marked]
@@ -44,7 +44,7 @@ def test_the_filtered_plot_loses_a_line_that_the_filter_stops():
     sound = noise(12)
     sound[3] += tone(12, 40.3, 20)
     sound[9] += tone(12, 200.3, 26)
-    feed = Feed()
+    feed = ViewedFeed()
     feed.use_filter(signal.firwin(101, 100, fs=RATE))
     plot = feed.play(sound)[-1]
     assert plot.points.max(axis=1).argmax() == 9
@@ -52,7 +52,7 @@ def test_the_filtered_plot_loses_a_line_that_the_filter_stops():
 
 
 def test_the_bearing_time_record_draws_the_detectors_statistic_and_says_where_its_threshold_is():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.statistic = np.array([0, 1, 111, 11111])
     feed.play(noise(1, beams=4))
     view = feed.view("bearing_time")
@@ -61,7 +61,7 @@ def test_the_bearing_time_record_draws_the_detectors_statistic_and_says_where_it
 
 
 def test_without_the_detector_the_pictures_say_why_and_sound_and_evidence_go_on():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.detecting = False
     assert [type(output) for output in feed.play(noise(2)) + feed.find(a=1)] == [Evidence]
     feed.tell(Tick(10.0))
@@ -71,7 +71,7 @@ def test_without_the_detector_the_pictures_say_why_and_sound_and_evidence_go_on(
 
 
 def test_listening_and_evidence_follow_a_contact_from_beam_to_beam():
-    feed, sound = Feed(), noise(12)
+    feed, sound = ViewedFeed(), noise(12)
     feed.play(sound[:, : 10 * RATE])
     (evidence,) = feed.find(rate=0.25, a=6.1)
     clip = soundfile.read(io.BytesIO(evidence.wav))[0].reshape(10, RATE)
@@ -85,7 +85,7 @@ def test_listening_and_evidence_follow_a_contact_from_beam_to_beam():
 def test_a_lofargram_shows_a_line_at_its_frequency_and_level():
     sound = noise(20)
     sound[2] += tone(20, 150, 20)
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(sound)
     view = feed.view("lofargram", beam=2)
     level_db = np.interp(view["levels"], (1, 255), view["level_range"]).mean(axis=0)
@@ -95,7 +95,7 @@ def test_a_lofargram_shows_a_line_at_its_frequency_and_level():
 
 def test_the_spectrum_is_a_density_and_carries_the_filters_gain():
     taps = signal.firwin(1023, 100, fs=RATE)
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(0.1 * noise(10))
     feed.use_filter(taps)
     view = feed.view("spectrum")
@@ -106,7 +106,7 @@ def test_the_spectrum_is_a_density_and_carries_the_filters_gain():
 
 def test_demon_finds_a_modulation_after_a_few_seconds():
     sound = noise(10, beams=1, rate=4096) * (1 + 0.5 * np.sin(2 * np.pi * 11 * np.arange(40960) / 4096))
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(sound[:, :4096], rate=4096)
     assert feed.answer("demon", beam=0).status == 503
     feed.play(sound[:, 4096:], rate=4096)
@@ -117,7 +117,7 @@ def test_demon_finds_a_modulation_after_a_few_seconds():
 @pytest.mark.parametrize("filtered", [False, True])
 def test_increments_of_audio_join_into_the_beams_sound(filtered):
     sound, taps = 1e-6 * noise(6), signal.firwin(201, 80, fs=RATE)
-    feed, heard, after = Feed(), [], 0.0
+    feed, heard, after = ViewedFeed(), [], 0.0
     feed.use_filter(taps)
     for piece in np.split(sound, [RATE, 4 * RATE], axis=1):
         feed.play(piece)
@@ -130,7 +130,7 @@ def test_increments_of_audio_join_into_the_beams_sound(filtered):
 
 
 def test_the_records_hold_ten_minutes_and_two_and_show_gaps():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(630, beams=2, rate=32), rate=32)
     feed.skip(20)
     feed.play(noise(5, beams=2, rate=32), rate=32)
@@ -141,7 +141,7 @@ def test_the_records_hold_ten_minutes_and_two_and_show_gaps():
 
 
 def test_an_increment_holds_new_rows_until_the_clock_goes_back():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(5))
     first = feed.view("bearing_time")
     onwards = {"after": first["time"], "record": first["record"]}
@@ -157,7 +157,7 @@ def test_an_increment_holds_new_rows_until_the_clock_goes_back():
 def test_a_dead_beam_is_marked_until_it_comes_back():
     sound = noise(30)
     sound[3, 10 * RATE : 20 * RATE] = 0
-    feed = Feed()
+    feed = ViewedFeed()
     plots = feed.play(sound)
     assert (plots[15].dead_beams, plots[25].dead_beams) == ([3], [])
     assert 3 not in plots[15].prototypes
@@ -166,7 +166,7 @@ def test_a_dead_beam_is_marked_until_it_comes_back():
 
 
 def test_a_feed_of_silence_has_no_plot_and_says_why():
-    (output,) = Feed().play(np.zeros((16, RATE)))
+    (output,) = ViewedFeed().play(np.zeros((16, RATE)))
     assert isinstance(output, Unavailable)
     assert output.unavailable == "every channel is dead"
 
@@ -178,7 +178,7 @@ def test_a_feed_of_silence_has_no_plot_and_says_why():
     steady=st.booleans(),
 )
 def test_no_shape_or_size_of_input_spoils_a_view(beams, rate, exponents, steady):
-    feed = Feed()
+    feed = ViewedFeed()
     for exponent in [*exponents, 0]:
         sound = np.ones((beams, rate)) if steady else noise(1, beams, abs(exponent), rate)
         (plot,) = feed.play(sound * 10.0**exponent, rate)
@@ -189,7 +189,7 @@ def test_no_shape_or_size_of_input_spoils_a_view(beams, rate, exponents, steady)
 
 
 def test_questions_that_cannot_be_answered_are_refused_with_the_cause():
-    feed = Feed()
+    feed = ViewedFeed()
     assert feed.answer("spectrum").status == 503
     feed.play(noise(1))
     assert feed.answer("lofargram", beam=16).data == {"detail": "the feed has beams 0 to 15"}
@@ -200,7 +200,7 @@ def test_questions_that_cannot_be_answered_are_refused_with_the_cause():
 def test_evidence_is_the_unfiltered_beam_from_thirty_seconds_before():
     sound = noise(50)
     sound[7] += tone(50, 90, 15)
-    feed = Feed()
+    feed = ViewedFeed()
     feed.use_filter(signal.firwin(101, 20, fs=RATE))
     feed.play(sound)
     (evidence,) = feed.find(a=6.8)
@@ -213,7 +213,7 @@ def test_evidence_is_the_unfiltered_beam_from_thirty_seconds_before():
 
 
 def test_a_gap_in_the_evidence_stays_a_gap():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(5))
     feed.skip(4)
     feed.play(noise(3))
@@ -223,14 +223,14 @@ def test_a_gap_in_the_evidence_stays_a_gap():
 
 
 def test_evidence_waits_for_the_second_in_which_the_contact_was_found():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(3))
     assert feed.find(since=feed.time + 1, a=1) == []
     assert isinstance(feed.play(noise(1))[0], Evidence)
 
 
 def test_evidence_is_repeated_until_it_is_confirmed():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(3))
     first = feed.find(a=1)
     assert [clip for _ in range(7) for clip in feed.tell(Tick(1.0))] == 2 * first
@@ -239,7 +239,7 @@ def test_evidence_is_repeated_until_it_is_confirmed():
 
 
 def test_unconfirmed_evidence_is_bounded():
-    feed = Feed()
+    feed = ViewedFeed()
     feed.play(noise(2))
     contacts = {f"c{number}": 1 for number in range(40)}
     assert len(feed.find(**contacts)) == 40
@@ -248,7 +248,7 @@ def test_unconfirmed_evidence_is_bounded():
 
 
 def test_a_restart_keeps_the_bearing_time_record_and_cuts_no_second_clip():
-    feed, restarted = Feed(), Feed(run_id="later")
+    feed, restarted = ViewedFeed(), ViewedFeed(run_id="later")
     feed.statistic = restarted.statistic = np.arange(16) / 4
     for beam in (3.0, 3.5):
         feed.play(noise(4))
@@ -266,7 +266,7 @@ def test_a_restart_keeps_the_bearing_time_record_and_cuts_no_second_clip():
 
 
 def test_a_bearing_time_record_from_the_first_release_keeps_its_decibels():
-    feed = Feed()
+    feed = ViewedFeed()
     bearings = {"times": np.array([START]), "levels": np.uint8([[0, 1, 128, 255]]), "tracks": {}}
     record = {"format": ["beams", 4, RATE, RATE], "time": START, "bearings": bearings}
     feed.stage.restore({"record": record, "filter": None})

@@ -100,11 +100,10 @@ export interface Picture {
   time: number;
 }
 
-/** `row_s` is in a report, where a long recording's rows are averaged. */
 type Rows<View> = Omit<View, "levels" | "level_range"> & {
   levels: NdArray<Uint8Array>;
   level_range: [number, number];
-  row_s?: number;
+  averaged_s?: number | null;
 };
 
 export type BearingTime = Rows<Model<"BearingTime">>;

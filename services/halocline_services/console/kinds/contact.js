@@ -1,6 +1,6 @@
 /** A target on a sonar feed. */
 
-import { bearing, fixed, signed } from "../format.js";
+import { bearing, fixed, signed, significant } from "../format.js";
 import { classOf, likenessOf, nameOf } from "../panels/sound-text.js";
 
 /** @import { AlarmKind, Contact } from "../data/api.js" */
@@ -15,8 +15,13 @@ export const contact = {
     const bearings = [alarm.bearing_deg, alarm.mirror_bearing_deg].flatMap((degrees) =>
       degrees === null ? [] : bearing(degrees),
     );
-    return bearings.length
-      ? `${bearings.join(" or ")} · beam ${fixed(alarm.beam, 1)}`
+    const up = alarm.elevation_deg ?? null;
+    const angles = [
+      bearings.join(" or "),
+      up !== null && `${fixed(Math.abs(up))}° ${up < 0 ? "down" : "up"}`,
+    ].filter(Boolean);
+    return angles.length
+      ? `${angles.join(", ")} · beam ${fixed(alarm.beam, 1)}`
       : `Beam ${fixed(alarm.beam, 1)}`;
   },
   gist(alarm) {
@@ -46,6 +51,7 @@ function measurements(contact) {
     Class: classOf(contact),
     Because: contact.class_evidence,
     Likest: likest && `${likest.name ?? likest.id}: ${likenessOf(likest)}`,
+    "Bearing error": contact.bearing_sd_deg ? `± ${significant(contact.bearing_sd_deg, 2)}°` : null,
     Rate:
       turning !== null
         ? `${signed(60 * turning, 1)}°/min`
@@ -54,6 +60,7 @@ function measurements(contact) {
     Harmonics: contact.harmonic_families
       .map((family) => `${family.tonals_hz.length} of ${fixed(family.fundamental_hz, 1)} Hz`)
       .join(", "),
+    Broadband: contact.broadband_hz && `${contact.broadband_hz.map((hz) => fixed(Number(hz))).join("–")} Hz`,
     Shaft: shaft !== null && `${fixed(shaft, 2)} Hz · ${fixed(60 * shaft)} rpm`,
     Blade: blade !== null && `${fixed(blade, 2)} Hz`,
     Band: `${fixed(contact.band_hz[0])}–${fixed(contact.band_hz[1])} Hz`,

@@ -14,6 +14,7 @@ import {
   originTag,
   when,
 } from "./alarm-text.js";
+import { atItsTimeButton } from "./look-back.js";
 import { Panel } from "./panel.js";
 
 /** @import { Alarm, Update } from "../data/api.js" */
@@ -98,7 +99,11 @@ export function alarmDetailPanel(scope) {
         Id: alarm.id,
       }),
     );
-    patch(actions, ...actionButtons(alarm, withMembers(app.alarms, alarm), !app.canCommand));
+    patch(
+      actions,
+      ...actionButtons(alarm, withMembers(app.alarms, alarm), !app.canCommand),
+      atItsTimeButton(app, alarm),
+    );
     patch(
       notes,
       ...alarm.notes.map((note) =>

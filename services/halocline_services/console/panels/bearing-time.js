@@ -1,13 +1,22 @@
 /** The bearing-time record: where sound has stood out, with the contacts' tracks. */
 
 import { choice, patch } from "../dom.js";
-import { bearing, clock, duration, fixed } from "../format.js";
+import { bearing, clock, duration, fixed, signed } from "../format.js";
 import { Axes } from "../plot/axes.js";
 import { INK } from "../plot/colours.js";
 import { wholeTicks } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
 import { Waterfall } from "../plot/waterfall.js";
 import { alarmNumber } from "./alarm-text.js";
+import {
+  followPastAlarm,
+  lookBackBar,
+  lookBackButton,
+  lookCloser,
+  markAlarmTimes,
+  pastCaption,
+  pastSpan,
+} from "./look-back.js";
 import { Panel } from "./panel.js";
 
 /** @import { BearingTime, Contact, Track } from "../data/api.js" */
@@ -27,33 +36,42 @@ export function bearingTimePanel(scope, openView) {
   const panel = hydrophones
     ? new Panel(scope, "bearing-time hydrophones", "Level record")
     : new Panel(scope, "bearing-time", "Bearing-time record");
-  // A hydrophone's column is wide, and would glare at the top of the beams' scale.
+  // With no direction to look in, how loud it is is all that a hydrophone's column can show.
   /** @type {Waterfall<BearingTime>} */
-  const waterfall = new Waterfall(RECORD_S, () => [0, hydrophones ? 45 : 24]);
+  const waterfall = new Waterfall(RECORD_S, () => (hydrophones && waterfall.newest?.level_range) || [0, 24]);
   /** @type {Map<string, Track>} */
   const tracks = new Map();
   /** @type {Axes | undefined} */
   let axes;
   const surface = new Surface("Level against beam and time, with contact tracks", draw, signal);
-  panel.body.append(surface.canvas);
+  const browsable = app.source.live && !openView;
+  panel.body.append(surface.canvas, ...(browsable ? [lookBackBar(scope)] : []));
+  const pastAlarm = followPastAlarm(scope, () => surface.redraw());
+  const contacts = () => (pastSpan(app) ? [] : app.contacts(sensor));
 
   panel.follow(
-    `/api/sensors/${sensor}/bearing-time`,
+    () => `/api/sensors/${sensor}/bearing-time${pastSpan(app)?.path ?? ""}`,
     (/** @type {BearingTime | null} */ record) => {
       if (record?.record !== waterfall.newest?.record) tracks.clear();
       waterfall.add(record);
       if (record) {
         extendTracks(tracks, record);
-        panel.caption(record.row_s ? `whole recording, ${duration(record.row_s)} a row` : "");
+        const past = pastSpan(app);
+        const rows = record.row_s ? `${duration(record.row_s)} a row` : "";
+        panel.caption(past && pastCaption(past), past || !rows ? rows : `whole recording, ${rows}`);
       }
       surface.redraw();
     },
-    { grows: true },
+    { grows: true, ages: () => !pastSpan(app) },
   );
   app.watch(() => {
     const choose = (/** @type {string} */ span) => app.navigate({ span });
-    if (app.source.live)
-      patch(panel.controls, choice("Time span", SPAN_CHOICES, app.route.span ?? "", choose));
+    const present = app.source.live && !pastSpan(app);
+    patch(
+      panel.controls,
+      present && choice("Time span", SPAN_CHOICES, app.route.span ?? "", choose),
+      browsable && lookBackButton(scope),
+    );
     const { beam, contact } = app.selection(sensor);
     surface.redrawFor(
       app.isRunning(sensor),
@@ -67,11 +85,12 @@ export function bearingTimePanel(scope, openView) {
     if (!axes || point.x < axes.left || point.x >= axes.right) return;
     const [beam, time] = [axes.x.valueAt(point.x), axes.y.valueAt(point.y)];
     const reach = Math.max(0.5, (0.6 * surface.rem) / axes.x.pixelsPerUnit);
-    const contact = app.contacts(sensor).find((one) => Math.abs(beamAt(trackOf(one), time) - beam) < reach);
+    const contact = contacts().find((one) => Math.abs(beamAt(trackOf(one), time) - beam) < reach);
     if (contact && !hydrophones) app.selectAlarm(contact);
     else app.selectBeam(sensor, Math.round(beam));
-    if (openView) app.navigate({ view: openView });
+    if (openView) app.navigate({ view: openView, at: "" });
   });
+  surface.canvas.ondblclick = ({ offsetY }) => axes && lookCloser(scope, axes.y.valueAt(offsetY));
 
   /**
    * Live tracks are keyed by the detector and not by alarm, so the one that ends nearest is the contact's.
@@ -89,23 +108,24 @@ export function bearingTimePanel(scope, openView) {
 
   function spanS() {
     const chosen = SPANS_S.find((span) => span === Number(app.route.span));
-    return chosen ?? waterfall.fittingSpanS(app.isRunning(sensor) ? SPANS_S : []);
+    return pastSpan(app)?.spanS ?? chosen ?? waterfall.fittingSpanS(app.isRunning(sensor) ? SPANS_S : []);
   }
 
   function draw() {
     const record = waterfall.newest;
     if (!record || !waterfall.rows.length) return;
-    const bearings = record.bearings_deg;
+    const angles =
+      record.bearings_deg?.map(bearing) ?? record.elevations_deg?.map((degrees) => `${signed(degrees)}°`);
     const channel = hydrophones ? "Hydrophone" : "Beam";
     const plot = new Axes(surface, {
       x: {
-        title: bearings ? "Beam · bearing" : channel,
+        title: angles ? `Beam · ${record.bearings_deg ? "bearing" : "elevation"}` : channel,
         range: [-0.5, waterfall.columns - 0.5],
         ticks: (range, most) => {
-          if (!bearings) return wholeTicks(range, most);
+          if (!angles) return wholeTicks(range, most);
           return wholeTicks(range, most / 1.5).map(({ value }) => ({
             value,
-            label: `${value} · ${bearing(bearings[value])}`,
+            label: `${value} · ${angles[value]}`,
           }));
         },
       },
@@ -119,11 +139,12 @@ export function bearingTimePanel(scope, openView) {
     plot.draw(() => {
       waterfall.paint(plot, 1, !hydrophones);
       const chosenTrack = chosen.contact && trackOf(chosen.contact);
-      const breakS = app.source.live ? TRACK_BREAK_S : Number.POSITIVE_INFINITY;
+      const breakS = app.source.live ? TRACK_BREAK_S + 2 * (record.row_s ?? 0) : Number.POSITIVE_INFINITY;
       for (const track of tracks.values()) drawTrack(plot, track, breakS, track === chosenTrack);
       if (!openView) plot.vertical(chosen.beam, `${INK.selected}90`, true);
+      markAlarmTimes(plot, pastAlarm());
     });
-    for (const contact of app.contacts(sensor)) {
+    for (const contact of contacts()) {
       const track = trackOf(contact);
       const top = plot.at(track?.beams.at(-1) ?? contact.beam, track?.times.at(-1) ?? record.time);
       const y = app.source.live ? plot.top : Math.max(plot.top, top.y);
@@ -133,7 +154,7 @@ export function bearingTimePanel(scope, openView) {
     }
     plot.readout((x, time) => {
       const beam = Math.round(x);
-      return `${channel} ${fixed(beam)}${bearings ? ` · ${bearing(bearings[beam])}` : ""} · ${clock(time)}`;
+      return `${channel} ${fixed(beam)}${angles ? ` · ${angles[beam]}` : ""} · ${clock(time)}`;
     });
   }
 

@@ -2,16 +2,13 @@
 
 import { address } from "../data/live.js";
 import { button, h } from "../dom.js";
-import { Player } from "../player.js";
+import { fetchClip, Player } from "../player.js";
 import { Surface } from "../plot/surface.js";
 import { toast } from "../shell/toast.js";
 import { drawLofargram, lofargramWaterfall } from "./lofargram.js";
 import { Panel } from "./panel.js";
 
 const SPANS_S = [5, 10, 20, 30]; // a contact that was there from the start has a short clip
-// The gateway's clips are mono and 16-bit, with the plain header.
-const WAV_RATE_AT = 24;
-const WAV_SAMPLES_AT = 44;
 
 /** @param {import("./panel.js").Scope} scope */
 export function evidencePanel(scope) {
@@ -25,7 +22,7 @@ export function evidencePanel(scope) {
   let player = null;
   panel.body.append(surface.canvas);
   panel.controls.append(play, download);
-  panel.withhold("A sonar contact keeps its beam's sound from 30 s before it was raised.");
+  panel.withhold("A sonar contact keeps the sound from its direction, from 30 s before it was raised.");
   panel.follow(
     () => app.alarmPath("/evidence/lofargram"),
     (/** @type {import("../data/api.js").Lofargram | null} */ clip) => {
@@ -46,17 +43,12 @@ export function evidencePanel(scope) {
     const started = new Player();
     player = started;
     play.textContent = "■ Stop";
-    const response = await fetch(download.href).catch(() => null);
-    const wav = response?.ok && (await response.arrayBuffer());
+    const clip = await fetchClip(download.href).catch((/** @type {Error} */ error) => error);
     if (player !== started) return;
-    if (!wav) {
-      toast("The clip could not be fetched.");
+    if (clip instanceof Error) {
+      toast(clip.message);
       stop();
-      return;
-    }
-    const data = new Int16Array(wav, WAV_SAMPLES_AT);
-    const rateHz = new DataView(wav).getUint32(WAV_RATE_AT, true);
-    started.play({ samples: { data, shape: [data.length] }, sample_rate_hz: rateHz, scale: 1 }, stop);
+    } else started.play(clip, stop);
   }
 
   function stop() {

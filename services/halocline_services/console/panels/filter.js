@@ -89,7 +89,7 @@ export function filterPanel(scope) {
 
   function render() {
     const learn = () => command(`/api/sensors/${sensor}/filter/learn`);
-    const disabled = !app.canCommand || Boolean(filter?.learning);
+    const disabled = !app.canCommand || !app.isRunning(sensor) || Boolean(filter?.learning);
     if (app.source.live)
       patch(
         panel.controls,
@@ -99,6 +99,7 @@ export function filterPanel(scope) {
         }),
       );
     if (!filter) return;
+    const bands = filter.passbands_hz.map(([low, high]) => `${fixed(low)}–${fixed(high)}`).join(", ");
     const lines = filter.lines_hz.map((hz) => fixed(hz)).join(", ");
     patch(
       panel.body,
@@ -106,7 +107,9 @@ export function filterPanel(scope) {
         Version: String(filter.version),
         Since: `${dateTime(filter.time)} UTC`,
         Length: count(filter.taps.data.length, "tap"),
-        "Lines learned": lines ? `${lines} Hz` : "none, so it passes everything",
+        "Lines learned": lines ? `${lines} Hz` : "none",
+        Passes: filter.taps.data.length > 1 ? `${bands || "nothing"}${bands && " Hz"}` : "everything",
+        "Not learned": filter.not_learned,
       }),
       h(
         "p",

@@ -1,13 +1,14 @@
 /** One beam's spectrum against time, with a harmonic cursor. */
 
 import { button, h } from "../dom.js";
-import { clock, fixed, significant } from "../format.js";
+import { clock, duration, fixed, significant } from "../format.js";
 import { Axes } from "../plot/axes.js";
 import { INK } from "../plot/colours.js";
 import { Surface } from "../plot/surface.js";
 import { Waterfall } from "../plot/waterfall.js";
 import { alarmNumber } from "./alarm-text.js";
 import { listenControls } from "./listen.js";
+import { followPastAlarm, markAlarmTimes, pastSpan } from "./look-back.js";
 import { key, Panel } from "./panel.js";
 
 /** @import { Lofargram } from "../data/api.js" */
@@ -16,12 +17,14 @@ import { key, Panel } from "./panel.js";
 const RECORD_S = 120;
 const NARROWEST_HZ = 20;
 const MOST_HARMONICS = 40;
+const LINE_DB = 3; // a column that averages this much holds a line
 
 /**
  * Averaged rows have less noise, so weaker lines can be let through.
  * @returns {Waterfall<Lofargram>}
  */
-export const lofargramWaterfall = () => new Waterfall(RECORD_S, (rowS) => (rowS > 1 ? [-1, 11] : [2, 14]));
+export const lofargramWaterfall = () =>
+  new Waterfall(RECORD_S, (averagedS) => (averagedS > 1 ? [-1, 11] : [2, 14]));
 
 /**
  * @param {Surface} surface
@@ -57,8 +60,9 @@ export function lofargramPanel(scope) {
   let axes;
   const surface = new Surface("Level against frequency and time in the chosen beam", draw, signal);
   surface.canvas.title = "Click to set the harmonic cursor; scroll to zoom; drag to pan";
-  const cursor = h("input", { type: "number", min: "1", step: "0.1", placeholder: "off" });
-  cursor.oninput = () => app.navigate({ sensor, cursor: cursor.value });
+  const pastAlarm = followPastAlarm(scope, () => app.changed());
+  const cursor = h("input", { type: "number", min: "1", step: "any", placeholder: "off" });
+  cursor.oninput = () => app.navigate({ sensor, cursor: cursor.validity.valid ? cursor.value : "" });
   const zoomButtons = h(
     "span",
     "choice",
@@ -77,7 +81,7 @@ export function lofargramPanel(scope) {
   );
 
   panel.follow(
-    () => app.beamPath(sensor, "lofargram"),
+    () => app.beamPath(sensor, "lofargram") + (pastSpan(app)?.path ?? ""),
     (/** @type {Lofargram | null} */ rows) => {
       waterfall.add(rows);
       if (!rows && !app.source.live)
@@ -85,7 +89,7 @@ export function lofargramPanel(scope) {
       update();
       surface.redraw();
     },
-    { grows: true },
+    { grows: true, ages: () => !pastSpan(app) },
   );
   app.watch(update, signal);
   surface.onPick((point) => {
@@ -122,31 +126,52 @@ export function lofargramPanel(scope) {
    */
   function zoom(factor, aboutHz) {
     const [low, high] = band();
-    const about = aboutHz ?? Math.min(high, Math.max(low, Number(app.routeOf(sensor).cursor ?? 0)));
+    const about = aboutHz ?? Math.min(high, Math.max(low, cursorHz()));
     const width = Math.max(NARROWEST_HZ, (high - low) / factor);
     showBand(about - ((about - low) * width) / (high - low), width);
   }
 
   /**
-   * A pixel spans several hertz, too coarse for a tenth harmonic, so a click near a known tonal takes it.
+   * A pixel spans several hertz, too coarse for a tenth harmonic, so a click takes the nearest line.
    * @param {Axes} plot
    * @param {number} x
    */
   function nearestLine(plot, x) {
-    const tonals = app.selection(sensor).contact?.tonals_hz ?? [];
-    return tonals.find((hz) => Math.abs(plot.x.at(hz) - x) < 0.3 * surface.rem) ?? plot.x.valueAt(x);
+    const [clicked, binHz] = [plot.x.valueAt(x), waterfall.newest?.bin_hz ?? 1];
+    const reach = (0.3 * surface.rem) / plot.x.pixelsPerUnit;
+    const tonals = shownContact()?.tonals_hz ?? [];
+    const seen = waterfall
+      .peaks((clicked - reach) / binHz, (clicked + reach) / binHz, LINE_DB)
+      .map((column) => column * binHz)
+      .filter((hz) => tonals.every((tonal) => Math.abs(tonal - hz) > 1.5 * binHz));
+    const apart = (/** @type {number} */ hz) => Math.abs(hz - clicked);
+    const near = [...tonals, ...seen].filter((hz) => apart(hz) <= reach);
+    return near.sort((a, b) => apart(a) - apart(b))[0] ?? clicked;
+  }
+
+  function shownContact() {
+    const alarm = pastAlarm();
+    return alarm?.kind === "sonar_contact" && alarm.sensor === sensor ? alarm : app.selection(sensor).contact;
+  }
+
+  /** 0 unless it is within the band. */
+  function cursorHz() {
+    const hz = Number(app.routeOf(sensor).cursor);
+    return hz >= 1 && hz <= wholeBand(waterfall)[1] ? hz : 0;
   }
 
   function update() {
-    const { contact } = app.selection(sensor);
-
+    const contact = shownContact();
+    const rowS = pastSpan(app) && waterfall.newest?.averaged_s;
     const subject =
       contact && !app.source.live ? `following contact ${alarmNumber(contact)}` : app.channelName(sensor);
     panel.caption(
       h("strong", {}, subject),
+      rowS ? h("span", {}, `means of ${duration(rowS)}`) : "",
       contact && key("▼", INK.contact, `tonals of contact ${alarmNumber(contact)}`),
     );
-    if (document.activeElement !== cursor) cursor.value = app.routeOf(sensor).cursor ?? "";
+    if (waterfall.rows.length) cursor.max = String(wholeBand(waterfall)[1]);
+    if (document.activeElement !== cursor) cursor.value = String(cursorHz() || "");
     surface.redrawFor(
       app.isRunning(sensor),
       contact?.id,
@@ -158,9 +183,13 @@ export function lofargramPanel(scope) {
   function draw() {
     axes = drawLofargram(surface, waterfall, {
       band: band(),
-      spanS: waterfall.fittingSpanS(app.isRunning(sensor) ? [RECORD_S / 2, RECORD_S] : []),
-      tonalsHz: app.selection(sensor).contact?.tonals_hz,
-      overlay: (plot) => drawHarmonics(plot, Number(app.routeOf(sensor).cursor)),
+      spanS:
+        pastSpan(app)?.spanS ?? waterfall.fittingSpanS(app.isRunning(sensor) ? [RECORD_S / 2, RECORD_S] : []),
+      tonalsHz: shownContact()?.tonals_hz,
+      overlay: (plot) => {
+        drawHarmonics(plot, cursorHz());
+        markAlarmTimes(plot, pastAlarm());
+      },
     });
   }
 

@@ -12,9 +12,12 @@ import { lofargramPanel } from "./lofargram.js";
 /** @import { Alarm, Sensor } from "../data/api.js" */
 
 /** @param {Sensor} sensor */
-export function sensorFormat({ kind, channels, channel_kind, sample_rate_hz }) {
+export function sensorFormat({ kind, channels, channel_kind, channel_kind_assumed, sample_rate_hz }) {
   const noun = kind === "em" ? "EM receiver" : channel_kind === "hydrophones" ? "hydrophone" : "beam";
-  return [channels && count(channels, noun), sample_rate_hz && `${fixed(sample_rate_hz)} Hz`]
+  return [
+    channels && count(channels, noun) + (channel_kind_assumed ? " (assumed)" : ""),
+    sample_rate_hz && `${fixed(sample_rate_hz)} Hz`,
+  ]
     .filter(Boolean)
     .join(" · ");
 }

@@ -28,7 +28,7 @@ export class Waterfall {
 
   /**
    * @param {number} keepS
-   * @param {(rowS: number) => Range} shown the levels at the ends of the colour scale
+   * @param {(averagedS: number) => Range} shown the levels at the ends of the colour scale
    */
   constructor(keepS, shown) {
     this.#keepS = keepS;
@@ -60,6 +60,24 @@ export class Waterfall {
   }
 
   /**
+   * The columns from `first` to `last` whose mean level is above `least`, and above their neighbours'.
+   * @param {number} first
+   * @param {number} last
+   * @param {number} least
+   */
+  peaks(first, last, least) {
+    const [low, high] = this.newest?.level_range ?? [0, 0];
+    const mean = (/** @type {number} */ column) =>
+      this.rows.reduce((sum, { levels }) => sum + (levels[column] ?? 0), 0) / this.rows.length;
+    const columns = Array.from({ length: last - first + 2 }, (_, index) => Math.floor(first) + index);
+    return columns.filter(
+      (column) =>
+        low + ((mean(column) - 1) / 254) * (high - low) > least &&
+        mean(column) >= Math.max(mean(column - 1), mean(column + 1)),
+    );
+  }
+
+  /**
    * The first of these spans that holds every row, or else just what the rows take.
    * @param {number[]} spansS
    */
@@ -73,7 +91,7 @@ export class Waterfall {
    * @returns {Axis}
    */
   timeAxis(spanS) {
-    const end = this.rows[this.rows.length - 1].time;
+    const end = Math.max(this.rows[this.rows.length - 1].time, this.newest?.time ?? 0);
     return { title: "Time (UTC)", range: [end - spanS, end], ticks: timeTicks };
   }
 
@@ -82,7 +100,7 @@ export class Waterfall {
    * @returns {ColourAxis}
    */
   colourAxis(title) {
-    return { title, range: this.#shown(this.#rowS), colours: LEVEL };
+    return { title, range: this.#shown(this.newest?.averaged_s ?? this.#rowS), colours: LEVEL };
   }
 
   /**
@@ -148,7 +166,7 @@ export class Waterfall {
    */
   #colour(pooled, width) {
     const [low, high] = /** @type {Rows} */ (this.newest).level_range;
-    const [dark, bright] = this.#shown(this.#rowS);
+    const [dark, bright] = this.#shown(this.newest?.averaged_s ?? this.#rowS);
     const palette = Uint32Array.from({ length: 256 }, (_, level) =>
       level === DEAD
         ? DEAD_PIXEL

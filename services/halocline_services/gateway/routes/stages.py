@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from halocline.stages import Declaration, Endpoint, Picture
 from halocline.wire import topics
+from halocline.wire.ingested import SensorStatus
 from halocline_services.gateway.changes import SECOND
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.resources import (
@@ -25,6 +26,7 @@ from halocline_services.gateway.resources import (
 from halocline_services.gateway.value import Value
 from halocline_services.pipeline.registry import STAGES, pictures
 
+_NEVER = "never"  # a subject of which no change is announced
 _PREFIXES = {"sensor": "/api/sensors/{id}", "site": "/api/site"}
 
 router = APIRouter(responses=problems(404, 503))
@@ -35,7 +37,10 @@ def _serve_picture(stage: Declaration, model: type[Picture]) -> None:
 
     async def picture(pipeline: Pipeline, id: str = topics.SYSTEM) -> Response:
         async def read() -> Value:
-            heard = pipeline.news_from(stage, id).channels.get(channel)
+            news = pipeline.news_from(stage, id)
+            heard, status = news.channels.get(channel), news.channels.get(SensorStatus.CHANNEL)
+            if status and status.fields["ended"] and (not heard or heard.fields.get("needs_more_data")):
+                return Value.refusal(503, "too short to judge: the feed ended before this could be drawn")
             return heard.picture if heard else Value.refusal(503, f"warming up: {id!r} has no {channel} yet")
 
         return Resource(topics.state(id, channel), read)
@@ -64,7 +69,11 @@ def _serve_endpoint(stage: Declaration, endpoint: Endpoint) -> None:
         if endpoint.method != "GET":
             return Reply(Value(await ask()))
         subject = topics.state(id, endpoint.changes_with.CHANNEL) if endpoint.changes_with else SECOND
-        return Resource(subject, ask, follow if {"after", "record"} <= given.keys() else None)
+        return Resource(
+            _NEVER if endpoint.settled else subject,
+            ask,
+            follow if {"after", "record"} <= given.keys() else None,
+        )
 
     options: dict[str, Any] = {"methods": [endpoint.method], "description": endpoint.summary}
     if endpoint.download:

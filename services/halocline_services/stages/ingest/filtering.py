@@ -21,7 +21,7 @@ TRAINING_S = 8  # shows a 10 dB line, and leaves time for a map within 12 s of t
 
 class Filtering:
     def __init__(self, context: Context[IngestSettings]) -> None:
-        self._sensor = context.sensor
+        self._sensor, self._skips = context.sensor, context.skips
         self._given = context.settings.filter
         self._given_digest: str | None = None
         self._filter: IcaFilter | None = None
@@ -34,6 +34,8 @@ class Filtering:
         self._next_index: int | None = None
         self._time = 0.0
         self._source: Source = "live"
+        self._since = 0.0
+        self._not_learned: str | None = None
         self._announced = False
 
     def push(self, beams: Beams) -> Iterator[Output]:
@@ -42,9 +44,14 @@ class Filtering:
             self._shape, self._training = shape, None
             yield from self._suit(beams.sample_rate_hz)
         yield from self.announce()
-        if self._filter:
+        if self._filter and self._skips(FilteredBeams):
+            self._fir.restart(beams.samples)
+            self._next_index = beams.index + 1
+        elif self._filter:
             yield self._apply(self._filter, beams)
-        if self._wanted and not self._job_running and len(beams.dead_channels) < beams.layout.channels:
+        if len(beams.dead_channels) == beams.layout.channels:
+            self.give_up("every channel was dead")
+        elif self._wanted and not self._job_running:
             training = self._training = self._training or FilterTraining(beams.sample_rate_hz)
             training.add(beams.samples)
             if training.seconds >= TRAINING_S:
@@ -53,12 +60,18 @@ class Filtering:
 
     def relearn(self) -> None:
         """From the coming seconds, so that no sound need be kept in case somebody asks."""
-        self._wanted, self._announced = True, False
+        self._wanted, self._announced, self._not_learned = True, False, None
+
+    def give_up(self, cause: str) -> None:
+        """On a request for a new version. A sensor with no filter goes on trying."""
+        if self._wanted and self._filter and not self._job_running:
+            self._wanted, self._announced, self._not_learned, self._training = False, False, cause, None
 
     def finish(self, done: JobDone) -> Iterator[Output]:
         self._job_running = False
         if done.error:
-            log.error("%s: could not learn a filter, and will try again: %r", self._sensor, done.error)
+            log.error("%s: could not learn a filter: %r", self._sensor, done.error)
+            self.give_up(f"learning failed: {done.error!r:.200}")
         elif self._shape and done.result.sample_rate_hz == self._shape[0]:
             self._adopt(done.result)
             yield Checkpoint()
@@ -75,13 +88,15 @@ class Filtering:
         else:
             yield FilterInUse(
                 sensor=self._sensor,
-                time=self._time,
+                time=self._since,
                 source=self._source,
                 version=self.version,
                 sample_rate_hz=self._filter.sample_rate_hz,
                 taps=self._filter.taps,
                 lines_hz=list(self._filter.lines_hz),
+                passbands_hz=self._filter.passbands_hz(),
                 learning=self._wanted,
+                not_learned=self._not_learned,
             )
 
     def state(self) -> State:
@@ -91,6 +106,8 @@ class Filtering:
             "given_digest": self._given_digest,
             "wanted": self._wanted,
             "time": self._time,
+            "since": self._since,
+            "not_learned": self._not_learned,
             "source": self._source,
         }
 
@@ -99,6 +116,7 @@ class Filtering:
             self._adopt(IcaFilter(saved["sample_rate_hz"], saved["taps"], tuple(saved["lines_hz"])))
         self.version, self._given_digest = state["version"], state["given_digest"]
         self._wanted, self._time, self._source = state["wanted"], state["time"], state["source"]
+        self._since, self._not_learned = state.get("since") or self._time, state.get("not_learned")
 
     def _suit(self, sample_rate_hz: float) -> Iterator[Output]:
         if self._filter and self._filter.sample_rate_hz != sample_rate_hz:
@@ -117,7 +135,7 @@ class Filtering:
 
     def _adopt(self, new: IcaFilter) -> None:
         self._filter, self._fir, self._next_index = new, StreamingFir(new.taps), None
-        self.version += 1
+        self.version, self._since = self.version + 1, self._time
         self._wanted = self._announced = False
 
     def _apply(self, in_use: IcaFilter, beams: Beams) -> FilteredBeams:

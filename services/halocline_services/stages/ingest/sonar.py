@@ -56,6 +56,8 @@ class SonarIntake:
             yield from self._filtering.finish(message)
         elif isinstance(message, Query):
             yield self._relearn(message, status)
+        if isinstance(message, Tick) and status.silent:
+            self._filtering.give_up(f"the feed stopped before {TRAINING_S} s of it had been heard")
         if isinstance(message, Tick | Query) and status.time is not None:
             yield from self._filtering.announce()
 

@@ -46,11 +46,15 @@ class RecogniseStage:
         if isinstance(message, Confirmation):
             self._recogniser.link(message.alarm_ids)
         self._block = message if isinstance(message, Beams) else self._block
+        warming_up = None
         for output in self.detect.handle(message):
             if isinstance(output, Report) and isinstance(message, Beams):
+                warming_up = output.warming_up
                 yield self._recognised(message, output)
             elif isinstance(output, ContactsMap):
-                yield output.model_copy(update={"contacts": list(self._described.values())})
+                yield output.model_copy(
+                    update={"contacts": list(self._described.values()), "warming_up": warming_up}
+                )
             else:
                 yield output
         if isinstance(message, Beams):

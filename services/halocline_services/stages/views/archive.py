@@ -36,7 +36,7 @@ class NotKeptError(Exception):
 
 
 @dataclass(frozen=True)
-class Chunk:
+class ArchiveChunk:
     body: State
     """The seconds' `times` and `levels`, `tracks`, `heading_deg`, and the rows' `ends` and `lengths_s`."""
     lofargrams: list[Bytes]
@@ -49,9 +49,9 @@ class Archive:
 
     folder: Path
     newest: Spectra
-    unwritten: Chunk | None = None
+    unwritten: ArchiveChunk | None = None
 
-    def keep(self, chunk: Chunk, quota_bytes: float) -> None:
+    def keep(self, chunk: ArchiveChunk, quota_bytes: float) -> None:
         """It replaces what covers its time. Those written longest ago make room, whatever their date."""
         start, end = chunk.body["times"][0] - 1, chunk.body["times"][-1]
         with self._opened() as db:
@@ -111,12 +111,13 @@ class Archive:
         """A stored row fills each row of the answer that it covers, and rows that share one are averaged."""
         newest, row_s = self.newest, math.ceil(span_s / MOST_ROWS)
         sums = np.zeros((math.ceil(span_s / row_s), newest.first_bin + newest.levels.shape[1]), np.float32)
-        counts = np.zeros(len(sums), int)
+        counts, averaged_s = np.zeros(len(sums), int), row_s
         for chunk, stored in self._within(end, span_s, beam):
             if not stored:
                 continue
             rows = np.frombuffer(stored, np.uint8).reshape(len(chunk["ends"]), -1)
             levels = lofargram.unpacked(rows, newest.first_bin, newest.levels.shape[1])
+            averaged_s = max(averaged_s, int(chunk["lengths_s"].max()))
             lasts = _row_of(chunk["ends"], end, row_s)
             firsts = _row_of(chunk["ends"] - chunk["lengths_s"] + 1, end, row_s)
             for row, first, last in zip(levels, firsts.tolist(), lasts.tolist(), strict=True):
@@ -129,6 +130,7 @@ class Archive:
         return Lofargram(
             **self._stamp(end, row_s),
             **lofargram.axes(beam, newest.bin_hz),
+            averaged_s=averaged_s,
             times=end - filled * float(row_s),
             levels=np.rint(sums[filled] / counts[filled, None]).astype(np.uint8),
         )

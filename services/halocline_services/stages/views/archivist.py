@@ -14,7 +14,7 @@ from halocline.stages import Job, JobDone, Output
 from halocline.wire.queries import Answer, Query
 from halocline.wire.spectra import Spectra, power_levels
 from halocline_services.stages.views import lofargram
-from halocline_services.stages.views.archive import Archive, Chunk, NotKeptError
+from halocline_services.stages.views.archive import Archive, ArchiveChunk, NotKeptError
 from halocline_services.stages.views.pictures import Pictures
 from halocline_services.stages.views.tracks import ContactPaths
 
@@ -72,7 +72,7 @@ class Archivist:
         archive = Archive(self._folder, self._pictures.newest, self._unwritten())
         yield Job("look_back", partial(_answer, query, archive))
 
-    def _unwritten(self) -> Chunk | None:
+    def _unwritten(self) -> ArchiveChunk | None:
         pictures, slots = self._pictures, self._pictures.bearings.slots(self.written_until)
         if not slots.size:
             return None
@@ -86,7 +86,7 @@ class Archivist:
             "ends": np.array([end for end, _, _ in self._rows]),
             "lengths_s": np.array([length_s for _, length_s, _ in self._rows]),
         }
-        return Chunk(body, [row for _, _, row in self._rows])
+        return ArchiveChunk(body, [row for _, _, row in self._rows])
 
     def _end_row(self) -> None:
         if self._summed_s:

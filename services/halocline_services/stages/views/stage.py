@@ -153,7 +153,12 @@ class ViewsStage:
             yield Checkpoint()
 
     def _unavailable(self, cause: str) -> Unavailable:
-        return Unavailable(sensor=self._context.sensor, picture=DissimilarityMap.CHANNEL, unavailable=cause)
+        return Unavailable(
+            sensor=self._context.sensor,
+            picture=DissimilarityMap.CHANNEL,
+            unavailable=cause,
+            needs_more_data=False,
+        )
 
     def _new_name(self) -> str:
         self._records_begun += 1

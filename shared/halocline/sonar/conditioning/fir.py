@@ -5,6 +5,8 @@ from scipy import fft
 
 from halocline.arrays import Complexes, Floats
 
+CACHED_SAMPLES = 2**17  # worked on at once, in fours of channels, as the FFT takes them
+
 
 class StreamingFir:
     """Overlap-save in single precision. Any division into blocks gives the same output."""
@@ -27,12 +29,14 @@ class StreamingFir:
         size = fft.next_fast_len(overlap + samples, real=True)
         if size != self._size:
             self._size, self._response = size, fft.rfft(self._taps, size)
-        joined = np.zeros((channels, size), np.float32)
-        if self._history is not None:
-            joined[:, :overlap] = self._history
-        joined[:, overlap : overlap + samples] = block
-        self._history = joined[:, samples : samples + overlap].copy()
-        spectrum = fft.rfft(joined)
-        spectrum *= self._response
-        filtered: Floats = fft.irfft(spectrum, size, overwrite_x=True)[:, overlap : overlap + samples]
+        history = np.zeros((channels, overlap), np.float32) if self._history is None else self._history
+        self._history = np.hstack([history[:, samples:], block[:, -overlap:]], dtype=np.float32)
+        filtered, step = np.empty(block.shape, np.float32), max(CACHED_SAMPLES // size // 4, 1) * 4
+        joined = np.zeros((min(step, channels), size), np.float32)
+        for first in range(0, channels, step):
+            rows, part = slice(first, first + step), joined[: channels - first]
+            part[:, :overlap], part[:, overlap : overlap + samples] = history[rows], block[rows]
+            spectrum = fft.rfft(part)
+            spectrum *= self._response
+            filtered[rows] = fft.irfft(spectrum, size, overwrite_x=True)[:, overlap : overlap + samples]
         return filtered

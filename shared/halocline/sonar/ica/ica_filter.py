@@ -26,6 +26,7 @@ FALSE_CHANNEL_CHANCE = 1e-3  # that noise alone shows a line anywhere
 FALSE_LINE_CHANCE = 0.05  # that noise adds a line to a channel that has one
 MIN_LINE_RATIO = 2.0  # over long training, the floor's own error is larger than the noise
 DYNAMIC_RANGE = 1e-10  # below this share of the strongest bin there is only rounding
+PASSING_GAIN = 0.1
 LINE_SHARE = 0.25  # of a source's power, within the passband of a line, makes it a signal
 
 
@@ -39,6 +40,13 @@ class IcaFilter:
     @property
     def delay_s(self) -> float:
         return (len(self.taps) // 2) / self.sample_rate_hz
+
+    def passbands_hz(self) -> list[tuple[float, float]]:
+        """Where it takes off less than 20 dB. These can be more than the lines that it was trained on."""
+        size = max(round(self.sample_rate_hz), len(self.taps))
+        passed = np.abs(fft.rfft(self.taps, size)) > PASSING_GAIN
+        edges = np.flatnonzero(np.diff(passed, prepend=False, append=False)).reshape(-1, 2) - np.array([0, 1])
+        return [(low, high) for low, high in (edges * self.sample_rate_hz / size).round(1).tolist()]
 
 
 class FilterTraining:
