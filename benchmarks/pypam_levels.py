@@ -2,10 +2,12 @@
 
     python benchmarks/pypam_levels.py FOLDER
 
-prints the processor seconds that the levels took, without the imports.
+prints the processor seconds that the levels took, without imports and compiling.
 """
 
+import shutil
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,14 +16,21 @@ import soundfile
 from pypam.acoustic_survey import ASA
 
 
-def main(folder: Path) -> None:
+def levels_s(folder: Path) -> float:
     rate_hz = soundfile.info(next(folder.glob("*.wav"))).samplerate
     recorder = pyhydrophone.SoundTrap("SoundTrap", "ST300", 7001, sensitivity=-170, gain_type="High")
     began_s = time.process_time()
     survey = ASA(recorder, str(folder), binsize=60, nfft=rate_hz, fft_overlap=0.5)
     levels = survey.hybrid_millidecade_bands(method="density", band=[0, rate_hz / 2])
     assert levels["millidecade_bands"].size
-    print(time.process_time() - began_s)
+    return time.process_time() - began_s
+
+
+def main(folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as warm_up:
+        shutil.copy(next(folder.glob("*.wav")), warm_up)
+        levels_s(Path(warm_up))
+    print(levels_s(folder))
 
 
 if __name__ == "__main__":

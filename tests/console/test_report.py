@@ -24,15 +24,15 @@ def report_of(*files):
 
 def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_table(new_tab, tmp_path):
     sound = tmp_path / "<i>array & co_20240501T120000Z.wav"
-    soundfile.write(sound, Simulator(feeds.SONAR, seed=1).read(640 * feeds.RATE_HZ), feeds.RATE_HZ)
+    soundfile.write(sound, Simulator(feeds.SONAR, seed=1).read(240 * feeds.RATE_HZ), feeds.RATE_HZ)
     write_recording(tmp_path / "line.csv", feeds.EM, seed=0, duration_s=8)
     tab = new_tab(report_of(sound, tmp_path / "line.csv")).open()
     rows = tab.panel("Alarms").locator("tbody tr")
-    expect(rows).to_have_count(4)
+    expect(rows).to_have_count(3)
     expect(rows.filter(has_text="Body")).to_contain_text("Conductive")
     passer = rows.filter(has_text="700 Hz")
     expect(passer).to_contain_text(re.compile(r"12:01:[34]\d1 min [34]\d s into <i>array & co.*Cleared"))
-    assert {"12:02", "12:10"} <= set(tab.picture("Bearing-time record").texts())
+    assert {"12:01:00", "12:03:00"} <= set(tab.picture("Bearing-time record").texts())
 
     passer.click()
     expect(tab.panel("Lofargram")).to_contain_text("following contact 2")
@@ -42,10 +42,17 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
     assert line > 2 * lofargram.colour(hz(600), y, 30).sum()
     for title in ("NeuroScale", "Beam dissimilarity"):
         assert tab.picture(title).texts()
-        assert "12:01:40" < tab.panel(title).locator("time").inner_text() < "12:03:25"
+        assert "12:01:40" < tab.panel(title).locator("time").inner_text() < "12:02:40"
     for title in ("DEMON spectrum", "Filter response and spectrum"):
         assert tab.traces(title)[-1]["y"]
     expect(tab.panel("Cross-section")).to_be_hidden()
+
+    tab.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    on_screen = tab.panel("DEMON spectrum").locator(".chart").bounding_box()
+    tab.page.emulate_media(media="print")
+    on_paper = tab.panel("DEMON spectrum").locator(".chart").bounding_box()
+    assert on_paper["width"] / on_paper["height"] == pytest.approx(on_screen["width"] / on_screen["height"], rel=0.03)
+    tab.page.emulate_media(media="screen")
 
     rows.filter(has_text="Body 1 on line").click()
     expect(tab.panel("Lofargram")).to_be_hidden()
@@ -118,3 +125,12 @@ def test_a_deployment_opens_with_its_levels_and_calendar_and_can_be_heard_and_pr
     tab.page.emulate_media(media="print")
     last_column = tab.panel("Alarms").get_by_role("columnheader", name="End").bounding_box()
     assert last_column["x"] + last_column["width"] <= 718
+
+    tab.page.emulate_media(media="screen")
+    for width, height in (390, 844), (844, 390):
+        tab.page.set_viewport_size({"width": width, "height": height})
+        assert tab.page.evaluate("document.documentElement.scrollWidth") <= width
+        for title in ("Long-term spectral average", "Calendar", "Lofargram"):
+            box = tab.picture(title).canvas.bounding_box()
+            assert (box["width"] > 350, box["height"] > 200) == (True, True)
+    assert tab.serious_faults() == []

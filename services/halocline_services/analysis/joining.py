@@ -7,7 +7,7 @@ from dataclasses import replace
 from halocline.wire.alarm_events import Event
 from halocline.wire.details import details_of
 from halocline_services.analysis.effort import Effort
-from halocline_services.analysis.logbook import Rows, prominence, unix_s
+from halocline_services.analysis.logbook import Rows, prominence, span_of
 from halocline_services.analysis.offline import Offline
 from halocline_services.analysis.report.sound_samples import joined_sound_map
 from halocline_services.analysis.tally import Tally
@@ -54,7 +54,7 @@ def _take_rows(
 ) -> dict[str, str]:
     """Returns the keys of the later rows that continue earlier ones, each with the earlier one's."""
     left_open = {key: row for key, row in rows.items() if key in whole.still_open}
-    ongoing = {key: row for key, row in more.items() if _span(row)[0] < whole.until < _span(row)[1]}
+    ongoing = {key: row for key, row in more.items() if span_of(row)[0] < whole.until < span_of(row)[1]}
     continued = dict(_pairs(left_open, ongoing))
     for key, row in left_open.items():
         if key in continued.values():
@@ -67,15 +67,9 @@ def _take_rows(
             rows.put(
                 earlier, rows.packed[earlier][0], _merged(left_open[earlier], row, later.coverage.effort)
             )
-        elif _span(row)[1] > whole.until:
+        elif span_of(row)[1] > whole.until:
             rows.put(key, after + more.packed[key][0], _with_earlier_likenesses(row, *memories))
     return continued
-
-
-def _span(row: Event) -> tuple[float, float]:
-    return unix_s(row.get("first_heard_time") or row["raised_time"]), unix_s(
-        row.get("last_heard_time") or row["time"]
-    )
 
 
 def _pairs(earlier: Mapping[str, Event], later: Mapping[str, Event]) -> Iterator[tuple[str, str]]:
@@ -100,11 +94,11 @@ def _unlikeness(before: Event, after: Event) -> tuple[bool, int, float]:
     shared = sum(
         any(math.isclose(hz, other, rel_tol=0.02) for other in lines_hz) for hz in before.get("tonals_hz", ())
     )
-    return is_apart, -shared, abs(_span(before)[0] - _span(after)[0])
+    return is_apart, -shared, abs(span_of(before)[0] - span_of(after)[0])
 
 
 def _merged(before: Event, after: Event, effort: Effort) -> Event:
-    (began, handed_over), (resumed, ended) = _span(before), _span(after)
+    (began, handed_over), (resumed, ended) = span_of(before), span_of(after)
     row, heard_s = after, after["duration_s"]
     if resumed > began + _SAME_START_S:  # the later part did not hear all of it
         new_s, all_s = (

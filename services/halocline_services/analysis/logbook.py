@@ -29,6 +29,13 @@ def unix_s(time: str) -> float:
     return datetime.fromisoformat(time).timestamp()
 
 
+def span_of(row: Event) -> tuple[float, float]:
+    """When it was first and last heard; for other kinds, when its alarm was raised and last told."""
+    return unix_s(row.get("first_heard_time") or row["raised_time"]), unix_s(
+        row.get("last_heard_time") or row["time"]
+    )
+
+
 def is_vessel(passage: Event) -> bool:
     """What is not known to be something else counts, as it does for alarms."""
     return passage.get("sound_class") in (None, "vessel", "unknown")

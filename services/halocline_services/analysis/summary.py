@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from halocline_services.analysis.logbook import unix_s
+from halocline_services.analysis.logbook import span_of, unix_s
 from halocline_services.analysis.outcome import FeedOutcome
 
 
@@ -19,9 +19,9 @@ def summary_lines(outcome: FeedOutcome) -> Iterator[str]:
     )
     table = [("from", "to", "alarm", "where", "what")]
     for row in outcome.alarms:
-        in_file = f" ({row['file']} at {_clock(row['file_offset_s'])})" if several_files else ""
-        until_s = row["offset_s"] + unix_s(row["time"]) - unix_s(row["raised_time"])
-        times = _clock(row["offset_s"]), _clock(until_s) if row["event"] == "cleared" else "end"
+        in_file = f" ({row['begin_file']} at {_clock(row['begin_file_offset_s'])})" if several_files else ""
+        from_s, until_s = (row["offset_s"] + time - unix_s(row["raised_time"]) for time in span_of(row))
+        times = _clock(from_s), _clock(until_s) if row["event"] == "cleared" else "end"
         table.append(
             (*times, row["kind"].replace("_", " "), row["summary_where"], row["summary_what"] + in_file)
         )

@@ -13,6 +13,8 @@ import { VIEWS } from "./shell/views.js";
 
 /** @import { Alarm, Sensor } from "./data/api.js" */
 
+const PAPER_PX = 690; // A4 or Letter, within the margins
+const PRINT_ZOOM = 0.68;
 const OPEN_FEEDS = 4; // the others are drawn when they are opened
 
 const source = new StoredSource(await (await unpacked("stored")).arrayBuffer());
@@ -34,6 +36,17 @@ fill(
   situationStrip(app),
   h("main", {}, warnings(), ...deployments(), table, pictures),
 );
+
+addEventListener("beforeprint", keepPicturesInShape);
+
+/** Nothing is redrawn for paper, so each picture keeps the size that it has on the screen, and is scaled. */
+function keepPicturesInShape() {
+  for (const stage of document.querySelectorAll(".stage:has(canvas, .chart)")) {
+    if (!(stage instanceof HTMLElement && stage.clientWidth)) continue;
+    const zoom = Math.min(PRINT_ZOOM, PAPER_PX / stage.clientWidth);
+    stage.style.cssText = `--width: ${stage.clientWidth}px; --height: ${stage.clientHeight}px; --zoom: ${zoom}`;
+  }
+}
 
 /** @param {string} id of a script element that holds gzip as base64 */
 async function unpacked(id) {
@@ -63,7 +76,9 @@ function warnings() {
   const lines = sensors.flatMap(({ id, reason, warnings = [] }) =>
     [...new Set([reason, ...warnings])].map((text) => text && h("li", {}, `${id}: ${text}`)),
   );
-  return lines.some(Boolean) && h("ul", { className: "warnings", ariaLabel: "Warnings" }, ...lines);
+  return (
+    lines.some(Boolean) && h("ul", { className: "warnings", tabIndex: 0, ariaLabel: "Warnings" }, ...lines)
+  );
 }
 
 function deployments() {
@@ -88,7 +103,9 @@ function feedSection(sensor, open) {
       app.selectAlarm(loudest);
     plotly ??= loadPlotly();
     await plotly;
-    const views = Object.entries(VIEWS).filter(([, view]) => view.kind === sensor.kind);
+    const views = Object.entries(VIEWS)
+      .filter(([, view]) => view.kind === sensor.kind)
+      .filter(([name]) => !(sensor.in_excerpts && name === "filter")); // each excerpt learns its own
     return views.map(([name, view]) => h("div", `view ${name}`, ...view.panels(scope)));
   });
 }

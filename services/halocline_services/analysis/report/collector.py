@@ -17,7 +17,7 @@ from halocline.wire.sounds import AtlasPicture, SoundMapPicture
 from halocline.wire.topics import SYSTEM
 from halocline_services.analysis.logbook import prominence
 from halocline_services.analysis.offline import Offline
-from halocline_services.analysis.report.sonar_views import SonarViews
+from halocline_services.analysis.report.sonar_views import SonarViews, is_worth_a_look
 from halocline_services.analysis.report.sound_samples import sound_samples
 from halocline_services.analysis.report.spectral_summary import SpectralSummary
 
@@ -45,6 +45,7 @@ class _Moment:
     """The maps of the time at which a target was clearest."""
 
     prominence: Sequence[float] = ()
+    snr_db: float = -math.inf
     targets: int = 0
     maps: dict[str, Picture | State] = field(default_factory=dict)
 
@@ -90,6 +91,7 @@ class ReportCollector:
         is_sonar = self._draws and self._sensor["kind"] == "sonar"
         if is_sonar:
             self._poll()
+            self._newest |= self._views.spectrum()
         sensor = self._sensor["id"]
         prefix = "/api/site" if sensor == SYSTEM else f"/api/sensors/{sensor}"
         shared: dict[str, State] = {
@@ -178,9 +180,12 @@ class ReportCollector:
         alarm_id = event["id"]
         moment = self._moments.setdefault(alarm_id, _Moment())
         moment.prominence = max(tuple(moment.prominence), prominence(event))
-        if event["kind"] == "sonar_contact":
+        if is_contact := event["kind"] == "sonar_contact":
             self._views.follow(event, self._sensor["channels"])
-        if self._is_clearest(event):
+        if is_worth_a_look(event, moment.snr_db) if is_contact else self._is_clearest(event):
+            if is_contact:
+                moment.snr_db = event["snr_db"]
+                self._newest |= self._views.spectrum()
             moment.targets = sum(target["active"] for target in self._targets.values())
             moment.maps = {path: picture for path, picture in self._newest.items() if is_of_a_moment(path)}
         if not event["active"]:
@@ -193,8 +198,7 @@ class ReportCollector:
 
     def _poll(self) -> None:
         contacts = [event for event in self._targets.values() if event["kind"] == "sonar_contact"]
-        if spectrum := self._views.poll(self._sensor["time"], self._sensor["channels"], contacts):
-            self._newest["spectrum"] = spectrum
+        self._views.poll(self._sensor["time"], self._sensor["channels"], contacts)
 
 
 def is_of_a_moment(path: str) -> bool:

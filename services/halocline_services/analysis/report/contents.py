@@ -18,7 +18,7 @@ from halocline.wire.details import class_of
 from halocline.wire.findings import Fault
 from halocline.wire.times import iso
 from halocline_services.analysis.effort import HOUR_S, seconds_in
-from halocline_services.analysis.logbook import is_vessel, prominence, unix_s
+from halocline_services.analysis.logbook import is_vessel, prominence, span_of, unix_s
 from halocline_services.analysis.outcome import FeedOutcome
 from halocline_services.analysis.report.collector import FeedPictures
 from halocline_services.analysis.report.excerpts import Excerpts
@@ -90,7 +90,7 @@ def _in_turn(each: Iterable[Iterator[Event]]) -> Iterator[Event]:
 def _for_the_table(row: Event) -> Event:
     """Placed where it began, and with no path."""
     place = {"file": row.get("begin_file"), "file_offset_s": row.get("begin_file_offset_s")}
-    times = {"began_time": iso(unix_s(row.get("first_heard_time") or row["raised_time"]))}
+    times = {"began_time": iso(span_of(row)[0])}
     times |= {key: row[key] for key in ("clearest_time", "duration_s")}
     return {key: value for key, value in row.items() if key not in ROW_KEYS} | place | times
 

@@ -100,7 +100,7 @@ def _pictures_at(feed: AudioFeed | None, time: float, channel: int, settings: Se
         if not views:
             newest |= {said.channel: said for said in messages if isinstance(said, Picture)}
             if frame.time + 1 >= time or frame.end:
-                views = {"demon": offline.view("demon", beam=channel), "spectrum": offline.view("spectrum")}
+                views = {"demon": offline.view("demon", beam=channel)}
     if record := offline.view("bearing_time"):
         views["bearing-time"] = record | {"tracks": []}
     views["lofargram"] = offline.view("lofargram", beam=channel)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from halocline.packing import State
 from halocline.wire.alarm_events import Event
-from halocline_services.analysis.logbook import prominence, unix_s
+from halocline_services.analysis.logbook import prominence, span_of, unix_s
 from halocline_services.analysis.offline import Offline
 from halocline_services.analysis.report.clips import CLIP_S, to_mp3
 from halocline_services.analysis.report.waterfall import WholeWaterfall
@@ -15,7 +15,15 @@ POLL_S = 5.0  # a lofargram follows its contact from beam to beam this closely
 BEARING_TIME_ROWS, LOFARGRAM_ROWS = 900, 240  # about one for each pixel, or two
 FEW_CHANNELS = 4  # up to so many, each channel has a lofargram of the whole recording
 MOST_TRACK_POINTS = 400
+_RISE_DB = 1.5
 MOST_LISTED = 100  # passages of one feed that a report lists in detail, each with its sound
+
+
+def is_worth_a_look(contact: Event, best_db: float) -> bool:
+    """While it is new or growing. A contact outlives its sound, so a later look might show nothing."""
+    time, (first_heard, last_heard) = unix_s(contact["time"]), span_of(contact)
+    is_new = time - first_heard <= CLIP_S and time - last_heard <= POLL_S
+    return bool(contact["snr_db"] > best_db + (-_RISE_DB if is_new else _RISE_DB))
 
 
 @dataclass
@@ -60,8 +68,7 @@ class SonarViews:
     def is_due(self, time: float) -> bool:
         return abs(time - self._polled_time) >= POLL_S
 
-    def poll(self, time: float, channels: int, contacts: Iterable[Event]) -> State | None:
-        """Returns the newest spectrum."""
+    def poll(self, time: float, channels: int, contacts: Iterable[Event]) -> None:
         self._polled_time = time
         self._extend(self._bearing_time, "bearing_time")
         if channels <= FEW_CHANNELS:
@@ -72,7 +79,9 @@ class SonarViews:
                 self._extend(lofargram, "lofargram", beam=beam)
         for contact in contacts:
             self._look_at(contact, channels)
-        return self._offline.view("spectrum")
+
+    def spectrum(self) -> dict[str, State]:
+        return {"spectrum": view} if (view := self._offline.view("spectrum")) else {}
 
     def follow(self, event: Event, channels: int) -> None:
         trail = self._trails.setdefault(event["id"], _Trail())
@@ -140,11 +149,11 @@ class SonarViews:
         trail, beam = self._trails[contact["id"]], round(contact["beam"]) % channels
         if trail.lofargram:
             self._extend(trail.lofargram, "lofargram", beam=beam)
-        if contact["snr_db"] > trail.snr_db:
-            if demon := self._offline.view("demon", beam=beam):
+        if is_worth_a_look(contact, trail.snr_db):
+            if demon := self._offline.view("demon", beam=beam, aimed=True):
                 trail.snr_db, trail.demon = contact["snr_db"], demon
             sound = self.keeps_sound and self._offline.view(
-                "audio", beam=beam, after=unix_s(contact["time"]) - CLIP_S
+                "audio", beam=beam, aimed=True, after=unix_s(contact["time"]) - CLIP_S
             )
             if sound and len(sound["samples"]):
                 trail.sound = sound

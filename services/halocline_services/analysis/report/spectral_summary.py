@@ -10,12 +10,13 @@ from halocline.packing import State
 from halocline.wire.levels import MinuteLevels
 
 MOST_COLUMNS = 1500  # about one for each pixel
-FEWEST_COLUMNS = 180  # to which columns may be widened to close a duty cycle's gaps
+FEWEST_COLUMNS = 48  # to which columns may be widened to close a duty cycle's gaps
 PERCENTILES = (5, 25, 50, 75, 95)
 # Eighty bands a decade from 10 Hz to 1 MHz, but none narrower than the 1 Hz of the levels themselves.
 _EDGES_HZ = np.unique(np.round(np.logspace(1, 6, 401))) - 0.5
 _BANDS = len(_EDGES_HZ) - 1
-_LEVELS_DB = np.arange(-250, 250, 0.5)  # holds both dB full scale and dB re 1 µPa
+_STEP_DB = 0.5
+_LEVELS_DB = np.arange(-250, 250, _STEP_DB)  # holds both dB full scale and dB re 1 µPa
 _COLOUR_PERCENTILES = (0.5, 99.9)
 
 
@@ -43,7 +44,7 @@ class SpectralSummary:
         )
         heard = np.flatnonzero(power > 10 ** (_LEVELS_DB[0] / 10))
         level = np.minimum(
-            np.searchsorted(_LEVELS_DB + 0.25, 10 * np.log10(power[heard])), len(_LEVELS_DB) - 1
+            np.searchsorted(_LEVELS_DB + _STEP_DB / 2, 10 * np.log10(power[heard])), len(_LEVELS_DB) - 1
         )
         self.seconds_at_level[heard, level] += minute.recorded_s
         sums = np.zeros((2, _BANDS), np.float32)
@@ -92,8 +93,12 @@ class SpectralSummary:
     def _percentiles_db(self, bands: slice) -> Floats:
         """(percentiles, bands), of the minutes' levels, each weighted by its recorded seconds."""
         below_s = np.cumsum(self.seconds_at_level[bands], axis=1, dtype=float)
-        places = [(below_s >= share / 100 * below_s[:, -1:]).argmax(axis=1) for share in PERCENTILES]
-        return np.where(below_s[:, -1] > 0, _LEVELS_DB[places], np.nan)
+        wanted_s = np.outer(PERCENTILES, below_s[:, -1]) / 100
+        places, rows = (below_s >= wanted_s[..., None]).argmax(axis=2), np.arange(len(below_s))
+        with np.errstate(invalid="ignore"):
+            beyond = (below_s[rows, places] - wanted_s) / self.seconds_at_level[bands][rows, places]
+        levels_db: Floats = _LEVELS_DB[places] + _STEP_DB * (0.5 - beyond)
+        return levels_db
 
     def _span(self) -> int:
         return max(self.numbers) - min(self.numbers) + 1

@@ -146,6 +146,7 @@ export function bearingTimePanel(scope, openView) {
     });
     for (const contact of contacts()) {
       const track = trackOf(contact);
+      if (!track && !app.source.live) continue; // it was heard at another time
       const top = plot.at(track?.beams.at(-1) ?? contact.beam, track?.times.at(-1) ?? record.time);
       const y = app.source.live ? plot.top : Math.max(plot.top, top.y);
       const colour = contact === chosen.contact && !openView ? INK.selected : INK.contact;

@@ -128,6 +128,7 @@ export function hiddenContactsPanel(scope) {
   const { app, sensor, signal } = scope;
   const panel = new Panel(scope, "hidden-contacts", "Contacts through the filter");
   panel.body.classList.add("scrolls");
+  panel.body.tabIndex = 0;
   /** @type {Spectrum | null} */
   let spectrum = null;
   panel.follow(`/api/sensors/${sensor}/spectrum`, (/** @type {Spectrum | null} */ newest) => {

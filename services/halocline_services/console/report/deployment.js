@@ -43,7 +43,7 @@ export function deploymentView(scope, deployment, choose) {
     patch(
       day,
       h("header", {}, h("h2", {}, dateTime(start).slice(0, -9) || "Undated"), h("span", "caption", found)),
-      rows.length > 0 && h("div", "scrolls", table(headings, rows)),
+      rows.length > 0 && h("div", { className: "scrolls", tabIndex: 0 }, table(headings, rows)),
     );
     day.scrollIntoView({ block: "nearest" });
   }

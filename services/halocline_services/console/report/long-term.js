@@ -12,7 +12,7 @@ import { hatch } from "../plot/waterfall.js";
 
 /** @import { Deployment, SpectralSummary } from "../data/api.js" */
 
-const FEWEST_COLUMNS = 180; // a gap narrower than one of so many is too small to draw
+const FEWEST_COLUMNS = 48; // a gap narrower than one of so many is too small to draw
 const THINNEST_PX = 2;
 export const NO_LEVELS = "No levels were measured.";
 
