@@ -46,6 +46,13 @@ def test_doppler_and_a_change_of_speed_are_forgiven(speed, most):
     assert dissimilarity(heard(TUG, 3), again) > 0.55
 
 
+@pytest.mark.parametrize("onset_s", [3.5, 4, 4.5])
+def test_an_onset_of_plain_noise_has_no_lines(onset_s):
+    signature = Signature.of(sea(8) * np.where(np.arange(8 * RATE_HZ) > onset_s * RATE_HZ, 10, 1), RATE_HZ)
+    assert not len(signature.lines_hz)
+    assert classify(signature).vessel_probability < 0.15
+
+
 def test_range_is_forgiven():
     far = signal.lfilter([0.12], [1, -0.7], ship(FERRY, 16, 2)) + sea(16, 2)
     assert dissimilarity(heard(FERRY, 1), Signature.of(far, RATE_HZ)) < 0.05
@@ -57,8 +64,9 @@ def test_a_sites_own_lines_do_not_make_two_ships_alike():
 
     pump = tones((93.3, 147.7, 222.2, 287.1, 355.5), 16, 28)
     site = sea(16, 9) + pump
-    assert dissimilarity(at_the_site(FERRY, 1), at_the_site(TUG, 2)) < 0.3
-    assert dissimilarity(at_the_site(FERRY, 1, background=site), at_the_site(TUG, 2, background=site)) > 0.55
+    assert dissimilarity(at_the_site(FERRY, 1), at_the_site(TUG, 2)) < 0.05
+    apart = dissimilarity(at_the_site(FERRY, 1, background=site), at_the_site(TUG, 2, background=site))
+    assert apart == pytest.approx(dissimilarity(heard(FERRY, 1), heard(TUG, 2)), abs=0.25)
 
 
 def test_a_ship_is_a_vessel_and_a_drumming_fish_is_none():

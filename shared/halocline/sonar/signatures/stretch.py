@@ -75,8 +75,9 @@ class Stretch:
         power = _power(np.lib.stride_tricks.sliding_window_view(samples, rate)[:: rate // 2])
         bands_db, quiet_db, swing_db = _band_levels(power)
         power = power[:, :HIGHEST_LINE_HZ]
-        median = np.sort(power, axis=0)[len(power) // 2]
-        steady = np.log(np.minimum(power, _CLIP * median).mean(axis=0))
+        even = _evened(power)
+        median = np.sort(even, axis=0)[len(power) // 2]
+        steady = np.log(np.minimum(even, _CLIP * median).mean(axis=0))
         floor = ndimage.median_filter(steady, _FLOOR_HZ, mode="nearest")
         rates_hz, rhythm_db = envelope_spectrum(envelope(samples.reshape(-1, rate)))
         rhythm_db = np.interp(RHYTHM_RATES_HZ, rates_hz, rhythm_db) * (rate / 4 >= RHYTHM_RATES_HZ)
@@ -156,6 +157,18 @@ def _line_traits(prominence: Floats, frames: int) -> tuple[float, float]:
     heights = np.minimum(sigmas[bins], narrow)[~near_mains(bins)]
     # Each line counts up to a limit, since many lines say more than one loud one.
     return np.log1p(np.clip(heights - 2.5, 0, 2).sum()), np.log(0.1 + _rms(np.clip(sigmas[20:], -4, 4)))
+
+
+def _evened(power: Floats) -> Floats:
+    """Each frame at the median frame's level, band by band.
+
+    At an onset the median would otherwise rest on one or two frames, whose chance peaks look like lines.
+    """
+    starts = np.arange(0, max(power.shape[1] - _SPREAD_HZ // 2, 1), _SPREAD_HZ)
+    widths = np.diff(starts, append=power.shape[1])
+    levels = np.add.reduceat(np.log(power), starts, 1) / widths.astype(np.float32)
+    gains = np.exp(np.sort(levels, axis=0)[len(power) // 2] - levels)
+    return np.asarray(power * np.repeat(gains, widths, axis=1))
 
 
 def _band_levels(power: Floats) -> Floats:
