@@ -34,6 +34,8 @@ class ContactMemory:
         """Those in the catalogue, by id."""
         self.names: dict[str, NamedSound] = {}
         """By the id of the example. They outlive the catalogue's memory of it."""
+        self.issued = 0
+        """Contacts' ids, counted across streams, so that a recording played twice gives new ones."""
 
     def keep(self, remembered: Remembered, signature: Signature) -> None:
         id = remembered.label.id
@@ -87,6 +89,7 @@ class ContactMemory:
 
     def state(self) -> State:
         return {
+            "issued": self.issued,
             "catalogue": self.catalogue.state(),
             "contacts": [
                 vars(one) | {"label": one.label.model_dump(exclude_defaults=True)}
@@ -97,6 +100,7 @@ class ContactMemory:
 
     def restore(self, state: State) -> None:
         self._add(map(NamedSound.from_state, state["names"]))
+        self.issued = state["issued"]
         self.catalogue.restore(state["catalogue"])
         kept = [Remembered(**one | {"label": SoundLabel(**one["label"])}) for one in state["contacts"]]
         self.contacts = {one.label.id: one for one in kept if one.label.id in self.catalogue}

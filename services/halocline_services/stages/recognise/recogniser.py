@@ -48,7 +48,6 @@ class Recogniser:
         self._format: list[Any] = []
         self._index: int | None = None
         self._end_time = 0.0
-        self._issued = 0
         self._news: dict[str, HeardSound] = {}
         self._background: HeardSound | None = None
         self._told_active: list[str] = []
@@ -126,12 +125,11 @@ class Recogniser:
             },
             "format": self._format,
             "end_time": self._end_time,
-            "issued": self._issued,
         }
 
     def restore(self, state: State) -> None:
         self._saved, self._format = state["listener"], state["format"]
-        self._end_time, self._issued = state["end_time"], state["issued"]
+        self._end_time = state["end_time"]
         for key, one in state["followed"].items():
             match = one["match"] and NameMatch(*one["match"])
             parts = {"label": SoundLabel(**one["label"]), "gate": AlarmGate(**one["gate"]), "match": match}
@@ -148,8 +146,8 @@ class Recogniser:
         return self._listener
 
     def _newcomer(self) -> Followed:
-        self._issued += 1
-        return Followed(SoundLabel(id=f"c{self._issued}-{self._end_time:.0f}", time=self._end_time))
+        self._memory.issued += 1
+        return Followed(SoundLabel(id=f"c{self._memory.issued}-{self._end_time:.0f}", time=self._end_time))
 
     def _update(self, followed: Followed, hearing: Hearing, claim: Claim) -> SoundLabel:
         signature = hearing.signature if hearing.fresh else None

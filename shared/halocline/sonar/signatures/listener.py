@@ -11,7 +11,7 @@ from halocline.arrays import Floats
 from halocline.packing import State
 from halocline.sonar.signatures.classifier import MODEL, SoundModel
 from halocline.sonar.signatures.signature import Signature
-from halocline.sonar.signatures.stretch import SHORTEST_S, STRETCH_S, Stretch
+from halocline.sonar.signatures.stretch import MEMORY_S, SHORTEST_S, STRETCH_S, Stretch
 from halocline.sonar.signatures.verdict import Claim, Verdict, judge
 
 BACKGROUND_EVERY_S = (2 * STRETCH_S, 8 * STRETCH_S)  # at first, and once it is known
@@ -169,7 +169,8 @@ class Listener:
                 return None
             seconds = min(hearing.unmeasured_s, STRETCH_S)
             fresh = self._measure(hearing.sound) if self._directional else self._from_past(channel, seconds)
-            hearing.life = life.then(fresh.stretch)
+            # The first stretch is partly from before the contact, so it counts for little.
+            hearing.life = life.then(fresh.stretch, SHORTEST_S if life is hearing.now else MEMORY_S)
         hearing.now, hearing.unmeasured_s = fresh.stretch, 0
         hearing.sound.clear()
         return fresh
