@@ -33,7 +33,7 @@ class Followed:
     gate: AlarmGate = field(default_factory=AlarmGate)
     match: NameMatch | None = None
     matched_db: Floats | None = None
-    """Its bands' levels when its name last matched surely."""
+    """Its bands' levels when its name first matched surely."""
     richness: float = 0.0
     """Of the signature that is remembered."""
     searched_s: int = 0
@@ -189,12 +189,12 @@ class Recogniser:
             # An operator's word on this very contact comes before any other name.
             found = likest_name(signature, [names[id]] if id in names else list(names.values()))
             if found and found.sureness == "sure":
-                match, followed.matched_db = found, now.bands_db
+                match = found
             elif not match or match.sureness != "sure":
                 match = found or match
             elif louder:
                 match = match._replace(sureness="likely")
-            elif before_db is None:
+            if before_db is None and match and match.sureness == "sure":
                 followed.matched_db = now.bands_db
         followed.match = match
         return names[match.id] if match else None, match
