@@ -3,11 +3,16 @@
 import signal
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from itertools import islice
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
 
 from halocline.errors import InputError
+from halocline.wire import topics
 from halocline.wire.broker import Broker
 from halocline.wire.feeds import Frame, SonarFrame
 from halocline.wire.publisher import Publisher
@@ -20,6 +25,7 @@ _CATCH_UP_S = {"replay": 2.0, "simulated": 10.0, "live": 10.0}
 # A replay waits rather than be this far ahead: half of what a worker holds for one sensor, and for all.
 _LEAD_BYTES, _TOTAL_LEAD_BYTES = 48 * 2**20, 128 * 2**20
 LEAD_S = 40.0  # less than ingest keeps for a detector
+_AIS_LINES, _AIS_MESSAGES_KEPT = 1000, 200
 _POLL_S = 0.1
 _FAREWELL_S = 3.0
 
@@ -61,6 +67,34 @@ def play_together(
         except BaseException:
             stop.set()
             raise
+
+
+@contextmanager
+def with_ais(
+    feeds: Mapping[str, Iterable[Frame]], due: Callable[[float], Iterable[str]], broker: Broker
+) -> Iterator[dict[str, Iterator[Frame]]]:
+    """The same feeds. As their frames are taken, the sentences that are `due` by then are published."""
+    client, lock, topic = Client(CallbackAPIVersion.VERSION2), threading.Lock(), topics.ais(next(iter(feeds)))
+    client.username_pw_set(broker.username, broker.password)
+    if broker.tls:
+        client.tls_set_context(broker.tls_context())
+    client.max_queued_messages_set(_AIS_MESSAGES_KEPT).reconnect_delay_set(1, 1)
+    client.connect_async(broker.host, broker.port)
+
+    def accompanied(frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            with lock:
+                sentences = iter(due(frame.time))
+                while lines := list(islice(sentences, _AIS_LINES)):
+                    client.publish(topic, "\r\n".join(lines), qos=1)
+            yield frame
+
+    client.loop_start()
+    try:
+        yield {sensor: accompanied(frames) for sensor, frames in feeds.items()}
+    finally:
+        client.disconnect()
+        client.loop_stop()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The rules that turn findings and operators' actions into alarm events."""
 
 from collections import defaultdict, deque
+from collections.abc import Callable
 from itertools import pairwise
 
 from halocline.wire.alarm_events import Event, EventName, Note
@@ -28,8 +29,10 @@ class NotAllowedError(Exception):
 class AlarmBook:
     """Changes gather until `commit`, which stores them and gives their events. `now` is in Unix seconds."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, alarm_id: Callable[[str, str], str | None] | None = None) -> None:
+        """`alarm_id` gives the id for a sensor and a finding's key, where other books hold the sensors'."""
         self._history = history
+        self._alarm_id = alarm_id or (lambda sensor, key: history.id_of(key))
         self._reports_at: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=3))
         self.reload()
 
@@ -57,7 +60,7 @@ class AlarmBook:
         followed = {
             alarm.key: alarm for alarm in self.active(report.sensor) if alarm.service == report.service
         }
-        matched = [(finding, followed.pop(finding.key, None)) for finding in report.findings]
+        matched = [(self._linked(finding), followed.pop(finding.key, None)) for finding in report.findings]
         unfound = list(followed.values())
         for finding, alarm in matched:
             alarm = alarm or self._alarm_for(finding, report, unfound, now)
@@ -117,9 +120,10 @@ class AlarmBook:
         return self._active[stored.sensor].get(alarm_id, stored) if stored else None
 
     def acknowledge(self, alarm: Alarm, now: float) -> None:
-        if not alarm.acknowledged:
-            alarm.acknowledged = True
-            self._tell(alarm, "acknowledged", now)
+        for one in (alarm, *filter(None, map(self.find, alarm.details.covered()))):
+            if not one.acknowledged:
+                one.acknowledged = True
+                self._tell(one, "acknowledged", now)
 
     def shelve(self, alarm: Alarm, seconds: float, now: float) -> None:
         if not alarm.active:
@@ -137,6 +141,10 @@ class AlarmBook:
             raise NotAllowedError(f"an alarm holds at most {MAX_NOTES} notes")
         alarm.notes = [*alarm.notes, Note(time=iso(now), text=text)]
         self._tell(alarm, "noted", now)
+
+    def _linked(self, finding: Finding) -> Finding:
+        details = finding.details.linked(self._alarm_id)
+        return finding if details is finding.details else finding.model_copy(update={"details": details})
 
     def _alarm_for(
         self, finding: Finding, report: Findings, unfound: list[Alarm], now: float
@@ -177,6 +185,9 @@ class AlarmBook:
             alarm.see(finding.ended, now)
             self._clear(alarm, finding.reason, now)
         elif not report.repeat:
+            is_worse = finding.details.kind == alarm.details.kind and finding.details.is_worse_than(
+                alarm.details
+            )
             alarm.untold = alarm.untold or not finding.details.STANDING or finding.details != alarm.details
             alarm.details, alarm.source = finding.details, report.source
             alarm.see(report.time, now)
@@ -184,7 +195,10 @@ class AlarmBook:
             wall_s = round(abs(now - alarm.told_at), 5)
             due = data_s >= alarm.details.UPDATE_EVERY_S and wall_s >= 1
             fast = data_s >= FAST_FEED_UPDATE_S and wall_s < data_s / 2
-            if alarm.stale or (alarm.untold and (due or fast)):
+            if is_worse:
+                alarm.stale, alarm.reason, alarm.acknowledged = False, None, False
+                self._tell(alarm, "escalated", now)
+            elif alarm.stale or (alarm.untold and (due or fast)):
                 alarm.stale, alarm.reason = False, None
                 self._tell(alarm, "updated", now)
 

@@ -32,8 +32,9 @@ from halocline_services.alarms.submissions import OverLimitError, Submissions
 from halocline_services.alarms.webhook import Webhook
 from halocline_services.host.process import in_background, set_within
 from halocline_services.host.troubles import Troubles
+from halocline_services.links import open_links
 from halocline_services.pipeline.health import HEARTBEATS
-from halocline_services.pipeline.registry import services
+from halocline_services.pipeline.registry import STAGES, services
 from halocline_services.settings import Settings
 
 NAME = "alarms"
@@ -76,6 +77,7 @@ class AlarmService:
         self._committed = asyncio.Condition()
         self._published = history.mark("published")
         self._webhook = Webhook(str(settings.webhook)) if settings.webhook else None
+        self._links = open_links(settings, self._book.active)
         self._outbox = WebhookOutbox(history, in_use=self._webhook is not None)
         self._retention = Retention(history, settings.retention_days * _DAY_S, time.monotonic())
         self._seal = Seal(settings.data_dir, history)
@@ -86,8 +88,10 @@ class AlarmService:
         self._clock_offset_s = time.time() - time.monotonic()
 
     async def serve(self, stop: asyncio.Event) -> None:
+        self._close_stages_that_are_off()
         self._show_active({alarm.sensor for alarm in self._book.active()})
         work = [self._alarms.run(), self._bulk.run(), self._work(), self._publish()]
+        work += [link.run() for link in self._links.values()]
         if self._webhook:
             work.append(self._post(self._webhook))
         async with in_background(*work):
@@ -95,6 +99,21 @@ class AlarmService:
         with suppress(sqlite3.Error):
             self._commit()
             self._seal.renew()
+
+    def _close_stages_that_are_off(self) -> None:
+        """Such as tracks, once the positions are taken out of the settings."""
+        running = services(self._settings)
+        for alarm in self._book.active(topics.SYSTEM):
+            if alarm.active and alarm.service in STAGES and alarm.service not in running:
+                report = Findings(
+                    sensor=alarm.sensor,
+                    service=alarm.service,
+                    time=alarm.seen_time,
+                    source=alarm.source,
+                    findings=[],
+                    reason=f"the settings leave {alarm.service} off",
+                )
+                self._book.take(report, time.time())
 
     def _receive(self, packet: Packet) -> None:
         _, sensor, channel = topics.Topic.parse(packet.topic)
@@ -239,6 +258,7 @@ class AlarmService:
 
     def _parts(self) -> dict[str, Condition]:
         parts = {"webhook": self._webhook.condition} if self._webhook else {}
+        parts |= {name: link.condition for name, link in self._links.items()}
         if damaged := self._history.damaged:
             record, met_at = next(reversed(damaged.items()))
             cause = f"damaged records are left out ({len(damaged)}, the last being {record}): check the disk"

@@ -78,7 +78,9 @@ class Offline:
         self.sensor = sensor
         self._chain = OfflineChain(sensor, settings, services)
         self._history = History(":memory:", log_id=log_id)
-        self._book = AlarmBook(self._history)
+        self.others_ids: dict[tuple[str, str], str | None] = {}
+        """For the site: the alarm id of each sensor's findings, by sensor and key."""
+        self._book = AlarmBook(self._history, lambda sensor, key: self.others_ids.get((sensor, key)))
         self._start_time = start_time
         self._time = 0.0
         self._pruned = 0
@@ -87,6 +89,9 @@ class Offline:
     @property
     def has_stages(self) -> bool:
         return bool(self._chain.services)
+
+    def alarm_id(self, key: str) -> str | None:
+        return self._history.id_of(key)
 
     def runs(self, service: str) -> bool:
         return service in self._chain.services

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -40,6 +40,7 @@ class Request:
     conditions: str = ""
     """All that the results depend on, apart from the files."""
     heard_by_site: bool = False
+    ais: Sequence[Path] = ()
 
 
 class Analysis:
@@ -81,6 +82,9 @@ class Analysis:
             on_progress(self._feed.progress)
         self.end()
         return self.tally(until=self._latest_time)
+
+    def alarm_id(self, key: str) -> str | None:
+        return self._offline.alarm_id(key)
 
     def frames(self) -> Iterator[Frame]:
         try:

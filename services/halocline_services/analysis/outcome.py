@@ -35,6 +35,8 @@ class FeedOutcome:
     resumed_time: float | None = None
     """Where in the data an interrupted run was taken up."""
     pictures: "FeedPictures | None" = None
+    remarks: list[str] = field(default_factory=list)
+    """Results that are no alarms, printed after them."""
 
     def falls_short(self, warning: str) -> None:
         self.whole = False

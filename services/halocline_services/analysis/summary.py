@@ -12,8 +12,11 @@ def counted(count: int, noun: str) -> str:
 
 def summary_lines(outcome: FeedOutcome) -> Iterator[str]:
     yield ": ".join(filter(None, (outcome.sensor, outcome.description, _verdict(outcome))))
-    if not outcome.alarms:
-        return
+    yield from _alarm_lines(outcome) if outcome.alarms else ()
+    yield from (f"  {remark}" for remark in outcome.remarks)
+
+
+def _alarm_lines(outcome: FeedOutcome) -> Iterator[str]:
     several_files = any(
         row.get("file_offset_s", row["offset_s"]) != row["offset_s"] for row in outcome.alarms
     )

@@ -11,10 +11,12 @@ from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.times import iso
+from halocline_services.analysis import site_log
 from halocline_services.analysis.effort import DAY_S, HOUR_S, Span, seconds_in
 from halocline_services.analysis.em_tables import EmTables
 from halocline_services.analysis.logbook import is_vessel, unix_s
 from halocline_services.analysis.outcome import FeedOutcome
+from halocline_services.settings import Settings
 
 _PASSAGE_COLUMNS = (
     *("sensor", "id", "first_heard_time", "peak_time", "last_heard_time", "heard_s", "level_db_re_1upa"),
@@ -35,8 +37,9 @@ _DAY_COLUMNS = (
 Table = Iterator[Sequence[Any]]
 
 
-def table_names(feeds: Iterable[Feed]) -> Iterator[str]:
+def table_names(feeds: Iterable[Feed], settings: Settings) -> Iterator[str]:
     yield from ("alarms.csv", "passages.csv", "days.csv", "inputs.csv")
+    yield from [site_log.FILE] * settings.has_positions
     for feed in feeds:
         yield from EmTables.file_names(feed.sensor) if feed.kind == "em" else [_raven_name(feed.sensor)]
 

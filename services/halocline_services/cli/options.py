@@ -48,6 +48,14 @@ DataDir = Annotated[
     Path | None, typer.Option("--data-dir", metavar="DIR", help="Where alarms and checkpoints are kept.")
 ]
 HttpPort = Annotated[int | None, typer.Option("--http-port", help="The gateway's port (8000).")]
+GatewayUrl = Annotated[str | None, typer.Option("--url", metavar="URL", help="The gateway (this machine's).")]
+CaFile = Annotated[
+    Path | None, typer.Option(metavar="PEM", help="The authority that signed the gateway's certificate.")
+]
+AisFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--ais", metavar="FILE", help="AIS as NMEA with times, or as CSV. May be repeated."),
+]
 Channels = Annotated[
     ChannelKind | None,
     typer.Option("--channels", help="What the channels are. By default, 24 or more are beams."),

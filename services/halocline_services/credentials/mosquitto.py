@@ -22,14 +22,20 @@ def password_file(passwords: Mapping[str, str]) -> str:
 
 def acl_file(sensors: Iterable[str]) -> str:
     rights = {
-        SERVICES_USER: ["readwrite halocline/#"],
-        SUBSCRIBER_USER: [f"read {topics.alarms('#')}", f"read {topics.state(topics.ANY, '#')}"],
+        SERVICES_USER: ["readwrite halocline/#", "write homeassistant/#"],
+        SUBSCRIBER_USER: [
+            f"read {topics.alarms('#')}",
+            f"read {topics.state(topics.ANY, '#')}",
+            f"read {topics.SUMMARY}",
+            "read homeassistant/#",
+        ],
     }
     for sensor in sensors:
         rights[sensor] = [
             f"write {topics.raw('sonar', sensor)}",
             f"write {topics.raw('em', sensor)}",
             f"write {topics.detections(sensor)}",
+            f"write {topics.ais(sensor)}",
             f"read {topics.state(sensor, SensorStatus.CHANNEL)}",
         ]
     return "\n".join(

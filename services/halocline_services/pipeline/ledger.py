@@ -42,7 +42,7 @@ class Ledger:
             message = message.model_copy(update={"alarm_ids": by_name})
         for output in self.stage.handle(message):
             yield from self.report(output) if isinstance(output, Report) else [output]
-        if isinstance(message, FeedEnded) and message.judged:
+        if isinstance(message, FeedEnded) and message.judged and message.sensor == self._context.sensor:
             unjudged = self._newest.warming_up if self._newest else None
             yield from self.report(Report(message.time, message.source, {}, unjudged, reason=FEED_ENDED))
         if isinstance(message, Tick):

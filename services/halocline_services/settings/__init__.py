@@ -25,6 +25,7 @@ from halocline_services.settings.gateway import GatewaySettings
 
 # In the file, these are relative to the file.
 _PATHS = {"array", "filter", "data_dir", "mqtt_ca_file", "tls_cert_file", "tls_key_file"}
+_PATHS |= {"zones", "coastline"}
 
 
 class InstallationSettings(GatewaySettings):

@@ -7,12 +7,12 @@ from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
 from halocline.files.filter_file import FilterFile
-from halocline.stages import Section
+from halocline_services.settings.site import PlaceSettings
 
 Metres = Annotated[float, Field(ge=-1e8, le=1e8)]
 
 
-class IngestSettings(Section):
+class IngestSettings(PlaceSettings):
     channels: Literal["beams", "hydrophones"] | None = None
     """Unless this, a geometry or the feed says, 24 or more channels are beams."""
     array: Annotated[tuple[tuple[Metres, Metres, Metres], ...] | None, NoDecode] = None

@@ -14,6 +14,16 @@ from halocline.wire.ingested import (
 )
 from halocline.wire.levels import LevelSpan, LongTermAverage, MinuteLevels, OneChannel
 from halocline.wire.maps import EmSections, NeuroScaleMap, SomMap
+from halocline.wire.site import (
+    AisHeard,
+    ChartTime,
+    PastChart,
+    Placement,
+    SiteChart,
+    SiteLayers,
+    Track,
+    TrackFeatures,
+)
 from halocline.wire.sonar_contact import ContactsMap, SonarContact
 from halocline.wire.sounds import AtlasPicture, SoundMapPicture, SoundsHeard
 from halocline.wire.spectra import Spectra
@@ -29,7 +39,17 @@ DECLARATIONS = (
         name="ingest",
         stage=f"{_STAGES}.ingest:IngestStage",
         starts_on=(RAW,),
-        publishes=(Beams, FilteredBeams, Sound, OneChannel, Sounding, FeedEnded, FilterInUse, SensorStatus),
+        publishes=(
+            Beams,
+            FilteredBeams,
+            Sound,
+            OneChannel,
+            Sounding,
+            FeedEnded,
+            FilterInUse,
+            SensorStatus,
+            Placement,
+        ),
         finds=(Fault,),
         endpoints=(
             Endpoint(
@@ -128,6 +148,34 @@ DECLARATIONS = (
         feed="em",
         runs_with="som",
         gives_way=True,
+        needed_for_health=True,
+    ),
+    Declaration(
+        name="tracks",
+        stage=f"{_STAGES}.tracks.stage:TracksStage",
+        scope="site",
+        also_hears=("findings/detect", "findings/locate", Placement, AisHeard, FeedEnded),
+        publishes=(SiteChart, SiteLayers),
+        finds=(Track, Fault),
+        endpoints=(
+            Endpoint(
+                path="tracks",
+                query="tracks",
+                summary="The tracks as GeoJSON.",
+                answer=TrackFeatures,
+                changes_with=SiteChart,
+            ),
+            Endpoint(
+                path="chart/past",
+                query="past_chart",
+                summary="The chart as it was at an earlier time.",
+                parameters=ChartTime,
+                answer=PastChart,
+                changes_with=SiteLayers,
+            ),
+        ),
+        site_settings=f"{_SETTINGS}.site:SiteSettings",
+        enabled=lambda settings: settings.has_positions,
         needed_for_health=True,
     ),
 )

@@ -14,6 +14,7 @@ from halocline.files.soundings import is_sounding
 
 _SIDECAR_SUFFIXES = {
     *(".xml", ".log", ".json", ".ini", ".toml", ".yaml", ".yml", ".cfg", ".md5", ".sha256", ".kml", ".gpx"),
+    *(".geojson", ".nmea", ".ais"),
     *(".md", ".html", ".pdf", ".docx", ".png", ".jpg", ".jpeg", ".svg"),
     *(".bcl", ".dwv", ".ltsa", ".pgdf", ".pgdx", ".psfx"),  # what SoundTrap, Triton and PAMGuard derive
 }

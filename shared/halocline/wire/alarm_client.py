@@ -12,6 +12,7 @@ import httpx
 from halocline.errors import InputError
 from halocline.wire.alarm_events import AlarmLog, Event
 from halocline.wire.proxy import proxy_for
+from halocline.wire.topics import check_sensor_id
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,15 @@ class AlarmClient:
         alarms: list[Event] = self._get("/api/alarms")
         return alarms
 
+    def health(self) -> dict[str, Any]:
+        return dict(self._get("/api/health"))
+
+    def submit(self, sensor: str, detection: dict[str, Any]) -> Event:
+        """The alarm that it raised or updated. It needs the operator's token."""
+        return dict(
+            self._request("POST", f"/api/sensors/{check_sensor_id(sensor)}/detections", json=detection)
+        )
+
     def events(self, after: int = 0, log_id: str | None = None) -> Iterator[Event]:
         """Up to the present. It raises `GatewayAwayError` in an outage."""
         return self._catch_up(_Position(after, log_id))
@@ -105,9 +115,12 @@ class AlarmClient:
                 position.sequence = events[-1]["sequence"]
 
     def _get(self, path: str, **parameters: int) -> Any:
+        return self._request("GET", path, params=parameters)
+
+    def _request(self, method: str, path: str, **parts: Any) -> Any:
         url = self._http.base_url
         try:
-            response = self._http.get(path, params=parameters)
+            response = self._http.request(method, path, **parts)
         except httpx.TransportError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise InputError(

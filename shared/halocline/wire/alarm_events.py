@@ -6,7 +6,9 @@ from halocline.wire.message import Message, Model
 from halocline.wire.topics import Source
 
 Event = dict[str, Any]
-EventName = Literal["raised", "updated", "stale", "cleared", "acknowledged", "shelved", "unshelved", "noted"]
+EventName = Literal[
+    "raised", "updated", "escalated", "stale", "cleared", "acknowledged", "shelved", "unshelved", "noted"
+]
 AlarmState = Literal["unacknowledged", "acknowledged", "shelved", "returned_unacknowledged", "normal"]
 
 

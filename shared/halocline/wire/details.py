@@ -1,7 +1,7 @@
 """What an alarm is about. Each kind of finding is a subclass that carries its own behaviour."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, SerializeAsAny
@@ -49,6 +49,18 @@ class Details(Model):
     def separation(self, other: Self) -> float:
         """At most 1 if `other`, found after a restart with no checkpoint, may be this same thing."""
         return math.inf
+
+    def linked(self, alarm_id: Callable[[str, str], str | None]) -> Self:
+        """With the ids of the alarms that it refers to. `alarm_id` takes a sensor and a finding's key."""
+        return self
+
+    def covered(self) -> Sequence[str]:
+        """The ids of the alarms that it stands for. Acknowledging it acknowledges them."""
+        return ()
+
+    def is_worse_than(self, earlier: Self) -> bool:
+        """If so it is `escalated`, and has to be acknowledged again."""
+        return False
 
     def clarity_db(self) -> float:
         """A table with one row for each alarm shows its values from when this was highest."""

@@ -7,7 +7,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import msgpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from halocline.em.snapshot import Snapshot
 from halocline.errors import InputError, first_problem
@@ -47,12 +55,29 @@ class FeedFrame(BaseModel):
     time: _Finite
     stream_id: Annotated[str, Field(max_length=256)] | int | None = None
     source: Annotated[Source, BeforeValidator(lambda source: "live" if source is None else source)] = "live"
+    latitude_deg: float | None = None
+    longitude_deg: float | None = None
+    heading_deg: _Degrees | None = None
+    """Where the sensor's +y points, clockwise from true north."""
     end: Annotated[bool, BeforeValidator(lambda end: end or False)] = False
     """The last frame of a stream that ends on purpose, so that the silence after it is no fault."""
     burst_s: Annotated[_Finite, Field(ge=0, le=MAX_FRAME_S)] | None = None
     """Frames come in bursts this far apart, so a pause of this length is no silence."""
     slip: Slip | None = None
     """From a publisher that keeps its frames until they are confirmed."""
+
+    @field_validator("heading_deg", mode="before")
+    @classmethod
+    def _forgive_compass(cls, given: object) -> object:
+        """A compass that drops out must not cost the data."""
+        return None if isinstance(given, float) and math.isnan(given) else given
+
+    @field_validator("latitude_deg", "longitude_deg", mode="before")
+    @classmethod
+    def _forgive_receiver(cls, given: object, field: ValidationInfo) -> object:
+        """Nor must a satellite receiver with no fix."""
+        most = 90 if field.field_name == "latitude_deg" else 360
+        return given if isinstance(given, int | float) and abs(given) <= most else None
 
     @field_validator("stream_id", mode="before")
     @classmethod
@@ -96,14 +121,7 @@ class SonarFrame(FeedFrame):
     element_xy_m: Annotated[list[tuple[_Metres, _Metres]], Field(fail_fast=True)] | None = None
     element_xyz_m: Annotated[list[tuple[_Metres, _Metres, _Metres]], Field(fail_fast=True)] | None = None
     """With z up. It outranks `element_xy_m`."""
-    heading_deg: _Degrees | None = None
     sound_speed_m_s: Annotated[_Finite, Field(ge=100, le=10_000)] | None = None
-
-    @field_validator("heading_deg", mode="before")
-    @classmethod
-    def _forgive_compass(cls, given: object) -> object:
-        """A compass that drops out must not cost the sound."""
-        return None if isinstance(given, float) and math.isnan(given) else given
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:

@@ -1,4 +1,4 @@
-"""Every topic is `halocline/<area>/<sensor>/<channel>`; alarm events and detections have no channel."""
+"""Every topic is `halocline/<area>/<sensor>/<channel>`; alarm events, detections and AIS have no channel."""
 
 import re
 from typing import Literal, NamedTuple
@@ -13,6 +13,8 @@ SENSOR_ID_PATTERN = r"[A-Za-z0-9_-]{1,64}"
 ANY = "+"
 DETECTIONS = "detections"
 RAW = "raw"
+SUMMARY = "halocline/summary/system"
+"""Retained JSON, for Home Assistant."""
 
 
 class Topic(NamedTuple):
@@ -44,6 +46,11 @@ def raw(kind: SensorKind, sensor: str) -> str:
 def detections(sensor: str) -> str:
     """What other programs have detected on a sensor."""
     return str(Topic(DETECTIONS, sensor))
+
+
+def ais(receiver: str) -> str:
+    """NMEA sentences."""
+    return str(Topic("ais", receiver))
 
 
 def alarms(sensor: str) -> str:

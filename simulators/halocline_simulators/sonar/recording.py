@@ -70,7 +70,7 @@ def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> l
     with Outputs("simulate") as outputs:
         sound_file, truth_file, *table_files = map(outputs.stage, written)
         try:
-            _write_samples(sound_file, simulator, total)
+            write_samples(sound_file, simulator, total)
         except soundfile.LibsndfileError as error:
             raise InputError(f"cannot write {path}: {error}") from error
         truth_file.write_text(json.dumps(ground_truth(scene, seed, duration_s)), encoding="utf-8")
@@ -79,7 +79,7 @@ def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> l
     return written
 
 
-def _write_samples(path: Path, simulator: Simulator, total: int) -> None:
+def write_samples(path: Path, simulator: Simulator, total: int) -> None:
     channels, suffix = simulator.scene.channels, path.suffix.lower()
     blocks = (simulator.read(min(BLOCK, total - first)) for first in range(0, total, BLOCK))
     if suffix == ".npy":

@@ -10,7 +10,7 @@ import typer
 
 from halocline.errors import InputError
 from halocline_services.cli import reading
-from halocline_services.cli.options import ArrayFile, Channels, Config, HeadingFile, SoundSpeed, app
+from halocline_services.cli.options import AisFiles, ArrayFile, Channels, Config, HeadingFile, SoundSpeed, app
 
 
 @app.command()
@@ -37,6 +37,7 @@ def analyze(
         Path | None,
         typer.Option("--filter", metavar="JSON", help="From `fit-filter`, for the report's maps."),
     ] = None,
+    ais: AisFiles = None,
     join: reading.Join = None,
     start: reading.Start = None,
     timezone: reading.Timezone = "UTC",
@@ -70,6 +71,10 @@ def analyze(
         filter=filter_file,
         full_scale_db=full_scale_db,
     )
+    if ais and not settings.has_positions:
+        raise InputError(
+            "--ais needs the sensors' positions: give latitude_deg and longitude_deg in --config"
+        )
     options = reading.read_options(
         settings,
         start,
@@ -85,12 +90,12 @@ def analyze(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no worker is left behind
     with Outputs("analyze") as outputs:
         page = outputs.stage(report) if report else None
-        tables = {name: outputs.stage(out / name) for name in table_names(feeds)} if out else None
+        tables = {name: outputs.stage(out / name) for name in table_names(feeds, settings)} if out else None
         # With --json a run starts over, since what it printed before cannot be printed again.
         beside = None if as_json else tables["alarms.csv"] if tables else page
         bookmarks = beside.parent if beside else None
         conditions = repr((version("halocline"), settings.model_dump_json(), options, bool(report)))
-        request = Request(settings, tables, bool(report), bookmarks, conditions)
+        request = Request(settings, tables, bool(report), bookmarks, conditions, ais=ais or ())
         with (
             Batch(
                 feeds, request, (lambda event: typer.echo(orjson.dumps(event))) if as_json else None

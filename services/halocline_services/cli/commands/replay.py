@@ -1,12 +1,14 @@
 """`halocline replay`."""
 
 import time
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from halocline_services.cli import reading
 from halocline_services.cli.options import (
+    AisFiles,
     ArrayFile,
     BrokerUrl,
     Channels,
@@ -29,6 +31,7 @@ def replay(
     array: ArrayFile = None,
     sound_speed: SoundSpeed = None,
     heading_log: HeadingFile = None,
+    ais: AisFiles = None,
     join: reading.Join = None,
     start: reading.Start = None,
     timezone: reading.Timezone = "UTC",
@@ -38,9 +41,11 @@ def replay(
     config: Config = None,
 ) -> None:
     """Publish recordings as a live feed."""
+    from halocline.files.ais_log import AisLog
     from halocline.files.opening import open_feeds
+    from halocline.site.ais import ais_sentences
     from halocline_services.settings import load_settings
-    from halocline_simulators.playback import play_together
+    from halocline_simulators.playback import play_together, with_ais
 
     settings = load_settings(
         config, broker=broker, channels=channels, array=array, sound_speed_m_s=sound_speed
@@ -59,6 +64,11 @@ def replay(
     )
     feeds, mqtt = open_feeds(files, options), settings.mqtt()
 
+    log = AisLog(ais) if ais else None
+
+    def ais_due(time: float) -> list[str]:
+        return [line for report in log.until(time) for line in ais_sentences(report)] if log else []
+
     def say_notes() -> None:
         for feed in feeds:
             reading.warn(feed.notes)
@@ -66,7 +76,10 @@ def replay(
 
     say_notes()
     with reading.progress_bar("Replaying", lambda: sum(feed.progress for feed in feeds) / len(feeds)):
-        play_together({feed.sensor: feed.frames() for feed in feeds}, mqtt, speed)
+        frames = {feed.sensor: feed.frames() for feed in feeds}
+        with with_ais(frames, ais_due, mqtt) if log else nullcontext(frames) as accompanied:
+            play_together(accompanied, mqtt, speed)
     say_notes()
+    reading.warn(log.notes if log else ())
     for feed in feeds:
         typer.echo(f"{feed.sensor}: replayed {feed.progress:.0%} to {mqtt}", err=True)

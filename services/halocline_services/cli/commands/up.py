@@ -1,4 +1,5 @@
 import socket
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -10,11 +11,19 @@ _BROKER = "halocline_services.broker.embedded:serve"
 _AS_SERVICE = "halocline_services.host.process:run_named_service"
 
 
+class Demo(StrEnum):
+    papers = "papers"
+    harbour = "harbour"
+
+
 @app.command()
 def up(
     no_simulators: Annotated[
         bool, typer.Option("--no-simulators", help="Serve your own sensors only.")
     ] = False,
+    scene: Annotated[
+        Demo, typer.Option("--demo", help="The papers' scenes, or a harbour with a chart and AIS.")
+    ] = Demo.papers,
     broker: BrokerUrl = None,
     mqtt_port: Annotated[int | None, typer.Option(help="The embedded broker's port (1883).")] = None,
     http_port: HttpPort = None,
@@ -35,20 +44,23 @@ def up(
     from halocline_services.pipeline.registry import SINGLETONS, runnable
     from halocline_services.settings import load_settings
 
+    if no_simulators and scene is not Demo.papers:
+        raise InputError("--no-simulators leaves no room for --demo")
+    places = demo.harbour_settings() if scene is Demo.harbour else {}
     settings = load_settings(
-        config, broker=broker, mqtt_port=mqtt_port, http_port=http_port, data_dir=data_dir
+        config, broker=broker, mqtt_port=mqtt_port, http_port=http_port, data_dir=data_dir, **places
     )
     address = settings.mqtt()
     if not settings.broker:
         _check_free("127.0.0.1", settings.mqtt_port, "--mqtt-port, or name that broker with --broker")
     _check_free(settings.http_host, settings.http_port, "--http-port")
     with claim(settings.data_dir, "alarms"):  # a folder in use is refused before anything starts
-        (demo.forget if no_simulators else demo.remember)(settings.data_dir)
+        demo.switch(settings.data_dir, None if no_simulators else scene.value)
 
     hosted = assignments(runnable(), settings)
     brokers = [] if settings.broker else [supervised("broker", _AS_SERVICE, _BROKER)]
     services = [supervised(name, _AS_SERVICE, target) for name, target in SINGLETONS.items()]
-    simulators = [] if no_simulators else [supervised("simulators", f"{demo.__name__}:play_scenes")]
+    simulators = [] if no_simulators else [supervised("simulators", f"{demo.__name__}:play_{scene.value}")]
     configure_logs(settings.log_format)
     preload(
         [

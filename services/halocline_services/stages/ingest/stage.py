@@ -14,6 +14,7 @@ from halocline.wire.findings import Fault
 from halocline.wire.ingested import FEED_ENDED, FEED_REPLACED, FeedData, FeedEnded, Origin, SensorStatus
 from halocline.wire.queries import Query
 from halocline.wire.resending import KEEP_S
+from halocline.wire.site import Placement
 from halocline.wire.topics import SensorKind
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.condition import Description, FeedCondition
@@ -43,6 +44,7 @@ class IngestStage:
         self._context = context
         self._condition = FeedCondition()
         self._receipts = Receipts()
+        self._placed: int | None = None
         self._restatements = Restatements()
         self._streams = Streams(self._condition)
         self._stamps = StrayStamps(self._condition.counters)
@@ -195,6 +197,18 @@ class IngestStage:
         for mended in "silent_feed", "rejected_frames":
             condition.passing.pop(mended, None)
         self._receipts.accept(frame)
+        if (
+            frame.latitude_deg is not None
+            and frame.longitude_deg is not None
+            and int(frame.time) != self._placed
+        ):
+            self._placed = int(frame.time)
+            yield Placement(
+                sensor=self._context.sensor,
+                latitude_deg=frame.latitude_deg,
+                longitude_deg=frame.longitude_deg,
+                heading_deg=frame.heading_deg,
+            )
         origin = Origin(self._session, *(frame.slip[:2] if frame.slip else ()))
         for output in self._intake.accept(self._restatements.adopt(frame), join):
             yield output.model_copy(update={"origin": origin}) if isinstance(output, FeedData) else output

@@ -1,0 +1,208 @@
+"""Which AIS ship each vessel is, and which vessels no ship explains.
+
+A ship's evidence is the log likelihood ratio of "it is this ship" to "it is some other vessel". It comes
+from position and velocity for a track, from bearing and rate for one array, and for a lone hydrophone
+from whether the sound peaked when the ship was closest. One second repeats the last, so it is averaged.
+"""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.packing import State
+from halocline.site.bearings import BearingTable, HeldContact, fit_bearings
+from halocline.site.cross_fixes import log_normal_2d
+from halocline.site.roll import Roll
+from halocline.site.ships import UNDER_WAY_M_S, Traffic
+from halocline.site.vessel import Vessel
+
+MATCHED, PLAUSIBLE = 2.0, -0.5
+LEAST = -4.0  # so that a few good seconds outweigh any bad past
+MEMORY = 0.8
+KEEP = 1.0  # in favour of the ship that it was matched to
+HEADING_ALLOWANCE = math.radians(2.0)  # an array that was laid askew must not make ships dark
+SITE_AREA_M2 = 1e7
+AUDIBLE_M = 6000.0  # half the ships under way are heard at this range
+PASSAGE_M = 4000.0  # the same, for a rise and fall on one hydrophone
+AT_REST = -2.5  # a ship at rest is seldom what is heard
+DARK_AFTER_S = 20.0
+LISTEN_FIRST_S = 35.0  # a class B transponder under way reports every 30 s
+PROOF_S = 5.0  # AIS must have been received this long after the vessel was last explained
+
+
+@dataclass
+class Identity:
+    unexplained_since: float
+    mmsi: int | None = None
+    dark: bool | None = None
+    closest_range_m: float | None = None
+    evidence: dict[int, float] = field(default_factory=dict)
+    """By MMSI, where it is above the least."""
+    is_sure: bool = False
+    """No other ship comes near."""
+
+
+class Identifier:
+    def __init__(self) -> None:
+        self.identities: dict[int, Identity] = {}
+        """By the vessel's number."""
+
+    def push(self, time: float, roll: Roll, traffic: Traffic, reception: tuple[float, float] | None) -> None:
+        known = self.identities
+        self.identities = {
+            one.number: known.get(one.number) or Identity(one.first_time) for one in roll.vessels
+        }
+        if reception is None:  # what was matched stays so, but nothing is dark
+            for identity in self.identities.values():
+                identity.dark, identity.unexplained_since, identity.is_sure = None, time, False
+            return
+        for vessel, evidence in zip(roll.vessels, _evidence(time, roll, traffic), strict=True):
+            if evidence is not None:
+                self._average(
+                    self.identities[vessel.number], evidence, traffic, is_new=vessel.number not in known
+                )
+        taken = self._match(roll)
+        rows = {mmsi: row for row, mmsi in enumerate(traffic.mmsi.tolist())}
+        for vessel in roll.vessels:
+            identity = self.identities[vessel.number]
+            # A bearing may be a second contact on a ship that is spoken for. A position cannot.
+            candidates = [
+                value
+                for mmsi, value in identity.evidence.items()
+                if vessel.state is None or mmsi not in taken
+            ]
+            if identity.mmsi is not None:
+                identity.dark, identity.unexplained_since = False, time
+            elif max(candidates, default=LEAST) > (MATCHED / 2 if identity.dark else PLAUSIBLE):
+                identity.dark, identity.unexplained_since = None, time
+            else:
+                since, newest = reception
+                waited = time - identity.unexplained_since >= DARK_AFTER_S and time - since >= LISTEN_FIRST_S
+                identity.dark = True if waited and newest >= identity.unexplained_since + PROOF_S else None
+            if identity.mmsi in rows:
+                ship_m = traffic.states[rows[identity.mmsi], :2].tolist()
+                ranges_m = [math.dist(ship_m, roll.position_of(key)) for key in vessel.members]
+                identity.closest_range_m = min([*ranges_m, identity.closest_range_m or math.inf])
+
+    def state(self) -> State:
+        saved = [
+            [number, vars(one) | {"evidence": list(one.evidence.items())}]
+            for number, one in self.identities.items()
+        ]
+        return {"identities": saved}
+
+    def restore(self, state: State) -> None:
+        self.identities = {
+            number: Identity(**saved | {"evidence": dict(saved["evidence"])})
+            for number, saved in state["identities"]
+        }
+
+    def _average(self, identity: Identity, evidence: Floats, traffic: Traffic, *, is_new: bool) -> None:
+        rows = np.flatnonzero(evidence > LEAST)
+        now = dict(zip(traffic.mmsi[rows].tolist(), evidence[rows].tolist(), strict=True))
+        averaged = {
+            mmsi: MEMORY * identity.evidence.get(mmsi, 0 if is_new else LEAST)
+            + (1 - MEMORY) * now.get(mmsi, LEAST)
+            for mmsi in identity.evidence | now
+        }
+        identity.evidence = {mmsi: value for mmsi, value in averaged.items() if value > LEAST + 0.1}
+
+    def _match(self, roll: Roll) -> set[int]:
+        """A ship is one track, and one contact of each sensor. Returns the ships that tracks have taken."""
+        offers = []
+        for row, vessel in enumerate(roll.vessels):
+            identity = self.identities[vessel.number]
+            for mmsi, value in identity.evidence.items():
+                kept = mmsi == identity.mmsi
+                if value > (PLAUSIBLE if kept else MATCHED):
+                    offers.append((vessel.state is not None, value + KEEP * kept, row, mmsi))
+        chosen: dict[int, int] = {}
+        users: dict[int, set[str]] = {}
+        for is_placed, _, row, mmsi in sorted(offers, reverse=True):
+            vessel = roll.vessels[row]
+            needs = {roll.sensor_of(key) for key in vessel.members} | ({""} if is_placed else set())
+            if vessel.number not in chosen and not needs & users.get(mmsi, set()):
+                chosen[vessel.number] = mmsi
+                users[mmsi] = users.get(mmsi, set()) | needs
+        for number, identity in self.identities.items():
+            if chosen.get(number) not in (None, identity.mmsi) or number not in chosen:
+                identity.closest_range_m = None
+            identity.mmsi = chosen.get(number)
+            identity.is_sure = (
+                number in chosen and sum(value > 0 for value in identity.evidence.values()) == 1
+            )
+        return {mmsi for mmsi, needs in users.items() if "" in needs}
+
+
+def _evidence(time: float, roll: Roll, traffic: Traffic) -> list[Floats | None]:
+    """For each vessel, of each ship. None where no sensor has news of it."""
+    found: dict[Vessel, Floats] = {}
+    if placed := [one for one in roll.vessels if one.state is not None]:
+        found |= zip(placed, _of_tracks(placed, roll, traffic), strict=True)
+    unplaced = [
+        one
+        for one in roll.contacts.values()
+        if roll.owner[one.key].state is None and roll.is_current(one, time)
+    ]
+    if bearings := [one for one in unplaced if one.has_bearing]:
+        fit = fit_bearings(
+            traffic.states, traffic.covariances, time, BearingTable(bearings), HEADING_ALLOWANCE
+        )
+        at_rest = np.hypot(traffic.states[:, 2], traffic.states[:, 3]) < UNDER_WAY_M_S
+        # A ship that turns another way is only in line by chance.
+        rates = np.where(fit.rate_evidence < 0, 2 * fit.rate_evidence, fit.rate_evidence)
+        table = fit.evidence + rates + _audible(fit.range_m, AUDIBLE_M) + AT_REST * at_rest[:, None]
+        for contact, evidence in zip(bearings, table.T, strict=True):
+            vessel = roll.owner[contact.key]
+            found[vessel] = found.get(vessel, 0) + evidence
+    for contact in unplaced:
+        if (vessel := roll.owner[contact.key]) not in found:
+            found[vessel] = _of_passage(contact, time, traffic)
+    return [found.get(vessel) for vessel in roll.vessels]
+
+
+def _of_tracks(vessels: list[Vessel], roll: Roll, traffic: Traffic) -> Floats:
+    states, spreads = np.array([one.state for one in vessels]), np.array([one.covariance for one in vessels])
+    for spread, vessel in zip(spreads, vessels, strict=True):
+        assert vessel.state is not None
+        reach_m = max(
+            (math.dist(vessel.state[:2], one.position_m) for one in roll.bearings_of(vessel)), default=0
+        )
+        spread[:2, :2] += 4 * vessel.bias_covariance + (HEADING_ALLOWANCE * reach_m) ** 2 * np.eye(2)
+        spread[2:, 2:] += np.eye(2)
+    apart = states[:, None] - traffic.states
+    widths = (
+        spreads[:, None, 0, 0]
+        + spreads[:, None, 1, 1]
+        + traffic.covariances[:, 0, 0]
+        + traffic.covariances[:, 1, 1]
+    )
+    rows, ships = np.nonzero(apart[..., 0] ** 2 + apart[..., 1] ** 2 < 30 * widths)
+    error, both = apart[rows, ships], spreads[rows] + traffic.covariances[ships]
+    moves_alike = (
+        np.exp(log_normal_2d(error[:, 2:], both[:, 2:, 2:])) * 300
+    )  # vessels' velocities span 300 m²/s²
+    evidence = np.full(widths.shape, LEAST)
+    evidence[rows, ships] = log_normal_2d(error[:, :2], both[:, :2, :2]) + math.log(SITE_AREA_M2)
+    evidence[rows, ships] += np.log(0.02 + np.minimum(moves_alike, 5))
+    return evidence
+
+
+def _of_passage(contact: HeldContact, time: float, traffic: Traffic) -> Floats:
+    """Both times are the best so far: while a ship closes in and its sound grows, both are the present."""
+    offset, velocity = traffic.states[:, :2] - contact.position_m, traffic.states[:, 2:]
+    speed = np.maximum(np.hypot(velocity[:, 0], velocity[:, 1]), 1e-3)
+    closest_s = np.clip(-np.vecdot(offset, velocity) / speed**2, contact.first_time - time - 60, 0)
+    closest_m = np.linalg.norm(offset + velocity * closest_s[:, None], axis=1)
+    evidence = MATCHED + 1.5 + _audible(closest_m, PASSAGE_M) - np.log1p(closest_m / PASSAGE_M)
+    if contact.peak_time is not None:
+        # The level stays within a decibel of its peak for half the closest range to either side.
+        sd_s = 20 + 0.5 * closest_m / speed
+        evidence -= 0.5 * ((contact.peak_time - time - closest_s) / sd_s) ** 2
+    return np.asarray(np.where(speed < UNDER_WAY_M_S, LEAST, evidence))
+
+
+def _audible(range_m: Floats, half_m: float) -> Floats:
+    return -np.log1p((range_m / half_m) ** 4)
