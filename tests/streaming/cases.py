@@ -9,6 +9,7 @@ import numpy as np
 from halocline.maps.novelty import Novelty
 from halocline.sonar.conditioning.fir import StreamingFir
 from halocline.sonar.levels.meter import LevelMeter
+from halocline.sonar.passages.detector import PassageDetector
 from halocline.sonar.propeller.rates import PropellerRates
 from halocline.sonar.signatures import Catalogue, Signature
 from halocline.sonar.signatures.atlas import Atlas
@@ -26,6 +27,7 @@ from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import SensorSettings, Settings
 from halocline_services.stages.sound_map.stage import REDRAW_S
 from halocline_simulators import em, sonar
+from tests.sonar.passages import scenes
 from tests.sonar.signatures.sounds import FERRY, sea, ship
 from tests.system.feeds import small_scene, vessel
 
@@ -51,6 +53,19 @@ def noise(*shape):
 def propeller_noise():
     turns = 2 * np.pi * 3 * np.arange(22 * RATE_HZ) / RATE_HZ
     return list(((1 + 0.3 * np.sin(turns) + 0.5 * np.sin(4 * turns)) * noise(len(turns))).reshape(22, -1))
+
+
+def passing_boat():
+    """A restart is a gap, so there is one where the state is saved: while the boat is at its closest."""
+    sound = scenes.sea(300) + scenes.tone(300, 50, 15) + scenes.boat(300, 170, tonals_hz=(211,), blade_hz=39)
+    return [(second, 15 * (index == 180)) for index, second in enumerate(np.hsplit(sound[None], 300))]
+
+
+def push_after_gap(detector, given, _):
+    second, gap_s = given
+    if gap_s:
+        detector.skip(gap_s)
+    return [detector.push(second), detector.passages]
 
 
 @cache
@@ -145,6 +160,7 @@ CASES = {
         lambda rates, second, _: [rates.push(second), rates.rates()],
         inputs=propeller_noise,
     ),
+    "PassageDetector": Case(lambda: PassageDetector(scenes.RATE_HZ), push_after_gap, inputs=passing_boat),
     "Novelty": Case(
         Novelty, lambda novelty, block, _: [novelty.update(block)], inputs=lambda: list(noise(12, 512, 8))
     ),

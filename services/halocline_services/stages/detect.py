@@ -11,8 +11,9 @@ from halocline.packing import State
 from halocline.sonar.bearings import Bearings
 from halocline.sonar.contact import Contact
 from halocline.sonar.detector import WARM_UP_S, Detector
-from halocline.sonar.passages.passage import PassageLog
-from halocline.sonar.search_space import Exclusion
+from halocline.sonar.passages.detector import PassageDetector
+from halocline.sonar.passages.passage import Passage, PassageLog
+from halocline.sonar.spectra.band import Exclusion
 from halocline.stages import Context, Input, Output, Report
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
@@ -22,11 +23,13 @@ from halocline_services.settings.detection import DetectionSettings, ExclusionSe
 from halocline_services.stages.detect_outputs import contact_details, spectra_of
 from halocline_services.stages.passage_details import passage_details
 
+FEWEST_BEAMS = 6  # fewer are no check on each other, and are heard as hydrophones
+
 
 class DetectStage:
     def __init__(self, context: Context[DetectionSettings]) -> None:
         self._context = context
-        self._detector: Detector | None = None
+        self._detector: Detector | PassageDetector | None = None
         self._saved: State | None = None
         """A restored detector's state, until the first block says what to build."""
         self._passages = PassageLog()
@@ -47,17 +50,9 @@ class DetectStage:
         if message.index - 1 != self._index and self._end_time:
             detector.skip(max(message.time - self._end_time, 0))
         self._index, self._end_time = message.index, message.end_time
-        bearings = Bearings(message.layout, message.heading_deg)
-        detector.space.exclude(
-            [_exclusion(part, message, bearings) for part in self._context.settings.exclusions]
-        )
-        band_hz = detector.space.band_hz
-        found = detector.push(message.samples, message.bridged_share, message.clipping_channels)
-        passages = self._passages.push(found, message.time, message.end_time)
+        found, passages, band_hz = self._listen(detector, message)
         contacts = {
-            f"{self._formats_seen}-{contact.number}": contact_details(
-                _with_bearings(contact, bearings), message, band_hz
-            ).model_copy(
+            f"{self._formats_seen}-{contact.number}": contact_details(contact, message, band_hz).model_copy(
                 update=passage_details(passages[contact.number], self._context.settings.full_scale_db)
             )
             for contact in found
@@ -89,7 +84,27 @@ class DetectStage:
         if "passages" in state:  # 0.1.0 had none
             self._passages.restore(state["passages"])
 
-    def _detector_for(self, block: Beams) -> Detector:
+    def _listen(
+        self, detector: Detector | PassageDetector, block: Beams
+    ) -> tuple[list[Contact], dict[int, Passage], tuple[float, float]]:
+        """The contacts, their passages, and the band that was searched."""
+        bearings = Bearings(block.layout, block.heading_deg)
+        exclusions = [_exclusion(part, block, bearings) for part in self._context.settings.exclusions]
+        if isinstance(detector, PassageDetector):
+            if exclusions:
+                detector.exclude(exclusions)
+            found = detector.push(
+                block.samples, block.clipping_channels, time=block.time, upper=block.upper_power
+            )
+            if block.layout.bearings_deg:
+                found = [_with_bearings(contact, bearings) for contact in found]
+            return found, detector.passages, detector.band_hz
+        detector.space.exclude(exclusions)  # type: ignore[arg-type]
+        found = detector.push(block.samples, block.bridged_share, block.clipping_channels)
+        found = [_with_bearings(contact, bearings) for contact in found]
+        return found, self._passages.push(found, block.time, block.end_time), detector.space.band_hz
+
+    def _detector_for(self, block: Beams) -> Detector | PassageDetector:
         """Tracks and levels mean nothing on other beams or other bins, so a new format starts afresh."""
         settings, layout = self._context.settings, block.layout
         format_ = [
@@ -99,15 +114,18 @@ class DetectStage:
             layout.circular,
             *(settings.band_hz or ()),
         ]
+        lone = layout.kind == "hydrophones" or (layout.channels < FEWEST_BEAMS and not layout.element_xyz_m)
+        format_ += ["passages", block.full_rate_hz] * lone
         if format_ != self._format:
             self._format, self._detector, self._saved = format_, None, None
             self._formats_seen, self._passages = self._formats_seen + 1, PassageLog()
         if self._detector is None:
-            self._detector = Detector(
-                block.sample_rate_hz,
-                layout,
-                false_contacts_per_hour=settings.false_contacts_per_hour,
-                band_hz=settings.band_hz,
+            rate_hz = block.sample_rate_hz
+            options = settings.model_dump(include={"false_contacts_per_hour", "band_hz"})
+            self._detector = (
+                PassageDetector(rate_hz, layout.channels, full_rate_hz=block.full_rate_hz, **options)
+                if lone
+                else Detector(rate_hz, layout, **options)
             )
             if self._saved:
                 self._detector.restore(self._saved)

@@ -66,6 +66,10 @@ class Beams(SampleBlock):
     reversed_hydrophones: tuple[int, ...] = ()
     array_mismatch: bool = False
     """The sound contradicts the positions, so no bearing can be trusted."""
+    full_rate_hz: float | None = None
+    upper_power: Array | None = None
+    """Where hydrophones with no geometry were resampled from `full_rate_hz`: the power above 8 kHz, as
+    (channels, half octaves, moments)."""
 
 
 class FilteredBeams(SampleBlock):

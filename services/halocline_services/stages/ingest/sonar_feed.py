@@ -14,6 +14,7 @@ from halocline.packing import State
 from halocline.sonar.array.layout import Layout
 from halocline.sonar.conditioning.channel_health import MAX_AMPLITUDE, ChannelHealth, inspect_and_mend
 from halocline.sonar.conditioning.concealment import FADE_S, can_conceal, conceal, past_wanted
+from halocline.sonar.passages.upper_band import upper_edges_hz, upper_power
 from halocline.stages import Context
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.ingested import Beams, Sound
@@ -150,6 +151,7 @@ class SonarFeed:
             heading_deg=None if self._heading_deg is None else mean_heading_deg,
             bridged_share=sum(self._recently_bridged_s) / len(self._recently_bridged_s),
             **sound,
+            **_upper_band(window, converter),
         )
         self._index += 1
         self.wasted_s, self._bridged_s, self._headings = 0.0, 0.0, 0j
@@ -163,6 +165,15 @@ def _as_given(samples: Floats, health: ChannelHealth) -> dict[str, Any]:
         "dead_channels": health.unusable_channels,
         "clipping_channels": health.clipping_channels,
     }
+
+
+def _upper_band(window: Floats, converter: Converter) -> dict[str, Any]:
+    rate_hz = converter.form.sample_rate_hz
+    if converter.layout.kind != "hydrophones" or len(upper_edges_hz(rate_hz)) < 2:
+        return {}
+    first = round(converter.lead_s * rate_hz)
+    power = upper_power(window[:, first : first + converter.hop], rate_hz)
+    return {"full_rate_hz": rate_hz, "upper_power": power}
 
 
 def _full_rate(beams: Beams, window: Floats, health: ChannelHealth, converter: Converter) -> Sound:

@@ -81,10 +81,8 @@ class PassageRecord:
         assert self.passage
         passage, rows = self.passage, np.array(self.rows)
         time, closest = rows[:, _TIME], passage.closest
-        levels = [*rows.T[_POWER + 1 :], rows[:, _POWER]]
-        peaks = (_peak(time[level > 0], level[level > 0]) for level in levels if level.any())
-        peak, whole = next(peaks, (time[-1], False))
-        peak = peak if whole else next((at for at, whole in peaks if whole), peak)
+        level = next((one for one in rows.T[_POWER + 1 :] if one.any()), rows[:, _POWER])
+        peak = _peak(time[level > 0], level[level > 0]) if level.any() else passage.peak
         if self.steps % 8 == 0 and self.rest_hz:
             shifted = rows[np.isfinite(rows[:, _SHIFT])]
             closest = closest_approach(shifted[:, _TIME], shifted[:, _SHIFT]) or closest
@@ -146,11 +144,11 @@ class PassageLog:
         self._unbroken_s, self._end = state["unbroken_s"], state["end"]
 
 
-def _peak(time: Floats, level: Floats) -> tuple[float, bool]:
-    """The middle of the top, and whether the level was seen to fall on both sides of it."""
+def _peak(time: Floats, level: Floats) -> float:
+    """The middle of the top. Where both flanks were seen, it is cut at a level that both reach."""
     level_db = 10 * np.log10(np.concatenate([level[:1], level, level[-1:]]))
     smooth_db = (level_db[:-2] + level_db[1:-1] + level_db[2:]) / 3
     top = smooth_db.max()
-    weights = np.minimum(np.maximum(smooth_db - (top - TOP_DB), 0), TOP_DB * 0.7)
-    whole = bool(max(smooth_db[0], smooth_db[-1]) < top - 3)
-    return float(time[0] + weights @ (time - time[0]) / weights.sum()), whole
+    depth_db = min(max(top - max(smooth_db[0], smooth_db[-1]), TOP_DB / 4), TOP_DB)
+    weights = np.minimum(np.maximum(smooth_db - (top - depth_db), 0), 0.7 * depth_db)
+    return float(time[0] + weights @ (time - time[0]) / weights.sum())
