@@ -23,6 +23,7 @@ LEAST_FALL_DB = 2.0  # a vessel's own sound wavers by less
 LEAST_HEARD_DB = 1.0
 WEATHER_DB_S = 0.25 / 60  # a slower rise is the wind's, and becomes the background
 SETTLED_S = 20
+ABEAM_S = 40  # so near its peak, a vessel's own fringes rise in one zone as they fall in another
 MAX_SWELLS = 4
 _MEDIAN_SIGMAS = 0.6745 * np.sqrt(1.5)  # of a Gaussian value's distance from the mean of two others
 
@@ -113,6 +114,8 @@ class SwellTracker:
             return
         rise_db = self._weights @ (fast_db - self._trough_db)
         margin = rise_db / np.maximum(self._sigmas * self._wander_db, LEAST_RISE_DB)
+        if newest and end - newest.trend.top_time < ABEAM_S:
+            margin /= 3
         self.statistic = max(self.statistic, float(margin.max()))
         if margin.max() > 1:
             self._begin(int(margin.argmax()), fast_db, slow_db, end)

@@ -26,7 +26,7 @@ MAX_LINES = 96
 DOPPLER = 0.02  # the most that a line's frequency falls as a vessel passes, at 15 m/s
 SWEEP = 0.003  # the most that it is followed in one step
 CLEAR_CHANCE, HOLD_CHANCE = 1e-4, 1e-3  # that noise passes for a known line, in one step and in the long mean
-NOMINEES = 0.3  # that noise gives in a step for the second look
+NOMINEES = 2  # that noise gives in a step for the second look
 ABRUPT = 2.5  # times the least excess found in the short mean; a line that grew would have been found sooner
 _SHOULDERS = np.array([[-8, -6, -4], [4, 6, 8]])  # half bins
 

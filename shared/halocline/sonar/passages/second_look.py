@@ -9,7 +9,7 @@ from halocline.sonar.spectra.history import CUT_BINS
 
 TESTS = [test for test in LONG_TESTS if test.window_s == 30 and test.stretch_s >= 5]
 """Those that gain on an incoherent sum."""
-UNSTEADY_PENALTY = 5.0  # in log evidence, since no other beam takes the gusts out
+UNSTEADY_PENALTY = 2.5  # in log evidence, since no other beam takes the gusts out
 _OVERLAPS = np.array([1 / np.pi, 1 / 6])  # how alike neighbouring frames are: on a bin, and between two
 
 

@@ -110,7 +110,7 @@ class SourceSorter:
             growth = line.growth(since, now) * line.clear
             new = self._nearing() if growth > GROWN else None
             free = line.guest or source.passed or not source.swelling
-            if new is None and free and line.loud and growth > NEW[line.kind] * source.waver():
+            if new is None and free and line.loud and growth > NEW[line.kind] and not source.may_hide(line):
                 if source.steady and source.growth(now) > WITH_SWELL:
                     source.grew, line.guest = now, False
                     return
@@ -128,7 +128,7 @@ class SourceSorter:
         line.guest |= not line.was_loud or (overdue and not line.loud)
         level_s = self._now - max(line.joined, line.trend.top_time * line.guest)
         if overdue and line.loud and line.trend.fall < NEW[line.kind] and level_s > OUTLASTING_S:
-            steady = (one for one in self.sources.values() if one.steady and one.sounding)
+            steady = (one for one in self.sources.values() if one.steady and not one.doubted)
             self._join(next(steady, None) or self._found(self._now - STEP_S), line)
 
     def _place(self, line: Line, lines: Sequence[Line]) -> None:
@@ -145,10 +145,11 @@ class SourceSorter:
         if switched_on:
             if own := self._changing(line, lines):
                 return self._join(own, line)
-            moving = [one for one in sounding if one.swell and one.passed and line.excess < SUDDEN_EXCESS]
-            hosts = [] if line.unheralded else moving
+            fading = [one for one in sounding if (one.swell and one.passed) or one.may_hide(line)]
+            hosts = [] if line.unheralded or line.excess > SUDDEN_EXCESS else fading
         else:
-            hosts = [one for one in sounding if one.steady] + sounding
+            faded = [one for one in self.sources.values() if one.steady and one.faded and not one.doubted]
+            hosts = [one for one in sounding if one.steady] + faded + sounding
         if hosts:
             return self._join(hosts[0], line, guest=True)
         growth = line.growth(now - APPROACH_S, now)

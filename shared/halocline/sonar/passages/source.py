@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, field, replace
-from statistics import median_low
+from statistics import median
 from typing import Self
 
 from halocline.packing import State
@@ -17,6 +17,7 @@ APPROACH_S = 240  # a slow ship a kilometre off grows by a few decibels in this 
 GROWN = 2.25  # more than a steady line's level wavers
 ABEAM_S = (50, 120)  # after its peak, for about as long as it took to rise, a vessel may show new lines
 FALLEN = 8.0
+MANY_LINES = 8
 FADE_EXCESS = 100.0  # the fringes of a vessel that is still far off stay below this
 FALL_S, TOGETHER_S, PASSED_SHIFT = 40, 16, 0.003
 ENDS_S, FADED_ENDS_S = 20, 180
@@ -125,6 +126,12 @@ class Source:
         elif not self.swelled and self.growth(now) > GROWN:
             self.grew = now
 
+    def may_hide(self, line: Line) -> bool:
+        """A real ship's many tonals come and go by 10 dB, so one more is news only if it outdoes them."""
+        others = [one.excess for one in self.lines if one.kind == "tonal" and one is not line]
+        many = line.kind == "tonal" and len(others) >= MANY_LINES and not self.passed
+        return many and line.excess < FALLEN * max(others)
+
     def growth(self, now: float) -> float:
         """Of most of the lines that it began with, or of its propeller's rhythm."""
         first = [one for one in self.own_lines() if one.clear and one.joined <= self.found + YOUNG_S]
@@ -132,12 +139,7 @@ class Source:
         # A faint line's level takes a while to learn.
         growths = [one.trend.growth(since if one.loud else max(since, one.joined + YOUNG_S)) for one in first]
         rhythms = [one.trend.growth(since) for one in first if one.kind == "rhythm" and one.loud]
-        return max(median_low(growths or [0]), median_low(rhythms or [0]))
-
-    def waver(self) -> float:
-        """How far its lines have been seen to fade. A real ship's come and go by 10 dB."""
-        falls = [one.trend.fall for one in self.lines if one.was_loud and not self.passed]
-        return min(max(falls, default=1.0), FALLEN)
+        return max(median(growths or [0]), median(rhythms or [0]))
 
 
 def _fell_together(lines: list[Line], now: float) -> float:
