@@ -51,7 +51,9 @@ def test_a_report_holds_the_alarms_and_pictures_of_a_long_recording_and_an_em_ta
     on_screen = tab.panel("DEMON spectrum").locator(".chart").bounding_box()
     tab.page.emulate_media(media="print")
     on_paper = tab.panel("DEMON spectrum").locator(".chart").bounding_box()
-    assert on_paper["width"] / on_paper["height"] == pytest.approx(on_screen["width"] / on_screen["height"], rel=0.03)
+    assert on_paper["width"] / on_paper["height"] == pytest.approx(
+        on_screen["width"] / on_screen["height"], rel=0.03
+    )
     tab.page.emulate_media(media="screen")
 
     rows.filter(has_text="Body 1 on line").click()
