@@ -37,7 +37,7 @@ def stages_ms(rate_hz: int, layout: Layout, contacts: int) -> tuple[float, float
         found = {f"{at}-{(second + 97 * at) // PASSAGE_S}": one for at, one in enumerate(held)}
         started = time.process_time()
         recogniser.describe(block, found, {})
-        news = recogniser.news(block)
+        news = recogniser.news("pier")
         recognised = time.process_time()
         for message in filter(None, (news, Tick(1.0))):
             list(maps.handle(message))

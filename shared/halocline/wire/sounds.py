@@ -93,8 +93,8 @@ class SoundsHeard(Message):
     time: float
     source: Source
     clip_rate_hz: int
-    active: list[str]
-    """The contacts that are now held."""
+    active: list[str] | None
+    """The contacts that are now held, if that has changed."""
     contacts: list[HeardSound]
     background: HeardSound | None
 

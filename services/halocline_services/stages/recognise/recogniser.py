@@ -15,6 +15,7 @@ from halocline.sonar.signatures.verdict import Claim
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import SonarContact
 from halocline.wire.sounds import HeardSound, SoundLabel, SoundsHeard
+from halocline.wire.topics import Source
 from halocline_services.settings.recognition import RecognitionSettings
 from halocline_services.stages.recognise.gate import AlarmGate
 from halocline_services.stages.recognise.memory import ContactMemory, Remembered
@@ -50,7 +51,9 @@ class Recogniser:
         self._end_time = 0.0
         self._news: dict[str, HeardSound] = {}
         self._background: HeardSound | None = None
-        self._told_active: list[str] = []
+        self._source: Source = "live"
+        self._told_active: list[str] | None = None
+        self._new_active: list[str] | None = None
 
     def describe(
         self, block: Beams, contacts: Mapping[str, SonarContact], sounds: Mapping[str, Floats]
@@ -59,8 +62,10 @@ class Recogniser:
         if block.index - 1 != self._index:
             listener.skip(abs(block.time - self._end_time))
             self._note_background(listener.fresh_background, self._end_time)
-        self._index, self._end_time = block.index, block.end_time
+        self._index, self._end_time, self._source = block.index, block.end_time, block.source
         self._followed = {key: self._followed.get(key) or self._newcomer() for key in contacts}
+        if (active := [followed.label.id for followed in self._followed.values()]) != self._told_active:
+            self._told_active = self._new_active = active
         sources = {
             key: HeldContact(
                 _claim(contact),
@@ -96,21 +101,16 @@ class Recogniser:
                 followed.gate.withdrawals, followed.matched_db = 0, None
                 followed.match = NameMatch(named.id, "sure", 0.0) if named else None
 
-    def news(self, block: Beams) -> SoundsHeard | None:
-        active = [followed.label.id for followed in self._followed.values()]
-        contacts, background, changed = (
-            list(self._news.values()),
-            self._background,
-            active != self._told_active,
-        )
-        self._news, self._background, self._told_active = {}, None, active
-        if not (self._for_a_map and (contacts or background or changed)):
+    def news(self, sensor: str) -> SoundsHeard | None:
+        contacts, background, active = list(self._news.values()), self._background, self._new_active
+        self._news, self._background, self._new_active = {}, None, None
+        if not (self._for_a_map and self._format and (contacts or background or active is not None)):
             return None
         return SoundsHeard(
-            sensor=block.sensor,
-            time=block.end_time,
-            source=block.source,
-            clip_rate_hz=clip_rate_hz(block.sample_rate_hz),
+            sensor=sensor,
+            time=self._end_time,
+            source=self._source,
+            clip_rate_hz=clip_rate_hz(self._format[0]),
             active=active,
             contacts=contacts,
             background=background,
@@ -125,11 +125,12 @@ class Recogniser:
             },
             "format": self._format,
             "end_time": self._end_time,
+            "source": self._source,
         }
 
     def restore(self, state: State) -> None:
         self._saved, self._format = state["listener"], state["format"]
-        self._end_time = state["end_time"]
+        self._end_time, self._source = state["end_time"], state["source"]
         for key, one in state["followed"].items():
             match = one["match"] and NameMatch(*one["match"])
             parts = {"label": SoundLabel(**one["label"]), "gate": AlarmGate(**one["gate"]), "match": match}

@@ -37,7 +37,6 @@ class RecogniseStage:
         self._described: dict[str, SonarContact] = {}
         """By the detector's names."""
         self._failure, self._resting_s = "", 0
-        self._block: Beams | None = None
 
     def handle(self, message: Input) -> Iterator[Output]:
         if isinstance(message, Query) and message.name in QUERIES:
@@ -45,7 +44,6 @@ class RecogniseStage:
             return
         if isinstance(message, Confirmation):
             self._recogniser.link(message.alarm_ids)
-        self._block = message if isinstance(message, Beams) else self._block
         warming_up = None
         for output in self.detect.handle(message):
             if isinstance(output, Report) and isinstance(message, Beams):
@@ -134,7 +132,7 @@ class RecogniseStage:
         yield from self._news()
 
     def _news(self) -> Iterator[SoundsHeard]:
-        if self._block and (news := self._recogniser.news(self._block)):
+        if news := self._recogniser.news(self._context.sensor):
             yield news
 
     def _fail(self, error: Exception) -> None:

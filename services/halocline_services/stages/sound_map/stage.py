@@ -111,7 +111,8 @@ class SoundMapStage:
         self._time, self._source = message.time, message.source
         for heard in message.contacts:
             self._map_due_s = min(self._map_due_s, 0 if self._take(heard, message.clip_rate_hz) else REDRAW_S)
-        self._follow(message.active)
+        if message.active is not None:
+            self._follow(message.active)
         if message.background:
             self._extend_atlas(message.background, message.clip_rate_hz)
 
