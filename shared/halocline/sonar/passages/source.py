@@ -17,6 +17,7 @@ APPROACH_S = 240  # a slow ship a kilometre off grows by a few decibels in this 
 GROWN = 2.25  # more than a steady line's level wavers
 ABEAM_S = (50, 120)  # after its peak, for about as long as it took to rise, a vessel may show new lines
 FALLEN = 8.0
+LEVEL = 1.2  # a loud line that has grown by less is not coming closer
 MANY_LINES = 8
 FADE_EXCESS = 100.0  # the fringes of a vessel that is still far off stay below this
 FALL_S, TOGETHER_S, PASSED_SHIFT = 40, 16, 0.003
@@ -139,6 +140,9 @@ class Source:
         # A faint line's level takes a while to learn.
         growths = [one.trend.growth(since if one.loud else max(since, one.joined + YOUNG_S)) for one in first]
         rhythms = [one.trend.growth(since) for one in first if one.kind == "rhythm" and one.loud]
+        level = sum(one.loud and growth < LEVEL for one, growth in zip(first, growths, strict=True))
+        if 2 * level >= len(first) and not rhythms:
+            return 1.0
         return max(median(growths or [0]), median(rhythms or [0]))
 
 
