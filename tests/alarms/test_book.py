@@ -48,6 +48,14 @@ def test_one_finding_is_one_alarm_that_speaks_every_one_to_ten_seconds(book):
     TypeAdapter(AlarmEvent).validate_python(events[0])
 
 
+def test_a_live_feed_that_comes_in_bursts_goes_stale_only_when_they_stop(book):
+    for now in range(60):
+        for second in range(now, now + 10) if now % 10 == 0 and now < 40 else ():
+            book.take(report(second, {"a": 7.0}), now)
+        book.tick(now)
+    assert [seconds(event, "logged_time") for event in book.commit() if event["stale"]] == [46]
+
+
 def test_a_contact_that_crosses_the_join_of_a_ring_during_a_restart_keeps_its_id(book):
     for second, (key, beam) in enumerate([("before", 63.8), ("after", 0.2)]):
         details = contact(beam).model_copy(update={"bearing_deg": beam * 360 / 64})

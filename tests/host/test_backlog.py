@@ -1,5 +1,5 @@
 from halocline.wire.connection import Packet
-from halocline_services.host.backlog import SENSOR_BYTES, WORKER_BYTES, Backlog
+from halocline_services.host.backlog import SENSOR_BYTES, TURN_BYTES, WORKER_BYTES, Backlog
 from halocline_services.host.link import Envelope
 
 MEBIBYTE = bytes(2**20)
@@ -15,7 +15,7 @@ def test_a_flooding_sensor_loses_only_its_own_frames_and_delays_no_other():
     assert accepted <= SENSOR_BYTES // len(MEBIBYTE)
     assert backlog.put("calm", frame("calm"))
     taken = list(iter(backlog.take, None))
-    assert taken[1].packet.topic == "calm"
+    assert taken[TURN_BYTES // len(MEBIBYTE)].packet.topic == "calm"
     assert [one.seconds for one in taken if one.packet.topic == "flood"] == list(range(accepted))
 
 

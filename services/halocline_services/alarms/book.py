@@ -16,6 +16,8 @@ KEEP_ALIVE_S = 7.0  # with slow data too, an active alarm speaks at least every 
 FAST_FEED_UPDATE_S = 8.0  # of data: a feed faster than real time updates once a second, or else this often
 STALE_AFTER_S = 8.0
 STALE_AFTER_REPORTS = 3  # for feeds slower than that
+LONGEST_BURST_S = 20.0  # a live feed that has just sent this much at once may pause for as long
+BURST_MARGIN = 1.5
 REFIND_WITHIN_S = 45.0  # the detector's longest sum, 30 s, with a margin
 CONTINUE_WITHIN_S = 300.0  # after longer, what is found in the same place is taken to be new
 RETIRED = "its sensor was retired"
@@ -26,6 +28,26 @@ class NotAllowedError(Exception):
     """The alarm's state rules the action out."""
 
 
+class _Rhythm:
+    """How one service's reports on one sensor arrive, and so how long a pause may be."""
+
+    def __init__(self) -> None:
+        self._heard_at: deque[float] = deque(maxlen=3)
+        self._time = self._burst_s = 0.0
+
+    def hear(self, report: Findings, now: float) -> None:
+        if self._heard_at and report.source == "live":
+            left_s = max(self._burst_s - BURST_MARGIN * (now - self._heard_at[-1]), 0.0)
+            self._burst_s = min(left_s + report.time - self._time, LONGEST_BURST_S)
+        self._heard_at.append(now)
+        self._time = report.time
+
+    @property
+    def patience_s(self) -> float:
+        interval_s = min((later - earlier for earlier, later in pairwise(self._heard_at)), default=0.0)
+        return max(STALE_AFTER_S, STALE_AFTER_REPORTS * interval_s, BURST_MARGIN * self._burst_s)
+
+
 class AlarmBook:
     """Changes gather until `commit`, which stores them and gives their events. `now` is in Unix seconds."""
 
@@ -33,7 +55,7 @@ class AlarmBook:
         """`alarm_id` gives the id for a sensor and a finding's key, where other books hold the sensors'."""
         self._history = history
         self._alarm_id = alarm_id or (lambda sensor, key: history.id_of(key))
-        self._reports_at: dict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=3))
+        self._rhythms: dict[tuple[str, str], _Rhythm] = defaultdict(_Rhythm)
         self.reload()
 
     def reload(self) -> None:
@@ -56,7 +78,7 @@ class AlarmBook:
     def take(self, report: Findings, now: float) -> list[str]:
         """Returns the keys of the ended findings, to be confirmed after the commit."""
         if not report.repeat:
-            self._reports_at[report.sensor, report.service].append(now)
+            self._rhythms[report.sensor, report.service].hear(report, now)
         followed = {
             alarm.key: alarm for alarm in self.active(report.sensor) if alarm.service == report.service
         }
@@ -88,7 +110,7 @@ class AlarmBook:
                 self._tell(alarm, "unshelved", now)
             if alarm.stale or not listening:
                 continue
-            if abs(now - alarm.seen_at) > self._patience_s(alarm):
+            if abs(now - alarm.seen_at) > self._rhythms[alarm.sensor, alarm.service].patience_s:
                 self._go_stale(alarm, f"no new data from {alarm.service}", now)
             elif abs(now - alarm.told_at) >= KEEP_ALIVE_S and not alarm.details.STANDING:
                 self._tell(alarm, "updated", now)
@@ -109,7 +131,7 @@ class AlarmBook:
 
     def step_clock(self, by_s: float) -> None:
         """The machine's clock was set, which is no silence and shortens no shelving."""
-        self._reports_at.clear()
+        self._rhythms.clear()
         for alarm in self.active():
             alarm.seen_at, alarm.told_at = alarm.seen_at + by_s, alarm.told_at + by_s
             if alarm.shelved_until_at is not None:
@@ -208,12 +230,6 @@ class AlarmBook:
         elif abs(time - alarm.unfound_since_time) >= REFIND_WITHIN_S:
             alarm.see(time, now)
             self._clear(alarm, f"{alarm.service} restarted and did not find it again", now)
-
-    def _patience_s(self, alarm: Alarm) -> float:
-        intervals = [
-            later - earlier for earlier, later in pairwise(self._reports_at[alarm.sensor, alarm.service])
-        ]
-        return max(STALE_AFTER_S, STALE_AFTER_REPORTS * min(intervals, default=0.0))
 
     def _go_stale(self, alarm: Alarm, reason: str, now: float) -> None:
         alarm.stale, alarm.reason = True, reason

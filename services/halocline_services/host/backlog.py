@@ -7,6 +7,8 @@ from halocline_services.host.link import Envelope
 SENSOR_BYTES = 96 * 2**20  # a minute and a half of one array
 WORKER_BYTES = 256 * 2**20
 MAX_URGENT = 4096
+TURN_BYTES = 4 * 2**20  # four seconds of an array: its stages run faster while their state is in the cache
+TURN_MESSAGES = 36
 _OVERHEAD_BYTES = 512  # so that a flood of tiny messages is bounded too
 
 
@@ -18,6 +20,7 @@ class Backlog:
         self._queues: dict[str, deque[Envelope]] = {}
         self._bytes: Counter[str] = Counter()
         self._total_bytes = 0
+        self._turn_used = 0.0
 
     def put(self, sensor: str, envelope: Envelope) -> bool:
         """False if there is no room."""
@@ -39,10 +42,14 @@ class Backlog:
         sensor = next(iter(self._queues), None)
         if sensor is None:
             return None
-        queue = self._queues.pop(sensor)
+        queue = self._queues[sensor]
         envelope = queue.popleft()
-        if queue:
-            self._queues[sensor] = queue
+        self._turn_used += max(_weight(envelope) / TURN_BYTES, 1 / TURN_MESSAGES)
+        if self._turn_used >= 1 or not queue:
+            self._turn_used = 0.0
+            del self._queues[sensor]
+            if queue:
+                self._queues[sensor] = queue
         self._count(sensor, -_weight(envelope))
         return envelope
 

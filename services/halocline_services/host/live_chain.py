@@ -24,6 +24,7 @@ from halocline_services.settings import Settings
 
 CHECKPOINT_EVERY_S = (2.0, 30.0)  # for the smallest and the largest states
 CHECKPOINT_BYTES_PER_S = 30_000
+CHECKPOINTS_PER_S = 5  # of one stage, over all of a worker's sensors: each waits for the disk
 REBUILD_AFTER_FAILURES = 5
 
 
@@ -73,6 +74,8 @@ class LiveChain(Chain):
         self._data_dir, self._stays_in_memory = settings.data_dir, assignment.stays_in_memory
         self.map_interval_s = 0.0
         """Under overload, the least time between two updates of a stage that gives way."""
+        self.neighbours = 1
+        """The sensors in its worker."""
         self.only_junk = False
         """Ingest has accepted no frame from this id."""
         self._counters = counters
@@ -191,7 +194,8 @@ class LiveChain(Chain):
         with self._guarded(service):
             state = pack(self._state(service))
             soonest_s, latest_s = CHECKPOINT_EVERY_S
-            interval_s = min(max(len(state) / CHECKPOINT_BYTES_PER_S, soonest_s), latest_s)
+            affordable_s = max(len(state) / CHECKPOINT_BYTES_PER_S, self.neighbours / CHECKPOINTS_PER_S)
+            interval_s = min(max(affordable_s, soonest_s), latest_s)
             # Sensors that started together would otherwise all hold up their worker in the same second.
             upkeep.due_at = time.monotonic() + interval_s * random.uniform(0.5, 1)
             upkeep.changed = False

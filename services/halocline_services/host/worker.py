@@ -81,6 +81,7 @@ class Worker:
             tick = Tick(envelope.seconds, time.time(), handover.unjudged)
             self._pass_on(chain, chain.deliver_to(filter(chain.has_started, chain.services), tick))
             self._send(handover.receipts(), bulk=False)
+            chain.neighbours = len(self._chains)
             chain.checkpoint_changes()
         elif channel == Retirement.CHANNEL:
             del self._handovers[sensor]

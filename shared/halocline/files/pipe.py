@@ -38,7 +38,7 @@ def timed(blocks: Iterable[Samples], sample_rate_hz: float) -> Iterator[PipedBlo
         recent_s += len(read.samples) / sample_rate_hz
         while read.monotonic - recent[0].monotonic > BURST_WITHIN_S:
             recent_s -= len(recent.popleft().samples) / sample_rate_hz
-        burst_s = min(round(recent_s), LONGEST_BURST_S) if recent_s > 2 * BURST_WITHIN_S else None
+        burst_s = min(round(recent_s), LONGEST_BURST_S) if recent_s > 1.5 * BURST_WITHIN_S else None
         stamp = clock.stamp(len(read.samples) / sample_rate_hz, read.wall, read.monotonic)
         yield PipedBlock(read.samples, stamp, burst_s)
 
