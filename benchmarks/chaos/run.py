@@ -7,8 +7,6 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import httpx
-
 from benchmarks.chaos.victims import Victims
 from benchmarks.chaos.world import FRAME_S, STAYING_BEAMS, VISIT_S, VISITED_BEAM, VISITS_S, World
 from halocline.wire.alarm_client import AlarmClient
@@ -34,21 +32,20 @@ def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Audit:
     world = World(rig.folder, rig.broker_url)
     victims = Victims(rig, layout, world.environment)
     topic = rig.subscribe()
-    wait_until(rig.healthy)
+    wait_until(rig.healthy, 120)
     followed, done = _follow(rig)
     with world.running(), playing(rig, em.frames(), "line", speed=0.1):
         acknowledged, shelved = wait_until(lambda: len(ids := _staying(topic.events())) == 2 and ids)
         wait_until(lambda: rig.http.post(f"/api/alarms/{acknowledged}/acknowledge").is_success)
         wait_until(lambda: rig.http.post(f"/api/alarms/{shelved}/shelve", json={"seconds": DAY_S}).is_success)
         while audit.kills.total() < kills:
-            notes += _note(rig)
+            notes += _note(rig) if audit.counts["rounds"] % 3 == 0 else []
             audit.counts[_trouble(world, audit.counts, chance)] += 1
             audit.counts["rounds"] += 1
-            for victim in chance.choices(list(victims.weights), list(victims.weights.values()), k=6):
+            for victim in chance.choices(list(victims.weights), list(victims.weights.values()), k=8):
                 time.sleep(chance.uniform(0, 0.4))
                 audit.kills[victim] += audit.kills.total() < kills and victims.kill(victim)
             victims.revive()
-            wait_until(lambda: rig.http.get("/api/alarms/log", timeout=1).is_success, what="the gateway")
             _await_judgement(world, len(world.sent) - round(LONGEST_LAG_S / FRAME_S))
         world.set_clock(0)
         world.stall_webhook(0)
@@ -118,11 +115,10 @@ def _await_judgement(world: World, frames: int) -> None:
 
 
 def _note(rig: Rig) -> list[dict]:
-    with suppress(httpx.TransportError):
-        if (newest := rig.http.get("/api/alarms/history?limit=1")).is_success:
-            answer = rig.http.post(f"/api/alarms/{newest.json()[0]['id']}/note", json={"text": "seen"})
-            return [answer.json()] if answer.is_success else []
-    return []
+    """On the newest alarm, once the gateway and the alarm service are back."""
+    [newest] = rig.get("/api/alarms/history?limit=1", 120)
+    answer = rig.http.post(f"/api/alarms/{newest['id']}/note", json={"text": "seen"})
+    return [answer.json()] if answer.is_success else []
 
 
 def _staying(events: list[dict]) -> list[str]:

@@ -10,7 +10,7 @@ from tests.rig import Program, Rig
 
 CHILDREN_OF_UP = ("worker-0", "alarms", "gateway")
 ON_THEIR_OWN = ("ingest", "detect", "alarms", "gateway")
-WHOLE_PROGRAM_WEIGHT = 0.15  # starting Python costs a second of CPU, and forking a child next to none
+WHOLE_PROGRAM_WEIGHT = 0.03  # starting Python costs seconds of CPU, and forking a child next to none
 
 
 class Victims:
@@ -29,6 +29,7 @@ class Victims:
             children = [f"{name}/worker-0" for name in ("ingest", "detect", "others")]
         self.weights = dict.fromkeys(self._programs, WHOLE_PROGRAM_WEIGHT)
         self.weights |= dict.fromkeys([*children, "broker"], 1.0)
+        self.weights |= {"up/gateway": 0.3} if layout == "up" else {}  # slow to start; it stores nothing
 
     def kill(self, victim: str) -> bool:
         """False if it was not running."""

@@ -6,18 +6,21 @@ import os
 import re
 from importlib.metadata import version
 
+import msgpack
 import numpy as np
 import pytest
 import soundfile
 from typer.testing import CliRunner
 
 from halocline.errors import InputError
+from halocline.files.capture import encode_header, encode_payload
 from halocline.files.opening import open_feeds
 from halocline_services.analysis.report.waterfall import WholeWaterfall
 from halocline_services.cli.commands import analyze as _registers_the_command  # noqa: F401
 from halocline_services.cli.options import app
 from halocline_simulators.sonar import Beams, Elements, Scene, Simulator, Target, Tonal
 from halocline_simulators.sonar.recording import write_recording
+from tests.stages.ingest.driver import noise, sonar_frames
 
 LINES = [Tonal(frequency_hz=hz, snr_db=20) for hz in (301.3, 602.6)]
 
@@ -89,6 +92,16 @@ def test_only_a_file_that_was_judged_reads_as_clear(tmp_path):
     assert analyze(tmp_path / "blink.wav").stdout == "blink: 0.05 s of 2 hydrophones: NOT JUDGED\n"
     quiet = analyze(tmp_path / "short.wav", "--json")
     assert (quiet.stdout, "too short to judge" in quiet.stderr) == ("", True)
+
+
+def test_a_second_stream_in_a_recorded_feed_does_not_read_as_clear(tmp_path):
+    ours, theirs = sonar_frames(noise(14), stream_id="a"), sonar_frames(noise(14, seed=1), stream_id="b")
+    mixed = [*ours[:16], *(frame for pair in zip(ours[16:], theirs, strict=False) for frame in pair)]
+    payloads = [encode_payload(msgpack.packb(frame)) for frame in mixed]
+    (tmp_path / "pier.feed").write_bytes(b"".join([encode_header("sonar", "pier"), *payloads]))
+    result = analyze(tmp_path / "pier.feed")
+    assert "a second stream under the same id was left out" in result.stderr
+    assert not result.stdout.endswith(": no alarms\n")
 
 
 def test_a_feed_past_the_limits_is_an_error_with_its_cause(tmp_path):

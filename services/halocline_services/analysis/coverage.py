@@ -62,6 +62,9 @@ class Coverage:
             )
         if status.frames_lost:
             outcome.falls_short(f"{counted(status.frames_lost, 'frame')} never arrived")
+        if status.frames_ignored:
+            ignored = counted(status.frames_ignored, "frame")
+            outcome.falls_short(f"a second stream under the same id was left out ({ignored})")
         if self.unexplained:
             reason = self.unexplained[max(self.unexplained)]
             outcome.falls_short(

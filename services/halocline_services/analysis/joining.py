@@ -142,7 +142,7 @@ def _take_the_rest(whole: Tally, later: Tally) -> None:
     if whole.status and later.status:
         counts = {
             name: getattr(whole.status, name) + getattr(later.status, name)
-            for name in ("frames_rejected", "frames_lost")
+            for name in ("frames_rejected", "frames_lost", "frames_ignored")
         }
         rejection = later.status.last_rejection or whole.status.last_rejection
         whole.status = later.status.model_copy(update=counts | {"last_rejection": rejection})
