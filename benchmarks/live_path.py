@@ -1,15 +1,17 @@
 """What the live path costs apart from the stages, and what a contact adds to the history.
 
-python -m benchmarks.live_path [--arrays 96] [--seconds 20] [--only alarms frames history]
+python -m benchmarks.live_path [--arrays 96] [--seconds 20] [--only alarms watched frames history]
 """
 
 import argparse
 import heapq
+import json
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +19,8 @@ import paho.mqtt.client as mqtt
 import psutil
 from rich.console import Console
 from rich.table import Table
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from benchmarks import load
 from benchmarks.capacity import cpu_s, scene
@@ -43,7 +47,9 @@ from halocline_services.host.children import preload
 from halocline_services.host.process import run_services
 from halocline_services.host.router import host_of, worker_modules
 from halocline_services.settings import load_settings
+import json
 import sys
+import threading
 preload(worker_modules([alone := Assignment(("ingest",))]))
 run_services(load_settings(None, broker=sys.argv[1], data_dir=sys.argv[2]), [host_of(alone)])
 """
@@ -61,7 +67,16 @@ def seconds_said(seconds: int) -> list[list[Message]]:
     return [[*second, SensorStatus(**status)] for second in said[SETTLED_AFTER_S:]]
 
 
-def alarm_rows(folder: Path, arrays: int, seconds: int) -> Iterator[Row]:
+def follow_maps(rig: Rig, sensors: list[str], received: list[int]) -> None:
+    paths = [f"/api/sensors/{sensor}/maps/neuroscale" for sensor in sensors]
+    address = f"ws://127.0.0.1:{rig.http_port}/ws?format=msgpack"
+    with suppress(ConnectionClosed), connect(address, compression=None, proxy=None) as socket:
+        socket.send(json.dumps({"subscribe": paths}))
+        for message in socket:
+            received.append(len(message))
+
+
+def alarm_rows(folder: Path, arrays: int, seconds: int, *, watched: bool) -> Iterator[Row]:
     """One array's messages go out under every array's name, each at its own phase."""
     said = [[(one, unpack(one.encode())) for one in second] for second in seconds_said(seconds + 4)]
     with Rig(folder, "mosquitto") as rig:
@@ -74,6 +89,11 @@ def alarm_rows(folder: Path, arrays: int, seconds: int) -> Iterator[Row]:
         processes = {name: psutil.Process(program.process.pid) for name, program in programs.items()}
         due = [(start, sensor, 0) for sensor, start in load.start_times(arrays, time.time()).items()]
         heapq.heapify(due)
+        maps: list[int] = []
+        if watched:
+            threading.Thread(
+                target=follow_maps, args=(rig, [one[1] for one in due], maps), daemon=True
+            ).start()
         while due:
             at, sensor, second = heapq.heappop(due)
             if second == 4 and not before:
@@ -90,6 +110,7 @@ def alarm_rows(folder: Path, arrays: int, seconds: int) -> Iterator[Row]:
             yield f"{name}, for an array-second", f"{1e3 * spent_s / arrays / seconds:.2f} ms"
         contacts = [alarm for alarm in rig.get("/api/alarms") if alarm["kind"] == "sonar_contact"]
         yield "  active contacts", str(sum(not alarm["stale"] for alarm in contacts))
+        yield "  maps sent over the WebSocket", str(len(maps))
         client.disconnect()
 
 
@@ -143,7 +164,7 @@ def history_rows(folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = ["alarms", "frames", "history"]
+    parts = ["alarms", "watched", "frames", "history"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arrays", type=int, default=96)
     parser.add_argument("--seconds", type=int, default=20)
@@ -153,12 +174,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             load_ = Path(name), options.arrays, options.seconds
             rows = {
-                "alarms": alarm_rows(*load_),
+                "alarms": alarm_rows(*load_, watched=False),
+                "watched": alarm_rows(*load_, watched=True),
                 "frames": frame_rows(*load_),
                 "history": history_rows(Path(name)),
             }
             for row in rows[part]:
                 table.add_row(*row)
+            table.add_section()
     Console().print(table)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -52,6 +53,7 @@ class Pipeline:
         self._news: dict[str, SensorNews] = {}
         self._board = ServiceBoard(services(settings))
         self._settings = settings
+        self._settings_for = lru_cache(settings.max_sensors)(settings.for_sensor)
         self._messages = 0
         self._bulk_asker, self._alarm_asker = Asker(lambda: self._bulk), Asker(lambda: self._urgent)
         bulk = [topics.state(ANY, picture.CHANNEL) for _, picture in pictures()]
@@ -113,7 +115,7 @@ class Pipeline:
         """Refuses where the stage does not run."""
         site = stage.scope == "site"
         news = (self._news.get(SYSTEM) or SensorNews(SYSTEM)) if site else self.news(sensor, stage.feed)
-        if not stage.enabled(self._settings if site else self._settings.for_sensor(sensor)):
+        if not stage.enabled(self._settings if site else self._settings_for(sensor)):
             raise HTTPException(404, f"the settings leave {stage.name} off")
         return news
 

@@ -1,6 +1,7 @@
 """Runs services as the tasks of one process."""
 
 import asyncio
+import gc
 import pkgutil
 import signal
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
@@ -28,6 +29,7 @@ def run_services(settings: Settings, services: Iterable[Service]) -> None:
                 watchdog.feed()
                 await set_within(stop, 1.0)
 
+    collect_garbage_rarely()
     try:
         asyncio.run(run())
     except ExceptionGroup as errors:
@@ -35,6 +37,12 @@ def run_services(settings: Settings, services: Iterable[Service]) -> None:
         while isinstance(cause, ExceptionGroup):
             cause = cause.exceptions[0]
         raise cause or errors from None
+
+
+def collect_garbage_rarely() -> None:
+    """Imports are never garbage, and nearly all else is freed by its reference count."""
+    gc.freeze()
+    gc.set_threshold(5000)
 
 
 def run_named_service(settings: Settings, name: str) -> None:

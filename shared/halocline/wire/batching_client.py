@@ -78,26 +78,36 @@ class BatchingClient(aiomqtt.Client):
 
     def _listen(self, sock: Any) -> None:
         if self._is_open(sock):
-            self._loop.add_reader(sock.fileno(), self._read, sock)
+            self._loop.add_reader(sock.fileno(), self._on_readable, sock)
 
-    def _read(self, sock: Any) -> None:
-        first, before = self._packets, -1
+    def _on_readable(self, sock: Any) -> None:
+        self._read(sock)
+        if self._is_busy() and self._is_open(sock):
+            self._loop.remove_reader(sock.fileno())
+            self._loop.call_soon(self._poll, sock)
+
+    def _poll(self, sock: Any) -> None:
+        drained = self._read(sock)
+        if self._is_busy() and self._is_open(sock):
+            self._loop.call_later(self._gather_s * drained, self._poll, sock)
+        else:
+            self._listen(sock)
+
+    def _read(self, sock: Any) -> bool:
+        """Whether it read all that had come."""
+        first = before = self._packets
         while self._is_open(sock) and self._guarded(self._client.loop_read):
             decrypted = hasattr(sock, "pending") and sock.pending()  # the selector cannot see these bytes
-            if not decrypted and self._packets - first >= MAX_BATCH:
-                return
-            if not decrypted and self._packets == max(before, first):
-                self._pause_if_busy(sock)
-                return
+            if not decrypted and (self._packets == before or self._packets - first >= MAX_BATCH):
+                return self._packets == before
             before = self._packets
+        return True
 
-    def _pause_if_busy(self, sock: Any) -> None:
+    def _is_busy(self) -> bool:
         if (second := int(self._loop.time())) != self._second:
             self._busy = self._packets - self._packets_before > BUSY_PACKETS_PER_S * (second - self._second)
             self._second, self._packets_before = second, self._packets
-        if self._busy and self._is_open(sock):
-            self._loop.remove_reader(sock.fileno())
-            self._loop.call_later(self._gather_s, self._listen, sock)
+        return self._busy
 
     def _write(self, sock: Any) -> None:
         if not self._is_open(sock):
