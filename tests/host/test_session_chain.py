@@ -143,8 +143,10 @@ def test_a_sensor_whose_checkpoints_are_corrupt_is_still_watched(site, tmp_path,
 def test_no_alarm_is_told_before_it_was_raised_when_the_sensors_clock_steps_back(site):
     site.play(16, vessel(9))
     site.wait(10)
-    site.play(50, start=START - 3600)
+    site.play(10, vessel(9), start=START - 3600)
+    site.play(50, start=START - 3590)
     assert not site.book.active()
     for event in site.events:
+        assert (event.get("last_heard_time") or "") >= (event.get("first_heard_time") or "")
         age = datetime.fromisoformat(event["time"]) - datetime.fromisoformat(event["raised_time"])
         assert age.total_seconds() > 0 if event["event"] == "cleared" else age.total_seconds() >= 0

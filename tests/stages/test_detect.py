@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -55,6 +57,15 @@ def test_a_contact_carries_its_true_bearing_its_rate_and_the_band():
 def test_without_bearings_a_contact_has_none(layout):
     (finding,) = feed(stage(), range(12), layout)[0].findings
     assert finding.details.bearing_deg is finding.details.bearing_rate_deg_s is None
+
+
+def test_a_change_from_supplied_to_formed_beams_starts_afresh():
+    circle_m = tuple((10 * np.cos(angle), 10 * np.sin(angle), 0.0) for angle in np.arange(24) * np.pi / 12)
+    detect = stage()
+    assert not feed(detect, range(12))[0].warming_up
+    findings, _ = feed(detect, [12], replace(RING, element_xyz_m=circle_m))
+    assert findings.warming_up
+    assert all(finding.ended for finding in findings.findings)
 
 
 def test_a_continuing_target_keeps_its_key_across_a_restart():

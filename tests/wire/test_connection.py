@@ -36,3 +36,22 @@ async def test_a_packet_over_the_brokers_limit_is_named_and_stops_no_others(embe
             await asyncio.sleep(0.05)
         assert "a packet of 3 MB is over the 2 MB" in connection.problem
     assert broker.output().count("oversize packet") == 1
+
+
+async def test_a_busy_connection_passes_on_packets_of_every_size_in_order(rig):
+    rig.start_broker()
+    heard, sent = [], []
+    connection = Connection(Broker.from_url(rig.broker_url), ["busy"], heard.append)
+    async with in_background(connection.run()), asyncio.timeout(60):
+        while not connection.connected:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        for burst in range(25):
+            packets = [Packet("busy", b"%d" % (len(sent) + number)) for number in range(100)]
+            sent += [*packets, Packet("busy", bytes(burst * 300_000))]
+            for packet in sent[-101:-1]:
+                connection.send(packet)
+            await asyncio.sleep(0.1)
+            assert await connection.deliver(sent[-1]._replace(qos=1))
+            while len(heard) < len(sent):  # noqa: ASYNC110
+                await asyncio.sleep(0.01)
+    assert heard == sent

@@ -44,7 +44,7 @@ GATHER_FINDINGS_S = 0.1  # and so do findings, while many arrive
 TIDY_EVERY_S = 10.0
 NEWS_FOR_S = 600.0
 _DAY_S = 86400
-_PAGE = 200
+_PAGE = 500
 
 
 class AlarmService:

@@ -34,6 +34,8 @@ class DetectStage:
         """A restored detector's state, until the first block says what to build."""
         self._passages = PassageLog()
         self._format: list[Any] = []
+        self._elements_m: list[float] | None = None
+        """Behind formed beams; empty for supplied ones, and None until that is known."""
         self._formats_seen = 0
         self._index: int | None = None
         self._end_time = 0.0
@@ -74,6 +76,7 @@ class DetectStage:
             "detector": self._detector.state() if self._detector else self._saved,
             "passages": self._passages.state(),
             "format": self._format,
+            "elements_m": self._elements_m,
             "formats_seen": self._formats_seen,
             "end_time": self._end_time,
         }
@@ -81,6 +84,7 @@ class DetectStage:
     def restore(self, state: State) -> None:
         self._saved, self._format = state["detector"], state["format"]
         self._formats_seen, self._end_time = state["formats_seen"], state["end_time"]
+        self._elements_m = state.get("elements_m")
         if "passages" in state:  # 0.1.0 had none
             self._passages.restore(state["passages"])
 
@@ -116,7 +120,9 @@ class DetectStage:
         ]
         lone = layout.kind == "hydrophones" or (layout.channels < FEWEST_BEAMS and not layout.element_xyz_m)
         format_ += ["passages", block.full_rate_hz] * lone
-        if format_ != self._format:
+        elements_m = np.ravel(layout.element_xyz_m or []).tolist()
+        same_array, self._elements_m = self._elements_m in (None, elements_m), elements_m
+        if format_ != self._format or not same_array:
             self._format, self._detector, self._saved = format_, None, None
             self._formats_seen, self._passages = self._formats_seen + 1, PassageLog()
         if self._detector is None:

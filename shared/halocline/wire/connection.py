@@ -122,6 +122,7 @@ class Connection:
             keepalive=KEEPALIVE_S,
             timeout=KEEPALIVE_S + 2,  # by then paho has closed a socket that got no answer
             socket_options=[NO_DELAY],
+            max_inflight_messages=0,  # no limit: 20 for each batch that is read would be too few
             receive=self._receive,
             gather_s=self._gather_s,
         )
