@@ -75,3 +75,11 @@ def test_an_unsteady_sound_that_has_only_just_begun_is_no_call():
     )
     surging *= 20 * (time_s > 4) * (1.3 + np.sin(2 * np.pi * time_s / 3))
     assert set(classes(surging, Claim(broadband_hz=(150, 600)))) <= {"vessel", "unknown"}
+
+
+def test_a_recorders_buzz_is_hum_but_a_rise_under_it_is_not():
+    time_s = np.arange((BEFORE_S + FOR_S) * RATE_HZ) / RATE_HZ
+    steady = hum_all_along() + sea(BEFORE_S + FOR_S, 8, RATE_HZ) * (1 + np.sin(2 * np.pi * 60 * time_s))
+    claim = Claim(HUM_HZ, (1000, 7000), blade_rate_hz=60.0)
+    assert set(classes(0, claim, steady)) == {"hum"}
+    assert set(classes(2 * RUMBLE, claim, steady)) <= {"vessel", "unknown"}

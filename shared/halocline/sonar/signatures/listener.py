@@ -93,7 +93,7 @@ class Listener:
         if into_period_s < STRETCH_S:
             self._ambient.append(samples[self._ambient_channel].copy())
         if into_period_s == STRETCH_S - 1:
-            self._measure_background(len(samples), list(sources.values()))
+            self._measure_background(len(samples), sources)
 
     def skip(self, seconds: float) -> None:
         """Marks a gap before the next second."""
@@ -127,6 +127,8 @@ class Listener:
         hearing.fresh = None
         if hearing.life is None or source.claim.broadband_hz is None:
             hearing.background = hearing.background or self._usual_for(source.channel)
+        elif hearing.verdict.sound_class == "hum":  # a buzz outlasts the weather in which it was found
+            hearing.background = self._usual_for(source.channel)
         if self._directional:
             hearing.sound.append(samples[source.channel].copy() if source.sound is None else source.sound)
         hearing.fresh = self._new_sound(hearing, source)
@@ -175,19 +177,23 @@ class Listener:
         hearing.sound.clear()
         return fresh
 
-    def _measure_background(self, channels: int, sources: Sequence[HeldContact]) -> None:
+    def _measure_background(self, channels: int, sources: Mapping[str, HeldContact]) -> None:
+        risen = any(
+            source.claim.broadband_hz and self.hearings[key].verdict.sound_class != "hum"
+            for key, source in sources.items()
+        )
         channel, key = self._ambient_channel, self._usual_key(self._ambient_channel)
         fresh = self._measured.get((channel, STRETCH_S)) or self._measure(self._ambient)
         if key == 0:
             self.fresh_background, self._backgrounds = fresh, self._backgrounds + 1
         if key not in self._usual:
             self._usual[key] = fresh.stretch
-        elif self._directional or not any(source.claim.broadband_hz for source in sources):
+        elif self._directional or not risen:
             self._usual[key] = self._usual[key].then(fresh.stretch, BACKGROUND_MEMORY_S)
         if not self._directional:
             self._ambient_channel = (channel + 1) % channels
         elif sources:
-            gaps = np.abs(np.arange(channels)[:, None] - [source.channel for source in sources])
+            gaps = np.abs(np.arange(channels)[:, None] - [one.channel for one in sources.values()])
             self._ambient_channel = int(np.minimum(gaps, channels - gaps).min(axis=1).argmax())
 
     def _usual_key(self, channel: int) -> int:

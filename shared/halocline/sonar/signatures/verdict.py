@@ -12,13 +12,13 @@ import numpy as np
 from halocline.arrays import Floats, Mask
 from halocline.sonar.signatures.classifier import ANIMAL, MODEL, VESSEL, WEATHER, SoundModel
 from halocline.sonar.signatures.signature import PART, Signature
-from halocline.sonar.signatures.stretch import BAND_EDGES_HZ, DB, MAINS_HZ, TRAITS, Stretch
+from halocline.sonar.signatures.stretch import BAND_EDGES_HZ, DB, MAINS_HZ, RHYTHM_RATES_HZ, TRAITS, Stretch
 from halocline.sonar.sound_class import SoundClass
 
 VESSEL_FROM, NO_VESSEL_BELOW = 0.5, 0.15
 HUM_VESSEL_PROBABILITY = 0.01  # not fitted: a ship's generator is seldom this near the grid, and alone
 
-_LINE_ERROR_HZ, _GRID_ERROR_HZ = 0.2, 0.05  # of a weak line's estimate; of a national grid
+_LINE_ERROR_HZ, _GRID_ERROR_HZ = 0.2, 0.05  # of a clear line, and twice that of a faint one; of a grid
 _CLEAR_SIGMAS = 4.0
 _DOUBLED = np.log(2)
 _CALL_HZ = 8  # a call covers this much to either side, and a keyed tone does not
@@ -72,9 +72,12 @@ def judge(
     grid_hz, hum = _mains(tonals_hz, life, now, background, directional=claim.directional)
     beats = claim.blade_rate_hz is None or (grid_hz and _on_grid(np.array(claim.blade_rate_hz), grid_hz))
     lines_only = len(tonals_hz) > 0 and claim.broadband_hz is None
-    if lines_only and hum.all() and beats and (claim.shared or newest[VESSEL] < VESSEL_FROM):
-        evidence = f"{_counted(len(hum), 'steady line')} on the {grid_hz} Hz mains"
-        return Verdict("hum", min(vessel, HUM_VESSEL_PROBABILITY), evidence)
+    if grid_hz and hum.all() and beats:
+        buzz = _is_buzz(claim, life, now, background, grid_hz)
+        traits = _without_rhythm(now.traits, model) if buzz else now.traits
+        if (lines_only or buzz) and (claim.shared or not _is_vessel(traits, model)):
+            evidence = f"{_counted(len(hum), 'steady line')}{' and a buzz' * buzz} on the {grid_hz} Hz mains"
+            return Verdict("hum", min(vessel, HUM_VESSEL_PROBABILITY), evidence)
     if _is_vessel(life.traits, model):
         return Verdict("vessel", vessel, _in_words(Signature.from_stretch(life), claim))
     calls = np.array([_is_call(hz, life, now) for hz in tonals_hz], bool)
@@ -95,15 +98,29 @@ def judge(
 
 def _is_vessel(traits: Floats, model: SoundModel) -> bool:
     """A pulsed sound must be a vessel without its rhythm too, since some fish drum like a propeller."""
-    traits = traits.copy()
     if traits[_PULSES] > _PULSED:
-        traits[_RHYTHM] = min(traits[_RHYTHM], model.mean[_RHYTHM])
+        traits = _without_rhythm(traits, model)
     return bool(model.probabilities(traits)[VESSEL] >= VESSEL_FROM)
 
 
-def _on_grid(hz: Floats, grid_hz: float) -> Mask:
+def _without_rhythm(traits: Floats, model: SoundModel) -> Floats:
+    traits = traits.copy()
+    traits[_RHYTHM] = min(traits[_RHYTHM], model.mean[_RHYTHM])
+    return traits
+
+
+def _is_buzz(claim: Claim, life: Stretch, now: Stretch, background: Stretch | None, grid_hz: int) -> bool:
+    """The recorder's own noise swells with the mains, and the sea is no louder for it."""
+    if claim.broadband_hz is None or claim.directional or background is None:
+        return False
+    strongest_hz = claim.blade_rate_hz or RHYTHM_RATES_HZ[life.rhythm.argmax()]
+    rise_db = (now.bands_db - background.bands_db)[_own_bands(claim, now)]
+    return bool(_on_grid(np.array(strongest_hz), grid_hz) and len(rise_db) and rise_db.mean() < _RISEN_DB)
+
+
+def _on_grid(hz: Floats, grid_hz: float, error_hz: Floats | float = _LINE_ERROR_HZ) -> Mask:
     harmonics = np.maximum(np.rint(hz / grid_hz), 1)
-    return np.asarray(np.abs(hz - harmonics * grid_hz) <= _LINE_ERROR_HZ + _GRID_ERROR_HZ * harmonics)
+    return np.asarray(np.abs(hz - harmonics * grid_hz) <= error_hz + _GRID_ERROR_HZ * harmonics)
 
 
 def _mains(
@@ -114,11 +131,13 @@ def _mains(
         return 0, np.zeros(0, bool)
     lines_hz, sigmas = life.lines()
     lines_hz = lines_hz[sigmas > _CLEAR_SIGMAS]
+    clear = np.zeros(len(tonals_hz), bool)
     if len(lines_hz):  # a detector's first estimate may be no better than its bin
         nearest_hz = lines_hz[np.abs(tonals_hz[:, None] - lines_hz).argmin(axis=1)]
-        tonals_hz = np.where(np.abs(nearest_hz - tonals_hz) < 1, nearest_hz, tonals_hz)
+        clear = np.abs(nearest_hz - tonals_hz) < 1
+        tonals_hz = np.where(clear, nearest_hz, tonals_hz)
     for grid_hz in MAINS_HZ:
-        hum = _on_grid(tonals_hz, grid_hz)
+        hum = _on_grid(tonals_hz, grid_hz, np.where(clear, _LINE_ERROR_HZ, 2 * _LINE_ERROR_HZ))
         if not hum.any() or (directional and background is None):
             continue
         heard_hz = np.concatenate([tonals_hz, lines_hz])
