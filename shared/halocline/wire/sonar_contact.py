@@ -34,6 +34,7 @@ class SonarContact(Details):
         *("shaft_rate_hz", "blade_rate_hz"),
         *("sound_class", "vessel_probability", "name"),
         *("first_heard_time", "peak_time", "last_heard_time", "heard_s", "level_db_re_1upa"),
+        *("bearing_sd_deg", "elevation_deg"),
     )
 
     kind: Literal["sonar_contact"] = "sonar_contact"

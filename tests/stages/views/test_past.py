@@ -116,3 +116,11 @@ def test_a_disk_that_fails_is_named_and_the_live_pictures_go_on(tmp_path):
     feed.play(noise(61, beams=2))
     assert "Not a directory" in feed.answer("look_back", span_s=60).data["detail"]
     assert len(feed.view("bearing_time")["times"]) == 61
+
+
+def test_a_damaged_archive_is_set_aside_and_a_new_one_begun(tmp_path):
+    (tmp_path / "v1_live.sqlite").write_bytes(b"not a database" * 100)
+    feed = ViewedFeed(folder=tmp_path)
+    feed.play(noise(120, beams=2))
+    assert (tmp_path / "v1_live.corrupt").exists()
+    assert len(feed.view("look_back", span_s=600)["times"]) == 60

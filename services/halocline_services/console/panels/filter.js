@@ -99,7 +99,9 @@ export function filterPanel(scope) {
         }),
       );
     if (!filter) return;
-    const bands = filter.passbands_hz.map(([low, high]) => `${fixed(low)}–${fixed(high)}`).join(", ");
+    const bands = filter.passbands_hz
+      .map(([low, high]) => [...new Set([fixed(low), fixed(high)])].join("–"))
+      .join(", ");
     const lines = filter.lines_hz.map((hz) => fixed(hz)).join(", ");
     patch(
       panel.body,

@@ -69,7 +69,7 @@ class Archive:
                 old := db.execute("SELECT min(id) FROM chunks").fetchone()[0]
             ):
                 _delete(db, old)
-            db.execute("PRAGMA incremental_vacuum").fetchall()
+            db.executescript("PRAGMA incremental_vacuum")
 
     def bearing_time(self, end: float, span_s: float) -> BearingTime:
         """A row of several seconds has the highest of each beam, so that nothing brief is lost."""
@@ -143,10 +143,16 @@ class Archive:
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self.folder / f"v{VERSION}_{self.newest.source}.sqlite")) as db:
-            db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; {_SCHEMA}")
-            with db:
-                yield db
+        path = self.folder / f"v{VERSION}_{self.newest.source}.sqlite"
+        try:
+            with closing(sqlite3.connect(path)) as db:
+                db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; {_SCHEMA}")
+                with db:
+                    yield db
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                path.replace(path.with_suffix(".corrupt"))  # so that the next minute can be kept
+            raise
 
     def _within(
         self, end: float, span_s: float, beam: int | None = None
