@@ -21,6 +21,7 @@ from halocline.wire.feeds import SonarFrame
 from halocline.wire.findings import Findings
 from halocline.wire.ingested import SampleBlock
 from halocline.wire.message import Picture
+from halocline.wire.queries import Query
 from halocline_services.analysis.offline import Offline
 from halocline_services.pipeline.chain import create_stage
 from halocline_services.pipeline.registry import STAGES
@@ -110,6 +111,13 @@ def push_frame(ingest, block, before):
     return [result.samples for result in results if isinstance(result, SampleBlock)]
 
 
+def push_for_the_record(views, message, _):
+    """Of a running feed, only the bearing-time record outlives a restart."""
+    handle(views, message)
+    (answer,) = views.handle(Query(sensor="pier", service="views", name="bearing_time"))
+    return [answer.data | {"record": None}]
+
+
 def signatures():
     return [Signature.of(sea(4, seed) + seed % 3 * ship(FERRY, 4, seed), 2000) for seed in range(24)]
 
@@ -168,6 +176,7 @@ CASES = {
     "ingest": Case(stage("ingest").make, push_frame, samples=partial(noise, 3, 11 * RATE_HZ), restores=False),
     "detect": stage("detect", restores=False),
     "locate": stage("locate", restores=False),
+    "views": replace(stage("views"), push=push_for_the_record),
     "som": stage("som"),
     "neuroscale": stage("neuroscale"),
 }
