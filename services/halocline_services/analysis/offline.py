@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from halocline.packing import State
 from halocline.stages import Arrival, Input, Job, JobDone, Output
-from halocline.wire.alarm_events import Event
+from halocline.wire.alarm_events import Event, EventName
 from halocline.wire.feeds import Frame
 from halocline.wire.findings import Confirmation, Evidence, Fault, Finding, Findings
 from halocline.wire.ingested import Beams, FeedEnded
@@ -35,6 +35,27 @@ class Results(NamedTuple):
     events: list[Event]
     messages: list[Message]
     """All that the stages said: pictures, findings, evidence, statuses and sample blocks."""
+
+
+class OfflineHistory(History):
+    """Nobody will look an update up, so it is only counted."""
+
+    def __init__(self, log_id: str) -> None:
+        self._marks: dict[str, Any] = {"log_id": log_id}
+        super().__init__(":memory:", log_id)
+
+    def mark(self, name: str) -> int:
+        return cast(int, self._marks.get(name, 0))
+
+    def set_mark(self, name: str, value: int | str) -> None:
+        self._marks[name] = value
+
+    def append(self, alarm: Alarm, name: EventName) -> Event:
+        if name != "updated":
+            return super().append(alarm, name)
+        return alarm.event(
+            name, self._count("sequence"), self._count(f"sequence/{alarm.sensor}"), self.log_id
+        )
 
 
 class OfflineChain(Chain):
@@ -77,7 +98,7 @@ class Offline:
         """Alarms' ids end in the start of `log_id`. Offsets count from `start_time`, or the first input."""
         self.sensor = sensor
         self._chain = OfflineChain(sensor, settings, services)
-        self._history = History(":memory:", log_id=log_id)
+        self._history = OfflineHistory(log_id)
         self.others_ids: dict[tuple[str, str], str | None] = {}
         """For the site: the alarm id of each sensor's findings, by sensor and key."""
         self._book = AlarmBook(self._history, lambda sensor, key: self.others_ids.get((sensor, key)))
@@ -176,7 +197,7 @@ class Offline:
         for name, saved in state["stages"].items():
             self.restore_stage(name, saved)
         for alarm in state["alarms"]:
-            self._history.append(Alarm.model_validate_json(alarm), "updated")
+            self._history.append(Alarm.model_validate_json(alarm), "raised")
         for name, count in state["counters"].items():
             self._history.set_mark(name, count)
         self._history.commit()
@@ -194,8 +215,9 @@ class Offline:
         ids: dict[str, str] = {}
         for findings in reports.values():
             self._time = findings.time
-            ended += self._book.take(findings, findings.time)
-            ids |= self._book.new_ids(findings)
+            if findings.findings or self._book.active():
+                ended += self._book.take(findings, findings.time)
+                ids |= self._book.new_ids(findings)
         if self._chain.failures:
             self._book.take(self._failures(), self._time)
         evidence = [said.key for said in messages if isinstance(said, Evidence)]

@@ -9,7 +9,7 @@ import soxr
 from numpy.typing import NDArray
 
 CLIP_S = 20.0
-_RATES_HZ = (8000, 16_000, 32_000)  # that MP3 has; browsers refuse lower ones
+_RATES_HZ = (8000, 16_000, 24_000)  # that MP3 has; browsers refuse lower ones
 _LOUDNESS_RMS = 0.1
 
 
@@ -20,5 +20,5 @@ def to_mp3(sound: NDArray[Any], sample_rate_hz: float) -> bytes:
     samples = soxr.resample(samples - samples.mean(), sample_rate_hz, rate_hz)
     samples *= _LOUDNESS_RMS / (samples.std() or 1.0)
     file = io.BytesIO()
-    soundfile.write(file, samples.clip(-1, 1), rate_hz, format="MP3")
+    soundfile.write(file, samples.clip(-1, 1), rate_hz, format="MP3", compression_level=0.7)
     return file.getvalue()

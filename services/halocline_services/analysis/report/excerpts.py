@@ -25,7 +25,7 @@ from halocline_services.stages.ingest.sonar_format import SonarFormat
 
 LONGEST_DRAWN_WHOLE_S = 900.0
 MOST_REDRAWN = 12
-_AROUND_PEAK_S = 60.0  # each way, which fills the views' lofargram
+_AROUND_PEAK_S = 30.0  # each way
 _FIRST_MAP_S = 15.0  # the filter and NeuroScale have been learned by then
 _MAPPED_S = 7.0  # before the peak
 _MAPS = {name for name, stage in STAGES.items() if stage.gives_way and stage.feed == "sonar"}

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from halocline.arrays import Floats
+from halocline.arrays import Complexes, Floats
 from halocline.errors import InputError
 
 ENVELOPE_SAMPLES = 256  # a second: blade rates reach about 100 Hz
@@ -36,8 +36,7 @@ def envelope(seconds: Floats) -> Floats:
     heard = (amplitude < LINE_CAP * floor) & (floor > EMPTY * np.sort(floor[:, 0])[cells * 3 // 4])
     whitened = spectrum * (heard / np.maximum(floor, 1e-30))
     per_sample = -(-cells * _CELL_HZ // ENVELOPE_SAMPLES)
-    analytic = fft.ifft(whitened.ravel(), per_sample * ENVELOPE_SAMPLES * count)
-    power = (np.abs(analytic) ** 2).reshape(-1, per_sample) @ np.ones(per_sample, np.float32)
+    power = _power_in_groups(whitened.ravel(), per_sample, ENVELOPE_SAMPLES * count)
     # The ends hold the taper, and what is left of any strong line.
     trust = np.maximum(2 * _taper(len(power), 3 * _TAPER_S / count) - 1, 0)
     power = np.minimum(power / max(power @ trust / trust.sum(), 1e-30), CLICK_CAP)
@@ -88,6 +87,30 @@ def propeller_rates(frequency_hz: Floats, level_db: Floats) -> tuple[float | Non
     if rising.size:
         return rate_hz, rate_hz * int(blades[rising[above[rising].argmax()]])
     return None, rate_hz
+
+
+def _power_in_groups(spectrum: Complexes, size: int, groups: int) -> Floats:
+    """The power of its inverse transform, summed over each `size` samples.
+
+    Cooley and Tukey's split into two sets of short transforms, which run side by side in half the time.
+
+    >>> spectrum = np.exp(1j * np.arange(11) ** 2)
+    >>> np.allclose(_power_in_groups(spectrum, 3, 4), (abs(fft.ifft(spectrum, 12)) ** 2).reshape(4, 3).sum(1))
+    True
+    """
+    table = np.zeros((size, groups), np.complex64)
+    table.ravel()[: len(spectrum)] = spectrum
+    table = fft.ifft(table, axis=0, overwrite_x=True)
+    table *= _twiddles(size, groups)
+    parts = fft.ifft(table, overwrite_x=True).view(np.float32)
+    squares: Floats = np.einsum("ij,ij->j", parts, parts)
+    return squares[::2] + squares[1::2]
+
+
+@lru_cache(maxsize=16)
+def _twiddles(size: int, groups: int) -> Complexes:
+    turns = np.outer(np.arange(size), np.arange(groups)) / (size * groups)
+    return np.asarray(np.exp(2j * np.pi * turns), np.complex64)
 
 
 @lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ predicts the other lines, and the averaged spectrum gives each reading its proba
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from halocline.arrays import Floats, Mask
 from halocline.packing import State
@@ -129,9 +129,9 @@ def _same(rates_hz: Floats, rate_hz: float) -> Mask:
 
 def _readings(frequency_hz: Floats, power: Floats, spectra: float) -> tuple[Floats, Floats]:
     """Each reading's blade rate and probability. What is left of 1 is the probability of no rhythm."""
-    around = sliding_window_view(np.pad(power, FLOOR_BINS // 2, "reflect"), FLOOR_BINS)
+    median = ndimage.median_filter(power, FLOOR_BINS, mode="mirror")
     median_over_mean = (1 - 1 / (9 * spectra)) ** 3  # of a gamma distribution, after Wilson and Hilferty
-    power = power / np.maximum(np.median(around, axis=1) / median_over_mean, 1)
+    power = power / np.maximum(median / median_over_mean, 1)
     peak = int(power.argmax())
     near = slice(max(peak - 2, 0), peak + 3)  # its main lobe
     shaft_hz = np.average(frequency_hz[near], weights=power[near]) / _MULTIPLE
