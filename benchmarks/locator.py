@@ -11,16 +11,16 @@ from rich.table import Table
 from threadpoolctl import threadpool_limits
 
 from benchmarks import locator_scenes as scenes
-from benchmarks.locator_scenes import CONDUCTOR, RESISTOR, Scene
+from benchmarks.locator_scenes import CONDUCTOR, RESISTOR, SeaScene
 from halocline.arrays import Floats
 from halocline.em import Body, Snapshot
-from halocline.em.locating import LocatedBody, Locator, Outcome, locate
+from halocline.em.locating import Interpretation, LocatedBody, Locator, locate
 
 SEED = 90210  # tuning used seeds below 100
 
 
 @dataclass(frozen=True)
-class Case:
+class AccuracyCase:
     name: str
     target_m: float | None
     noise: float
@@ -32,7 +32,7 @@ class Case:
     seabed: bool = False
     layered: bool = False
 
-    def draw(self, random: np.random.Generator) -> Scene:
+    def draw(self, random: np.random.Generator) -> SeaScene:
         kind, shallowest_m, deepest_m = self.bodies[random.integers(len(self.bodies))]
         x_m, depth_m = random.uniform([-self.within_x_m, shallowest_m], [self.within_x_m, deepest_m])
         last = replace(kind or scenes.random_body(random), x_m=x_m, depth_m=depth_m)
@@ -45,15 +45,17 @@ class Case:
         layers = scenes.random_seabed(random, path[0].bottom_m + 10) if self.seabed else ()
         sea_ohm_m = scenes.random_sea_ohm_m(random)
         layers = scenes.with_more_layers(random, sea_ohm_m, *layers) if self.layered else layers
-        return Scene([(body,) for body in path], sea_ohm_m, layers)
+        return SeaScene([(body,) for body in path], sea_ohm_m, layers)
 
 
 _BOTH = ((CONDUCTOR, 10, 40), (RESISTOR, 10, 40))
 _REQUIRED = [
-    Case("0.1%, 10–40 m deep, ±40 m, one snapshot", 1, 1e-3, 1, 40, _BOTH),
-    Case("0.1%, 10–40 m deep, ±50 m, ten snapshots", 1, 1e-3, 10, 50, _BOTH),
-    Case("0.1%, resistor at 60 m, one snapshot", 1, 1e-3, 1, 40, ((RESISTOR, 60, 60),)),
-    Case("0.5%, conductor to 40 m, resistor to 60 m, ten", 3, 5e-3, 10, 50, (_BOTH[0], (RESISTOR, 10, 60))),
+    AccuracyCase("0.1%, 10–40 m deep, ±40 m, one snapshot", 1, 1e-3, 1, 40, _BOTH),
+    AccuracyCase("0.1%, 10–40 m deep, ±50 m, ten snapshots", 1, 1e-3, 10, 50, _BOTH),
+    AccuracyCase("0.1%, resistor at 60 m, one snapshot", 1, 1e-3, 1, 40, ((RESISTOR, 60, 60),)),
+    AccuracyCase(
+        "0.5%, conductor to 40 m, resistor to 60 m, ten", 3, 5e-3, 10, 50, (_BOTH[0], (RESISTOR, 10, 60))
+    ),
 ]
 CASES = [
     *_REQUIRED,
@@ -61,12 +63,14 @@ CASES = [
         replace(case, name=f"{case.name}, seabed", target_m=2 * case.target_m, seabed=True)
         for case in _REQUIRED
     ),
-    Case("hardest: 0.1%, conductor at 40 m, one snapshot", 1, 1e-3, 1, 40, ((CONDUCTOR, 40, 40),)),
-    Case("hardest: 0.5%, conductor at 40 m, ten", 3, 5e-3, 10, 50, ((CONDUCTOR, 40, 40),)),
-    Case("hardest: 0.5%, resistor at 60 m, ten", 3, 5e-3, 10, 50, ((RESISTOR, 60, 60),)),
-    Case("0.1%, 10–40 m deep, moving at 1 m/s, ten", 1, 1e-3, 10, 50, _BOTH, speed_m_s=1),
-    Case("0.1%, any size and contrast, one snapshot", None, 1e-3, 1, 40, ((None, 10, 40),)),
-    Case("0.1%, thermocline and layered seabed, one snapshot", None, 1e-3, 1, 40, _BOTH, 0, True, True),
+    AccuracyCase("hardest: 0.1%, conductor at 40 m, one snapshot", 1, 1e-3, 1, 40, ((CONDUCTOR, 40, 40),)),
+    AccuracyCase("hardest: 0.5%, conductor at 40 m, ten", 3, 5e-3, 10, 50, ((CONDUCTOR, 40, 40),)),
+    AccuracyCase("hardest: 0.5%, resistor at 60 m, ten", 3, 5e-3, 10, 50, ((RESISTOR, 60, 60),)),
+    AccuracyCase("0.1%, 10–40 m deep, moving at 1 m/s, ten", 1, 1e-3, 10, 50, _BOTH, speed_m_s=1),
+    AccuracyCase("0.1%, any size and contrast, one snapshot", None, 1e-3, 1, 40, ((None, 10, 40),)),
+    AccuracyCase(
+        "0.1%, thermocline and layered seabed, one snapshot", None, 1e-3, 1, 40, _BOTH, 0, True, True
+    ),
 ]
 
 
@@ -83,12 +87,12 @@ def contrast(body: Body, sea_ohm_m: float) -> str:
     return "resistive" if body.resistivity_ohm_m > sea_ohm_m else "conductive"
 
 
-def alarms(outcomes: Iterable[Outcome]) -> set[str]:
+def alarms(outcomes: Iterable[Interpretation]) -> set[str]:
     """The bodies' names, and the states other than `locating`."""
     return {name for said in outcomes for name in (said.state, *(b.name for b in said.bodies))} - {"locating"}
 
 
-def accuracy(case: Case, count: int, seed: int) -> Accuracy:
+def accuracy(case: AccuracyCase, count: int, seed: int) -> Accuracy:
     rows, missed, extra = [], 0, 0
     for index in range(count):
         random = np.random.default_rng([seed, CASES.index(case), index])
@@ -112,7 +116,7 @@ def crowd_is_resolved(bodies: int, random: np.random.Generator) -> bool:
         for x_m in places_m
     ]
     layers = scenes.random_seabed(random, 54) if random.random() < 0.5 else ()
-    (outcome,) = locate(Scene([tuple(truths)], layers=layers).snapshots(1e-3, random))
+    (outcome,) = locate(SeaScene([tuple(truths)], layers=layers).snapshots(1e-3, random))
     return len(outcome.bodies) == bodies and all(
         said.contrast == contrast(truth, 0.196)
         and np.hypot(said.x_m - truth.x_m, said.depth_m - truth.depth_m) < 3
@@ -148,31 +152,17 @@ def worst_speed_error(seconds: list[list[LocatedBody]]) -> float:
 
 
 def costs_ms(feed: Iterable[tuple[float, Snapshot]]) -> tuple[list[float], list[float]]:
-    """CPU time of each update, and of each refinement."""
-    locator, updates, refinements = Locator(), [], []
-    for time_s, snapshot in feed:
+    """CPU time of each call of `track`, and of each search."""
+    locator, tracks, searches = Locator(), [], []
+    for moment in feed:
         start = time.process_time()
-        locator.update(time_s, snapshot)
-        updates.append(1e3 * (time.process_time() - start))
-        if work := locator.refinement():
+        state = locator.track(*moment).state
+        tracks.append(1e3 * (time.process_time() - start))
+        if state == "searching":
             start = time.process_time()
-            locator.refined(work())
-            refinements.append(1e3 * (time.process_time() - start))
-    return updates, refinements
-
-
-def longest_hold_ms(feeds: Iterable[Iterable[tuple[float, Snapshot]]]) -> float:
-    """The most CPU time that a snapshot takes in line, before it is done or left to a job."""
-    holds_s = []
-    for feed in feeds:
-        locator = Locator()
-        for moment in feed:
-            start = time.process_time()
-            outcome = locator.update_promptly(*moment)
-            holds_s.append(time.process_time() - start)
-            if outcome is None:
-                locator.update(*moment)
-    return 1e3 * max(holds_s)
+            locator.search()
+            searches.append(1e3 * (time.process_time() - start))
+    return tracks, searches
 
 
 def accuracy_table(count: int, seed: int) -> Table:
@@ -191,34 +181,33 @@ def accuracy_table(count: int, seed: int) -> Table:
     return table
 
 
-def other_rows(quick: bool, seed: int) -> Iterator[tuple[str, str, str]]:
-    runs, seconds = (4, 250) if quick else (40, 500)
+def other_rows(count: int, seed: int) -> Iterator[tuple[str, str, str]]:
+    runs, seconds = max(count // 5, 2), 250
     yield (
         f"alarms in {runs * seconds:,} empty snapshots",
         "1 in 10,000",
         str(false_alarms(runs, seconds, seed)),
     )
-    starts = 50 if quick else 1000
-    yield f"alarms in {starts:,} empty first snapshots", "", str(false_alarms(starts, 1, seed + 1))
-    errors = np.array([worst_speed_error(paper_tracks(seed, run)) for run in range(2 if quick else 40)])
+    yield f"alarms in {10 * count:,} empty first snapshots", "", str(false_alarms(10 * count, 1, seed + 1))
+    errors = np.array([worst_speed_error(paper_tracks(seed, run)) for run in range(runs)])
     kept = f"{(errors <= 0.1).sum()} of {len(errors)}; median error {np.median(errors):.1%}"
     yield "paper's scene: both ids kept, speeds within 10%", "19 of 20", kept
 
     random = np.random.default_rng(seed)
     for bodies in (2, 3):
-        resolved = [crowd_is_resolved(bodies, random) for _ in range(2 if quick else 30)]
+        resolved = [crowd_is_resolved(bodies, random) for _ in range(max(count // 2, 2))]
         yield f"{bodies} bodies in one snapshot, all within 3 m", "", f"{sum(resolved)} of {len(resolved)}"
-    updates, refinements = costs_ms(scenes.paper_scene().snapshots(1e-3, random))
-    yield "tracking two bodies: median, mean", "50 ms", f"{np.median(updates):.0f}, {np.mean(updates):.0f} ms"
-    yield "slowest snapshot (a search for new bodies)", "", f"{max(updates):.0f} ms"
-    yield f"slowest of {len(refinements)} refinements", "500 ms", f"{max(refinements):.0f} ms"
+    tracks, searches = costs_ms(scenes.paper_scene().snapshots(1e-3, random))
+    both = tracks[40:]
+    yield "tracking two bodies: median, mean", "25 ms", f"{np.median(both):.0f}, {np.mean(both):.0f} ms"
+    yield f"slowest of that run's {len(searches)} searches", "2 s", f"{max(searches):.0f} ms"
     yield "empty sea: mean", "", f"{np.mean(costs_ms(scenes.empty_sea(100, random, seabed=True))[0]):.0f} ms"
     for name, half_length_m in (("as long", 50), ("ten times as long", 545)):
-        line = scenes.paper_scene(tuple(np.linspace(-half_length_m, half_length_m, 110)), seconds=20)
-        ratio = np.median(costs_ms(line.snapshots(1e-3, random))[0]) / np.median(updates[:20])
+        line = scenes.paper_scene(tuple(np.linspace(-half_length_m, half_length_m, 110)), seconds=12)
+        ratio = np.median(costs_ms(line.snapshots(1e-3, random))[0]) / np.median(tracks[:12])
         yield f"110 receivers, on a line {name}", "10 × the cost", f"{ratio:.1f} ×"
-    feeds = [scenes.paper_scene().snapshots(1e-3, random), scenes.rippled_sea(2, random)]
-    yield "longest hold-up of the feed, unexplained data too", "", f"{longest_hold_ms(feeds):.0f} ms"
+    tracks, searches = costs_ms(scenes.rippled_sea(2, random))
+    yield "a search of data that nothing explains", "2 s", f"{max(searches):.0f} ms"
 
 
 def _coverage(deviations: Floats) -> str:
@@ -227,14 +216,14 @@ def _coverage(deviations: Floats) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a few scenes of each case, in about a minute")
+    parser.add_argument("--scenes", type=int, default=50, help="of each case; the other rows scale with it")
     parser.add_argument("--seed", type=int, default=SEED)
     arguments = parser.parse_args()
     console = Console(width=140)
     with threadpool_limits(1):
-        console.print(accuracy_table(3 if arguments.quick else 50, arguments.seed))
+        console.print(accuracy_table(arguments.scenes, arguments.seed))
         table = Table("measure", "target", "measured")
-        for row in other_rows(arguments.quick, arguments.seed):
+        for row in other_rows(arguments.scenes, arguments.seed):
             table.add_row(*row)
         console.print(table)
 

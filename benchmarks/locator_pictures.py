@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from benchmarks.locator import SEED, paper_tracks
-from benchmarks.locator_scenes import Scene
+from benchmarks.locator_scenes import SeaScene
 from halocline.em import PAPER_RECEIVER_X_M, Body, Layer
 from halocline.em.locating import locate
 
@@ -47,7 +47,7 @@ def draw_tracks() -> Figure:
 
 def draw_section() -> Figure:
     bodies, seabed = (Body(-22, 45, 10, 8, 10), Body(20, 28, 5, 8, 0.066)), Layer(70, 2)
-    scene = Scene([bodies], layers=(seabed,))
+    scene = SeaScene([bodies], layers=(seabed,))
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     for axes, noise in zip(figure.subplots(1, 2), (1e-3, 5e-3), strict=True):
         axes.axhspan(seabed.top_m, 80, color="tan", alpha=0.5, linewidth=0)

@@ -15,7 +15,7 @@ CONDUCTOR, RESISTOR = Body(0, 20, 5, 8, 0.066), Body(-25, 180, 10, 8, 10)
 
 
 @dataclass(frozen=True)
-class Scene:
+class SeaScene:
     moments: Sequence[tuple[Body, ...]]
     """The bodies at each second."""
     sea_ohm_m: float = 0.196
@@ -73,11 +73,11 @@ def random_body(random: np.random.Generator) -> Body:
     return Body(0, 20, width_m, height_m, ohm_m)
 
 
-def paper_scene(receiver_x_m: tuple[float, ...] = PAPER_RECEIVER_X_M, seconds: int = 121) -> Scene:
+def paper_scene(receiver_x_m: tuple[float, ...] = PAPER_RECEIVER_X_M, seconds: int = 121) -> SeaScene:
     moments = [
         (replace(CONDUCTOR, depth_m=20 + t), replace(RESISTOR, depth_m=180 - t)) for t in range(seconds)
     ]
-    return Scene(moments, receiver_x_m=receiver_x_m)
+    return SeaScene(moments, receiver_x_m=receiver_x_m)
 
 
 def empty_sea(seconds: int, random: np.random.Generator, *, seabed: bool) -> Iterator[tuple[float, Snapshot]]:

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from halocline.em import Body, Layer, forward, layered_impedance
-from halocline.em.rational import expand
+from halocline.em.forward.rational import expand
 from halocline.errors import InputError
 from tests.em import references
 from tests.em.references import differences, paper_bodies

@@ -51,3 +51,22 @@ def write_profile(folder, line_deg=60, axes_deg=0, frequency_hz=FREQUENCY_HZ):
         )
         for index, x_m in enumerate([2500, 0, 4000, 1000])
     ]
+
+
+def write_spectra(path, channels):
+    """Cross-powers at 10 Hz of random magnetic fields over 10 Ωm, in axes along the TM direction."""
+    impedance = tensor(10.0, 10, 300, 0)
+    hx, hy, hz = np.random.default_rng(0).normal(size=(3, 50, 2)) @ [1, 1j]
+    fields = {"HX": hx, "HY": hy, "HZ": hz, "EX": impedance["XY"] * hy, "EY": impedance["YX"] * hx}
+    series = np.array([fields[kind[-2:]] for kind in channels])
+    power = series @ series.conj().T
+    packed = np.tril(power.real) - np.triu(power.imag, 1)
+    sensors = "".join(
+        f">{kind[-2]}MEAS ID={index}.001 CHTYPE={kind}\n" for index, kind in enumerate(channels)
+    )
+    ids = " ".join(f"{index}.001" for index in range(len(channels)))
+    path.write_text(
+        f">HEAD\nLAT=1\nLONG=1\n>=DEFINEMEAS\n{sensors}>=SPECTRASECT\nNCHAN={len(channels)}\n//{len(channels)}\n{ids}\n"
+        f">SPECTRA FREQ=10 ROTSPEC=0 //{packed.size}\n{' '.join(map(str, packed.ravel()))}\n>END\n"
+    )
+    return path

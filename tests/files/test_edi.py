@@ -1,6 +1,5 @@
 import importlib.util
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,15 @@ import pytest
 
 from halocline.errors import InputError
 from halocline.files.soundings import read_soundings
-from tests.files.edi_files import EAST_M, FREQUENCY_HZ, impedance_blocks, write_edi, write_profile
+from tests.files.edi_files import (
+    EAST_M,
+    FREQUENCY_HZ,
+    NORTH_M,
+    impedance_blocks,
+    write_edi,
+    write_profile,
+    write_spectra,
+)
 
 REAL = Path(importlib.util.find_spec("mt_metadata").origin).parent / "data" / "transfer_functions"
 
@@ -144,7 +151,7 @@ def test_a_station_without_a_position_is_named(tmp_path, place, cause):
         read([*write_profile(tmp_path), lost])
 
 
-def test_bad_files_name_the_cause(tmp_path, monkeypatch):
+def test_bad_files_name_the_cause(tmp_path):
     first, *_ = write_profile(tmp_path)
     (tmp_path / "cut.edi").write_text(first.read_text()[:900])
     (tmp_path / "empty.edi").touch()
@@ -157,6 +164,83 @@ def test_bad_files_name_the_cause(tmp_path, monkeypatch):
     ]:
         with pytest.raises(InputError, match=cause):
             read(paths)
-    monkeypatch.setitem(sys.modules, "mt_metadata.transfer_functions.io.edi", None)
-    with pytest.raises(InputError, match="pip install mt_metadata"):
-        read([first])
+
+
+@pytest.mark.parametrize("name", ["tf_edi_spectra_in", "tf_edi_phoenix", "tf_edi_quantec", "tf_edi_metronix"])
+def test_real_files_read_as_mt_metadata_reads_them(name):
+    from mt_metadata.transfer_functions.io.edi import EDI
+
+    peer = EDI(REAL / f"{name}.edi")
+    expected = (0.2 * abs(peer.z[:, 0, 1]) ** 2 / peer.frequency)[np.argsort(peer.frequency)]
+    np.testing.assert_allclose(
+        read([REAL / f"{name}.edi"], "xy").apparent_resistivity_ohm_m[0], expected, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize(
+    "channels", ["HX HY EX EY", "EX EY HX HY", "HX HY EX EY RRHX RRHY", "EY EX HZ HY HX HX HY"]
+)
+def test_cross_spectra_read_in_any_order_of_channels(tmp_path, channels):
+    snapshot = read([write_spectra(tmp_path / "s.edi", channels.split())], "xy")
+    np.testing.assert_allclose(snapshot.apparent_resistivity_ohm_m, 10, rtol=1e-4)
+    np.testing.assert_allclose(snapshot.phase_deg, 50, atol=1e-2)
+
+
+@pytest.mark.parametrize(("rotation", "phase_deg"), [(" ROT=NONE", 50), ("", 50), (" ROT=NORTH", 30)])
+def test_an_impedance_that_is_not_rotated_lies_along_its_sensors(tmp_path, rotation, phase_deg):
+    blocks = {
+        name + rotation * (name != "FREQ"): v
+        for name, v in impedance_blocks(10, 90, 90).items()
+        if name != "ZROT"
+    }
+    paths = [write_edi(tmp_path / f"{east}.edi", 1, east, blocks) for east in (1, 1.01)]
+    for path in paths:
+        path.write_text(path.read_text().replace("MAXCHAN=4", ">HMEAS ID=1 CHTYPE=HX AZM= 90."))
+    np.testing.assert_allclose(read(paths).phase_deg, phase_deg, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("header", "depth_m"), [("ELEV=-50", 50), ("ELEV=12", 0), ("ELEV=-100\nUNITS=FT", 30.48)]
+)
+def test_a_negative_elevation_is_a_depth(tmp_path, header, depth_m):
+    snapshot = read([write_edi(tmp_path / "s.edi", "00:00: 0.00", 1, impedance_blocks(10), header)])
+    assert snapshot.receiver_depth_m == pytest.approx([depth_m])
+
+
+def test_declared_variances_turn_with_the_impedance(tmp_path):
+    blocks = impedance_blocks(10)
+    size = np.hypot(blocks["ZYXR"], blocks["ZYXI"])
+    blocks |= {f"Z{name}.VAR": (share * size) ** 2 for name, share in {"XY": 0.5, "YX": 0.02}.items()}
+    paths = [write_edi(tmp_path / f"{east}.edi", 1, east, blocks) for east in (1, 1.01)]
+    np.testing.assert_allclose(read(paths).relative_error, 0.02, rtol=1e-4)
+
+
+def test_the_sign_of_time_is_decided_once_for_a_survey_and_doubted_aloud(tmp_path):
+    paths, notes = write_profile(tmp_path, 90), []
+    odd = {name: -values if name.endswith("I") else values for name, values in impedance_blocks(10).items()}
+    read_soundings(paths, notes=notes)
+    assert not notes
+    [(_, snapshot)] = read_soundings([*paths, write_edi(tmp_path / "odd.edi", 0.1, 19.99, odd)], notes=notes)
+    np.testing.assert_allclose(snapshot.phase_deg[:, 0], [130, 50, 50, 50, 50], atol=1e-3)
+    assert "sign of time is doubtful" in notes[0]
+    assert "odd.edi" in notes[0]
+
+
+def test_stations_on_several_lines_keep_their_y(tmp_path):
+    places_m = [(x_m, y_m) for x_m in (0, 20, 40, 60) for y_m in (0, 25)]
+    paths = [
+        write_edi(
+            tmp_path / f"{x_m}-{y_m}.edi", 0.01 + y_m / NORTH_M, 1 + x_m / EAST_M, impedance_blocks(10 + y_m)
+        )
+        for x_m, y_m in places_m
+    ]
+    snapshot = read(paths)
+    np.testing.assert_allclose(
+        snapshot.apparent_resistivity_ohm_m[:, 0], 10 + snapshot.receiver_y_m, atol=0.01
+    )
+    assert sorted(map(tuple, snapshot.receivers_m[:, :2].round(1))) == places_m
+
+
+def test_a_file_with_phases_alone_names_what_it_lacks(tmp_path):
+    with pytest.raises(InputError, match="no >RHOXY"):
+        read([write_edi(tmp_path / "s.edi", 1, 1, {"FREQ": [10, 1], "PHSXY": [40, 50]})])

@@ -3,7 +3,7 @@ import pytest
 
 from halocline.em import Body, forward
 from halocline.errors import InputError
-from halocline.files.em_table import write_table
+from halocline.files.em_table import READINGS, write_table
 from halocline.files.soundings import read_soundings
 
 HEADER = "x_m,frequency_hz,apparent_resistivity_ohm_m,phase_deg"
@@ -24,7 +24,7 @@ def test_a_written_table_reads_back_with_its_rows_in_any_order(tmp_path):
     for (time_s, snapshot), (read_s, read_back) in zip(snapshots, shuffled, strict=True):
         assert read_s == time_s
         for name, values in vars(snapshot).items():
-            np.testing.assert_allclose(getattr(read_back, name), values, rtol=1e-7)
+            assert getattr(read_back, name) == (None if values is None else pytest.approx(values, rel=1e-7))
 
 
 def test_absent_rows_empty_cells_and_no_value_marks_are_missing(tmp_path):
@@ -71,3 +71,20 @@ def test_receivers_have_their_depths(tmp_path):
 def test_an_impossible_table_names_the_cause(tmp_path, rows, cause):
     with pytest.raises(InputError, match=cause):
         read(tmp_path, f"{HEADER}\n{rows}\n")
+
+
+def test_a_grid_keeps_its_y_its_errors_and_its_bathymetry(tmp_path):
+    rows = "0,1,1,45,20,0.01,52\n0,1,2,45,-20,,48\n"
+    [(_, snapshot)] = read(tmp_path, f"{HEADER},Y (m),relative_error,water_depth_m\n{rows}")
+    write_table(tmp_path / "again.csv", [(0, snapshot)])
+    for each in snapshot, read_soundings([tmp_path / "again.csv"])[0][1]:
+        assert each.receiver_y_m.tolist() == [-20, 20]
+        assert each.water_depth_m.tolist() == [48, 52]
+        np.testing.assert_equal(each.relative_error, [[np.nan], [0.01]])
+
+
+@pytest.mark.parametrize(("given", "lacking"), [READINGS, READINGS[::-1]])
+def test_a_table_with_one_kind_of_reading_names_the_other(tmp_path, given, lacking):
+    (path := tmp_path / "line.csv").write_text(f"x_m,frequency_hz,{given}\n0,1,45\n")
+    read_soundings([path], notes=(notes := []))
+    assert f"has no {lacking}" in notes[0]

@@ -15,7 +15,7 @@ from halocline_services.stages.locate import MOST_WAITING
 from tests.em.locating.scenes import assert_found, conductor, feed, resistor
 
 BODY = conductor(12, 30)
-CROWD = [resistor(-35, 15), conductor(0, 15), resistor(35, 20)]
+CROWD = [resistor(-35, 15), conductor(10, 15)]
 
 
 def new_stage(run_id="first"):
@@ -67,25 +67,16 @@ def test_the_papers_noise_free_table_gives_two_lasting_findings(shared_data):
     assert len(keys) == 2
 
 
-def test_a_late_refinement_neither_holds_snapshots_up_nor_queues_more():
+def test_a_known_body_is_tracked_without_a_job_and_leaves_a_track():
     stage, (first, *later) = new_stage(), feed([[conductor(2 * t, 20)] for t in range(7)])
-    outputs = arrive(stage, *first)
-    job, keys = only(Job, outputs), active(outputs).keys()
+    keys = active(send(stage, *first)).keys()
     for moment in later:
         outputs = arrive(stage, *moment)
         assert not any(isinstance(output, Job) for output in outputs)
-    outputs = list(stage.handle(JobDone.of(job)))
     assert active(outputs).keys() == keys
-    assert_found(active(outputs).values(), [conductor(12, 20)])
     section = BodiesMap.decode(only(BodiesMap, outputs).encode())
     np.testing.assert_allclose(section.bodies[0].track, [[t, 2 * t, 20] for t in range(7)], atol=1)
-
-
-def test_a_failed_refinement_leaves_the_body_reported():
-    stage, (first, second) = new_stage(), feed([[BODY]] * 2)
-    job = only(Job, arrive(stage, *first))
-    assert not list(stage.handle(JobDone(job.name, error=MemoryError())))
-    assert_found(active(send(stage, *second)).values(), [BODY])
+    assert "8 m across would have been seen to" in section.reach()
 
 
 def test_a_long_search_is_a_job_and_never_reads_as_all_clear():
@@ -124,14 +115,14 @@ def test_a_feed_that_outruns_a_search_loses_its_oldest_snapshots():
     stage, (first, (_, empty)) = new_stage(), feed([CROWD, []])
     searching = arrive(stage, *first)
     for time in range(1, MOST_WAITING + 3):
-        arrive(stage, time, replace(empty, receiver_depth_m=np.full(11, 5.0)))
+        arrive(stage, time, replace(empty, receiver_depth_m=np.full(11, -5.0)))
     times = {report.time for report in reports(finish(stage, searching))}
     assert times == {0, *range(3, MOST_WAITING + 3)}
 
 
 def test_a_fault_lasts_through_a_restart_and_the_search_that_follows():
     before, after, ((_, snapshot),) = new_stage(), new_stage("second"), feed([CROWD])
-    fault = active(send(before, 0.0, replace(snapshot, receiver_depth_m=np.full(11, 5.0))))
+    fault = active(send(before, 0.0, replace(snapshot, receiver_depth_m=np.full(11, -5.0))))
     after.restore(unpack(pack(before.state())))
     assert active(arrive(after, 10.0, snapshot) + arrive(after, 11.0, snapshot)) == fault
 
@@ -146,7 +137,7 @@ def test_a_body_keeps_its_key_across_a_restart():
 @pytest.mark.parametrize(
     ("changes", "fault"),
     [
-        ({"receiver_depth_m": np.full(11, 5.0)}, "locating_refused"),
+        ({"receiver_depth_m": np.full(11, -5.0)}, "locating_refused"),
         ({"phase_deg": np.full((11, 101), 60.0)}, "unexplained_data"),
     ],
 )

@@ -25,6 +25,8 @@ class Coverage:
     band_hz: tuple[float, float] | None = None
     unexplained: dict[float, str] = field(default_factory=dict)
     """By its time, why nothing could be located in an EM snapshot."""
+    blindest: BodiesMap | None = None
+    """The EM snapshot with the least depth of sight."""
 
     def hear(self, message: Message) -> None:
         if isinstance(message, Findings) and STAGES[message.service].judges:
@@ -39,6 +41,8 @@ class Coverage:
                 self.unexplained[message.time] = message.reason or message.state
             else:
                 self.unexplained.pop(message.time, None)
+                pictures = (self.blindest or message, message)
+                self.blindest = min(pictures, key=lambda each: each.depth_of_sight_m or 0)
 
     def hand_over(self, time: float, later: "Coverage") -> None:
         """From `time` on, the account is that of another analysis of the same feed."""
@@ -50,6 +54,7 @@ class Coverage:
     def conclude(self, outcome: FeedOutcome, feed: Feed, status: SensorStatus) -> None:
         outcome.description, outcome.effort = self._describe(feed, status), self.effort
         outcome.judged = self.has_verdict and len(self.unexplained) < self.frames
+        outcome.reach = self.blindest.reach() if self.blindest else outcome.reach
         rejected = f"{status.frames_rejected} of {self.frames} frames were rejected: {status.last_rejection}"
         if status.frames_rejected >= self.frames:
             outcome.error = rejected

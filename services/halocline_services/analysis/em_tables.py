@@ -11,11 +11,26 @@ from halocline.wire.em_body import BodiesMap
 from halocline.wire.maps import SomMap
 from halocline.wire.message import Message
 
-_BODY_COLUMNS = ("contrast", "x_m", "depth_m", "x_sd_m", "depth_sd_m", "x_speed_m_s", "depth_speed_m_s")
+_BODY_COLUMNS = (
+    "contrast",
+    "x_m",
+    "depth_m",
+    "x_sd_m",
+    "depth_sd_m",
+    "x_speed_m_s",
+    "depth_speed_m_s",
+    "y_m",
+    "y_sd_m",
+    "length_m",
+    "y_speed_m_s",
+    "x_speed_sd_m_s",
+    "depth_speed_sd_m_s",
+    "y_speed_sd_m_s",
+)
 _COLUMNS = {
     "som-units": ("row", "column", *SomMap.model_fields["features"].default, "hits"),
     "tracks": ("track", *_BODY_COLUMNS),
-    "residuals": ("x_m", "frequency_hz", "ln_apparent_resistivity", "phase_deg"),
+    "residuals": ("x_m", "frequency_hz", "ln_apparent_resistivity", "phase_deg", "y_m"),
 }
 
 
@@ -49,5 +64,6 @@ class EmTables:
 
 def _residuals(found: BodiesMap) -> Iterator[list[float]]:
     x_m, frequency_hz = np.meshgrid(found.receiver_x_m, found.frequency_hz, indexing="ij")
-    table = np.dstack([x_m, frequency_hz, found.residual]).reshape(-1, 4)
-    yield from table[np.isfinite(table[:, 2:]).any(axis=1)].tolist()
+    y_m = np.zeros_like(x_m) + (0 if found.receiver_y_m is None else found.receiver_y_m[:, None])
+    table = np.dstack([x_m, frequency_hz, found.residual, y_m]).reshape(-1, 5)
+    yield from table[np.isfinite(table[:, 2:4]).any(axis=1)].tolist()

@@ -9,7 +9,7 @@ from halocline.arrays import Floats
 from halocline.maps.grid import Grid
 from halocline.maps.kohonen import Baseline, Kohonen
 from halocline.maps.matching import Match
-from halocline.maps.sounding_features import SoundingFeatures, skin_depth_m
+from halocline.maps.sounding_features import SoundingFeatures, sensed_depth_m
 from halocline.packing import State
 from halocline.stages import Context, Input, Output, Tick
 from halocline.wire.ingested import Sounding
@@ -62,7 +62,8 @@ class SomStage:
             frequency_hz=snapshot.frequency_hz,
             apparent_resistivity_ohm_m=snapshot.apparent_resistivity_ohm_m,
             phase_deg=snapshot.phase_deg,
-            depth_m=skin_depth_m(snapshot),
+            depth_m=sensed_depth_m(snapshot),
+            receiver_y_m=snapshot.receiver_y_m,
         )
 
     def _map(self, sounding: Sounding) -> SomMap | Unavailable:

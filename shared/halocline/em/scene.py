@@ -1,4 +1,4 @@
-"""What the forward model is given: rectangular bodies in a layered sea."""
+"""What the forward model is given: bodies in a layered sea."""
 
 import math
 from collections.abc import Sequence
@@ -24,17 +24,26 @@ def require_positive(name: str, value: float) -> None:
 
 @dataclass(frozen=True)
 class Body:
-    """A rectangle in the (x, depth) plane, endless along y. `x_m` and `depth_m` are its centre."""
+    """A rectangle in the (x, depth) plane, endless along y; or, with a length, the ellipsoid inside that box.
+
+    `x_m`, `y_m` and `depth_m` are its centre.
+    """
 
     x_m: float
     depth_m: float
     width_m: float
     height_m: float
     resistivity_ohm_m: float
+    length_m: float | None = None
+    y_m: float = 0.0
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.x_m) and math.isfinite(self.depth_m)):
             raise InputError(f"a body's x_m and depth_m must be finite, not {self.x_m} and {self.depth_m}")
+        if not math.isfinite(self.y_m):
+            raise InputError(f"a body's y_m must be finite, not {self.y_m}")
+        if self.length_m is not None:
+            require_positive("a body's length_m", self.length_m)
         for name in ("width_m", "height_m", "resistivity_ohm_m"):
             require_positive(f"a body's {name}", getattr(self, name))
         if self.depth_m < self.height_m * (0.5 - ROUNDING):
@@ -64,6 +73,7 @@ class Body:
         return max(
             abs(self.x_m - other.x_m) - (self.width_m + other.width_m) / 2,
             abs(self.depth_m - other.depth_m) - (self.height_m + other.height_m) / 2,
+            abs(self.y_m - other.y_m) - ((self.length_m or math.inf) + (other.length_m or math.inf)) / 2,
         )
 
 
@@ -103,3 +113,13 @@ def require_apart(bodies: Sequence[Body]) -> None:
                 f"the bodies at x = {one.x_m:g} m, depth {one.depth_m:g} m and at x = {other.x_m:g} m, "
                 f"depth {other.depth_m:g} m overlap; they may touch"
             )
+
+
+def require_clear(first: Body, last: Body, receiver_depth_m: Floats) -> None:
+    """On its way from `first` to `last`, a long body must stay above or below each submerged receiver."""
+    top_m, bottom_m = min(first.top_m, last.top_m), max(first.bottom_m, last.bottom_m)
+    if first.length_m is None and ((receiver_depth_m > top_m) & (receiver_depth_m < bottom_m)).any():
+        raise InputError(
+            f"the long body at x = {first.x_m:g} m, depth {first.depth_m:g} m comes level with a receiver; "
+            "it must be wholly above or below each"
+        )

@@ -1,39 +1,66 @@
-"""What mt_metadata would refuse in an EDI file's text, or silently read as zero."""
+"""The blocks of a SEG EDI file, as the various programs write them."""
 
 import re
+from typing import NamedTuple
 
-_NAMES = re.compile(r"^([ \t]*(?:DATAID|SECTID)[ \t]*=).*", re.IGNORECASE | re.MULTILINE)
-_NUMBERS = re.compile(r"^[ \t]*[-+.\d][-+.,\dDE* \t]*$", re.IGNORECASE | re.MULTILINE)
+import numpy as np
+
+from halocline.arrays import Floats
+
+# The format's mark for an empty value is 1e32, whether or not the header declares it.
+EMPTY_FROM = 1e30
+
+_OPTION = re.compile(
+    r'(?<![\w.])([A-Z]\w*)[ \t]*=[ \t]*("[^"\n]*"|(?:(?![ \t]*(?<![\w.])[A-Z]\w*[ \t]*=)[^\n]){0,80})'
+)
 _PART = r"(\d+(?:\.\d*)?(?:e[-+]\d+)?|\.\d+)"
-_ANGLE = re.compile(rf"([-+]?){_PART}(?::{_PART})?(?::{_PART})? *([NSEW]?)", re.IGNORECASE)
+_ANGLE = re.compile(rf"([-+]?){_PART}(?:: *{_PART})?(?:: *{_PART})? *([NSEW]?)", re.IGNORECASE)
 
 
-def tidied(text: str) -> str:
-    """With a plain station name, a space before each block's `//`, and numbers that `float` reads."""
-    text = _NAMES.sub(r"\1station", text).replace("//", " //")
-    return _NUMBERS.sub(lambda line: _plain_numbers(line[0]), text)
+class EdiBlock(NamedTuple):
+    name: str
+    options: dict[str, str]
+    data: str
+    """What follows `// count`."""
+
+    def number(self, option: str) -> float:
+        """NaN if it is absent or is no number."""
+        try:
+            return float(_plain(self.options.get(option, "").removesuffix("M")))
+        except ValueError:
+            return np.nan
+
+    def numbers(self) -> Floats:
+        return np.array([float(word) for line in self.data.splitlines() for word in _plain(line).split()])
 
 
-def _plain_numbers(line: str) -> str:
-    """Fortran writes D for E, and leaves no space before the minus of a number that fills its field."""
-    line = line.upper().replace("D", "E").replace(",", " " if "." in line else ".")
-    return re.sub(r"(?<=\d)-", " -", line)
+def read_blocks(text: str) -> list[EdiBlock]:
+    """In upper case, without comments and free text."""
+    blocks = []
+    for part in re.split(r"^[ \t]*>[ \t]*", text.upper().lstrip("\ufeff"), flags=re.MULTILINE)[1:]:
+        if (name := re.match(r"=?[\w.]+", part)) and name[0] != "INFO":
+            head, *data = re.split(r"//[ \t]*\d+", part[name.end() :], maxsplit=1)
+            if not data and not name[0].endswith(("HEAD", "MEAS", "SECT")):
+                head, *data = head.split("\n", 1)
+            options = {key: value.strip(' \t"') for key, value in _OPTION.findall(head)}
+            blocks.append(EdiBlock(name[0], options, "".join(data)))
+    return blocks
 
 
-def position_deg(text: str) -> tuple[float, float]:
-    """Latitude and longitude: the header's, or else the reference point's, or else zero."""
-    return _angle_deg(text, "LAT(?:ITUDE)?", 90), _angle_deg(text, "LON(?:G|GITUDE)?", 360)
+def _plain(line: str) -> str:
+    """Fortran writes D for E, stars for an overflow, and no space before a minus that fills its field."""
+    line = line.replace("D", "E").replace(",", " " if "." in line else ".")
+    return re.sub(r"\*+", " nan ", re.sub(r"(?<=\d)-", " -", line))
 
 
-def _angle_deg(text: str, key: str, most_deg: float) -> float:
-    text = re.sub(r">\s*INFO[^>]*", "", text, flags=re.IGNORECASE)
-    pattern = rf'(?:^|\s)((?:REF)?{key})[ \t]*=[ \t"]*([^"\n]*?)[ \t"]*(?=$|\s\w+=)'
-    for name, written in re.findall(pattern, text, re.IGNORECASE | re.MULTILINE):
-        if written.lower() in ("", "none"):
+def angle_deg(options: dict[str, str], names: tuple[str, ...], most_deg: float) -> float:
+    """The first of those options that is given and not zero, or else zero."""
+    for name in names:
+        if (written := options.get(name, "")) in ("", "NONE"):
             continue
         if not (angle := _ANGLE.fullmatch(written.replace(",", "."))) or float(angle[2]) > most_deg:
-            raise ValueError(f"{name}={written[:30]} is not an angle such as -12.5 or -12:30:00")
+            raise ValueError(f"{name}={written[:30].lower()} is not an angle such as -12.5 or -12:30:00")
         sign, degrees, minutes, seconds, hemisphere = angle.groups()
         if size_deg := float(degrees) + float(minutes or 0) / 60 + float(seconds or 0) / 3600:
-            return -size_deg if sign == "-" or hemisphere.upper() in ("S", "W") else size_deg
+            return -size_deg if sign == "-" or hemisphere in ("S", "W") else size_deg
     return 0.0

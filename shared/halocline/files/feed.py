@@ -97,4 +97,12 @@ class SoundingFeed(Feed):
     def _frames(self, stream_id: str) -> Iterator[Frame]:
         for seq, (time, snapshot) in enumerate(self._soundings):
             self.progress = seq / len(self._soundings)
-            yield EmFrame.from_snapshot(snapshot, seq=seq, time=time, stream_id=stream_id, source="replay")
+            # The sign of time was decided for the whole survey, as it was read.
+            header = {
+                "seq": seq,
+                "time": time,
+                "stream_id": stream_id,
+                "source": "replay",
+                "time_factor": "+",
+            }
+            yield EmFrame.from_snapshot(snapshot, **header)

@@ -189,21 +189,24 @@ def _sounding_feeds(
         groups[is_edi, None if one_feed else path.parent if together else path].append(path)
     read = partial(read_soundings, component=options.component)
     for (is_edi, _), paths in groups.items():
+        notes: list[str] = []
         try:
-            soundings = read(paths)
+            soundings = read(paths, notes=notes)
         except InputError:
             if is_edi:  # a profile that lacks a station is another profile
                 raise
             each = _read_each({path: files[path] for path in paths}, lambda path: read([path]), left_out)
             if not (paths := [path for path, _ in each]):
                 continue
-            soundings = read(paths)
+            soundings = read(paths, notes=notes)
         first_s = soundings[0][0]
         shift_s = options.undated_time if first_s < _EARLIEST_UNIX_S else 0.0
         if options.start_time is not None:
             shift_s = options.start_time - first_s
         name = paths[0].stem if len(paths) == 1 else paths[0].absolute().parent.stem
-        yield SoundingFeed(name, paths, [(time + shift_s, snapshot) for time, snapshot in soundings])
+        feed = SoundingFeed(name, paths, [(time + shift_s, snapshot) for time, snapshot in soundings])
+        feed.notes += notes
+        yield feed
 
 
 def _give_ids(feeds: list[Feed], sensor: str | None) -> None:

@@ -11,6 +11,7 @@ from halocline.em.snapshot import Snapshot
 
 # The skin depth is √(ρ / πfμ₀): this many metres at 1 Ωm and 1 Hz.
 _SKIN_DEPTH_M = 1 / math.sqrt(4e-7 * math.pi**2)
+_SEAWATER_OHM_M = 0.25
 # Noise is held to this share of a feature's scale: under half the spacing of a 10 × 10 map's units.
 _NOISE_SHARE = 0.1
 # A change of 1% in resistivity, or its equal in phase, is the least that is ever drawn at full scale.
@@ -21,13 +22,20 @@ _MEDIAN_SECOND_DIFFERENCE = 0.6745 * math.sqrt(6)
 
 
 def skin_depth_m(snapshot: Snapshot) -> Floats:
-    """(receivers, frequencies). Where a cell's resistivity is missing, the snapshot's median stands in."""
+    """(receivers, frequencies). A missing resistivity is taken as the median, or else as seawater's."""
     resistivity = snapshot.apparent_resistivity_ohm_m
     known = resistivity > 0
     if not known.all():
-        resistivity = np.where(known, resistivity, np.median(resistivity[known]) if known.any() else np.nan)
+        resistivity = np.where(
+            known, resistivity, np.median(resistivity[known]) if known.any() else _SEAWATER_OHM_M
+        )
     depth_m: Floats = _SKIN_DEPTH_M * np.sqrt(resistivity / snapshot.frequency_hz)
     return depth_m
+
+
+def sensed_depth_m(snapshot: Snapshot) -> Floats:
+    """Below the sea surface: one skin depth under each receiver."""
+    return np.asarray(skin_depth_m(snapshot) + snapshot.receiver_depth_m[:, None].clip(0))
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class SoundingFeatures:
         resistivity = snapshot.apparent_resistivity_ohm_m
         tables = np.empty((4, *resistivity.shape))
         tables[0] = snapshot.receiver_x_m[:, None]
-        tables[1] = np.log(skin_depth_m(snapshot))
+        tables[1] = np.log(sensed_depth_m(snapshot))
         tables[2] = np.log(np.where(resistivity > 0, resistivity, np.nan))
         tables[3] = snapshot.phase_deg
         tables[np.isinf(tables)] = np.nan

@@ -12,7 +12,7 @@ class EmBody(Details):
     """A submerged body."""
 
     UPDATE_EVERY_S = 1.0
-    COLUMNS = ("x_m", "depth_m", "x_sd_m", "depth_sd_m", "contrast")
+    COLUMNS = ("x_m", "depth_m", "x_sd_m", "depth_sd_m", "contrast", "y_m", "y_sd_m", "length_m")
 
     kind: Literal["em_body"] = "em_body"
     x_m: float
@@ -23,21 +23,34 @@ class EmBody(Details):
     contrast: Literal["conductive", "resistive"]
     x_speed_m_s: float | None = None
     depth_speed_m_s: float | None = None
+    y_m: float | None = None
+    """Null under a single line, and for a long body."""
+    y_sd_m: float | None = None
+    length_m: float | None = None
+    """Along y. Null if it is long."""
+    y_speed_m_s: float | None = None
+    x_speed_sd_m_s: float | None = None
+    depth_speed_sd_m_s: float | None = None
+    y_speed_sd_m_s: float | None = None
 
     def separation(self, other: Self) -> float:
         if other.contrast != self.contrast:
             return math.inf
         gate_m = 15 + 3 * math.hypot(self.x_sd_m, self.depth_sd_m, other.x_sd_m, other.depth_sd_m)
-        return math.hypot(self.x_m - other.x_m, self.depth_m - other.depth_m) / gate_m
+        across_m = 0.0 if self.y_m is None or other.y_m is None else self.y_m - other.y_m
+        return math.hypot(self.x_m - other.x_m, across_m, self.depth_m - other.depth_m) / gate_m
 
     def clarity_db(self) -> float:
         return -10 * math.log10(max(self.x_sd_m * self.depth_sd_m, sys.float_info.min))
 
     def where(self, last: Self, channel_name: str) -> str:
-        return f"x {course(self.x_m, last.x_m)} m, depth {course(self.depth_m, last.depth_m)} m"
+        across = "" if self.y_m is None or last.y_m is None else f"y {course(self.y_m, last.y_m)} m, "
+        return f"x {course(self.x_m, last.x_m)} m, {across}depth {course(self.depth_m, last.depth_m)} m"
 
     def what(self) -> str:
-        return f"{self.contrast}, at best ±{self.x_sd_m:.2g} m in x and ±{self.depth_sd_m:.2g} m in depth"
+        length = "" if self.length_m is None else f", about {self.length_m:.0f} m long"
+        errors = f"±{self.x_sd_m:.2g} m in x and ±{self.depth_sd_m:.2g} m in depth"
+        return f"{self.contrast}{length}, at best {errors}"
 
 
 class TrackedBody(EmBody):
@@ -63,7 +76,26 @@ class BodiesMap(Picture):
     """(receivers, frequencies, 2): data minus model, in ln apparent resistivity and in degrees of phase."""
     sea_resistivity_ohm_m: float | None
     water_depth_m: float | None
-    """Null if no seabed is seen."""
+    """The mean under the receivers. Null if no seabed is seen."""
     seabed_resistivity_ohm_m: float | None
     noise: float | None
     """Standard deviation on each part of ln Z."""
+    receiver_y_m: Array | None = None
+    receiver_depth_m: Array | None = None
+    seabed_m: Array | None = None
+    """The seabed's depth at each receiver."""
+    reference_body: str | None = None
+    depth_of_sight_m: float | None = None
+    """Down to here the reference body would be seen under every receiver, nine times in ten."""
+    sight: Array | None = None
+    """(places, 4): x, y, and the least and the greatest depth at which it would be seen there."""
+
+    def reach(self) -> str:
+        """What having no body in this picture is worth."""
+        if self.sight is None:
+            return ""
+        top_m, bottom_m = self.sight[:, 2].max(), self.sight[:, 3].min()
+        if bottom_m <= top_m:
+            return f"but {self.reference_body} could go unseen at any depth"
+        span = f"from {top_m:.0f} to" if top_m > 1 else "to"
+        return f"{self.reference_body} would have been seen {span} {bottom_m:.0f} m deep"

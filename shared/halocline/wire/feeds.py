@@ -175,38 +175,53 @@ class EmFrame(FeedFrame):
     apparent_resistivity_ohm_m: _Table
     phase_deg: _Table
     receiver_depth_m: Annotated[list[_Metres], Field(fail_fast=True)] | _Metres | None = None
+    receiver_y_m: Annotated[list[_Metres], Field(fail_fast=True)] | None = None
+    water_depth_m: Annotated[list[float | None], Field(fail_fast=True)] | None = None
+    """The charted depth of the seabed at each receiver."""
+    relative_error: _Table | Annotated[_Finite, Field(ge=0)] | None = None
+    """The standard deviation of |Z| over |Z|, for every cell or for all."""
+    time_factor: Literal["+", "-"] | None = None
+    """The sign in e^(±iωt). By default it is judged from each snapshot's phases."""
 
     @model_validator(mode="after")
     def _check_tables(self) -> Self:
         receivers, frequencies = len(self.receiver_x_m), len(self.frequency_hz)
         if receivers * frequencies > MAX_CELLS:
             raise ValueError(f"{receivers} receivers × {frequencies} frequencies is over {MAX_CELLS} cells")
-        for name in "apparent_resistivity_ohm_m", "phase_deg":
+        for name in "apparent_resistivity_ohm_m", "phase_deg", "relative_error":
             table = getattr(self, name)
-            if len(table) != receivers or any(len(row) != frequencies for row in table):
+            if isinstance(table, list) and [len(row) for row in table] != [frequencies] * receivers:
                 raise ValueError(f"{name}: must be {receivers} lists (receivers) of {frequencies} values")
-        if isinstance(self.receiver_depth_m, list) and len(self.receiver_depth_m) != receivers:
-            raise ValueError(
-                f"receiver_depth_m: {len(self.receiver_depth_m)} entries for {receivers} receivers"
-            )
+        for name in "receiver_depth_m", "receiver_y_m", "water_depth_m":
+            if isinstance(each := getattr(self, name), list) and len(each) != receivers:
+                raise ValueError(f"{name}: {len(each)} entries for {receivers} receivers")
+        across_m = self.receiver_y_m or [0.0] * receivers
         if len(set(self.frequency_hz)) < frequencies:
             raise ValueError("frequency_hz: a frequency is listed twice")
-        if len(set(zip(self.receiver_x_m, self._depths_m().tolist(), strict=True))) < receivers:
+        if len(set(zip(self.receiver_x_m, across_m, self._depths_m().tolist(), strict=True))) < receivers:
             raise ValueError("receiver_x_m: two receivers are in the same place")
         return self
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot, **fields: object) -> Self:
-        return cls._checked({name: value.tolist() for name, value in vars(snapshot).items()} | fields)
+        given = {name: value.tolist() for name, value in vars(snapshot).items() if value is not None}
+        return cls._checked(given | fields)
 
     @property
     def snapshot(self) -> Snapshot:
+        error, chart_m = (np.array(each, dtype=float) for each in (self.relative_error, self.water_depth_m))
+        shape = len(self.receiver_x_m), len(self.frequency_hz)
         return Snapshot(
             np.array(self.receiver_x_m),
             np.array(self.frequency_hz),
             np.array(self.apparent_resistivity_ohm_m, dtype=float),
             np.array(self.phase_deg, dtype=float),
             self._depths_m(),
+            None if self.receiver_y_m is None else np.array(self.receiver_y_m),
+            None if self.relative_error is None else np.full(shape, error),
+            None
+            if self.water_depth_m is None
+            else np.where((chart_m > 0) & (chart_m < MAX_DISTANCE_M), chart_m, np.nan),
         )
 
     @property

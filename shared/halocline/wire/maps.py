@@ -35,7 +35,8 @@ class EmSections(Picture):
     apparent_resistivity_ohm_m: Array
     phase_deg: Array
     depth_m: Array
-    """The skin depth of each cell."""
+    """The skin depth of each cell, plus its receiver's depth."""
+    receiver_y_m: Array | None = None
 
 
 class NeuroScaleMap(Picture):

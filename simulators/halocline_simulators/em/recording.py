@@ -23,7 +23,8 @@ def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
         "time_s": times_s,
         "sea_resistivity_ohm_m": [scene.sea_resistivity_at(time_s) for time_s in times_s],
         "bodies": [
-            {"name": body.name, "x_m": [at.x_m for at in track], "depth_m": [at.depth_m for at in track]}
+            {"name": body.name}
+            | {key: [getattr(at, key) for at in track] for key in ("x_m", "depth_m", "y_m")}
             for body, track in zip(scene.bodies, tracks, strict=True)
         ],
     }

@@ -1,6 +1,7 @@
 """What an EM scene holds. Build one in Python, or read it from TOML with `load_scene`."""
 
 import math
+from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Self
@@ -15,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from halocline.em import PAPER_FREQUENCY_HZ, PAPER_RECEIVER_X_M, Body, Layer, forward
-from halocline.em.scene import MAX_BODIES, require_apart
+from halocline.em import PAPER_FREQUENCY_HZ, PAPER_RECEIVER_X_M, Body, Layer, Snapshot, forward
+from halocline.em.scene import MAX_BODIES, require_apart, require_clear
 from halocline.errors import InputError, first_problem
 from halocline_simulators.scene_file import read_scene
 
@@ -38,10 +39,14 @@ class MovingBody(_Table):
     resistivity_ohm_m: PositiveFloat
     x_speed_m_s: float = 0.0
     depth_speed_m_s: float = 0.0
+    length_m: PositiveFloat | None = None
+    y_m: float = 0.0
+    y_speed_m_s: float = 0.0
 
     def after(self, travel_s: float) -> Body:
         x_m, depth_m = self.x_m + self.x_speed_m_s * travel_s, self.depth_m + self.depth_speed_m_s * travel_s
-        return Body(x_m, depth_m, self.width_m, self.height_m, self.resistivity_ohm_m)
+        y_m = self.y_m + self.y_speed_m_s * travel_s
+        return Body(x_m, depth_m, self.width_m, self.height_m, self.resistivity_ohm_m, self.length_m, y_m)
 
 
 class Scene(_Table):
@@ -51,6 +56,8 @@ class Scene(_Table):
     sea_resistivity_ohm_m: PositiveFloat = 0.196
     layers: tuple[Layer, ...] = ()
     receiver_x_m: tuple[float, ...] = Field(PAPER_RECEIVER_X_M, min_length=1)
+    receiver_y_m: tuple[float, ...] | None = None
+    receiver_depth_m: tuple[float, ...] | float = 0.0
     frequency_hz: tuple[PositiveFloat, ...] = Field(PAPER_FREQUENCY_HZ, min_length=1)
     interval_s: float = Field(1.0, ge=0.001)
     duration_s: PositiveFloat = 160.0
@@ -80,6 +87,18 @@ class Scene(_Table):
         travel_s = into_s - (turning_s**2 / self.turn_s if turning_s else 0.0)
         return tuple(body.after(self.duration_s - travel_s if leg % 2 else travel_s) for body in self.bodies)
 
+    def response(self, bodies: Sequence[Body], sea_resistivity_ohm_m: float) -> Snapshot:
+        """What perfect receivers read."""
+        return forward(
+            bodies,
+            sea_resistivity_ohm_m,
+            layers=self.layers,
+            receiver_x_m=self.receiver_x_m,
+            receiver_y_m=self.receiver_y_m,
+            receiver_depth_m=self.receiver_depth_m,
+            frequency_hz=self.frequency_hz,
+        )
+
     def sea_resistivity_at(self, time_s: float) -> float:
         swing = math.sin(2 * math.pi * time_s / self.salinity_period_s)
         return self.sea_resistivity_ohm_m * (1 + self.salinity_drift * swing)
@@ -87,7 +106,7 @@ class Scene(_Table):
     @model_validator(mode="after")
     def _stays_possible(self) -> Self:
         """A feed must not fail halfway. Gaps are piecewise linear in time, so a few moments decide."""
-        forward([], layers=self.layers, receiver_x_m=self.receiver_x_m, frequency_hz=self.frequency_hz)
+        levels_m = self.response([], self.sea_resistivity_ohm_m).receiver_depth_m
         first_s, last_s = -self.turn_s / 4, self.duration_s + self.turn_s / 4
         pairs = combinations(self.bodies, 2)
         closest_s = [moment_s for one, other in pairs for moment_s in _closest_moments_s(one, other)]
@@ -96,6 +115,8 @@ class Scene(_Table):
                 require_apart([body.after(travel_s) for body in self.bodies])
             except InputError as error:
                 raise ValueError(f"after {travel_s:g} s of travel, {error}") from error
+        for body in self.bodies:
+            require_clear(body.after(first_s), body.after(last_s), levels_m)
         return self
 
 
@@ -109,6 +130,11 @@ def _closest_moments_s(one: MovingBody, other: MovingBody) -> list[float]:
                 one.depth_m - other.depth_m,
                 one.depth_speed_m_s - other.depth_speed_m_s,
                 (one.height_m + other.height_m) / 2,
+            ),
+            (
+                one.y_m - other.y_m,
+                one.y_speed_m_s - other.y_speed_m_s if one.length_m and other.length_m else 0,
+                ((one.length_m or 0) + (other.length_m or 0)) / 2,
             ),
         )
         if speed_m_s

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em import Body, Snapshot, forward
+from halocline.em import Snapshot
 from halocline.wire.feeds import EmFrame
 from halocline_simulators.em.scene import Scene, load_scene
 
@@ -34,17 +34,7 @@ def snapshots(
     scene: Scene, seed: int = 0, duration_s: float | None = None
 ) -> Iterator[tuple[float, Snapshot]]:
     """(time_s, snapshot), endless unless there is a duration."""
-
-    @lru_cache(_REMEMBERED_SNAPSHOTS)
-    def exact(bodies: tuple[Body, ...], sea_resistivity_ohm_m: float) -> Snapshot:
-        return forward(
-            bodies,
-            sea_resistivity_ohm_m,
-            layers=scene.layers,
-            receiver_x_m=scene.receiver_x_m,
-            frequency_hz=scene.frequency_hz,
-        )
-
+    exact = lru_cache(_REMEMBERED_SNAPSHOTS)(scene.response)
     gains, random = receiver_gains(scene, seed)[:, None], np.random.default_rng([seed, 1])
     for time_s in snapshot_times_s(scene, duration_s):
         clean = exact(scene.bodies_at(time_s), scene.sea_resistivity_at(time_s))

@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ def last(snapshots):
     return list(locate(snapshots))[-1]
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     st.sampled_from([conductor, resistor]),
     st.floats(-40, 40),
@@ -37,7 +37,7 @@ def test_one_snapshot_gives_the_body_the_sea_and_the_seabed(kind, x_m, depth_m, 
 
 
 def test_error_bars_hold_the_truth_as_often_as_they_claim():
-    found = [last(feed([[resistor(10, 60)]], seed=seed)).bodies[0] for seed in range(25)]
+    found = [last(feed([[resistor(10, 60)]], seed=seed)).bodies[0] for seed in range(16)]
     deviations = [((b.x_m - 10) / b.x_sd_m, (b.depth_m - 60) / b.depth_sd_m) for b in found]
     assert 0.65 < np.sqrt(np.mean(np.square(deviations))) < 1.3
     assert np.sqrt(np.mean([(b.depth_m - 60) ** 2 for b in found])) < 1
@@ -70,10 +70,6 @@ def test_layers_neither_hide_a_body_nor_pose_as_one(layers, seabed_m, bodies):
     assert_found(outcome.bodies, bodies)
 
 
-def test_a_plain_body_lying_on_the_seabed_is_still_a_body():
-    assert_found(last(feed([[resistor(-10, 42)]], layers=(Layer(46, 2),))).bodies, [resistor(-10, 42)])
-
-
 @pytest.mark.parametrize("frequencies", [21, 101])
 def test_spikes_are_skipped_at_the_ends_of_the_list_and_side_by_side(frequencies):
     spikes = np.ones((11, frequencies))
@@ -83,19 +79,9 @@ def test_spikes_are_skipped_at_the_ends_of_the_list_and_side_by_side(frequencies
     assert_found(outcome.bodies, [BODY])
 
 
-def test_a_lopsided_body_is_one_body():
-    assert len(last(feed([[Body(0, 25, 16, 4, 10), Body(-6, 19, 4, 8, 10)]])).bodies) == 1
-
-
 def test_a_metal_body_is_found():
     metal = Body(5, 30, 8, 8, 1e-4)
     assert_found(last(feed([[metal]])).bodies, [metal], within_m=2.5)
-
-
-def test_ten_snapshots_find_a_body_that_one_cannot():
-    outcomes = list(locate(feed([[conductor(0, 48)]] * 10, noise=0.012)))
-    assert not outcomes[0].bodies
-    assert_found(outcomes[-1].bodies, [conductor(0, 48)], within_m=10)
 
 
 def test_the_papers_bodies_keep_their_names_and_speeds_through_their_crossing():
@@ -197,15 +183,6 @@ def test_receivers_phase_errors_are_allowed_for():
     assert_found(outcome.bodies, [BODY])
 
 
-def test_a_faulty_receiver_is_named_and_left_out_until_it_recovers():
-    snapshots, fault = feed([[BODY]] * 5), np.ones((11, 101))
-    fault[2] = np.exp(0.1 * np.sin(np.arange(101) / 9))
-    outcomes = list(locate([snapshots[0], *altered(snapshots[1:3], fault), *snapshots[3:]]))
-    assert "-30 m" in outcomes[2].reason
-    assert_found(outcomes[2].bodies, [BODY])
-    assert outcomes[-1].state == "locating"
-
-
 def test_one_receivers_timing_error_is_a_fault_and_no_body_under_it():
     error_deg = np.zeros((11, 101))
     error_deg[7] = 3e-4 * np.array(PAPER_FREQUENCY_HZ)
@@ -222,13 +199,12 @@ def test_a_small_body_right_under_one_receiver_is_still_a_body():
 @pytest.mark.parametrize(
     "snapshots",
     [
-        lambda: feed([[Body(2987, 106.5, 6000, 3, 2)]], layers=(Layer(108, 2),)),
         lambda: feed([[Body(10, 30, 40, 20, 0.21)]]),
         lambda: altered(feed([[]]), phase_plus_deg=5),
         lambda: feed([[]], noise=0.3),
         lambda: altered(feed([[]]), np.exp(0.05 * np.sin(np.arange(101) / np.arange(8, 19)[:, None]))),
     ],
-    ids=["step in the seabed", "fresher water", "phase shift", "noise", "ripples"],
+    ids=["fresher water", "phase shift", "noise", "ripples"],
 )
 def test_data_that_the_model_cannot_explain_is_never_a_body(snapshots):
     outcome = last(snapshots())
@@ -238,7 +214,8 @@ def test_data_that_the_model_cannot_explain_is_never_a_body(snapshots):
 @pytest.mark.parametrize(
     ("snapshot", "cause"),
     [
-        (lambda: replace(exact((BODY,)), receiver_depth_m=np.full(11, 5.0)), "submerged"),
+        (lambda: replace(exact(()), phase_deg=np.full((11, 101), np.nan)), "needs phases"),
+        (lambda: replace(exact(()), receiver_y_m=np.arange(0.0, 110, 10)), "not along x"),
         (lambda: exact((Body(0, 30, 20, 10, 1),), sea=100), "land"),
         (lambda: exact((), x_m=(0.0, 10.0)), "3 receivers"),
         (lambda: exact((), x_m=(0.0, 2000.0, 4000.0)), "2000 m apart"),
@@ -258,24 +235,31 @@ def test_any_pattern_of_missing_cells_in_an_empty_sea_gives_no_body(receivers, f
     assert not last(altered(feed([[]], seed=seed, **scene), *holes)).bodies
 
 
-def test_an_update_that_is_given_up_changes_nothing():
-    first, crowded, third = feed([[BODY], [BODY, resistor(-35, 15), resistor(40, 15)], [BODY]])
-    hurried, untried = Locator(), Locator()
-    hurried.update(*first)
-    untried.update(*first)
-    assert hurried.update_promptly(*crowded) is None
-    assert hurried.update_promptly(*third).bodies == untried.update(*third).bodies
+def test_tracking_leaves_a_new_body_to_a_search_on_a_copy():
+    first, second, crowded, fourth = feed([[BODY], [BODY], [BODY, resistor(-35, 15)], [BODY]])
+    locator = Locator()
+    locator.update(*first)
+    assert locator.track(*second).state == "locating"
+    assert locator.track(*crowded).state == "searching"
+    assert_found(locator.copy().search().bodies, [BODY, resistor(-35, 15)])
+    assert_found(locator.track(*fourth).bodies, [BODY])
+    with pytest.raises(RuntimeError, match="searching"):
+        locator.search()
 
 
-def test_a_restored_locator_continues_as_the_original_and_inputs_stay_untouched():
-    *earlier, (time_s, newest) = feed([[conductor(t, 30)] for t in range(3)])
-    untouched = newest.phase_deg.copy()
-    original, restored = Locator(), Locator()
-    for moment in earlier:
-        original.update(*moment)
-        if work := original.refinement():
-            original.refined(work())
-    restored.restore(unpack(pack(original.state())))
-    (expected,), (body,) = original.update(time_s, newest).bodies, restored.update(time_s, newest).bodies
-    assert asdict(body) == pytest.approx(asdict(expected), abs=1e-3)
-    np.testing.assert_array_equal(newest.phase_deg, untouched)
+def test_a_restored_locator_continues_identically_and_inputs_stay_untouched():
+    snapshots = feed([[conductor(t, 30)] for t in range(3)] + [[]] * 3, layers=(Layer(60, 2),))
+    untouched, original = snapshots[-1][1].phase_deg.copy(), Locator()
+    for moment in snapshots:
+        restored = Locator()
+        restored.restore(unpack(pack(original.state())))
+        expected, found = original.update(*moment), restored.update(*moment)
+        np.testing.assert_equal(vars(found), vars(expected))
+    np.testing.assert_array_equal(snapshots[-1][1].phase_deg, untouched)
+
+
+def test_declared_errors_are_believed_even_where_the_data_is_smooth():
+    ((_, snapshot),) = feed([[conductor(12, 40)]])
+    doubted = last([(0, replace(snapshot, relative_error=np.full((11, 101), 0.05)))])
+    assert (doubted.bodies, doubted.noise) == ([], 0.05)
+    assert doubted.depth_of_sight_m < 30

@@ -1,4 +1,4 @@
-/** The sea under the receivers, with each body's position, error ellipse and track. */
+/** The sea along the receivers: its seabed, how deep it is watched, and each body's position, ellipse and track. */
 
 import { h } from "../dom.js";
 import { fixed, significant } from "../format.js";
@@ -8,13 +8,12 @@ import { quantiles } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
 import { hatch } from "../plot/waterfall.js";
 import { alarmNumber } from "./alarm-text.js";
+import { alarmOf, drawMark, SIGMAS_95, STATES } from "./body-marks.js";
 import { key, Panel } from "./panel.js";
 
 /** @import { BodiesMap, TrackedBody } from "../data/api.js" */
 
-const SIGMAS_95 = 2.448; // √χ²₂(0.95)
 const DEPTH_STEP_M = 50;
-const STATES = { unexplained: "The model cannot explain this data", refused: "Locating is refused" };
 
 /**
  * @param {import("./panel.js").Scope} scope
@@ -35,7 +34,9 @@ export function crossSectionPanel(scope, openView) {
     map = newest;
     surface.redraw();
     if (!map) return;
-    if (map.state !== "locating") panel.withhold(`${STATES[map.state]}: ${map.reason}`, "fault");
+    // With one faulty receiver there is still a picture, and the fault has its own alarm.
+    if (map.state !== "locating" && !map.sight)
+      panel.withhold(`${STATES[map.state]}: ${map.reason}`, "fault");
     const sea = map.sea_resistivity_ohm_m;
     panel.caption(
       key("●", INK.conductive, "conductive"),
@@ -49,38 +50,23 @@ export function crossSectionPanel(scope, openView) {
     const picked = map?.bodies.find(
       (body) => axes && Math.hypot(axes.x.at(body.x_m) - x, axes.y.at(body.depth_m) - y) < 2 * surface.rem,
     );
-    const alarm = picked && alarmOf(picked);
+    const alarm = picked && alarmOf(scope, picked);
     if (alarm) app.selectAlarm(alarm, openView);
     else if (openView) app.navigate({ view: openView, sensor });
   });
 
-  /**
-   * The map names no alarms, so a body's is the nearest of its contrast.
-   * @param {TrackedBody} body
-   */
-  function alarmOf(body) {
-    const apart = (/** @type {import("../data/api.js").Body} */ other) =>
-      Math.hypot(other.x_m - body.x_m, other.depth_m - body.depth_m);
-    const alike = app.alarms
-      .filter((alarm) => alarm.kind === "em_body")
-      .filter((alarm) => alarm.sensor === sensor && alarm.contrast === body.contrast);
-    return alike.sort((a, b) => apart(a) - apart(b))[0];
-  }
-
   function draw() {
     if (!map) return;
-    const {
-      bodies,
-      receiver_x_m: receivers,
-      water_depth_m: waterDepth,
-      seabed_resistivity_ohm_m: seabed,
-    } = map;
+    const shown = map;
+    const { bodies, receiver_x_m: receivers } = map;
+    const levels = Array.from(receivers.data, (_, index) => shown.receiver_depth_m?.data[index] ?? 0);
     const [west, east] = quantiles([...receivers.data, ...bodies.map((body) => body.x_m)], 0, 1);
     const margin = 0.12 * (east - west) || 10;
     const depths = bodies.flatMap(({ track }) =>
       Array.from(track.data).filter((_, index) => index % 3 === 2),
     );
-    const needed = 1.1 * Math.max(waterDepth ?? 0, ...depths, ...bodies.map((body) => body.depth_m));
+    const needed =
+      1.1 * Math.max(...(map.seabed_m?.data ?? []), map.depth_of_sight_m ?? 0, ...levels, ...depths);
     deepestM = Math.max(deepestM, DEPTH_STEP_M * Math.ceil(needed / DEPTH_STEP_M));
     const plot = new Axes(surface, {
       x: { title: "Position along the line (m)", range: [west - margin, east + margin] },
@@ -89,9 +75,10 @@ export function crossSectionPanel(scope, openView) {
     });
     axes = plot;
     plot.draw(() => {
-      drawSea(plot, waterDepth, seabed);
+      drawSea(plot, shown);
+      drawSight(plot, shown);
       for (const body of bodies) {
-        const alarm = alarmOf(body);
+        const alarm = alarmOf(scope, body);
         drawBody(
           plot,
           body,
@@ -100,8 +87,10 @@ export function crossSectionPanel(scope, openView) {
         );
       }
     });
-    for (const x of receivers.data)
-      surface.marker({ x: plot.x.at(x), y: plot.top - 0.35 * surface.rem }, 0.33, INK.text, { sides: 3 });
+    levels.forEach((depth, index) => {
+      const { x, y } = plot.at(receivers.data[index], depth);
+      surface.marker({ x, y: y - 0.35 * surface.rem }, 0.33, INK.text, { sides: 3 });
+    });
     surface.text(
       `${receivers.data.length} receivers`,
       plot.x.at((west + east) / 2),
@@ -114,23 +103,84 @@ export function crossSectionPanel(scope, openView) {
 }
 
 /**
+ * One point for each x, from edge to edge. Under a grid, `pick` chooses among the depths across it.
  * @param {Axes} axes
- * @param {number | null} waterDepthM
- * @param {number | null} seabedOhmM
+ * @param {[number, number][]} places x and depth
+ * @param {(...depths: number[]) => number} pick
  */
-function drawSea(axes, waterDepthM, seabedOhmM) {
+function profile(axes, places, pick) {
+  const points = [...Map.groupBy(places, ([x]) => Math.round(x))]
+    .sort(([a], [b]) => a - b)
+    .map(([, alike]) => axes.at(alike[0][0], pick(...alike.map(([, depth]) => depth))));
+  return [{ x: axes.left, y: points[0].y }, ...points, { x: axes.right, y: points[points.length - 1].y }];
+}
+
+/**
+ * @param {Axes} axes
+ * @param {{x: number, y: number}[]} line
+ * @param {number} edge the y of the picture's top or bottom
+ * @param {string} colour
+ */
+function fillTo({ surface: { context }, left, right }, line, edge, colour) {
+  context.beginPath();
+  for (const { x, y } of [...line, { x: right, y: edge }, { x: left, y: edge }]) context.lineTo(x, y);
+  context.fillStyle = colour;
+  context.fill();
+}
+
+/**
+ * @param {Axes} axes
+ * @param {BodiesMap} map
+ */
+function drawSea(axes, { receiver_x_m: receivers, seabed_m: seabed, seabed_resistivity_ohm_m: ohmM }) {
   const { context, rem } = axes.surface;
-  const floor = waterDepthM === null ? axes.bottom : axes.y.at(waterDepthM);
   context.fillStyle = "#0b1d2c";
-  context.fillRect(axes.left, axes.top, axes.width, floor - axes.top);
+  context.fillRect(axes.left, axes.top, axes.width, axes.height);
   axes.grid();
-  if (waterDepthM === null) return;
-  context.fillStyle = "#1d1a15";
-  context.fillRect(axes.left, floor, axes.width, axes.height);
-  hatch(axes, floor);
-  axes.horizontal(waterDepthM, INK.muted);
-  const label = `Seabed at ${fixed(waterDepthM)} m${seabedOhmM === null ? "" : ` · ${significant(seabedOhmM, 2)} Ωm`}`;
-  axes.surface.text(label, axes.left + 0.6 * rem, floor + 0.9 * rem, { align: "left", colour: INK.text });
+  if (!seabed) return;
+  const depths = Array.from(seabed.data);
+  const floor = profile(
+    axes,
+    depths.map((depth, index) => [receivers.data[index], depth]),
+    (...across) => across.reduce((sum, depth) => sum + depth) / across.length,
+  );
+  fillTo(axes, floor, axes.bottom, "#1d1a15");
+  context.save();
+  context.clip();
+  hatch(axes, axes.top);
+  context.restore();
+  axes.surface.line(floor, INK.muted, { weight: 1.4 });
+  const span = [...new Set(quantiles(depths, 0, 1).map((depth) => fixed(depth)))].join("–");
+  const label = `Seabed at ${span} m${ohmM === null ? "" : ` · ${significant(ohmM, 2)} Ωm`}`;
+  axes.surface.text(label, axes.left + 0.6 * rem, axes.bottom - 0.9 * rem, {
+    align: "left",
+    colour: INK.text,
+  });
+}
+
+/**
+ * Dims where the reference body could go unseen.
+ * @param {Axes} axes
+ * @param {BodiesMap} map
+ */
+function drawSight(axes, { sight, depth_of_sight_m: deepest, reference_body: reference }) {
+  if (!sight || deepest === null) return;
+  const { surface } = axes;
+  /** @type {(column: number) => [number, number][]} */
+  const places = (column) =>
+    Array.from({ length: sight.shape[0] }, (_, row) => [sight.data[4 * row], sight.data[4 * row + column]]);
+  const [top, bottom] = [profile(axes, places(2), Math.max), profile(axes, places(3), Math.min)];
+  fillTo(axes, top, axes.top, "#00000060");
+  fillTo(axes, bottom, axes.bottom, "#00000060");
+  for (const line of [top, bottom]) surface.line(line, INK.text, { dashed: true });
+  const y = Math.max(axes.y.at(deepest), axes.top + 2.6 * surface.rem);
+  [`Depth of sight ${fixed(deepest)} m`, `for ${reference}`].forEach((text, line) => {
+    const colour = line ? INK.muted : INK.text;
+    surface.text(text, axes.left + 0.6 * surface.rem, y - (1.8 - line) * surface.rem, {
+      align: "left",
+      colour,
+    });
+  });
 }
 
 /**
@@ -147,22 +197,7 @@ function drawBody(axes, body, prefix, selected) {
     axes.at(data[3 * point + 1], data[3 * point + 2]),
   );
   surface.line(track, `${colour}a0`, { weight: 1.4 });
-  const correlation = body.x_depth_correlation;
-  const ellipse = Array.from({ length: 49 }, (_, step) => {
-    const [cos, sin] = [Math.cos((step * Math.PI) / 24), Math.sin((step * Math.PI) / 24)];
-    const down = correlation * cos + Math.sqrt(1 - correlation ** 2) * sin;
-    return axes.at(
-      body.x_m + SIGMAS_95 * body.x_sd_m * cos,
-      body.depth_m + SIGMAS_95 * body.depth_sd_m * down,
-    );
-  });
-  surface.line(ellipse, colour);
-  surface.context.fillStyle = `${colour}28`;
-  surface.context.fill();
-  const centre = axes.at(body.x_m, body.depth_m);
-  if (body.contrast === "conductive") surface.marker(centre, 0.3, colour);
-  else surface.marker(centre, 0.4, colour, { sides: 4 });
-  if (selected) surface.marker(centre, 0.85, INK.selected, { hollow: true });
+  const centre = drawMark(axes, body, [body.depth_m, body.depth_sd_m, body.x_depth_correlation], selected);
   const clear = Math.max(surface.rem, SIGMAS_95 * body.x_sd_m * axes.x.pixelsPerUnit) + 2.8 * surface.rem;
   const beside = {
     x: centre.x + (body.contrast === "conductive" ? clear : -clear),

@@ -1,5 +1,6 @@
 /** Apparent resistivity or phase against position and frequency. Low frequencies see deep, so they are at the bottom. */
 
+import { h } from "../dom.js";
 import { fixed, significant } from "../format.js";
 import { Axes } from "../plot/axes.js";
 import { cellAt, edgesOf, paintCells, spanOf } from "../plot/cells.js";
@@ -47,13 +48,23 @@ export function sectionPanel(scope, quantity) {
   let sections = null;
   /** @type {Range} */
   let range = [0, 1];
+  /** @type {number[]} */
+  let rows = [];
 
   panel.follow(`/api/sensors/${scope.sensor}/maps/sections`, (/** @type {Sections | null} */ newest) => {
     sections = newest;
     const [low, median, high] = quantiles(newest?.[quantity].data ?? [], 0.002, 0.5, 0.998).map((value) =>
       scaled(value),
     );
-    if (newest) panel.caption(newest[quantity].data.some(Number.isNaN) && key("■", INK.missing, "missing"));
+    if (newest) {
+      rows = shownRows(newest);
+      const y = newest.receiver_y_m?.data[rows[0]] ?? 0;
+      panel.caption(
+        rows.length < newest.receiver_x_m.data.length && h("span", {}, `along y = ${fixed(y)} m`),
+        newest[quantity].data.some(Number.isNaN) && key("■", INK.missing, "missing"),
+      );
+      if (Number.isNaN(median)) panel.withhold(`This data has no ${title.toLowerCase()}.`);
+    }
     const reach = Math.max(least, high - median, median - low);
     if (!Number.isNaN(reach)) range = steadyRange(range, [median - reach, median + reach]);
     surface.redraw();
@@ -62,10 +73,11 @@ export function sectionPanel(scope, quantity) {
   function draw() {
     if (!sections) return;
     const { receiver_x_m: receivers, frequency_hz: frequencies } = sections;
+    const places = rows.map((row) => receivers.data[row]);
     const values = sections[quantity].data;
     const valueAt = (/** @type {number} */ receiver, /** @type {number} */ frequency) =>
-      values[receiver * frequencies.data.length + frequency];
-    const xEdges = edgesOf(Array.from(receivers.data));
+      values[rows[receiver] * frequencies.data.length + frequency];
+    const xEdges = edgesOf(places);
     const yEdges = edgesOf(Array.from(frequencies.data, Math.log10));
     // A lone frequency fills the axis, but says nothing of those around it.
     const loneTick = () =>
@@ -86,11 +98,30 @@ export function sectionPanel(scope, quantity) {
     axes.readout((x, y) => {
       const [receiver, frequency] = [cellAt(xEdges, x), cellAt(yEdges, y)];
       const value = valueAt(receiver, frequency);
-      return `${fixed(receivers.data[receiver])} m · ${significant(frequencies.data[frequency])} Hz · ${Number.isNaN(value) ? "missing" : `${significant(value, 4)} ${unit}`}`;
+      return `${fixed(places[receiver])} m · ${significant(frequencies.data[frequency])} Hz · ${Number.isNaN(value) ? "missing" : `${significant(value, 4)} ${unit}`}`;
     });
   }
 
   return panel.element;
+}
+
+/**
+ * Under a grid, the line of receivers that strays most from the rest, which is the nearest to a body.
+ * @param {Sections} sections
+ */
+function shownRows({ receiver_x_m: xs, receiver_y_m: ys, phase_deg: phases }) {
+  const rows = Array.from(xs.data.keys());
+  if (!ys) return rows;
+  const count = phases.shape[1];
+  const column = (/** @type {number} */ index) => rows.map((row) => phases.data[row * count + index]);
+  const usual = Array.from({ length: count }, (_, index) => quantiles(column(index), 0.5)[0]);
+  const stray = rows.map((row) =>
+    usual.reduce((sum, phase, index) => sum + ((phases.data[row * count + index] - phase) ** 2 || 0), 0),
+  );
+  const [south, north] = quantiles(ys.data, 0, 1);
+  const y = ys.data[stray.indexOf(Math.max(...stray))];
+  const reach = Math.max(4, (north - south) / (2 * Math.sqrt(rows.length)));
+  return rows.filter((row) => Math.abs(ys.data[row] - y) <= reach);
 }
 
 /**

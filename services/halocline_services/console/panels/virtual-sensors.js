@@ -36,6 +36,8 @@ export function virtualSensorsPanel(scope, feature) {
   /** @type {Points} */
   let units = { x: [], phase: [] };
   let logarithmic = false;
+  /** @type {string | null} */
+  let lacking = null;
   /** @type {Range[]} */
   let [xRange, phaseRange] = [
     [0, 0],
@@ -48,6 +50,9 @@ export function virtualSensorsPanel(scope, feature) {
     (/** @type {Update<Sections>} */ { data: sections }) => {
       if (!sections) return;
       data = dataPoints(sections, feature);
+      const read = [data.x, data.phase].map((values) => !Number.isNaN(quantiles(values, 0)[0]));
+      lacking = read.every(Boolean) ? null : `This data has no ${read[1] ? name : "phase"}.`;
+      if (lacking) return panel.withhold(lacking);
       const [least, most] = quantiles(data.x, 0, 1);
       logarithmic = least > 0 && most > widest * least;
       xRange = steadyRange(xRange, padded(scaled(least), scaled(most)));
@@ -58,13 +63,14 @@ export function virtualSensorsPanel(scope, feature) {
   );
   panel.follow(`/api/sensors/${sensor}/maps/som`, (/** @type {SomMap | null} */ som) => {
     if (!som) return;
+    if (lacking) return panel.withhold(lacking);
     units = { x: column(som, feature), phase: column(som, "phase_deg") };
     panel.caption(key("■", INK.trace, "data"), key("▼", INK.contact, `${units.x.length} virtual sensors`));
     surface.redraw();
   });
 
   function draw() {
-    if (!data.x.length) return;
+    if (lacking || !data.x.length) return;
     const axes = new Axes(surface, {
       x: {
         title: `${title} (${unit})`,

@@ -13,6 +13,7 @@ import { filterPanel, filterResponsePanel, hiddenContactsPanel } from "../panels
 import { sensorHealthPanel, serviceHealthPanel } from "../panels/health.js";
 import { lofargramPanel } from "../panels/lofargram.js";
 import { neuroScalePanel } from "../panels/neuroscale.js";
+import { planViewPanel } from "../panels/plan-view.js";
 import { sectionPanel } from "../panels/section.js";
 import { soundAtlasPanel } from "../panels/sound-atlas.js";
 import { soundListPanel } from "../panels/sound-list.js";
@@ -53,6 +54,7 @@ export const VIEWS = {
     rail: true,
     panels: (scope) => [
       crossSectionPanel(scope),
+      planViewPanel(scope),
       sectionPanel(scope, "apparent_resistivity_ohm_m"),
       sectionPanel(scope, "phase_deg"),
       uMatrixPanel(scope),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from halocline.em.snapshot import Snapshot
-from halocline.files.phase_convention import in_first_quadrant
+from halocline.files.phase_convention import folded, vote
 from halocline.packing import State
 from halocline.stages import Context, Input, Output
 from halocline.wire.feeds import EmFrame
@@ -43,7 +43,7 @@ class EmIntake:
         condition.counters.format_changes += self._grid not in (None, grid)
         self._grid = grid
         feed.time, feed.channels, feed.channel_kind = frame.time, len(grid[0]), "receivers"
-        snapshot = tidy(frame.snapshot)
+        snapshot = tidy(frame.snapshot, frame.time_factor)
         empty = bool(
             np.isnan(snapshot.apparent_resistivity_ohm_m).all() and np.isnan(snapshot.phase_deg).all()
         )
@@ -63,18 +63,23 @@ class EmIntake:
         """Nothing of one snapshot bears on the next."""
 
 
-def tidy(snapshot: Snapshot) -> Snapshot:
+def tidy(snapshot: Snapshot, time_factor: str | None) -> Snapshot:
     """Receivers and frequencies ascending, phases about +45°, and NaN in each impossible cell."""
-    rows, columns = np.argsort(snapshot.receiver_x_m, kind="stable"), np.argsort(snapshot.frequency_hz)
+    rows, columns = np.lexsort(snapshot.receivers_m.T[::-1]), np.argsort(snapshot.frequency_hz)
     resistivity = snapshot.apparent_resistivity_ohm_m[np.ix_(rows, columns)]
     phase = snapshot.phase_deg[np.ix_(rows, columns)]
     lowest, highest = RESISTIVITY_RANGE_OHM_M
     resistivity[~((resistivity >= lowest) & (resistivity <= highest))] = np.nan
     phase[~(np.abs(phase) <= 360)] = np.nan
+    reverse = time_factor == "-" if time_factor else vote(phase) < 0
+    y_m, error, chart_m = snapshot.receiver_y_m, snapshot.relative_error, snapshot.water_depth_m
     return Snapshot(
         snapshot.receiver_x_m[rows],
         snapshot.frequency_hz[columns],
         resistivity,
-        in_first_quadrant(phase),
+        folded(-phase if reverse else phase),
         snapshot.receiver_depth_m[rows],
+        None if y_m is None else y_m[rows],
+        None if error is None else error[np.ix_(rows, columns)],
+        None if chart_m is None else chart_m[rows],
     )

@@ -1,6 +1,11 @@
-"""Finding and tracking submerged bodies in EM snapshots."""
+"""Finding and tracking submerged bodies in EM snapshots. `locate` and `Locator` are what users call.
 
+A scene is `layers`, a `background` of relief, fronts and gain errors, and `bodies`. `fitting` fits one to a
+`reading`, `search` chooses between them by their evidence, and `tracking` carries the chosen one through
+time.
+"""
+
+from halocline.em.locating.interpretation import Interpretation, LocatedBody
 from halocline.em.locating.locator import Locator, locate
-from halocline.em.locating.outcome import LocatedBody, Outcome
 
-__all__ = ["LocatedBody", "Locator", "Outcome", "locate"]
+__all__ = ["Interpretation", "LocatedBody", "Locator", "locate"]

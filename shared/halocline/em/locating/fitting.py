@@ -1,215 +1,189 @@
-"""The most probable scene, given one reading and a prior belief: the update of an iterated Kalman filter."""
-
-from __future__ import annotations
+"""The numbers that make a hypothesis likeliest, by Gauss-Newton, with the background integrated out."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from halocline.arrays import Complexes, Floats
-from halocline.em.locating.belief import MOST_LAYERS, PER_BODY, SEEN, WATER, Belief, Track
-from halocline.em.locating.effort import RECEIVERS_A_UNIT, spend
-from halocline.em.locating.reading import Grid, Reading, parts
-from halocline.em.locating.scattering import Scatterer
+from halocline.arrays import Floats
+from halocline.em.locating import priors
+from halocline.em.locating.bodies import FITTED, PLACE, BodyResponse
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.layers import at_receivers, curves, layered_model, seabed_m
+from halocline.em.locating.reading import WhitenedReading, parts
+from halocline.em.locating.survey import Survey
 
-NUDGE = 1e-5  # for finite differences: metres, or a logarithm
-SETTLED = 0.2  # χ² still to be gained, beside the 1 that moves an estimate by its error bar
-MAX_STEPS = 30
-FELT_WATER = 3  # the sea and the first layer; the rest changes the background far more than any anomaly
-
-
-class Solution(NamedTuple):
-    mean: Floats
-    covariance: Floats
-    residual: Floats
-    cost: float
-    """χ² of the data, plus that of the prior."""
-    surprise: float
-    """−2 ln of the reading's probability under that prior, apart from a constant."""
+NUDGE = 1e-5
+MOST_STEPS = 25
+SETTLED = 0.1  # in χ², which is a third of a deviation
+# One step moves a body by this share of its distance at most, and changes a logarithm by the second.
+LONGEST_MOVE, LONGEST_CHANGE = 0.3, 0.7
 
 
 class Prediction:
-    """What the receivers would read if `mean` were true, and how that changes with it."""
+    """What the layers and bodies of a hypothesis give at its present numbers."""
 
-    def __init__(self, grid: Grid, belief: Belief, mean: Floats) -> None:
-        self.mean, self._grid, self._belief = mean, grid, belief
-        self.water = belief.water(mean)
-        self.rectangles = [belief.rectangle(mean, body) for body in range(len(belief.tracks))]
-        self._scatterers = [
-            Scatterer(near, self.water, grid.receiver_x_m, grid.node_hz) for near in self.rectangles
+    def __init__(self, survey: Survey, hypothesis: Hypothesis) -> None:
+        self._survey, self._hypothesis = survey, hypothesis
+        self.model, floor_m = layered_model(survey, hypothesis.layers), seabed_m(survey, hypothesis.layers)
+        self.responses = [
+            BodyResponse(survey, track, hypothesis.body(body), floor_m)
+            for body, track in enumerate(hypothesis.tracks)
         ]
-        self.anomalies = np.zeros((len(grid.receiver_x_m), 2, len(grid.node_hz), len(belief.tracks)))
-        for body in range(len(belief.tracks)):
-            self.anomalies[..., body] = parts(self._anomaly(mean, body))
-        self.background = parts(self.water.log_impedance(grid.frequency_hz))
-        self.values: Floats = self.background + self.anomalies.sum(axis=-1) @ grid.from_nodes.T
-        self.values[:, 0] += mean[: belief.receivers, None]
+        self.anomalies = [
+            response.anomaly(hypothesis.body(body), self.model)
+            for body, response in enumerate(self.responses)
+        ]
+        nothing = np.zeros((len(survey.places_m), len(survey.node_hz)), complex)
+        self.bodies = parts(sum(self.anomalies, nothing)) @ survey.from_nodes.T
+        self.values = self.bodies + at_receivers(
+            survey, curves(survey, hypothesis.layers, survey.frequency_hz)
+        )
+        """(receivers, 2, frequencies)"""
+        self._body_derivatives: dict[int, Floats] = {}
 
-    @property
-    def work(self) -> float:
-        """What a step of a fit costs here, in plain bodies."""
-        return 0.2 + 0.1 * len(self.water.layers[1:]) + sum(scatterer.work for scatterer in self._scatterers)
+    def jacobian(self, hypothesis: Hypothesis) -> Floats:
+        """(receivers, 2, nodes, numbers). A body is taken to depend on no layer but the one around it."""
+        survey, layers = self._survey, hypothesis.layers
+        jacobian = self._own_jacobian.copy()
+        for slot in (0, 2) if survey.floor_m else (0,):
+            if hypothesis.covariance[slot, slot] > 2 * priors.FIXED**2 and self.responses:
+                if slot not in self._body_derivatives:
+                    model = layered_model(survey, layers + NUDGE * (np.arange(len(layers)) == slot))
+                    nudged = [
+                        each.anomaly(hypothesis.body(i), model) for i, each in enumerate(self.responses)
+                    ]
+                    self._body_derivatives[slot] = parts(np.subtract(nudged, self.anomalies).sum(0)) / NUDGE
+                jacobian[..., slot] += self._body_derivatives[slot]
+        return jacobian
 
-    def slopes(self, reading: Reading) -> Floats:
-        """(receivers, 2, nodes, seen slots), whitened."""
-        spend(self.work * max(1, len(self.values) / RECEIVERS_A_UNIT))
-        belief, slots = self._belief, self._belief.seen_slots()
-        idle = belief.idle_slots()
-        background = np.zeros((*self.background.shape, WATER))
-        bodies = np.zeros((*self.anomalies.shape[:3], len(slots)))
-        for column, slot in enumerate(slots):
-            if slot in idle:
-                continue
-            owner = (column - WATER) // SEEN
-            nudged = self.mean.copy()
-            nudged[slot] += NUDGE
-            if owner < 0:
-                curve = parts(belief.water(nudged).log_impedance(self._grid.frequency_hz))
-                background[..., column] = curve - self.background
-            for body in [owner] if owner >= 0 else range(len(belief.tracks) * (column < FELT_WATER)):
-                bodies[..., column] += parts(self._anomaly(nudged, body)) - self.anomalies[..., body]
-        slopes = reading.from_nodes @ bodies
-        slopes[..., :WATER] += reading.from_frequencies @ background
-        return np.asarray(slopes / NUDGE)
+    @cached_property
+    def departures(self) -> Floats:
+        """Columns for the bodies' departures from their models."""
+        none = np.empty((len(self.values), len(self._survey.node_hz), 0), complex)
+        return parts(np.concatenate([none, *(each.departures(self.model) for each in self.responses)], -1))
 
-    def _anomaly(self, mean: Floats, body: int) -> Complexes:
-        return self._scatterers[body].anomaly(self._belief.rectangle(mean, body), self._belief.water(mean))
+    @cached_property
+    def _own_jacobian(self) -> Floats:
+        survey, hypothesis, count = self._survey, self._hypothesis, self._hypothesis.layer_count
+        jacobian = np.zeros((len(self.values), 2, len(survey.node_hz), len(hypothesis.mean)))
+        nudged = curves(survey, hypothesis.layers + NUDGE * np.eye(count + 1, count, -1), survey.node_hz)
+        jacobian[..., :count] = at_receivers(survey, (nudged[:, 1:] - nudged[:, :1]).mT / NUDGE)
+        for body, response in enumerate(self.responses):
+            for number in FITTED[hypothesis.tracks[body].shape]:
+                numbers = hypothesis.body(body)
+                numbers[number] += NUDGE
+                change = response.anomaly(numbers, self.model) - self.anomalies[body]
+                jacobian[..., hypothesis.slots(body)[number]] = parts(change) / NUDGE
+        return jacobian
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """The problem made linear about one prediction, so that other priors can be tried at little cost."""
+class Observation:
+    """A reading, less the background that is known already."""
 
-    reading: Reading
-    prior: Belief
+    reading: WhitenedReading
+    data: Floats
+    modes: Floats | None = None
+    """The whitened columns to which a hypothesis's `coupling` refers."""
+
+
+@dataclass(frozen=True, eq=False)
+class SceneFit:
+    observation: Observation
+    hypothesis: Hypothesis
     prediction: Prediction
-    residual: Floats
-    slopes: Floats
-    steps: int = 0
 
     @cached_property
-    def solution(self) -> Solution:
-        return self.solve(self.prior)
+    def residual(self) -> Floats:
+        explained = self.observation.reading.of_frequencies(self.prediction.values)
+        return np.asarray(self.observation.data - explained - self._coupling @ self.shift)
 
     @cached_property
-    def afresh(self) -> Solution:
-        """From this reading alone."""
-        return self.solve(self.prior.forgetful())
+    def shift(self) -> Floats:
+        return self.hypothesis.numbers - self.hypothesis.mean
 
     @cached_property
-    def anomalies(self) -> Floats:
-        return self.reading.from_nodes @ self.prediction.anomalies
-
-    @property
-    def energies(self) -> Floats:
-        """Each body's signal, as a χ²."""
-        return np.asarray((self.anomalies**2).sum(axis=(0, 1, 2)))
+    def jacobian(self) -> Floats:
+        return self.observation.reading.of_nodes(self.prediction.jacobian(self.hypothesis)) + self._coupling
 
     @cached_property
-    def posterior(self) -> Belief:
-        """At the point that was really evaluated, unless the last step is too small to be wrong."""
-        step = self.solution.mean - self.prediction.mean
-        settled = step @ (self.normal + self.prior.information) @ step < 5 * SETTLED
-        mean = self.prior.feasible(self.solution.mean) if settled else self.prediction.mean
-        return replace(self.prior, mean=mean, covariance=self.solution.covariance)
+    def innovation(self) -> Floats:
+        """The data less what the prior expects, as far as the model is linear."""
+        return np.asarray(self.residual + self.jacobian @ self.shift)
 
     @cached_property
-    def cost(self) -> float:
-        return _cost(self.residual, self.prediction.mean, self.prior)
+    def freedoms(self) -> Floats:
+        """Columns for the unknown numbers. Adding them to a covariance gives Laplace's approximation."""
+        return np.asarray(self.jacobian @ self.hypothesis.root)
+
+    def cost(self, covariance: DataCovariance) -> float:
+        strain = np.linalg.solve(self.hypothesis.root, self.shift)
+        return float(self.residual @ covariance.solve(self.residual) + strain @ strain)
+
+    def posterior(self, covariance: DataCovariance) -> Floats:
+        """The covariance of the numbers."""
+        information = np.eye(len(self.shift)) + self.freedoms.T @ covariance.solve(self.freedoms)
+        half = np.linalg.solve(np.linalg.cholesky(information), self.hypothesis.root.T)
+        return np.asarray(half.T @ half)
 
     @cached_property
-    def normal(self) -> Floats:
-        normal = np.zeros((len(self.prior.mean),) * 2)
-        seen, gains = self.prior.seen_slots(), np.arange(self.prior.receivers)
-        normal[:, seen] = self.pulled(self.slopes)
-        normal[seen] = normal[:, seen].T
-        normal[gains, gains] = (self.reading.offset[:, 0] ** 2).sum(axis=-1)
-        return normal
+    def _coupling(self) -> Floats:
+        if self.observation.modes is None or self.hypothesis.coupling is None:
+            return np.zeros((len(self.observation.data), len(self.shift)))
+        return np.asarray(self.observation.modes @ self.hypothesis.coupling)
 
-    def pulled(self, columns: Floats) -> Floats:
-        """The Jacobian's transpose times (receivers, 2, nodes, n)."""
-        pull = np.zeros((len(self.prior.mean), columns.shape[-1]))
-        pull[: len(columns)] = (self.reading.offset[:, :1] @ columns[:, 0])[:, 0]
-        flat = self.slopes.reshape(-1, self.slopes.shape[-1])
-        pull[self.prior.seen_slots()] = flat.T @ columns.reshape(len(flat), -1)
-        return pull
 
-    def gradient(self, prior: Belief) -> Floats:
-        return self.pulled(self.residual[..., None])[:, 0] + prior.information @ (
-            prior.mean - self.prediction.mean
+def evaluate(observation: Observation, hypothesis: Hypothesis) -> SceneFit:
+    survey = observation.reading.survey
+    hypothesis = replace(hypothesis, start=np.clip(hypothesis.numbers, *hypothesis.table(survey)[3:]))
+    return SceneFit(observation, hypothesis, Prediction(survey, hypothesis))
+
+
+def refine(fit: SceneFit, covariance: DataCovariance, settled: float = SETTLED) -> SceneFit:
+    """Steps within a trust region until χ² would fall by less than `settled`."""
+    survey, cost, trust = fit.observation.reading.survey, fit.cost(covariance), 1.0
+    precision = np.linalg.inv(fit.hypothesis.covariance)
+    for _ in range(MOST_STEPS):
+        hypothesis, solved = fit.hypothesis, covariance.solve(fit.jacobian)
+        hessian, gradient = (
+            fit.jacobian.T @ solved + precision,
+            solved.T @ fit.residual - precision @ fit.shift,
         )
-
-    def solve(self, prior: Belief) -> Solution:
-        information = self.normal + prior.information
-        covariance = np.linalg.inv(information)
-        covariance = (covariance + covariance.T) / 2
-        step = covariance @ self.gradient(prior)
-        residual = self.residual - self.slopes @ step[prior.seen_slots()]
-        residual[:, 0] -= self.reading.offset[:, 0] * step[: len(residual), None]
-        mean = self.prediction.mean + step
-        cost = _cost(residual, mean, prior)
-        occam = np.linalg.slogdet(information)[1] + np.linalg.slogdet(prior.covariance)[1]
-        return Solution(mean, covariance, residual, cost, cost + occam)
-
-    def with_tracks(self, tracks: tuple[Track, ...]) -> Fit:
-        return (
-            self if tracks == self.prior.tracks else replace(self, prior=replace(self.prior, tracks=tracks))
-        )
-
-    def leaving_out(self, body: int) -> Fit:
-        slopes = self.slopes.copy()
-        slopes[..., WATER + SEEN * body : WATER + SEEN * (body + 1)] = 0
-        return replace(self, residual=self.residual + self.anomalies[..., body], slopes=slopes)
-
-    def leaving_out_layer(self, layer: int) -> Fit:
-        curve = self.prediction.water.without(layer).log_impedance(self.reading.grid.frequency_hz)
-        slopes = self.slopes.copy()
-        slopes[..., 1 + 2 * layer : 3 + 2 * layer] = 0
-        effect = self.reading.whitened(self.prediction.background - parts(curve))
-        return replace(self, residual=self.residual + effect, slopes=slopes)
-
-
-def fit_reading(reading: Reading, prior: Belief, start: Floats, max_steps: int = MAX_STEPS) -> Fit:
-    """Levenberg–Marquardt, damped in units of the longest step that can be trusted."""
-
-    def predict(mean: Floats) -> tuple[Prediction, Floats]:
-        prediction = Prediction(reading.grid, prior, prior.feasible(mean))
-        return prediction, reading.data - reading.whitened(prediction.values)
-
-    prediction, residual = predict(start)
-    fit = Fit(reading, prior, prediction, residual, prediction.slopes(reading))
-    damping = 0.0
-    for _ in range(max_steps):
-        mean, gradient = fit.prediction.mean, fit.gradient(prior)
-        information, reach = fit.normal + prior.information, _reach(prior, mean)
-        # A scene that misses by far is only a stage in a search, and need not be exact.
-        enough = max(SETTLED, 5e-3 * (fit.cost - 2 * reading.freedom.sum()))
-        while True:
-            step = np.linalg.solve(information + np.diag(damping / reach**2), gradient)
-            promised = step @ (2 * gradient - information @ step)
-            if not promised > enough:
-                return fit
-            if np.abs(step / reach).max() <= 1:
-                prediction, residual = predict(mean + step)
-                if (gained := fit.cost - _cost(residual, prediction.mean, prior)) > 0:
-                    break
-            damping = max(4 * damping, float(0.1 * promised / np.sum((step / reach) ** 2)))
-        fit = Fit(reading, prior, prediction, residual, prediction.slopes(reading), fit.steps + 1)
-        damping *= 0.1 if gained > 0.6 * promised else 1
+        lowest, highest = hypothesis.table(survey)[3:]
+        longest = np.full(len(gradient), LONGEST_CHANGE)
+        for body, response in enumerate(fit.prediction.responses):
+            longest[hypothesis.slots(body)[PLACE]] = LONGEST_MOVE * max(response.distance_m, 2.0)
+            longest[hypothesis.slots(body)[-len(PLACE) :]] = np.inf
+        room = lowest - hypothesis.numbers, highest - hypothesis.numbers
+        step = _step(hessian, gradient, trust * longest, *room)
+        expected = step @ (2 * gradient - hessian @ step)
+        if expected < settled:
+            break
+        trial = evaluate(fit.observation, replace(hypothesis, start=hypothesis.numbers + step))
+        fall = cost - trial.cost(covariance)
+        if fall < expected / 4:
+            trust = np.abs(step / longest).max() / 3
+        elif fall > expected * 3 / 4:
+            trust = min(2 * trust, 1.0)
+        if fall > 0:
+            fit, cost = trial, cost - fall
+            # Far from a good fit, small gains are not worth their steps.
+            if fall < settled * cost / len(fit.residual) or abs(fall - expected) < settled:
+                break
     return fit
 
 
-def _cost(residual: Floats, mean: Floats, prior: Belief) -> float:
-    departure = mean - prior.mean
-    return float(np.vdot(residual, residual) + departure @ prior.information @ departure)
-
-
-def _reach(belief: Belief, mean: Floats) -> Floats:
-    reach = np.full(len(mean), 1e3)
-    reach[belief.receivers : belief.receivers + WATER] = 3.0, *(0.5, 1.5) * MOST_LAYERS
-    bodies = reach[belief.receivers + WATER :].reshape(-1, PER_BODY)
-    bodies[:, :2] = 0.5 * mean[belief.receivers + WATER + 1 :: PER_BODY, None]
-    bodies[:, 2:SEEN] = 1.5, 1.0, 1.0, 0.5
-    return reach
+def _step(hessian: Floats, gradient: Floats, longest: Floats, lowest: Floats, highest: Floats) -> Floats:
+    """Newton's step, damped until it is short enough, with numbers held that would pass their ends."""
+    damping, step, free = 0.0, np.zeros_like(gradient), np.ones(len(gradient), bool)
+    while True:
+        system = hessian[np.ix_(free, free)] + np.diag(damping / longest[free] ** 2)
+        step[free] = np.linalg.solve(system, (gradient - hessian[:, ~free] @ step[~free])[free])
+        if (np.abs(step) > longest)[free].any():
+            damping = max(4 * damping, 0.25)
+        elif (beyond := free & ((step < lowest) | (step > highest))).any():
+            step, free = step.clip(lowest, highest), free & ~beyond
+        else:
+            return step

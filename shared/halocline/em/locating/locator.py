@@ -1,241 +1,327 @@
 """The locator: snapshots in, bodies with error bars out."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em.locating.belief import Belief, Track
-from halocline.em.locating.effort import CELLS_A_UNIT, TooMuchEffortError, at_most, spend
-from halocline.em.locating.fitting import Fit
-from halocline.em.locating.interpreter import Interpreter
-from halocline.em.locating.limits import reason_to_disbelieve, reason_to_doubt_the_seabed, reason_to_refuse
-from halocline.em.locating.noise import DENSE, covering, measure_noise, rounding_steps
-from halocline.em.locating.outcome import LocatedBody, Outcome, located
-from halocline.em.locating.reading import Grid
-from halocline.em.locating.receivers import faulty_receiver, mended, reason_for_leaving_out, still_faulty
-from halocline.em.locating.refinement import Correction, Refinement, refine
-from halocline.em.locating.tracking import doubted, judged, steered, survivors
-from halocline.em.locating.verdict import misfit
+from halocline.em.locating.bodies import BodyTrack, is_water
+from halocline.em.locating.choosing import (
+    AMBIGUOUS_M2,
+    Choice,
+    afresh,
+    against_known_background,
+    read,
+    suspicion,
+)
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.evidence import faults
+from halocline.em.locating.fitting import Prediction, SceneFit
+from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
+from halocline.em.locating.layers import layer_prior, seabed_m
+from halocline.em.locating.limits import reason_in_noise, reason_in_receivers, reason_to_refuse
+from halocline.em.locating.memory import LocatorMemory, Respite
+from halocline.em.locating.noise import rounding_steps
+from halocline.em.locating.pool import POOLED, SnapshotPool
+from halocline.em.locating.reading import WhitenedReading, parts
+from halocline.em.locating.scan import REFERENCE_BODIES
+from halocline.em.locating.survey import Survey
+from halocline.em.locating.tracking import Belief, Update, followed, loosened
 from halocline.em.snapshot import Snapshot
-from halocline.errors import InputError
 from halocline.packing import State
 
-STATE_VERSION = 1
-NOISE_ROUNDS, NOISE_FALL = 5, 0.85  # with few frequencies, signal passes for noise until a fit has removed it
-STALE = 0.2  # a correction this far gone is computed again
-REFINE_AFTER, REFINE_ANYWAY_AFTER = 4, 120  # snapshots: where a body has moved, and where none has
 # A gap this long, and this many of the feed's intervals, ends all tracks: what follows may be another body.
 GAP_S, GAP_INTERVALS = 300.0, 5
 LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only cost precision
-PROMPT_EFFORT = 40.0  # about 0.1 s, and several times what following two bodies takes
+UNSEEN_S = 60.0  # a body that adds less to χ² than one noise value does is carried on for this long
+REVIEW_EVERY = 4  # snapshots between looks at their mean
 
 
 class Locator:
     """Finds bodies in one sensor's snapshots and follows them, knowing nothing of the sea beforehand."""
 
     def __init__(self) -> None:
-        self._interpreter: Interpreter | None = None
-        self._belief = Belief.blank(0)
-        self._left_out: list[float] = []
-        self._time_s: float | None = None
-        self._interval_s = 0.0
-        self._names_issued = 0
-        self._misfit_share = 0.0
-        self._correction: Correction | None = None
-        self._newest: tuple[Fit, Floats] | None = None
-        self._since_refinement = REFINE_AFTER
+        self._memory = LocatorMemory()
+        self._search: Callable[[Locator], Interpretation] | None = None
 
-    def update(self, time_s: float, snapshot: Snapshot) -> Outcome:
-        """Snapshots may come at any interval, and may lack receivers, frequencies or cells."""
-        elapsed_s = self._advance(time_s)
-        previous, self._newest = self._newest, None
-        grid = Grid.holding(snapshot, self._interpreter.grid if self._interpreter else None)
-        raw = grid.log_impedance(snapshot)
-        if refusal := reason_to_refuse(grid, raw, snapshot.receiver_depth_m):
-            self._coast(elapsed_s)
-            return Outcome("refused", refusal, self.bodies(), np.full((*snapshot.phase_deg.shape, 2), np.nan))
+    def update(self, time_s: float, snapshot: Snapshot) -> Interpretation:
+        """`track`, and `search` if it is needed."""
+        tracked = self.track(time_s, snapshot)
+        return self.search() if tracked.state == "searching" else tracked
 
-        interpreter = self._interpreter_for(grid)
-        values = raw - self._correction.faded(self._belief) if self._correction else raw
-        model = previous[0].prediction.values if previous and previous[0].reading.grid is grid else 0.0
-        steps = rounding_steps(raw)
-        interpret = partial(self._interpret, interpreter, values, model, steps, elapsed_s)
-        fit, noise = interpret()
-        if reason_to_disbelieve(fit, noise) and (culprit := faulty_receiver(fit)) is not None:
-            self._left_out.append(float(grid.receiver_x_m[culprit]))
-            interpreter.search_again()
-            spared, _ = interpret()
-            if mended(spared) and not reason_to_disbelieve(spared, noise):
-                fit = spared
-            else:
-                self._left_out.pop()
-        fit = self._named(fit.with_tracks(judged(fit, elapsed_s)))
-        disbelief = reason_to_disbelieve(fit, noise)
-        if not disbelief:
-            fit = self._named(interpreter.with_faint_bodies(fit, steps, time_s))
-        residual = (values - fit.prediction.values).transpose(0, 2, 1)[grid.cells(snapshot)]
-        residual *= 2, 180 / np.pi
-        if disbelief:
-            self._coast(elapsed_s)
-            return Outcome("unexplained", disbelief, self.bodies(), residual, noise=noise)
+    def track(self, time_s: float, snapshot: Snapshot) -> Interpretation:
+        """Follows the known scene, in milliseconds. The state is `searching` if that scene may be wrong.
 
-        self._believe(fit, raw)
-        self._since_refinement += 1
-        reason = reason_for_leaving_out(self._left_out) or reason_to_doubt_the_seabed(fit)
-        self._left_out = still_faulty(fit, self._left_out)
-        water = self._belief.water(self._belief.mean)
-        return Outcome(
-            "unexplained" if reason else "locating",
-            reason,
-            self.bodies(),
-            residual,
-            water.resistivity_ohm_m,
-            water.seabed.top_m if water.seabed else None,
-            water.seabed.resistivity_ohm_m if water.seabed else None,
-            noise,
-        )
+        Snapshots may come at any interval, and may lack receivers, frequencies or cells.
+        """
+        memory, self._search = self._memory, None
+        self._advance(time_s)
+        survey = Survey.of(snapshot, memory.survey)
+        values, declared = survey.values(snapshot)
+        if refusal := reason_to_refuse(survey, snapshot, values):
+            return replace(self._unjudged(snapshot, refusal), state="refused")
+        belief = memory.belief
+        if belief is None or survey is not belief.background.survey or memory.pool is None:
+            memory.survey, reading = survey, read(survey, values, declared, 0.0)
+            if reason := reason_in_noise(reading.noise.level) or self._still_unexplained():
+                return self._unjudged(snapshot, reason)
+            return self._defer(snapshot, partial(Locator._start_over, snapshot=snapshot, reading=reading))
 
-    def update_promptly(self, time_s: float, snapshot: Snapshot) -> Outcome | None:
-        """As `update`; or None, with nothing changed, if that takes more than about a tenth of a second."""
-        trial = self.copy()
-        try:
-            with at_most(PROMPT_EFFORT):
-                outcome = trial.update(time_s, snapshot)
-        except TooMuchEffortError:
-            return None
-        vars(self).update(vars(trial))
-        return outcome
+        prediction = Prediction(survey, belief.hypothesis)
+        reading = read(survey, values, declared, prediction.values + belief.background_values())
+        if reason := reason_in_noise(reading.noise.level):
+            return self._unjudged(snapshot, reason)
+        update, fit, covariance = followed(belief, reading, prediction, memory.step_s)
+        doubt = suspicion(fit, covariance, belief.background.any_layering, memory.scan())
+        if doubt > 1 and (reason := self._still_unexplained()):
+            return self._unjudged(snapshot, reason)
+        if memory.sudden.is_over(doubt):
+            changed = partial(Locator._changed, snapshot=snapshot, update=update, fit=fit, doubt=doubt)
+            return self._defer(snapshot, changed)
+        fit = _with_recovered_receivers(update, fit)
+        memory.pool = memory.pool.plus(values - fit.prediction.bodies, memory.step_s)
+        tracks = self._believe(Choice(fit, update.posterior(fit)))
+        doubt = self._review(snapshot, fit) if memory.pool.taken % REVIEW_EVERY == 0 else 0.0
+        if doubt or any(map(_is_due, tracks)):
+            return self._defer(snapshot, partial(Locator._reviewed, snapshot=snapshot, fit=fit, doubt=doubt))
+        return self._interpretation(snapshot, fit)
 
-    def update_and_refine(self, time_s: float, snapshot: Snapshot) -> Outcome:
-        outcome = self.update(time_s, snapshot)
-        if work := self.refinement():
-            self.refined(work())
-        return replace(outcome, bodies=self.bodies())
-
-    def copy(self) -> "Locator":
-        """Another thread may update it while this one is only read."""
-        twin = copy(self)
-        twin._left_out = list(self._left_out)
-        twin._interpreter = self._interpreter and self._interpreter.copy()
-        return twin
+    def search(self) -> Interpretation:
+        """Chooses the scene for the snapshot that `track` left `searching`. It may take a second."""
+        if self._search is None:
+            raise RuntimeError("search follows a call of track that returned the state 'searching'")
+        search, self._search = self._search, None
+        return search(self)
 
     def bodies(self) -> list[LocatedBody]:
-        """As of the newest snapshot and the newest refinement."""
-        tracks = enumerate(self._belief.tracks)
-        return [located(self._belief, body, self._misfit_share) for body, track in tracks if track.confirmed]
+        if (belief := self._memory.belief) is None:
+            return []
+        survey, hypothesis = belief.background.survey, belief.hypothesis
+        solid = [i for i, track in enumerate(hypothesis.tracks) if not is_water(track, hypothesis.body(i))]
+        found = [located(survey, hypothesis, body) for body in solid]
+        return sorted(found, key=lambda body: (len(body.name), body.name))
 
-    def refinement(self) -> Callable[[], Refinement] | None:
-        """Slow work for any thread, if a body is new or has moved far. Give its result to `refined`."""
-        names = {track.name for track in self._belief.tracks if track.confirmed}
-        if self._newest is None or not names:
-            return None
-        if self._correction and names <= set(self._correction.names):
-            moved = self._correction.staleness(self._belief) > STALE
-            if self._since_refinement < (REFINE_AFTER if moved else REFINE_ANYWAY_AFTER):
-                return None
-        self._since_refinement = 0
-        return partial(refine, *self._newest)
-
-    def refined(self, refinement: Refinement) -> None:
-        """If it comes before the next snapshot, it moves the bodies at once. Later snapshots gain anyway."""
-        if self._interpreter and refinement.fit.reading.grid is self._interpreter.grid:
-            self._correction = refinement.correction
-        if self._newest and self._newest[0] is refinement.original:
-            self._believe(refinement.fit, self._newest[1])
+    def copy(self) -> Locator:
+        """Another thread may search with it while this one is only read."""
+        twin = copy(self)
+        twin._memory = copy(self._memory)
+        return twin
 
     def state(self) -> State:
-        grid, belief = self._interpreter.grid if self._interpreter else None, self._belief
-        return {
-            "version": STATE_VERSION,
-            "grid": grid and [grid.receiver_x_m, grid.frequency_hz],
-            "phase_errors": bool(self._interpreter and self._interpreter.phase_errors),
-            "left_out": list(self._left_out),
-            "belief": [belief.mean, belief.covariance, belief.layers],
-            "tracks": [asdict(track) for track in belief.tracks],
-            "time_s": self._time_s,
-            "interval_s": self._interval_s,
-            "names_issued": self._names_issued,
-            "correction": self._correction and list(self._correction),
-            "since_refinement": self._since_refinement,
-        }
+        return self._memory.state()
 
     def restore(self, state: State) -> None:
-        if state["version"] != STATE_VERSION:
-            raise InputError(f"the locator's state has version {state['version']}, not {STATE_VERSION}")
-        self._interpreter = (
-            Interpreter(Grid(*state["grid"]), state["phase_errors"]) if state["grid"] else None
+        self._memory, self._search = LocatorMemory.restored(state), None
+
+    def _advance(self, time_s: float) -> None:
+        memory = self._memory
+        interval_s = 0.0 if memory.time_s is None else abs(time_s - memory.time_s)
+        if memory.interval_s and interval_s > max(GAP_S, GAP_INTERVALS * memory.interval_s):
+            memory.belief = None
+        memory.time_s, memory.interval_s, memory.step_s = time_s, interval_s, min(interval_s, LONGEST_STEP_S)
+        memory.belief = memory.belief and memory.belief.later(memory.step_s)
+        memory.sudden, memory.gradual = memory.sudden.later(), memory.gradual.later()
+
+    def _still_unexplained(self) -> str | None:
+        """Data that nothing explains is searched ever less often."""
+        return self._memory.reason if self._memory.sudden.snapshots else None
+
+    def _defer(self, snapshot: Snapshot, search: Callable[[Locator], Interpretation]) -> Interpretation:
+        self._search = search
+        return Interpretation(
+            "searching", None, self.bodies(), np.full((*snapshot.phase_deg.shape, 2), np.nan)
         )
-        self._left_out, self._interval_s = list(state["left_out"]), state["interval_s"]
-        mean, covariance, layers = state["belief"]
-        self._belief = Belief(mean, covariance, layers, tuple(Track(**track) for track in state["tracks"]))
-        self._time_s, self._names_issued = state["time_s"], state["names_issued"]
-        self._correction = Correction(*state["correction"]) if state["correction"] else None
-        self._since_refinement = state["since_refinement"]
 
-    def _advance(self, time_s: float) -> float:
-        """Carries the belief to that time, and returns the time that it was carried over."""
-        interval_s = 0.0 if self._time_s is None else abs(time_s - self._time_s)
-        if self._interval_s and interval_s > max(GAP_S, GAP_INTERVALS * self._interval_s):
-            self._belief = self._belief.keeping(lambda _: False)
-            self._interpreter = self._interpreter and Interpreter(self._interpreter.grid)
-        self._time_s, self._interval_s = time_s, interval_s
-        self._belief = self._belief.later(min(interval_s, LONGEST_STEP_S))
-        return min(interval_s, LONGEST_STEP_S)
+    def _changed(self, snapshot: Snapshot, update: Update, fit: SceneFit, doubt: float) -> Interpretation:
+        memory, reading = self._memory, update.observation.reading
+        choice = against_known_background(update, fit, memory.scan())
+        if choice is None or memory.pool is None:
+            return self._start_over(snapshot, reading)
+        values = reading.values - choice.fit.prediction.bodies
+        if _same_scene(choice.belief, update.belief):
+            memory.sudden, memory.pool = memory.sudden.renewed(doubt), memory.pool.plus(values, memory.step_s)
+        else:
+            memory.sudden, memory.pool = Respite(), SnapshotPool.of(values)
+        self._believe(choice)
+        return self._interpretation(snapshot, choice.fit)
 
-    def _interpret(
-        self, interpreter: Interpreter, values: Floats, model: Floats | float, steps: Floats, elapsed_s: float
-    ) -> tuple[Fit, float]:
-        """The best fit, and the level of the noise."""
-        grid = interpreter.grid
-        left_out = np.isin(grid.receiver_x_m, self._left_out)[:, None, None]
-        effort = values[:, 0].size / CELLS_A_UNIT
-        spend(effort)
-        noise = measure_noise(values - model, grid.frequency_hz)
-        for _ in range(NOISE_ROUNDS):
-            spend(effort)
-            deviation = np.where(left_out, np.inf, covering(noise.deviation, steps))
-            fit = interpreter.interpret(values, deviation, self._belief, elapsed_s)
-            if len(grid.frequency_hz) >= 2 * DENSE:
-                break
-            before, noise = noise, measure_noise(values - interpreter.fullest_model(fit), grid.frequency_hz)
-            if noise.overall > NOISE_FALL * before.overall:
-                break
-        return fit, noise.level
+    def _start_over(self, snapshot: Snapshot, reading: WhitenedReading) -> Interpretation:
+        memory, survey = self._memory, reading.survey
+        choice = afresh(reading, survey.values(snapshot)[1], memory.known(survey, pooled=1))
+        if choice.reason:
+            memory.sudden = memory.sudden.renewed(1.0) if memory.reason else Respite()
+            memory.reason = choice.reason
+            unjudged = self._unjudged(snapshot, choice.reason)
+            return replace(
+                unjudged, residual=_residual(snapshot, reading.values, choice), noise=reading.noise.level
+            )
+        memory.pool = SnapshotPool.of(reading.values - choice.fit.prediction.bodies)
+        memory.sudden = memory.gradual = Respite()
+        self._believe(choice)
+        self._look_alone(choice.fit.observation.reading, choice.fit)
+        return self._interpretation(snapshot, choice.fit)
 
-    def _believe(self, fit: Fit, raw: Floats) -> None:
-        self._newest, self._belief = (fit, raw), survivors(steered(fit, self._interval_s))
-        self._misfit_share = misfit(fit).share
+    def _pooled(self, snapshot: Snapshot, fit: SceneFit) -> tuple[WhitenedReading, Floats]:
+        """The recent snapshots' mean, with the bodies where they are now, and its declared errors."""
+        pool, belief, survey = self._memory.pool, self._memory.belief, fit.observation.reading.survey
+        assert pool is not None
+        assert belief is not None
+        values, declared = survey.values(snapshot)
+        # Rounding that noise does not scramble is the same in every snapshot.
+        steps = rounding_steps(values)
+        lasting = np.where(fit.observation.reading.noise.deviation == steps, steps, np.nan)
+        declared = np.fmax(declared / np.sqrt(pool.counts.clip(1)), lasting)
+        model = fit.prediction.values + belief.background_values()
+        return read(survey, pool.values + fit.prediction.bodies, declared, model), declared
 
-    def _interpreter_for(self, grid: Grid) -> Interpreter:
-        known = self._interpreter
-        if known and known.grid is grid:
-            return known
-        if not (known and np.array_equal(known.grid.receiver_x_m, grid.receiver_x_m)):
-            self._belief = self._belief.on_line_of(len(grid.receiver_x_m))
-        self._interpreter, self._correction = Interpreter(grid), None
-        return self._interpreter
+    def _review(self, snapshot: Snapshot, fit: SceneFit) -> float:
+        """The doubt that the pool casts on the scene, if that is worth a search; else zero."""
+        memory = self._memory
+        assert memory.pool is not None
+        self._look_alone(fit.observation.reading, fit)
+        blank, covariance = self._blank_fit(self._pooled(snapshot, fit)[0], fit)
+        doubt = suspicion(blank, covariance, memory.scan().background.any_layering, memory.scan())
+        return doubt if memory.gradual.is_over(doubt) else 0.0
 
-    def _named(self, fit: Fit) -> Fit:
-        tracks = list(fit.prior.tracks)
-        for body, track in enumerate(tracks):
-            if not track.name:
-                self._names_issued += 1
-                tracks[body] = replace(track, name=f"body-{self._names_issued}")
-        return fit.with_tracks(tuple(tracks))
+    def _reviewed(self, snapshot: Snapshot, fit: SceneFit, doubt: float) -> Interpretation:
+        memory, (reading, declared) = self._memory, self._pooled(snapshot, fit)
+        assert memory.pool is not None
+        assert memory.belief is not None
+        choice = afresh(reading, declared, memory.known(reading.survey, min(memory.pool.taken, POOLED)))
+        same = _same_scene(choice.belief, memory.belief)
+        if same or choice.reason:
+            memory.gradual = memory.gradual.renewed(doubt) if doubt else memory.gradual
+            weighed = {track.name: track.ambiguity_m2 for track in choice.belief.hypothesis.tracks if same}
+            known = memory.belief.hypothesis
+            tracks = (replace(t, ambiguity_m2=weighed.get(t.name, t.ambiguity_m2)) for t in known.tracks)
+            memory.belief = replace(memory.belief, hypothesis=replace(known, tracks=tuple(tracks)))
+            return self._interpretation(snapshot, fit)
+        belief, memory.gradual = choice.belief, Respite()
+        for body, track in enumerate(belief.hypothesis.tracks):
+            belief = belief if track.name else belief.brought_forward(body, memory.pool.age_s)
+        memory.pool = memory.pool._replace(values=reading.values - choice.fit.prediction.bodies)
+        memory.belief = memory.named(belief)
+        self._look_alone(fit.observation.reading, choice.fit)
+        return self._interpretation(snapshot, choice.fit, fit.observation.reading)
 
-    def _coast(self, elapsed_s: float) -> None:
-        tracks = tuple(doubted(track, elapsed_s) for track in self._belief.tracks)
-        self._belief = survivors(replace(self._belief, tracks=tracks))
-        if self._interpreter:
-            self._interpreter.forget_pool()
+    def _blank_fit(self, reading: WhitenedReading, fit: SceneFit) -> tuple[SceneFit, DataCovariance]:
+        """The fitted scene against a reading, with nothing known of the layers and the background."""
+        background, layers = self._memory.scan().background, fit.hypothesis.layers
+        hypothesis = loosened(fit.hypothesis, reading.survey, POOLED)
+        hypothesis = hypothesis.with_layers(layers, *layer_prior(reading.survey, layers)[:2])
+        update = Update(Belief.blank(background, hypothesis), reading)
+        covariance = update.base.plus(faults(update.observation, background, hypothesis.faulty))
+        return SceneFit(update.observation, update.hypothesis, fit.prediction), covariance
+
+    def _look_alone(self, reading: WhitenedReading, fit: SceneFit) -> None:
+        """How deep one snapshot by itself would show a body that had been there all along."""
+        scan, (blank, covariance) = self._memory.scan(), self._blank_fit(reading, fit)
+        unknown = np.hstack(
+            [
+                blank.freedoms[:, : blank.hypothesis.layer_count],
+                reading.of_nodes(scan.background.any_layering),
+            ]
+        )
+        self._memory.sight = scan.sight_m(reading, covariance.plus(unknown))
+
+    def _believe(self, choice: Choice) -> tuple[BodyTrack, ...]:
+        reading = choice.fit.observation.reading
+        signals = [reading.of_nodes(parts(each)[..., None]) for each in choice.fit.prediction.anomalies]
+        self._memory.belief, self._memory.reason = self._memory.named(choice.belief), None
+        self._age([float(np.square(signal).sum()) > 1 for signal in signals])
+        return self._memory.belief.hypothesis.tracks
+
+    def _age(self, seen: list[bool]) -> None:
+        belief = self._memory.belief
+        for body in reversed(range(len(seen))) if belief else ():
+            assert belief is not None
+            track = belief.hypothesis.tracks[body]
+            unseen_s = 0.0 if seen[body] else track.unseen_s + self._memory.step_s
+            hypothesis = belief.hypothesis.with_track(
+                body, replace(track, age=track.age + 1, unseen_s=unseen_s)
+            )
+            belief = (
+                belief.without_body(body) if unseen_s > UNSEEN_S else replace(belief, hypothesis=hypothesis)
+            )
+        self._memory.belief = belief
+
+    def _unjudged(self, snapshot: Snapshot, reason: str) -> Interpretation:
+        self._age([False] * len(belief.hypothesis.tracks) if (belief := self._memory.belief) else [])
+        return Interpretation(
+            "unexplained", reason, self.bodies(), np.full((*snapshot.phase_deg.shape, 2), np.nan)
+        )
+
+    def _interpretation(
+        self, snapshot: Snapshot, fit: SceneFit, reading: WhitenedReading | None = None
+    ) -> Interpretation:
+        belief, reading = self._memory.belief, reading or fit.observation.reading
+        assert belief is not None
+        survey, model = reading.survey, fit.prediction.model
+        reason = reason_in_receivers(survey, belief.hypothesis.faulty, belief.variation("gain")[:, 0, 0])
+        for body, track in enumerate(belief.hypothesis.tracks):
+            if is_water(track, numbers := belief.hypothesis.body(body)):
+                reason = (
+                    f"what lies at x {numbers[0]:.0f} m, depth {numbers[1]:.0f} m is as faint as other water"
+                )
+        floor_m = seabed_m(survey, fit.hypothesis.layers)
+        shape_m = floor_m + belief.modes[1] @ belief.mode_mean + belief.background.charted[1]
+        shape_m = np.where(survey.grounded, survey.places_m[:, 2], shape_m)
+        shape_m = np.where(np.isnan(survey.chart_m), shape_m, survey.chart_m)[survey.rows(snapshot)]
+        seen = floor_m < np.inf
+        return Interpretation(
+            state="unexplained" if reason else "locating",
+            reason=reason,
+            bodies=self.bodies(),
+            residual=_residual(snapshot, reading.values, Choice(fit, belief)),
+            noise=reading.noise.level,
+            sea_resistivity_ohm_m=model.resistivities_ohm_m[0],
+            water_depth_m=float(shape_m.mean()) if seen else None,
+            seabed_resistivity_ohm_m=model.resistivity_at(floor_m) if seen else None,
+            seabed_m=shape_m if seen else None,
+            sight=self._memory.sight,
+            reference_body=REFERENCE_BODIES[survey.is_grid],
+        )
 
 
-def locate(snapshots: Iterable[tuple[float, Snapshot]]) -> Iterator[Outcome]:
-    """One outcome for each (time in seconds, snapshot), refined at once, from that and the earlier ones.
+def _residual(snapshot: Snapshot, values: Floats, choice: Choice) -> Floats:
+    residual = values - choice.fit.prediction.values - choice.belief.background_values()
+    cells = choice.belief.background.survey.cells(snapshot)
+    return np.asarray(residual.transpose(0, 2, 1)[cells] * (2, 180 / np.pi))
+
+
+def _same_scene(one: Belief, other: Belief) -> bool:
+    def outline(belief: Belief) -> tuple[object, ...]:
+        hypothesis = belief.hypothesis
+        bodies = sorted((track.name, track.shape) for track in hypothesis.tracks)
+        return bodies, hypothesis.levels, hypothesis.faulty, hypothesis.layer_count
+
+    return outline(one) == outline(other) and one.background.is_about(other.background.layers)
+
+
+def _is_due(track: BodyTrack) -> bool:
+    """A doubtful shape is weighed again each time that the body's age has doubled."""
+    return sum(track.ambiguity_m2) > AMBIGUOUS_M2 and track.age >= REVIEW_EVERY and track.age.bit_count() == 1
+
+
+def _with_recovered_receivers(update: Update, fit: SceneFit) -> SceneFit:
+    def evidence(faulty: tuple[int, ...]) -> float:
+        columns = faults(update.observation, update.belief.background, faulty)
+        return update.base.plus(np.hstack([fit.freedoms, columns])).log_density(fit.innovation)
+
+    faulty = fit.hypothesis.faulty
+    still = tuple(each for each in faulty if evidence(faulty) > evidence(tuple(set(faulty) - {each})))
+    if still == faulty:
+        return fit
+    return update.fitted(replace(fit.hypothesis, faulty=still), fit.prediction)[0]
+
+
+def locate(snapshots: Iterable[tuple[float, Snapshot]]) -> Iterator[Interpretation]:
+    """One interpretation for each (time in seconds, snapshot), from that and the earlier ones.
 
     >>> from halocline.em import Body, forward
     >>> snapshot = forward([Body(x_m=12, depth_m=30, width_m=5, height_m=8, resistivity_ohm_m=0.066)])
@@ -245,4 +331,4 @@ def locate(snapshots: Iterable[tuple[float, Snapshot]]) -> Iterator[Outcome]:
     """
     locator = Locator()
     for time_s, snapshot in snapshots:
-        yield locator.update_and_refine(time_s, snapshot)
+        yield locator.update(time_s, snapshot)

@@ -22,7 +22,7 @@ EFFICIENCY = (1.0, 0.67, 0.51, 0.43, 0.38)  # degrees of freedom in each overlap
 TESTED_AT = 36.0  # the χ² at which bodies are claimed, where an uncertain noise level must not make it easier
 
 
-class Noise(NamedTuple):
+class NoiseEstimate(NamedTuple):
     deviation: Floats
     """For each value, erring high by the estimate's own uncertainty. Infinite at a spike."""
     level: float
@@ -34,7 +34,7 @@ class Noise(NamedTuple):
         return float(np.exp(np.log(self.deviation[np.isfinite(self.deviation)].clip(LEAST_NOISE)).mean()))
 
 
-def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
+def measure_noise(residual: Floats, frequency_hz: Floats) -> NoiseEstimate:
     """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""
     dense = len(frequency_hz) >= DENSE
     strays = _strays(residual)
@@ -57,21 +57,32 @@ def measure_noise(residual: Floats, frequency_hz: Floats) -> Noise:
     if dense:
         scale *= _sharing(signed * calm / np.maximum(scale, LEAST_NOISE))
     scale[strays | (present & ~calm)] = np.inf
-    return Noise(scale, level)
+    return NoiseEstimate(scale, level)
+
+
+def noise_of(residual: Floats, frequency_hz: Floats, declared: Floats, steps: Floats) -> NoiseEstimate:
+    """No less than is declared, which is NaN where nothing is. Declared errors shape what is measured."""
+    known = np.isfinite(declared)
+    shape = np.where(known, declared / np.median(declared[known]), 1.0) if known.any() else np.ones(1)
+    # Only what is the same at all receivers may be taken out before the cells are weighted.
+    smooth = np.nan_to_num(_median(residual - _median(residual, -1), 0)) * (np.ptp(shape) > 1)
+    centred = residual - smooth
+    measured = measure_noise((centred - _median(centred, -1)) / shape, frequency_hz)
+    deviation = np.fmax(measured.deviation * shape, declared)
+    # Where noise is too weak to scramble them, rounding errors run alike over many cells and add up.
+    deviation = np.where(deviation < steps / 2, steps, deviation)
+    return NoiseEstimate(
+        deviation, max(measured.level, float(np.median(declared[known])) if known.any() else 0)
+    )
 
 
 def rounding_steps(values: Floats) -> Floats:
-    """For each of `Grid.log_impedance`'s values, the step of a table saved with few decimals; else zero."""
+    """For each of `Survey.values`'s values, the step of a table saved with few decimals; else zero."""
     resistivity_ohm_m, phase_deg = np.exp(2 * values[:, 0]), np.degrees(values[:, 1])
     steps = np.empty(values.shape)
     steps[:, 0] = _decimal_step(resistivity_ohm_m) / (2 * resistivity_ohm_m)
     steps[:, 1] = np.radians(_decimal_step(phase_deg))
     return np.nan_to_num(steps)
-
-
-def covering(deviation: Floats, steps: Floats) -> Floats:
-    """Where noise is too weak to scramble them, rounding errors run alike over many cells and add up."""
-    return np.where(deviation < steps / 2, steps, deviation)
 
 
 def floored(deviation: Floats, values: Floats) -> Floats:

@@ -1,235 +1,295 @@
-"""How many bodies there are, and how many layers: add what pays for itself, remove the rest."""
+"""The search for the likeliest scene: bodies are added, split, reshaped and removed while the odds rise."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
+from scipy.special import softmax
 
 from halocline.arrays import Floats
-from halocline.em.locating.belief import ASPECT, CONTRAST, DEPTH, MOST_LAYERS, STRENGTH, Belief, X
-from halocline.em.locating.dictionary import Dictionary, Match
-from halocline.em.locating.fitting import Fit, fit_reading
-from halocline.em.locating.geology import may_be_patchwork
-from halocline.em.locating.layering import first_layer, further_layer, surface_level
-from halocline.em.locating.prices import BODY_PRICE, LAYER_PRICE, WORTH_A_LOOK, price, score
-from halocline.em.locating.reading import Reading
-from halocline.em.locating.scattering import Rectangle
-from halocline.em.locating.verdict import lateral_room, misfit, shallow_bodies, shared_excess
+from halocline.em.locating import priors
+from halocline.em.locating.background import Background
+from halocline.em.locating.bodies import (
+    CONTRAST,
+    DEPTH,
+    FITTED,
+    LENGTH,
+    PLACE,
+    SPEED,
+    SPHERE_LENGTH_M,
+    STRENGTH,
+    BodyTrack,
+    Shape,
+    X,
+    Y,
+    usual_body,
+)
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.evidence import TOLERATED, Evidence, WeighedFit, excess_misfit
+from halocline.em.locating.fitting import Observation, SceneFit, evaluate
+from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.layers import choose_layers, first_guess, layer_prior, seabed_m
+from halocline.em.locating.reading import WhitenedReading
+from halocline.em.locating.scan import DipoleScan
 
-MAX_BODIES = 8
-WORK = 350  # steps of one plain body's fit: a second or so
-SPLIT_WORK = 10  # to find where to split a layer, for each that there is
-RUNNER_UP = 0.5  # the other contrast is tried only if it promises this share as much
-PLAIN_SEABED = 1e4  # a body that passed for so strong a seabed would still be found beside it
-LAYER_FIRST = 0.9  # of what the best body promises: the least that a further layer must, to be tried
-SKETCH_GAINS, SKETCH_FITS = 0.8, 1.5  # of the last χ²: to add a plain body; to be worth freeing the shapes
-FLAT = 1.5  # width over height
-LEAST_LATERAL = 0.005  # of its χ², even the deepest body shows as differences between receivers
-STARK_CONTRAST = 2.0  # ln |ln ratio|: metal, or a void
-RESHAPED_SHARE = 0.35  # no change of shape mends a larger share of a body's signal
-PATCH = 10.0  # times the misfit that remains is what each further body must explain
-HOPELESS_SHARE = 0.5  # a misfit this large will be reported as such, however many bodies are taken out
+HIDING = ("front", "water", "gain", "phase", "shape")
+RELIEF = ("slope", "ridges", "ground")
+NEAR_SEABED, STEEPEST = 0.75, np.tan(np.radians(10))  # of its mean depth; and how it may go on rising
+HUGE_M2 = 2 * np.pi * 10**2  # the strength of an insulator 20 m across
+WORTH_FITTING = 12.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
+RIVALLING = 0.7  # of the best dipole's χ²
+WITHIN_REACH = 12.0  # in log odds: what another shape may still gain
+RESOLUTION = 0.45  # of their distance from the receivers: closer bodies are parts of one
+PROGRESS = 0.8  # a scene that does not fit is given up unless each step cuts the excess misfit to this
 
 
-def _promise(fit: Fit) -> float:
-    """The score, with the misfit doubled for a very shallow body, which can mimic a deeper one."""
-    return score(fit) + (misfit(fit).excess if shallow_bodies(fit) else 0.0)
+class SceneSearch:
+    def __init__(self, evidence: Evidence, scan: DipoleScan) -> None:
+        self.evidence, self.scan = evidence, scan
+        self._survey = evidence.background.survey
+        self._reshapings: set[tuple[int, int]] = set()
 
+    def misfit(self, scene: WeighedFit) -> float:
+        return excess_misfit(scene.fit, self.evidence.all_unknowns(scene.fit))
 
-class Search:
-    """One reading's search. It gives up with the best so far once it has done its share of work."""
+    def improved(self, scene: WeighedFit) -> WeighedFit | None:
+        """The likeliest scene that is one step away, if it is likelier."""
+        for step in (self._fewer, self._more, self._reshaped):
+            rivals = [rival for rival in step(scene) if self._is_plausible(rival.hypothesis)]
+            rivals = [rival for rival in rivals if rival.log_odds > scene.log_odds - priors.MOST_FROM_LAYERS]
+            best = max(rivals, key=lambda rival: self.evidence.odds(rival, scene), default=scene)
+            if self.evidence.odds(best, scene) > 1:
+                return best
+        return None
 
-    def __init__(self, reading: Reading, dictionary: Dictionary, *, seabed_only: bool = False) -> None:
-        self._reading, self._dictionary, self._seabed_only = reading, dictionary, seabed_only
-        self._work_left: float = WORK
+    def best(self, scene: WeighedFit) -> WeighedFit:
+        for _ in range(2 * priors.MOST_BODIES):
+            if (better := self.improved(scene)) is None:
+                break
+            scene, hopeless = better, self.is_hopeless(scene, better)
+            if hopeless:
+                break
+        return scene
 
-    def afresh(self) -> Fit:
-        """Layers and rows of bodies can stand in for each other, so a doubtful scene is sought both ways."""
-        prior = Belief.blank(len(self._reading.values))
-        start = prior.mean.copy()
-        start[prior.receivers] = 2 * surface_level(self._reading.values)
-        found = self._grown(prior, start)
-        if misfit(found).share > HOPELESS_SHARE or not (misfit(found).excess or may_be_patchwork(found)):
-            return found
-        if found.prior.layers > bool(found.prediction.water.seabed):
-            plain = Search(self._reading, self._dictionary, seabed_only=True)
-            found = min(found, plain._grown(prior, start), key=score)
-        if misfit(found).excess or may_be_patchwork(found):
-            layered = self._layered(self._fit(prior, start))
-            if layered.prior.layers > found.prior.layers:
-                found = min(found, self.onward(layered.prior, layered.prediction.mean), key=score)
-        return found
+    def is_hopeless(self, before: WeighedFit, after: WeighedFit) -> bool:
+        grown = len(after.hypothesis.tracks) > len(before.hypothesis.tracks)
+        return grown and self.misfit(after) > max(TOLERATED, PROGRESS * self.misfit(before))
 
-    def _grown(self, prior: Belief, start: Floats) -> Fit:
-        found = self.onward(prior, start)
-        if misfit(found).tolerable or not found.prior.tracks:
-            return found
-        # While other bodies were still missing, the first may have taken wild shapes to stand in for them.
-        self._work_left = WORK / 2
-        sketch = self._sketch(
-            self._fit(replace(prior, layers=found.prior.layers), found.prediction.mean[: len(start)])
+    def _fewer(self, scene: WeighedFit) -> Iterator[WeighedFit]:
+        hypothesis = scene.hypothesis
+        for body in range(len(hypothesis.tracks)):
+            yield self.evidence.settled(hypothesis.without_body(body))
+        for receiver in hypothesis.faulty:
+            others = tuple(each for each in hypothesis.faulty if each != receiver)
+            yield self.evidence.settled(replace(hypothesis, faulty=others))
+
+    def _reshaped(self, scene: WeighedFit) -> Iterator[WeighedFit]:
+        """Only where the bodies do not fit their shapes."""
+        hypothesis = scene.hypothesis
+        for body in range(len(hypothesis.tracks)) if hypothesis.levels["shape"] else ():
+            track, numbers = hypothesis.tracks[body], hypothesis.body(body)
+            if (trial := (len(hypothesis.tracks), round(numbers[X] / SPHERE_LENGTH_M))) in self._reshapings:
+                continue
+            self._reshapings.add(trial)
+            if track.name or body < len(hypothesis.tracks) - 1:
+                yield self.best_shape(scene, body)
+            if len(hypothesis.tracks) < priors.MOST_BODIES:
+                halves = hypothesis.without_body(body)
+                for side, name in ((-1, track.name), (1, "")):
+                    place_m = numbers[PLACE] * [1, 0.8, 1]
+                    place_m[X] += side * RESOLUTION * scene.fit.prediction.responses[body].distance_m
+                    strength_m2 = track.sign * np.exp(numbers[STRENGTH]) / 3
+                    halves = self._with_body(halves, place_m, strength_m2, name)
+                yield self.evidence.settled(replace(halves, levels=halves.levels | dict.fromkeys(HIDING, 0)))
+
+    def _more(self, scene: WeighedFit) -> Iterator[WeighedFit]:
+        hypothesis, fit = scene.hypothesis, scene.fit
+        covariance = self.evidence.all_unknowns(fit)
+        yield from self._faulty(scene, covariance)
+        if len(hypothesis.tracks) == priors.MOST_BODIES:
+            return
+        rivals = list(self.with_one_more(scene, covariance))
+        # A body that is not in the scene raises these levels, and then hides in them.
+        if any(hypothesis.levels[name] for name in HIDING):
+            calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(HIDING, 0))
+            plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
+            rivals += self.with_one_more(plain, self.evidence.all_unknowns(plain.fit))
+        rivals = [rival for rival in rivals if self._is_plausible(rival.hypothesis)]
+        larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
+        if rivals and larger.log_odds > scene.log_odds - priors.MOST_FROM_LAYERS - WITHIN_REACH:
+            larger = self.best_shape(larger, body)
+            if not self._is_one_receivers_fault(larger, body):
+                yield larger
+
+    def with_one_more(
+        self, scene: WeighedFit, covariance: DataCovariance, least: float = WORTH_FITTING
+    ) -> Iterator[WeighedFit]:
+        """The best dipoles as bodies: resistors and conductors, above and below the receivers."""
+        candidates = self.scan.candidates(scene.fit.observation.reading, covariance, scene.fit.innovation)
+        candidates = [each for each in candidates if not self._is_relief(scene.hypothesis, *each[1:])]
+        level_m = self._survey.levels[-1][0]
+        kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
+        for candidate in sorted(kinds.values(), key=lambda each: each.chi_squared):
+            if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
+                yield self.evidence.settled(self._with_body(scene.hypothesis, *candidate[1:]))
+
+    def _likeliest(self, rivals: list[WeighedFit]) -> WeighedFit:
+        return rivals[int(self._chances(rivals).argmax())]
+
+    def _chances(self, rivals: list[WeighedFit]) -> Floats:
+        first = max(rivals, key=lambda rival: rival.log_odds)
+        return np.asarray(softmax([self.evidence.odds(rival, first) for rival in rivals]))
+
+    def _is_one_receivers_fault(self, scene: WeighedFit, body: int) -> bool:
+        """A body that fits no shape must be sensed by more than its nearest receiver."""
+        if scene.hypothesis.levels["shape"] < 2:
+            return False
+        nearest = int(np.abs(scene.fit.prediction.anomalies[body]).sum(axis=1).argmax())
+        deaf = replace(scene.hypothesis, faulty=tuple({*scene.hypothesis.faulty, nearest}))
+        return self.evidence.settled(deaf).log_odds < self.evidence.settled(deaf.without_body(body)).log_odds
+
+    def _faulty(self, scene: WeighedFit, covariance: DataCovariance) -> Iterator[WeighedFit]:
+        """With the receiver left out that the others explain least."""
+        hypothesis, receivers = scene.hypothesis, len(self._survey.places_m)
+        calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(HIDING, 0))
+        if calm.levels != hypothesis.levels:
+            covariance = self.evidence.all_unknowns(
+                SceneFit(scene.fit.observation, calm, scene.fit.prediction)
+            )
+        misfits = np.square(covariance.solve(scene.fit.innovation)).reshape(receivers, -1).sum(axis=1)
+        if misfits.max() > 2 * np.median(misfits) and len(hypothesis.faulty) + 1 <= receivers / 4:
+            yield self.evidence.settled(
+                replace(calm, faulty=tuple({*hypothesis.faulty, int(misfits.argmax())}))
+            )
+
+    def best_shape(self, scene: WeighedFit, body: int) -> WeighedFit:
+        """The body in its likeliest shape, with what the others leave in doubt about its place."""
+        hypothesis, track, rivals = scene.hypothesis, scene.hypothesis.tracks[body], [(scene, body)]
+        usual = priors.CONTRAST.mean
+        options: list[tuple[Shape, float]] = [(each, usual) for each in FITTED if each != track.shape]
+        if track.name:  # its own shape must not gain from what is known of it
+            options, rivals = [(track.shape, hypothesis.body(body)[CONTRAST]), *options], []
+        # A rectangle that fits neither ends up with a middling contrast.
+        if (hypothesis.levels["shape"] or hypothesis.levels["front"]) and hypothesis.body(body)[
+            CONTRAST
+        ] < 0.3:
+            extremes = (priors.WATER_CONTRAST, priors.METAL_CONTRAST)[: 1 + (track.sign < 0)]
+            options += [("long", each) for each in extremes]
+        for shape, contrast in options:
+            if (shape, track.shape) == ("sphere", "long") and rivals[-1][0].log_odds < rivals[0][
+                0
+            ].log_odds - WITHIN_REACH:
+                continue  # a short hull would have done as well
+            start = usual_body(self._survey, hypothesis.body(body), np.exp(hypothesis.body(body)[STRENGTH]))
+            start[CONTRAST] = contrast
+            if track.name and not rivals:
+                start[: SPEED[0]] = hypothesis.body(body)[: SPEED[0]]
+            # A short body must be stronger to give the same anomaly.
+            reach_m = 2 * scene.fit.prediction.responses[body].distance_m
+            felt_m = {"long": reach_m, "sphere": SPHERE_LENGTH_M, "hull": min(np.exp(start[LENGTH]), reach_m)}
+            start[STRENGTH] += np.log(felt_m[track.shape] / felt_m[shape])
+            other = hypothesis.without_body(body).with_body(self._survey, replace(track, shape=shape), start)
+            other = replace(other, levels=other.levels | {"shape": min(other.levels["shape"], 1)})
+            rivals.append((self.evidence.settled(other), len(other.tracks) - 1))
+        places_m, variances = [], []
+        for rival, index in rivals:
+            slots = rival.hypothesis.slots(index)[PLACE]
+            places_m.append(rival.hypothesis.numbers[slots])
+            variances.append(
+                rival.fit.posterior(self.evidence.covariance(rival.hypothesis)).diagonal()[slots]
+            )
+        chances = self._chances([rival for rival, _ in rivals])
+        best, index = rivals[likeliest := int(chances.argmax())]
+        added = (
+            chances @ (np.square(np.array(places_m) - places_m[likeliest]) + variances) - variances[likeliest]
         )
-        if sketch.cost > SKETCH_FITS * found.cost:
-            return found
-        return min(found, self.onward(sketch.prior.forgetful(), sketch.prediction.mean), key=score)
+        if track.name and likeliest == 0:
+            best, index = scene, body
+        track = replace(best.hypothesis.tracks[index], ambiguity_m2=tuple(added.clip(0).tolist()))
+        chosen = best.hypothesis.with_track(index, track)
+        return WeighedFit(SceneFit(best.fit.observation, chosen, best.fit.prediction), best.log_odds)
 
-    def _layered(self, fit: Fit) -> Fit:
-        """Adds layers alone for as long as each takes much of what the receivers share away."""
-        while fit.prior.layers < MOST_LAYERS and (left := shared_excess(fit)) > LAYER_PRICE:
-            grown = self._with_further_layer(fit)
-            if shared_excess(grown) > left / 2:
-                break
-            fit = grown
-        return fit
-
-    def _sketch(self, fit: Fit) -> Fit:
-        """Adds bodies of the usual shape for as long as each takes much of the misfit away."""
-        while len(fit.prior.tracks) < MAX_BODIES and self._work_left > 0 and not misfit(fit).tolerable:
-            options = (with_match(fit, match) for match in self._dictionary.best_matches(fit))
-            fits = [self._fit(wider.with_usual_shapes(), start) for wider, start in options]
-            grown = min(fits, key=_promise)
-            if grown.cost > SKETCH_GAINS * fit.cost:
-                break
-            fit = grown
-        return fit
-
-    def onward(self, prior: Belief, start: Floats) -> Fit:
-        """The best scene that single additions and removals lead to from `start`."""
-        self._work_left = WORK
-        fit = self._pruned(self._fit(prior, start))
-        while self._work_left > 0:
-            grown = min(self._additions(fit), key=_promise, default=fit)
-            if score(grown) > score(fit) - 1:
-                break
-            fit = self._pruned(grown)
-        return self._without_patches(fit)
-
-    def _fit(self, prior: Belief, start: Floats) -> Fit:
-        fit = fit_reading(self._reading, prior, start)
-        self._work_left -= (1 + fit.steps) * fit.prediction.work
-        return fit
-
-    def _with_further_layer(self, fit: Fit) -> Fit:
-        self._work_left -= SPLIT_WORK * fit.prior.layers
-        water = further_layer(fit) if fit.prior.layers else first_layer(fit)[0]
-        return self._fit(*fit.prior.with_water(water, fit.prediction.mean))
-
-    def _additions(self, fit: Fit) -> Iterator[Fit]:
-        prior, mean = fit.prior, fit.prediction.mean
-        gained = 0.0
-        if not prior.layers:
-            water, promised = first_layer(fit)
-            deepest_m = max((body.depth_m for body in fit.prediction.rectangles), default=0.0)
-            # A deep body may be standing in for a seabed, and then leaves it little to promise.
-            likely = promised > LAYER_PRICE / 8 or deepest_m > 0.3 * water.layers[0].top_m
-            if likely and (water.seabed or not self._seabed_only):
-                layered = self._fit(*prior.with_water(water, mean))
-                gained = fit.cost - layered.cost
-                yield layered
-        if gained > max(0.9 * fit.cost, PLAIN_SEABED):
-            return
-        matches = self._dictionary.best_matches(fit)
-        to_beat = max(LAYER_PRICE / 2, LAYER_FIRST * matches[0].evidence)
-        if not self._seabed_only and 0 < prior.layers < MOST_LAYERS and shared_excess(fit) > to_beat:
-            layered = self._with_further_layer(fit)
-            gained = fit.cost - layered.cost
-            yield layered
-            if gained > max(0.9 * fit.cost, PLAIN_SEABED):
-                return
-        if matches[0].evidence * LEAST_LATERAL > lateral_room(fit):
-            return
-        if matches[0].evidence > WORTH_A_LOOK or misfit(fit).excess:
-            for reshaped in self._reshapings(fit):
-                gained = max(gained, fit.cost - reshaped.cost)
-                yield reshaped
-        for promised, wider, start in _further_bodies(fit, matches) if len(prior.tracks) < MAX_BODIES else ():
-            if promised > max(WORTH_A_LOOK, 0.5 * gained) and self._work_left > 0:
-                with_body = self._fit(wider, start)
-                if _overlapping(with_body.prediction.rectangles) and with_body.cost < fit.cost / 2:
-                    with_body = self._pruned(with_body)
-                if not _overlapping(with_body.prediction.rectangles):
-                    gained = max(gained, fit.cost - with_body.cost)
-                    yield with_body
-
-    def _reshapings(self, fit: Fit) -> Iterator[Fit]:
-        """The strongest body in other shapes, since other bodies would patch the misfit of a wrong one."""
-        prior, mean = fit.prior, fit.prediction.mean
-        if not prior.tracks:
-            return
-        body = int(fit.energies.argmax())
-        if fit.cost - fit.reading.freedom.sum() > RESHAPED_SHARE**2 * fit.energies[body]:
-            return
-        if not prior.tracks[body].tilted:
-            yield self._fit(prior.with_tilt(body, True), mean)
-        if len(prior.tracks) == 1 and not prior.confirmed:
-            start = mean.copy()
-            start[prior.slots(body)[[ASPECT, CONTRAST]]] = 0.0, STARK_CONTRAST
-            yield self._fit(prior, start)
-
-    def _pruned(self, fit: Fit) -> Fit:
-        simplest = min(self._removals(fit, 2 * max(price(fit), BODY_PRICE)), key=score, default=fit)
-        return self._pruned(simplest) if score(simplest) < score(fit) else fit
-
-    def _without_patches(self, fit: Fit) -> Fit:
-        """Where misfit remains, a body that gives little more than that is only patching the model."""
-        if len(fit.prior.tracks) < 2 or not (verdict := misfit(fit)).excess or verdict.share > HOPELESS_SHARE:
-            return fit
-        allowed = PATCH * verdict.excess
-        removals = (
-            less for less in self._removals(fit, allowed) if less.prior.confirmed == fit.prior.confirmed
+    def _with_body(
+        self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, name: str = ""
+    ) -> Hypothesis:
+        widest_m2 = 4 * self._survey.distance_m(place_m[DEPTH]) ** 2
+        start = usual_body(self._survey, place_m, np.clip(abs(strength_m2), 1.0, max(widest_m2, 1.0)))
+        buried = bool(place_m[DEPTH] > seabed_m(self._survey, hypothesis.layers))
+        track = BodyTrack(
+            1 if strength_m2 > 0 else -1, "sphere" if self._survey.is_grid else "long", buried, name
         )
-        simplest = min(removals, key=score, default=fit)
-        if simplest is fit or simplest.cost >= fit.cost + allowed:
-            return fit
-        return self._without_patches(simplest)
+        return hypothesis.with_body(self._survey, track, start)
 
-    def _removals(self, fit: Fit, allowed: float) -> Iterator[Fit]:
-        """Those that a linear estimate does not put more than `allowed` above the fit's χ²."""
-        prior, mean = fit.prior, fit.prediction.mean
-        for body in range(len(prior.tracks)):
-            if self._work_left < -WORK:
-                return
-            if fit.leaving_out(body).solution.cost < fit.cost + allowed:
-                yield self._fit(prior.without_body(body), np.delete(mean, prior.slots(body)))
-            if prior.tracks[body].tilted and not prior.tracks[body].confirmed:
-                yield self._fit(prior.with_tilt(body, False), mean)
-        for layer in range(prior.layers):
-            if fit.leaving_out_layer(layer).solution.cost < fit.cost + allowed:
-                yield self._fit(*prior.with_water(fit.prediction.water.without(layer), mean))
+    def _is_relief(self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float) -> bool:
+        """An uneven seabed may rise anywhere past the receivers, and what is huge on it is a part of it."""
+        if self._survey.floor_m or not any(hypothesis.levels[name] for name in RELIEF):
+            return False
+        plan_m, own_m = self._survey.receivers_m[:, :2], place_m[[X, Y]] * [1, self._survey.is_grid]
+        past_m = np.linalg.norm(own_m - own_m.clip(plan_m.min(axis=0), plan_m.max(axis=0)))
+        floor_m = seabed_m(self._survey, hypothesis.layers)
+        near = place_m[DEPTH] > NEAR_SEABED * floor_m - STEEPEST * past_m
+        return bool(near and (past_m > 0 or abs(strength_m2) > HUGE_M2))
 
-
-def _further_bodies(fit: Fit, matches: list[Match]) -> Iterator[tuple[float, Belief, Floats]]:
-    """The fall in χ² that each may give, the prior that includes it, and where to start."""
-    prior, mean = fit.prior, fit.prediction.mean
-    for body, rectangle in enumerate(fit.prediction.rectangles):
-        # Two alike, side by side, are first taken for a flat one between them.
-        if rectangle.half_width_m > FLAT * rectangle.half_height_m and not prior.tracks[body].confirmed:
-            apart_m = max(0.6 * rectangle.half_width_m, 0.3 * rectangle.depth_m)
-            wider = prior.with_unknown_body(prior.tracks[body].sign, rectangle.x_m, rectangle.depth_m)
-            start = np.append(mean, wider.mean[len(mean) :])
-            for half, side in ((body, -1), (len(prior.tracks), 1)):
-                strength = mean[prior.slots(body)[STRENGTH]] - np.log(2)
-                x_m = rectangle.x_m + side * apart_m
-                start[wider.slots(half)[[X, DEPTH, STRENGTH, ASPECT]]] = x_m, rectangle.depth_m, strength, 0
-            yield max(matches[0].evidence, misfit(fit).excess), wider, start
-    for match in matches:
-        if match.evidence >= RUNNER_UP * matches[0].evidence:
-            yield match.evidence, *with_match(fit, match)
+    def _is_plausible(self, hypothesis: Hypothesis) -> bool:
+        """Whether each new body can be told from the seabed, and from a part of another body."""
+        for body, track in enumerate(hypothesis.tracks):
+            numbers = hypothesis.body(body)
+            strength_m2 = np.exp(numbers[STRENGTH]) * (np.inf if hypothesis.levels["shape"] > 1 else 1)
+            if not track.name and self._is_relief(hypothesis, numbers[PLACE], strength_m2):
+                return False
+        for one, other in combinations(range(len(hypothesis.tracks)), 2):
+            tracks = hypothesis.tracks[one], hypothesis.tracks[other]
+            places_m = np.array([hypothesis.body(one)[PLACE], hypothesis.body(other)[PLACE]])
+            axes = 2 + (self._survey.is_grid and all(track.shape != "long" for track in tracks))
+            distance_m = min(self._survey.distance_m(depth_m) for depth_m in places_m[:, DEPTH])
+            apart_m = np.linalg.norm(np.diff(places_m[:, :axes], axis=0))
+            if apart_m < max(RESOLUTION * distance_m, SPHERE_LENGTH_M / 2) and not all(
+                t.name for t in tracks
+            ):
+                return False
+        return True
 
 
-def with_match(fit: Fit, match: Match) -> tuple[Belief, Floats]:
-    """The fit's prior with a body where the dictionary suggests one, and where to start."""
-    wider = fit.prior.with_unknown_body(1 if match.strength_m2 > 0 else -1, match.x_m, match.depth_m)
-    start = np.append(fit.prediction.mean, wider.mean[len(fit.prior.mean) :])
-    start[len(fit.prior.mean) + STRENGTH] = np.log(np.clip(abs(match.strength_m2), 0.01, match.depth_m**2))
-    return wider, start
+def blank_evidence(reading: WhitenedReading, background: Background) -> Evidence:
+    """With nothing known of the background but its chart."""
+    data = reading.data - reading.of_nodes(background.charted[0][..., None])[:, 0]
+    base = DataCovariance.white(len(data)).plus(reading.of_nodes(background.any_layering))
+    return Evidence(Observation(reading, data), background, base)
 
 
-def _overlapping(bodies: list[Rectangle]) -> bool:
-    """Two that fill the same water are one body of another shape."""
-    return any(
-        abs(one.x_m - other.x_m) < 0.7 * (one.half_width_m + other.half_width_m)
-        and abs(one.depth_m - other.depth_m) < 0.7 * (one.half_height_m + other.half_height_m)
-        for index, one in enumerate(bodies)
-        for other in bodies[:index]
-    )
+def with_held_layers(hypothesis: Hypothesis, layers: Floats, background: Background) -> Hypothesis:
+    """Only bodies can tell the sea's resistivity to receivers on the seabed, so that stays free."""
+    mean, deviation = layers.copy(), np.full(len(layers), priors.FIXED)
+    if background.survey.floor_m:
+        mean[2], deviation[2] = layer_prior(background.survey, layers)[:2, 2]
+    return hypothesis.with_layers(layers, mean, deviation)
+
+
+def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSearch, WeighedFit]:
+    """Layers, background and bodies from this reading alone, and from what `known` holds of its bodies."""
+    survey, white = reading.survey, DataCovariance.white(len(reading.data))
+    layers = first_guess(survey, reading.values)
+    background = Background(survey, layers, reading.node_noise)
+    fit = evaluate(Observation(reading, reading.data), with_held_layers(known, layers, background))
+    # The mean of a body's anomaly looks like thin layers, so at first there is only a seabed.
+    rough = reading.of_nodes(background.chosen({"gain": 0, "stratification": 2})[0])
+    _, layers = choose_layers(reading, white.plus(rough), fit.residual, layers, 1)
+    levels = dict.fromkeys(priors.VARIATIONS, 0) | {"slope": 3, "ridges": 1, "water": 1}
+    hypothesis, search, done = replace(known, levels=levels), None, False
+    for _ in range(2 * priors.MOST_BODIES):
+        if search is None or not background.is_about(layers):
+            background = Background(survey, layers, reading.node_noise)
+            search = SceneSearch(blank_evidence(reading, background), DipoleScan(background))
+        scene = search.evidence.settled(with_held_layers(hypothesis, layers, background))
+        better = search.improved(scene)
+        if better and search.is_hopeless(scene, better):
+            return search, better
+        scene = better or scene
+        hypothesis, layers = scene.hypothesis, search.evidence.layering(scene).hypothesis.layers
+        # Other layers may tip the odds, so they get one more round.
+        if not better and (done or background.is_about(layers)):
+            break
+        done = not better
+    assert search is not None
+    return search, scene

@@ -1,129 +1,199 @@
-"""From one snapshot to the next: following bodies, and deciding which are the same, real and still there."""
+"""An iterated Kalman filter over the background's modes, the layers and the bodies."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from halocline.em.locating.belief import SEEN, SPEED_SD_M_S, STRENGTH, Belief, Track
-from halocline.em.locating.fitting import Fit, Prediction, fit_reading
-from halocline.em.locating.geology import relief
-from halocline.em.locating.prices import off_the_line_price
-from halocline.em.locating.reading import Reading
-from halocline.em.locating.verdict import PLAIN, lateral_evidence, unwitnessed
+from halocline.arrays import Floats
+from halocline.em.locating import priors
+from halocline.em.locating.background import Background
+from halocline.em.locating.bodies import DEPTH, PLACE, SPEED, STRENGTH, body_prior
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.evidence import departures, faults
+from halocline.em.locating.fitting import Observation, Prediction, SceneFit, refine
+from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.reading import WhitenedReading
+from halocline.em.locating.survey import Survey
 
-CHANGE_PRICE = 14.0  # in χ²: odds of a thousand to one against a turn or a recalibration at any one snapshot
-KICKS_M_S = (0.3, 3.0)  # a gentle turn and a sharp one
-STEPS = 10  # a fit that needs more has lost its bodies, and a search finds them sooner
-CONFIRMING_EVIDENCE = 16.0  # lateral χ²: odds of 3,000 to one against a layer posing as a body
-LEAST_CARRIED, REFUTING_EVIDENCE = -16.0, -60.0  # so only a reading that plainly lacks the body refutes it
-OFF_THE_LINE = 3.0  # times its price is asked in lateral evidence too, of a body beyond the last receiver
-FATAL_DOUBT = 12.0  # ln of the odds that the body is gone
-DOUBT_PER_S, MOST_DOUBT_A_SNAPSHOT = 0.2, 4.0  # so a body that gives no sign either way is kept for a minute
-LOST_DEPTHS, LOST_M = 0.6, 30.0  # an error past this share of the depth, plus this, makes a place worthless
-GATE_M = 15.0  # about a body's own size
-UNSEEN = 20.0  # χ² of a signal: a body that should be plain and gives only this is gone
-LAG_MEMORY, LAG_SNAPSHOTS = 0.8, 5  # the running mean of the pull on a track, and how far back it reaches
-MOST_LAG = 3.4  # deviations: chance lags a steady body this far once in 1,500 snapshots
-MOST_AGILITY, CALMS_IN_S = 0.5, 100.0  # enough for a small boat; a body that turned once may well turn again
+TURN = 3.5  # deviations by which readings must pull a track before its velocity is doubted
+LAG_MEMORY = 0.8  # a faint body's turn shows only over about five snapshots
+REMEMBERED = 0.25  # the share of what is known of a body that a fresh search starts from
+BIAS = 0.03  # of its depth and its strength: how far a wrong scene may have pulled a body
 
 
-def follow(reading: Reading, belief: Belief, elapsed_s: float) -> Fit:
-    """Fits the bodies already known, allowing a turn or a change of calibration where the data insists."""
-    fit = fit_reading(reading, belief, belief.mean, STEPS)
-    for _ in range(len(belief.tracks) + 1):
-        if fit.solution.cost - fit.afresh.cost < CHANGE_PRICE:
-            break
-        surprises = {prior: fit.solve(prior).surprise for prior in _changes(fit.prior, elapsed_s)}
-        likeliest = min(surprises, key=surprises.__getitem__)
-        if surprises[likeliest] + CHANGE_PRICE > fit.solution.surprise:
-            break
-        fit = fit_reading(reading, likeliest, fit.prediction.mean, STEPS)
-    strained = fit.cost > fit.afresh.cost + CHANGE_PRICE or fit.prior is not belief
-    return _without_vanished(fit, belief) if strained else fit
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """One Gaussian over a background's modes, at first of unit variance, and a hypothesis's numbers."""
+
+    background: Background
+    hypothesis: Hypothesis
+    mode_mean: Floats
+    mode_covariance: Floats
+    cross: Floats
+    """(modes, numbers)"""
+
+    @staticmethod
+    def blank(background: Background, hypothesis: Hypothesis) -> Belief:
+        count = len(background.chosen(hypothesis.levels)[2])
+        cross = np.zeros((count, len(hypothesis.mean)))
+        return Belief(background, hypothesis, np.zeros(count), np.eye(count), cross)
+
+    @cached_property
+    def modes(self) -> tuple[Floats, Floats, Floats]:
+        return self.background.chosen(self.hypothesis.levels)
+
+    def background_values(self) -> Floats:
+        """(receivers, 2, frequencies)"""
+        at_nodes = self.modes[0] @ self.mode_mean + self.background.charted[0]
+        return np.asarray(at_nodes @ self.background.survey.from_nodes.T)
+
+    def variation(self, name: str) -> Floats:
+        """What one of them adds to ln Z: (receivers, 2, nodes)."""
+        levels = self.hypothesis.levels
+        earlier = list(priors.VARIATIONS)[: list(priors.VARIATIONS).index(name)]
+        first = sum(len(self.background.modes(each, levels[each]).norms) for each in earlier)
+        columns = self.background.modes(name, levels[name]).columns
+        return np.asarray(columns @ self.mode_mean[first:][: columns.shape[-1]])
+
+    def later(self, elapsed_s: float) -> Belief:
+        """Bodies keep their velocity, other numbers wander, and the background is slowly forgotten."""
+        hypothesis, kept = self.hypothesis, np.exp(-elapsed_s / self.modes[2])
+        table = hypothesis.table(self.background.survey)
+        step, noise = np.eye(len(hypothesis.mean)), np.diag(table[2] ** 2 * elapsed_s)
+        for body in range(len(hypothesis.tracks)):
+            place, speed = hypothesis.slots(body)[PLACE], hypothesis.slots(body)[SPEED]
+            step[place, speed] = elapsed_s
+            noise[place, speed] = noise[speed, place] = noise[speed, speed] * elapsed_s / 2
+            noise[place, place] = noise[speed, speed] * elapsed_s**2 / 3
+        moved = self._transformed(step, noise)
+        return Belief(
+            self.background,
+            replace(moved.hypothesis, mean=moved.hypothesis.mean.clip(*table[3:])),
+            kept * self.mode_mean,
+            np.outer(kept, kept) * self.mode_covariance + np.diag(1 - kept**2),
+            kept[:, None] * moved.cross,
+        )
+
+    def after_turn(self, body: int, ago_s: float) -> Belief:
+        """As if the body had taken any velocity, that long ago."""
+        slots, noise = self.hypothesis.slots(body), np.zeros_like(self.hypothesis.covariance)
+        both = np.append(slots[PLACE], slots[SPEED])
+        turn = priors.SPEED_M_S.deviation**2 * np.array([[4 / 3 * ago_s**2, ago_s], [ago_s, 1]])
+        noise[np.ix_(both, both)] = np.kron(turn, np.eye(len(PLACE)))
+        return self._transformed(np.eye(len(noise)), noise)
+
+    def brought_forward(self, body: int, by_s: float) -> Belief:
+        """For a body that was placed where it lay that long ago."""
+        slots, step = self.hypothesis.slots(body), np.eye(len(self.hypothesis.mean))
+        step[slots[PLACE], slots[SPEED]] = by_s
+        return self._transformed(step, 0 * step)
+
+    def without_body(self, body: int) -> Belief:
+        cross = np.delete(self.cross, self.hypothesis.slots(body), axis=1)
+        return replace(self, hypothesis=self.hypothesis.without_body(body), cross=cross)
+
+    def _transformed(self, step: Floats, noise: Floats) -> Belief:
+        mean, covariance = step @ self.hypothesis.mean, step @ self.hypothesis.covariance @ step.T + noise
+        hypothesis = replace(self.hypothesis, mean=mean, covariance=covariance, start=None)
+        return replace(self, hypothesis=hypothesis, cross=self.cross @ step.T)
 
 
-def _without_vanished(fit: Fit, belief: Belief) -> Fit:
-    """A fit can hide a body that has gone by shrinking it or sending it deep, where it would linger."""
-    expected = fit.reading.from_nodes @ Prediction(fit.reading.grid, belief, belief.mean).anomalies
-    gone = ((expected**2).sum(axis=(0, 1, 2)) > PLAIN) & (fit.energies < UNSEEN)
-    if not gone.any():
-        return fit
-    left = belief.keeping(lambda track: not gone[belief.tracks.index(track)])
-    return fit_reading(fit.reading, left, left.mean, STEPS)
+class Update:
+    """A belief set against a reading. Given a hypothesis's numbers, the modes are integrated out."""
+
+    def __init__(self, belief: Belief, reading: WhitenedReading) -> None:
+        self.belief = belief
+        coupling = np.linalg.solve(belief.hypothesis.covariance, belief.cross.T).T
+        self.hypothesis = replace(belief.hypothesis, coupling=coupling)
+        given = belief.mode_covariance - coupling @ belief.cross.T
+        self._root = np.linalg.cholesky(given + 1e-12 * np.eye(len(given)))
+        modes = reading.of_nodes(belief.modes[0])
+        data = reading.data - reading.of_frequencies(belief.background_values())
+        self.observation, self._columns = Observation(reading, data, modes), modes @ self._root
+        self.base = DataCovariance.white(len(data)).plus(self._columns)
+
+    def fitted(self, hypothesis: Hypothesis, prediction: Prediction) -> tuple[SceneFit, DataCovariance]:
+        fit = SceneFit(self.observation, hypothesis, prediction)
+        covariance = self.base.plus(self._passing(fit))
+        return refine(fit, covariance), covariance
+
+    def posterior(self, fit: SceneFit) -> Belief:
+        passing = DataCovariance.white(len(fit.residual)).plus(self._passing(fit))
+        solved, coupling = passing.solve(self._columns), fit.hypothesis.coupling
+        assert coupling is not None
+        gain = self._root @ np.linalg.inv(np.eye(len(self._root)) + self._columns.T @ solved)
+        covariance = fit.posterior(self.base.plus(self._passing(fit)))
+        regression = coupling - gain @ (solved.T @ fit.jacobian)
+        hypothesis = replace(
+            fit.hypothesis, mean=fit.hypothesis.numbers, covariance=covariance, start=None, coupling=None
+        )
+        return Belief(
+            self.belief.background,
+            hypothesis,
+            self.belief.mode_mean + coupling @ fit.shift + gain @ (solved.T @ fit.residual),
+            gain @ self._root.T + regression @ covariance @ regression.T,
+            regression @ covariance,
+        )
+
+    def _passing(self, fit: SceneFit) -> Floats:
+        """Columns for what is allowed for in each reading, and not learned."""
+        columns = faults(self.observation, self.belief.background, fit.hypothesis.faulty)
+        level = fit.hypothesis.levels["shape"]
+        return np.hstack([columns, departures(fit, level)]) if level else columns
 
 
-def steered(fit: Fit, elapsed_s: float) -> Belief:
-    """The posterior, loosened for each body that the readings keep pulling one way: it is turning."""
-    belief, information = fit.posterior, fit.prior.information
-    pull = information @ (belief.mean - fit.prior.mean)
-    pull /= np.sqrt(np.diag(information - information @ belief.covariance @ information).clip(1e-12))
-    tracks = []
-    for body, track in enumerate(belief.tracks):
-        place = belief.slots(body)[:2]
-        lag = LAG_MEMORY * np.array([track.x_lag, track.depth_lag]) + np.sqrt(1 - LAG_MEMORY**2) * pull[place]
-        agility = track.agility * np.exp(-elapsed_s / CALMS_IN_S)
-        if np.abs(lag).max() > MOST_LAG:
-            lag_m = np.sqrt(fit.solve(fit.prior.forgetting(place)).covariance[place, place].mean())
-            speed_m_s = min(lag_m / (LAG_SNAPSHOTS * (elapsed_s or 1.0)), SPEED_SD_M_S / 2)
-            belief = belief.kicked(body, speed_m_s, lag_m / speed_m_s)
-            lag, agility = lag / 2, min(max(2 * agility, min(speed_m_s, 0.1)), MOST_AGILITY)
-        tracks.append(replace(track, x_lag=float(lag[0]), depth_lag=float(lag[1]), agility=float(agility)))
-    return replace(belief, tracks=tuple(tracks))
+def pulls(fit: SceneFit, covariance: DataCovariance) -> Floats:
+    """(bodies, 3): the innovation along each body's x, depth and y, in deviations."""
+    hypothesis, all_unknowns = fit.hypothesis, covariance.plus(fit.freedoms)
+    slots = [slot for body in range(len(hypothesis.tracks)) for slot in hypothesis.slots(body)[PLACE]]
+    columns = fit.observation.reading.of_nodes(fit.prediction.jacobian(hypothesis)[..., slots])
+    solved = all_unknowns.solve(columns)
+    deviations = fit.innovation @ solved / np.sqrt((columns * solved).sum(axis=0).clip(1e-9))
+    return np.asarray(deviations).reshape(-1, len(PLACE))
 
 
-def _changes(belief: Belief, elapsed_s: float) -> Iterator[Belief]:
-    yield belief.uncalibrated()
-    for body in range(len(belief.tracks)):
-        yield belief.forgetting(belief.slots(body)[STRENGTH:SEEN])
-        # A gentle turn shows only some snapshots after it began.
-        yield from (belief.kicked(body, speed, max(elapsed_s, 3 / speed)) for speed in KICKS_M_S)
+def followed(
+    belief: Belief, reading: WhitenedReading, prediction: Prediction, interval_s: float
+) -> tuple[Update, SceneFit, DataCovariance]:
+    """The fit of the known scene. A body that has turned has its velocity forgotten first."""
+    update = Update(belief, reading)
+    fit, covariance = update.fitted(update.hypothesis, prediction)
+    tracks, turned = list(belief.hypothesis.tracks), belief
+    for body, pull in enumerate(pulls(fit, covariance) if tracks else ()):
+        lag = LAG_MEMORY * np.array(tracks[body].lag) + np.sqrt(1 - LAG_MEMORY**2) * pull
+        if (sudden := np.abs(pull).max() > TURN + 1) or np.abs(lag).max() > TURN:
+            turned, lag = (
+                turned.after_turn(body, interval_s * (1 if sudden else 1 / (1 - LAG_MEMORY))),
+                0 * lag,
+            )
+        tracks[body] = replace(tracks[body], lag=tuple(lag.tolist()))
+    if turned is not belief:
+        update = Update(turned, reading)
+        fit, covariance = update.fitted(
+            replace(update.hypothesis, start=fit.hypothesis.numbers), fit.prediction
+        )
+    hypothesis = replace(fit.hypothesis, tracks=tuple(tracks))
+    return update, SceneFit(update.observation, hypothesis, fit.prediction), covariance
 
 
-def judged(fit: Fit, elapsed_s: float) -> tuple[Track, ...]:
-    """The fit's tracks, with what this reading says for and against each."""
-    tracks = []
-    for body, track in enumerate(fit.prior.tracks):
-        if track.name:
-            support = (fit.leaving_out(body).solution.surprise - fit.solution.surprise) / 2
-            track = replace(track, doubt=max(0.0, doubted(track, elapsed_s).doubt - support))
-        tracks.append(track if track.confirmed else with_lateral_evidence(track, fit, body))
-    return tuple(tracks)
-
-
-def with_lateral_evidence(track: Track, fit: Fit, body: int) -> Track:
-    evidence = max(track.lateral_evidence, LEAST_CARRIED) + lateral_evidence(fit, body)
-    needed = CONFIRMING_EVIDENCE + OFF_THE_LINE * off_the_line_price(fit, body)
-    confirmed = evidence > needed and body not in unwitnessed(fit) and body not in relief(fit)
-    return replace(track, lateral_evidence=evidence, confirmed=confirmed)
-
-
-def doubted(track: Track, elapsed_s: float) -> Track:
-    """A table with no times, or a feed whose clock stands still, counts a second for each snapshot."""
-    return replace(track, doubt=track.doubt + min(DOUBT_PER_S * (elapsed_s or 1.0), MOST_DOUBT_A_SNAPSHOT))
-
-
-def survivors(belief: Belief) -> Belief:
-    for body in reversed(range(len(belief.tracks))):
-        place, track = belief.slots(body)[:2], belief.tracks[body]
-        error_m = np.sqrt(belief.covariance[place, place].max())
-        if track.doubt > FATAL_DOUBT or error_m > LOST_M + LOST_DEPTHS * belief.mean[place[1]]:
-            belief = belief.without_body(body)
-    return belief
-
-
-def recognised(found: Belief, known: Belief, elapsed_s: float) -> tuple[Track, ...]:
-    """`found`'s tracks, where each new one that may be a known body gone astray takes that body's track."""
-    tracks = list(found.tracks)
-    pairs = []
-    for new, old in np.ndindex(len(found.tracks), len(known.tracks)):
-        here, there = found.slots(new)[:2], known.slots(old)[:2]
-        error_m = np.sqrt(found.covariance[here, here].sum() + known.covariance[there, there].sum())
-        distance_m = np.linalg.norm(found.mean[here] - known.mean[there])
-        if distance_m < GATE_M + 3 * error_m + SPEED_SD_M_S * elapsed_s:
-            pairs.append((distance_m, new, known.tracks[old]))
-    for _, new, track in sorted(pairs, key=lambda pair: pair[0]):
-        taken = track.name in {other.name for other in tracks}
-        if not tracks[new].name and not taken and tracks[new].sign == track.sign:
-            tracks[new] = replace(track, tilted=tracks[new].tilted)
-    return tuple(tracks)
+def loosened(hypothesis: Hypothesis, survey: Survey, pooled: int) -> Hypothesis:
+    """What a fresh search of the last `pooled` snapshots may take as known, without counting them twice."""
+    means, blocks = [hypothesis.layers], [np.eye(hypothesis.layer_count)]
+    for body, track in enumerate(hypothesis.tracks):
+        slots, numbers = hypothesis.slots(body), hypothesis.body(body)
+        known = hypothesis.covariance[np.ix_(slots, slots)]
+        mean, deviation = body_prior(survey, numbers)[:2]
+        block, kept = np.diag(deviation**2), np.array([*PLACE, STRENGTH])
+        mean[SPEED], block[np.ix_(SPEED, SPEED)] = numbers[SPEED], known[np.ix_(SPEED, SPEED)]
+        if not 1 < track.age <= pooled:
+            bias = BIAS * np.array([*[numbers[DEPTH]] * len(PLACE), 1 / REMEMBERED])
+            mean[kept] = numbers[kept]
+            block[np.ix_(kept, kept)] = known[np.ix_(kept, kept)] / REMEMBERED + np.diag(bias**2)
+        means.append(mean)
+        blocks.append(block)
+    covariance = block_diag(*blocks)
+    return replace(hypothesis, mean=np.concatenate(means), covariance=covariance, start=hypothesis.numbers)

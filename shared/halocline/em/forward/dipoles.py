@@ -1,0 +1,94 @@
+"""The three-dimensional response of a small body, as current dipoles in a layered sea.
+
+A body of polarisability α carries the dipole −σαE along x. At a distance r and an azimuth φ from it a
+receiver reads α/4π·∫k·dk·[TM·(J₀ − J₂·cos 2φ) + TE·(J₀ + J₂·cos 2φ)], with each mode's `Propagator.sheet`.
+"""
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+from scipy.special import elliprd, j0, j1, roots_chebyu
+
+from halocline.arrays import Complexes, Floats
+from halocline.em.forward.green import Propagator, by_depth, log_anomaly, taper, tapered, wavenumbers
+from halocline.em.forward.layered import LayeredModel, gamma_squared
+from halocline.em.scene import Body
+
+MOST_POINTS = 32  # along one axis of a body
+
+
+def hankel_weights(offset_m: Complexes, k: Floats, dk: Floats, *, upright: bool) -> Floats:
+    """What multiplies the TM and then the TE spectrum: (…, 2k). An upright dipole's is the static one."""
+    radius_m = np.maximum(np.abs(offset_m), 1e-6)[..., None]
+    cosine, angle = offset_m.real[..., None] / radius_m, radius_m * np.maximum(k, 1e-9)
+    weight = k * dk / 4
+    weight[0] = dk[0] * k[1] / 24  # Euler and Maclaurin's correction, as the integrand is odd
+    weight = weight * taper(angle)
+    zeroth, first = j0(angle) * weight, j1(angle) * weight
+    if upright:
+        return np.concatenate([2 * first * cosine, np.zeros_like(first)], axis=-1)
+    second = (2 * first / angle - zeroth) * (2 * cosine**2 - 1)
+    return np.concatenate([zeroth - second, zeroth + second], axis=-1)
+
+
+class DipoleField:
+    """δE/E and δH/H of unit dipoles about `distance_m` above or below the receivers, on one quadrature."""
+
+    def __init__(self, frequency_hz: Floats, nearest_m: float, distance_m: float, farthest_m: float) -> None:
+        self._frequency_hz = frequency_hz
+        self.k, self.dk = wavenumbers(nearest_m, distance_m, farthest_m)
+        self._modes: dict[tuple[LayeredModel, bool], Propagator] = {}
+
+    def spectrum(self, model: LayeredModel, receiver_m: float, depth_m: float, *, long: bool) -> Complexes:
+        """(2, wavenumbers, frequencies). An endless line of dipoles excites the TM mode alone."""
+        for te in (modes := (False,) if long else (False, True)):
+            if (model, te) not in self._modes:
+                self._modes[model, te] = Propagator(model, self._frequency_hz, self.k, te=te)
+        return np.concatenate([self._modes[model, te].sheet(receiver_m, depth_m) for te in modes], -1).mT
+
+    def weights(self, offset_m: Complexes, *, long: bool, upright: bool = False) -> Floats:
+        """What multiplies `spectrum`, for receivers at x + iy from a dipole along x or an upright one."""
+        if long:
+            return tapered(np.sin if upright else np.cos, offset_m.real, self.k) * self.dk
+        return hankel_weights(offset_m, self.k, self.dk, upright=upright)
+
+
+def points_along(length_m: float, distance_m: float) -> int:
+    """How many Gauss points sum a line of dipoles to about 0.1% at that distance."""
+    return min(3 + int(1.7 * length_m / distance_m), MOST_POINTS)
+
+
+def ellipsoid_anomaly(
+    body: Body, model: LayeredModel, receivers_m: Floats, frequency_hz: Floats
+) -> Complexes:
+    """What a body with a length adds to ln Z, if it is smaller across than the skin depth.
+
+    The field inside is the plane wave's over 1 + N(σ_body/σ − 1), where N is the depolarisation factor. Its
+    second term, 4(γa)²/15, is the induction within a sphere of radius a.
+    """
+    a, c, b = body.width_m / 2, (body.length_m or 0.0) / 2, body.height_m / 2
+    model = model.mixed(body.top_m, body.bottom_m)
+    host_ohm_m = model.resistivity_at(body.depth_m)
+    excess = host_ohm_m / body.resistivity_ohm_m - 1
+    static = a * b * c / 3 * elliprd(b * b, c * c, a * a)
+    induced = gamma_squared(host_ohm_m, frequency_hz) * a * min(b, c)
+    depolarisation = static + (1 - static) * 0.4 * induced / (1 + 0.4 * induced)
+    density = -excess / (1 + depolarisation * excess)
+
+    offset_m = receivers_m[:, 0] - body.x_m + 1j * (receivers_m[:, 1] - body.y_m)
+    distance_m = max(np.abs(receivers_m[:, 2] - body.depth_m).min(), b)
+    field = DipoleField(frequency_hz, max(distance_m - b, b / 8), distance_m, np.abs(offset_m).max() + c)
+    # Each horizontal slice is an ellipse, summed in chords along x.
+    y, y_weight = roots_chebyu(points_along(2 * c, distance_m))
+    x, x_weight = leggauss(points_along(2 * a, distance_m) - 1)
+    disc_m, shares = (
+        (np.outer(a * np.sqrt(1 - y**2), x) + 1j * c * y[:, None]).ravel(),
+        np.outer(y_weight, x_weight),
+    )
+    fields = np.zeros((2, len(receivers_m), len(frequency_hz)), complex)
+    for z, z_weight in zip(*leggauss(points_along(2 * b, distance_m)), strict=True):
+        lateral = shares.ravel() @ field.weights(offset_m[:, None] - np.sqrt(1 - z**2) * disc_m, long=False)
+        volume_m3 = a * b * c * (1 - z**2) * z_weight
+        for level_m, rows in by_depth(receivers_m):
+            spectrum = field.spectrum(model, level_m, body.depth_m + b * z, long=False)
+            fields[:, rows] += volume_m3 * lateral[rows] @ spectrum
+    return log_anomaly(*(fields * density))

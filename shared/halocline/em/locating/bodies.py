@@ -1,0 +1,173 @@
+"""A body as the locator fits it: its numbers, and what it adds to ln Z.
+
+A `long` body is a rectangle without end along y. A `hull` is a sheet of dipoles with a length and a width,
+and a `sphere` is one dipole.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from halocline.arrays import Complexes, Floats
+from halocline.em.forward.dipoles import DipoleField, points_along
+from halocline.em.forward.green import log_anomaly
+from halocline.em.forward.layered import LayeredModel, gamma_squared
+from halocline.em.forward.rectangle import Rectangle, Scatterer
+from halocline.em.locating import priors
+from halocline.em.locating.survey import Survey
+
+Shape = Literal["long", "hull", "sphere"]
+X, DEPTH, Y, STRENGTH, ASPECT, CONTRAST, LENGTH, WIDTH, INDUCTION = range(9)
+PLACE, SPEED, PER_BODY = np.arange(3), np.arange(9, 12), 12
+FITTED: dict[Shape, list[int]] = {
+    "long": [X, DEPTH, STRENGTH, ASPECT, CONTRAST],
+    "hull": [X, DEPTH, Y, STRENGTH, LENGTH, WIDTH, INDUCTION],
+    "sphere": [X, DEPTH, Y, STRENGTH, INDUCTION],
+}
+SPHERE_LENGTH_M = 10.0  # a sphere's strength is its polarisability over this
+SHAPE_REACH = 0.25  # of its distance: how far from its centre a body may depart from its model
+CLEARANCE_M = priors.DEPTH_M.lowest
+
+_gauss = cache(leggauss)
+
+
+@dataclass(frozen=True)
+class BodyTrack:
+    """What is kept about a body besides its numbers."""
+
+    sign: int
+    """+1 if resistive, −1 if conductive."""
+    shape: Shape
+    buried: bool = False
+    name: str = ""
+    """Empty until the search that found it is over."""
+    age: int = 0
+    """In snapshots."""
+    unseen_s: float = 0.0
+    lag: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """How steadily the readings have pulled its place one way, in deviations."""
+    ambiguity_m2: tuple[float, ...] = (0.0, 0.0, 0.0)
+    """What the other shapes that it may have add to the variance of its place."""
+
+
+def body_prior(survey: Survey, place_m: Floats) -> Floats:
+    """A column of `priors.Prior` for each number, for a body that is looked for at about that depth."""
+    anywhere_m, (x_m, y_m, _) = survey.span_m / 2 + survey.spacing_m, survey.receivers_m.mean(axis=0)
+    return np.array(
+        [
+            priors.Prior(x_m, anywhere_m, 0.0),
+            priors.DEPTH_M._replace(mean=place_m[DEPTH]),
+            priors.Prior(y_m, anywhere_m, 0.0) if survey.is_grid else priors.OFFSET,
+            *(priors.STRENGTH, priors.ASPECT, priors.CONTRAST, priors.LENGTH, priors.WIDTH, priors.INDUCTION),
+            *[priors.SPEED_M_S] * 3,
+        ]
+    ).T
+
+
+def usual_body(survey: Survey, place_m: Floats, strength_m2: float) -> Floats:
+    """The numbers from which a fit starts."""
+    numbers: Floats = body_prior(survey, place_m)[0]
+    axes = PLACE[: 2 + survey.is_grid]
+    numbers[axes], numbers[STRENGTH] = place_m[axes], np.log(strength_m2)
+    return numbers
+
+
+def is_water(track: BodyTrack, numbers: Floats) -> bool:
+    """A patch of fresher or saltier water is fitted like a body, and not raised as one."""
+    return bool(track.shape == "long" and numbers[CONTRAST] < priors.WATER_CONTRAST)
+
+
+def length_m(track: BodyTrack, numbers: Floats) -> float | None:
+    """A sphere's is that of an insulator of its strength."""
+    diameter_m = 2 * (np.exp(numbers[STRENGTH]) * SPHERE_LENGTH_M / (2 * np.pi)) ** (1 / 3)
+    return {"long": None, "sphere": float(diameter_m), "hull": float(np.exp(numbers[LENGTH]))}[track.shape]
+
+
+class BodyResponse:
+    """Anomalies of bodies close to `near`, all on one quadrature, so that their differences are smooth."""
+
+    def __init__(self, survey: Survey, track: BodyTrack, near: Floats, seabed_m: float) -> None:
+        self._survey, self._track, self._near, self._seabed_m = survey, track, near, seabed_m
+        self.distance_m = max(survey.distance_m(near[DEPTH]), CLEARANCE_M)
+        self._weights: dict[tuple[float, ...], Floats] = {}
+        self._spectra: dict[tuple[LayeredModel, float], list[Complexes]] = {}
+
+    def anomaly(self, numbers: Floats, model: LayeredModel) -> Complexes:
+        """(receivers, nodes)"""
+        if self._track.shape == "long":
+            return self._scatterer.anomaly(self.rectangle(numbers), model)
+        strength = np.exp(numbers[STRENGTH])
+        induced = gamma_squared(model.resistivity_at(numbers[DEPTH]), self._survey.node_hz) * strength
+        dispersion = 1 + numbers[INDUCTION] * induced / (1 + 0.1 * induced)
+        fields = self._fields(self._lateral(numbers), numbers[DEPTH], model)
+        return log_anomaly(*(self._track.sign * strength * dispersion * fields))
+
+    def departures(self, model: LayeredModel) -> Complexes:
+        """(receivers, nodes, n): dipoles as strong as the body in and around it, which make any shape."""
+        near, reach_m = self._near, SHAPE_REACH * self.distance_m
+        steps_m = [(0, 0), (-reach_m, 0), (reach_m, 0), *[(0, -reach_m), (0, reach_m)] * self._survey.is_grid]
+        weights = []
+        for step_m in steps_m:
+            moved = near.copy()
+            moved[[X, Y]] += step_m
+            weights += [self._lateral(moved), self._lateral(moved, upright=True)]
+        depths_m = np.maximum(near[DEPTH] + reach_m * np.array([0, -1, 1]), CLEARANCE_M)
+        electric, magnetic = np.concatenate([self._fields(np.array(weights), z, model) for z in depths_m], 1)
+        dipoles = np.moveaxis(electric - magnetic, 0, -1) * np.exp(near[STRENGTH])
+        # Currents induced within the body grow as γ², and as γ once they keep to its skin.
+        induced = gamma_squared(model.resistivity_at(near[DEPTH]), self._survey.node_hz) * self.distance_m**2
+        eddy = dipoles[..., [0, len(weights), 2 * len(weights)]] * np.sqrt(induced / (1 + induced))[:, None]
+        return np.concatenate([dipoles, eddy, dipoles[..., :1] * (induced / (1 + induced))[:, None]], axis=-1)
+
+    def rectangle(self, numbers: Floats) -> Rectangle:
+        """Its size is the one that gives an ellipse that polarisability; it is flattened to fit its room."""
+        x_m, depth_m = numbers[:2].tolist()
+        aspect, ratio = np.exp(numbers[ASPECT]), np.exp(self._track.sign * np.exp(numbers[CONTRAST]))
+        quarter_area = np.exp(numbers[STRENGTH]) * abs(1 / (ratio - 1) + aspect / (1 + aspect)) / 4
+        room_m = min(0.95 * depth_m, abs(self._seabed_m - depth_m), self._survey.distance_m(depth_m))
+        half_height_m = min(np.sqrt(quarter_area / aspect), max(room_m, CLEARANCE_M / 2))
+        return Rectangle(x_m, depth_m, quarter_area / half_height_m, half_height_m, ratio)
+
+    @cached_property
+    def _scatterer(self) -> Scatterer:
+        return Scatterer(self.rectangle(self._near), self._survey.receivers_m, self._survey.node_hz)
+
+    @cached_property
+    def _field(self) -> DipoleField:
+        farthest_m = np.abs(self._survey.plan_m - self._centre_m(self._near)).max()
+        return DipoleField(self._survey.node_hz, self.distance_m, self.distance_m, farthest_m)
+
+    def _centre_m(self, numbers: Floats) -> complex:
+        y_m = numbers[Y] if self._survey.is_grid else np.sqrt(numbers[Y] * priors.OFFSET_UNIT_M)
+        return complex(numbers[X], y_m)
+
+    def _lateral(self, numbers: Floats, *, upright: bool = False) -> Floats:
+        if (key := (*numbers[[X, Y, LENGTH, WIDTH]], upright)) not in self._weights:
+            long = self._track.shape == "long"
+            points_m, shares_m = np.zeros(1, complex), np.array([1.0 if long else SPHERE_LENGTH_M])
+            if self._track.shape == "hull":
+                length_m, width_m = np.exp(numbers[[LENGTH, WIDTH]])
+                (y, along), (x, across) = (
+                    _gauss(points_along(np.exp(self._near[size]), self.distance_m) - 1)
+                    for size in (LENGTH, WIDTH)
+                )
+                points_m = (x[:, None] * width_m + 1j * y * length_m).ravel() / 2
+                shares_m = np.outer(across, along).ravel() * length_m / 4
+            offset_m = (self._survey.plan_m - self._centre_m(numbers))[:, None] - points_m
+            self._weights[key] = shares_m @ self._field.weights(offset_m, long=long, upright=upright)
+        return self._weights[key]
+
+    def _fields(self, weights: Floats, depth_m: float, model: LayeredModel) -> Complexes:
+        """δE/E and δH/H from (…, receivers, wavenumbers): (2, …, receivers, nodes)."""
+        levels, long = self._survey.levels, self._track.shape == "long"
+        if (model, depth_m) not in self._spectra:
+            spectra = [self._field.spectrum(model, level_m, depth_m, long=long) for level_m, _ in levels]
+            self._spectra[model, depth_m] = spectra
+        fields = np.empty((2, *weights.shape[:-1], len(self._survey.node_hz)), complex)
+        for (_, rows), spectrum in zip(levels, self._spectra[model, depth_m], strict=True):
+            for field, each in zip(fields, spectrum, strict=True):
+                field[..., rows, :] = weights[..., rows, :] @ each
+        return fields

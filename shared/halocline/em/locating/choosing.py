@@ -1,0 +1,109 @@
+"""When the known scene no longer serves, and which one takes its place."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.em.locating import priors
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.evidence import LATERAL, TOLERATED, Evidence, departures, excess_misfit
+from halocline.em.locating.fitting import SceneFit, evaluate
+from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.limits import MOST_UNLAYERED
+from halocline.em.locating.noise import NEIGHBOURS, noise_of, rounding_steps
+from halocline.em.locating.reading import WhitenedReading
+from halocline.em.locating.scan import DipoleScan
+from halocline.em.locating.search import SceneSearch, search_afresh
+from halocline.em.locating.survey import Survey
+from halocline.em.locating.tracking import Belief, Update
+
+SUSPECT = 18.0  # in χ²: a dipole that explains this much is worth a search; noise gives it once in 1,000
+NOISE_FALL = 0.8  # with few frequencies, signal passes for noise until a fit has removed it
+AMBIGUOUS_M2 = 0.01  # a body's shape is chosen again with more data if the doubt moves it by a decimetre
+
+
+class Choice(NamedTuple):
+    fit: SceneFit
+    belief: Belief
+    """After the reading."""
+    reason: str | None = None
+    """Why the scene is not to be believed."""
+
+
+def read(survey: Survey, values: Floats, declared: Floats, model: Floats | float) -> WhitenedReading:
+    noise = noise_of(values - model, survey.frequency_hz, declared, rounding_steps(values))
+    return WhitenedReading(survey, values, noise)
+
+
+def suspicion(fit: SceneFit, covariance: DataCovariance, any_layering: Floats, scan: DipoleScan) -> float:
+    """Above 1 if the scene does not fit, or one more body might."""
+    reading, covariance = fit.observation.reading, covariance.plus(fit.freedoms)
+
+    def under(covariance: DataCovariance) -> float:
+        best = scan.candidates(reading, covariance.plus(reading.of_nodes(any_layering)), fit.innovation)[0]
+        return max(excess_misfit(fit, covariance) / TOLERATED, best.chi_squared / SUSPECT)
+
+    plain = under(covariance)
+    return plain if plain < 1 else under(covariance.plus(departures(fit, fit.hypothesis.levels["shape"])))
+
+
+def against_known_background(update: Update, fit: SceneFit, scan: DipoleScan) -> Choice | None:
+    """Bodies that came or went, or receivers that failed. None if it is the background that has changed.
+
+    What has been learned of gains and relief shows a newcomer that one snapshot alone would not.
+    """
+    background, reading = update.belief.background, update.observation.reading
+    base = update.base.plus(reading.of_nodes(background.any_layering))
+    search = SceneSearch(Evidence(update.observation, background, base, changes=True), scan)
+    levels = fit.hypothesis.levels
+    scene = search.best(
+        search.evidence.settled(replace(fit.hypothesis, levels=levels | dict.fromkeys(LATERAL, 0)))
+    )
+    if any(scene.hypothesis.levels[name] for name in LATERAL):
+        return None
+    hypothesis = replace(scene.hypothesis, levels=levels | {"shape": scene.hypothesis.levels["shape"]})
+    fit, covariance = update.fitted(hypothesis, scene.fit.prediction)
+    if excess_misfit(fit, covariance.plus(np.hstack([fit.freedoms, departures(fit, 0)]))) > TOLERATED:
+        return None
+    return Choice(fit, update.posterior(fit))
+
+
+def afresh(reading: WhitenedReading, declared: Floats, known: Hypothesis) -> Choice:
+    search, scene = search_afresh(reading, known)
+    for _ in range(3):
+        fits = [scene]
+        if len(reading.survey.frequency_hz) < 2 * NEIGHBOURS:
+            fits += search.with_one_more(scene, search.evidence.all_unknowns(scene.fit), least=0)
+        cleaner = read(reading.survey, reading.values, declared, fits[-1].fit.prediction.values)
+        if cleaner.node_noise > NOISE_FALL * reading.node_noise:
+            break
+        reading = cleaner
+        search, scene = search_afresh(reading, scene.hypothesis)
+    explained = search.misfit(scene) < TOLERATED
+    for name in [t.name for t in known.tracks if sum(t.ambiguity_m2) > AMBIGUOUS_M2 and explained]:
+        if name in (names := [track.name for track in scene.hypothesis.tracks]):
+            scene = search.best_shape(scene, names.index(name))
+
+    # Now that the bodies are chosen, what the receivers share helps to place them.
+    background, hypothesis = search.evidence.background, search.evidence.layering(scene).hypothesis
+    fit = evaluate(scene.fit.observation, hypothesis)
+    unknown = [search.evidence.columns(hypothesis), fit.freedoms, departures(fit, hypothesis.levels["shape"])]
+    covariance = DataCovariance.white(len(fit.residual)).plus(np.hstack(unknown))
+    count = len(priors.VARIATIONS["stratification"].levels)
+    shared = [reading.of_nodes(background.modes("stratification", level).columns) for level in range(count)]
+    level = int(np.argmax([covariance.plus(columns).log_density(fit.innovation) for columns in shared]))
+    levels = hypothesis.levels | {"stratification": level}
+    update = Update(Belief.blank(background, replace(hypothesis, levels=levels)), reading)
+    fit, _ = update.fitted(update.hypothesis, fit.prediction)
+    belief = update.posterior(fit)
+    if not explained:
+        return Choice(
+            fit, belief, "no sea with a seabed and compact bodies fits the data to within its noise"
+        )
+    if np.abs(belief.variation("stratification")).max() > MOST_UNLAYERED:
+        return Choice(
+            fit, belief, "all receivers read something that no layers give, such as an error in phase"
+        )
+    return Choice(fit, belief)

@@ -1,0 +1,196 @@
+"""How likely a reading is under a hypothesis, with the background's levels chosen to suit it.
+
+Bodies are weighed with any layering allowed, so it is mainly what differs between receivers that speaks for
+one.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cholesky
+
+from halocline.arrays import Floats
+from halocline.em.locating import priors
+from halocline.em.locating.background import Background, Levels
+from halocline.em.locating.bodies import FITTED
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.fitting import Observation, SceneFit, evaluate, refine
+from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.layers import choose_layers, layer_prior, seabed_alone
+
+LATERAL = ("slope", "ridges", "ground", "water", "front", "phase", "gain")
+TOLERATED = 5.0  # deviations of χ²: noise alone gets there once in a million readings
+ROUGHLY = 0.5  # in χ²: close enough for comparing evidence
+
+
+@dataclass(frozen=True, eq=False)
+class WeighedFit:
+    fit: SceneFit
+    log_odds: float
+    """Evidence times prior, up to a constant of the reading."""
+
+    @property
+    def hypothesis(self) -> Hypothesis:
+        return self.fit.hypothesis
+
+
+class Layering(NamedTuple):
+    log_odds: float
+    """Against any layering."""
+    hypothesis: Hypothesis
+
+
+def excess_misfit(fit: SceneFit, covariance: DataCovariance) -> float:
+    """By how many deviations χ² exceeds what noise gives. `covariance` includes the fit's freedoms."""
+    freedom = fit.observation.reading.freedom
+    ratio = max(float(fit.innovation @ covariance.solve(fit.innovation)), 0.0) / freedom
+    return float((ratio ** (1 / 3) - 1) / np.sqrt(2 / (9 * freedom)))  # Wilson and Hilferty
+
+
+def faults(observation: Observation, background: Background, faulty: tuple[int, ...]) -> Floats:
+    """Columns that let those receivers read anything."""
+    receivers, none = np.arange(len(background.survey.places_m)), np.empty((len(observation.data), 0))
+    curves = (observation.reading.of_nodes(background.any_curve(receivers == each)) for each in faulty)
+    return np.hstack([none, *curves])
+
+
+def departures(fit: SceneFit, level: int) -> Floats:
+    return priors.VARIATIONS["shape"].levels[level] * fit.observation.reading.of_nodes(
+        fit.prediction.departures
+    )
+
+
+class Evidence:
+    def __init__(
+        self, observation: Observation, background: Background, base: DataCovariance, *, changes: bool = False
+    ) -> None:
+        """With `changes`, `base` holds what is known of the background, and levels say how it changed."""
+        self.observation, self.background, self.base = observation, background, base
+        self._changes = changes
+        self._layerings: dict[WeighedFit, Layering] = {}
+        modes = {name: background.modes(name, -1) for name in LATERAL}
+        self._columns = observation.reading.of_nodes(np.concatenate([m.columns for m in modes.values()], -1))
+        self._solved = base.solve(self._columns)
+        self._gram = self._columns.T @ self._solved
+        self._scales: dict[tuple[str, int], Floats] = {}
+        for name, widest in modes.items():
+            deviations = priors.VARIATIONS[name].levels
+            for level, deviation in enumerate(deviations):
+                count = len(background.modes(name, level).norms) * (level > 0 or not changes)
+                self._scales[name, level] = (
+                    (np.arange(len(widest.norms)) < count) * deviation / deviations[-1]
+                )
+        self._covariances: dict[tuple[tuple[int, ...], ...], DataCovariance] = {}
+
+    def columns(self, hypothesis: Hypothesis) -> Floats:
+        """Of its background and its faulty receivers."""
+        scales = self._scaled(hypothesis.levels)
+        lateral = self._columns[:, scales > 0] * scales[scales > 0]
+        return np.hstack([lateral, faults(self.observation, self.background, hypothesis.faulty)])
+
+    def covariance(self, hypothesis: Hypothesis) -> DataCovariance:
+        if (
+            key := (tuple(hypothesis.levels[n] for n in LATERAL), hypothesis.faulty)
+        ) not in self._covariances:
+            self._covariances[key] = self.base.plus(self.columns(hypothesis))
+        return self._covariances[key]
+
+    def all_unknowns(self, fit: SceneFit) -> DataCovariance:
+        shapes = departures(fit, fit.hypothesis.levels["shape"])
+        return self.covariance(fit.hypothesis).plus(np.hstack([fit.freedoms, shapes]))
+
+    def layering(self, scene: WeighedFit) -> Layering:
+        """The likeliest layers for the scene, and its bodies as they lie best in those."""
+        if scene in self._layerings:
+            return self._layerings[scene]
+        fit, reading, hypothesis = scene.fit, self.observation.reading, scene.hypothesis
+        known = np.hstack([self.columns(hypothesis), departures(fit, hypothesis.levels["shape"])])
+        plain = DataCovariance.white(len(fit.residual)).plus(known)
+
+        def about(fit: SceneFit) -> Layering:
+            count = fit.hypothesis.layer_count
+            shift, jacobian = fit.shift[count:], fit.jacobian[:, count:]
+            unknown, left = plain.plus(fit.freedoms[:, count:]), fit.residual + jacobian @ shift
+            odds, layers = choose_layers(
+                reading, unknown, left, fit.hypothesis.layers, priors.MOST_INTERFACES
+            )
+            return Layering(
+                odds, fit.hypothesis.with_layers(layers, *layer_prior(reading.survey, layers)[:2])
+            )
+
+        best = about(fit)
+        # Thin layers may only stand in for what a deep body adds at all receivers.
+        simple = seabed_alone(reading.survey, best.hypothesis.layers)
+        if hypothesis.tracks and len(simple) < best.hypothesis.layer_count:
+            start = hypothesis.with_layers(simple, *layer_prior(reading.survey, simple)[:2])
+            rival = about(refine(evaluate(self.observation, start), plain, ROUGHLY))
+            best = max(best, rival, key=lambda each: each.log_odds)
+        anything = plain.plus(np.hstack([fit.freedoms, reading.of_nodes(self.background.any_layering)]))
+        self._layerings[scene] = best._replace(log_odds=best.log_odds - anything.log_density(fit.innovation))
+        return self._layerings[scene]
+
+    def odds(self, rival: WeighedFit, scene: WeighedFit) -> float:
+        """In logarithms. Where the two are close, the one that leaves simpler layers gains."""
+        odds, most = rival.log_odds - scene.log_odds, priors.MOST_FROM_LAYERS
+        if self._changes or rival is scene or abs(odds) > most + 2:
+            return odds
+        return odds + float(
+            np.clip(self.layering(rival).log_odds - self.layering(scene).log_odds, -most, most)
+        )
+
+    def settled(self, hypothesis: Hypothesis) -> WeighedFit:
+        """Fitted and weighed in turn, as each choice of levels moves the best numbers."""
+        fit = evaluate(self.observation, hypothesis)
+        for _ in range(3):
+            before = fit.hypothesis.levels
+            covariance = self.covariance(fit.hypothesis)
+            if before["shape"]:
+                covariance = covariance.plus(departures(fit, before["shape"]))
+            weighed = self._weighed(refine(fit, covariance, ROUGHLY))
+            fit = weighed.fit
+            if not fit.hypothesis.tracks or before == fit.hypothesis.levels:
+                break
+        return weighed
+
+    def _scaled(self, levels: Levels) -> Floats:
+        return np.concatenate([self._scales[name, levels[name]] for name in LATERAL])
+
+    def _weighed(self, fit: SceneFit) -> WeighedFit:
+        hypothesis, names = fit.hypothesis, (*LATERAL, "shape")
+        shapes, shape_levels = departures(fit, -1), priors.VARIATIONS["shape"].levels
+        faulty = faults(self.observation, self.background, hypothesis.faulty)
+        own = np.column_stack([shapes, fit.freedoms, faulty, fit.innovation])
+        cross = self._solved.T @ own
+        gram = np.block([[self._gram, cross], [cross.T, own.T @ self.base.solve(own)]])
+
+        @cache
+        def log_odds(choice: tuple[int, ...]) -> float:
+            scales = np.append(self._scaled(dict(zip(names, choice, strict=True))), np.ones(own.shape[1]))
+            scales[len(cross) :][: shapes.shape[1]] = shape_levels[choice[-1]] / shape_levels[-1]
+            used = np.flatnonzero(scales)
+            system = gram.take(used, 0).take(used, 1)
+            system[np.diag_indices(len(used))] += scales[used] ** -2
+            # The last pivot of the Cholesky factor is 1 + χ², and the others give the determinant.
+            pivots = cholesky(system.T, overwrite_a=True, check_finite=False).diagonal() * scales[used]
+            odds = [priors.VARIATIONS[name].log_odds for name, c in zip(names, choice, strict=True) if c]
+            return float(-0.5 * pivots[-1] ** 2 - np.log(pivots[:-1]).sum() + sum(odds))
+
+        choice, previous = tuple(hypothesis.levels[name] for name in names), None
+        while choice != previous:
+            previous = choice
+            for index, name in enumerate(names):
+                now, count = choice[index], len(priors.VARIATIONS[name].levels)
+                options = sorted({0, *range(max(now - 1, 0), min(now + 2 + (now == 0), count))})
+                choice = max(
+                    ((*choice[:index], each, *choice[index + 1 :]) for each in options), key=log_odds
+                )
+
+        # Each new body might have had either sign and any shape.
+        unknown = sum(not track.name for track in hypothesis.tracks)
+        prior = unknown * (priors.BODY_LOG_ODDS - np.log(2 * len(FITTED)))
+        prior += len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS
+        chosen = replace(hypothesis, levels=hypothesis.levels | dict(zip(names, choice, strict=True)))
+        total = log_odds(choice) + prior - self.base.log_determinant / 2
+        return WeighedFit(SceneFit(fit.observation, chosen, fit.prediction), total)
