@@ -44,6 +44,10 @@ def test_a_cleared_alarm_opens_the_record_and_its_lofargram_at_its_time(tab, con
     assert line > 2 * lofargram.colour(hz(700), bottom(lofargram) - 12, 10).sum()
     tab.button("24 h").click()
     expect(tab.panel("Bearing-time record")).to_contain_text("2 min 0 s a row")
+    tab.button("2 min").click()
+    wait_until(
+        lambda: "raised" in record.texts() and "1 s a row" in tab.panel("Bearing-time record").text_content()
+    )
     tab.button("Back to the present").click()
     expect(tab.panel("NeuroScale")).to_be_visible()
     assert "at" not in tab.route

@@ -45,8 +45,8 @@ export function bearingTimePanel(scope, openView) {
   let axes;
   const surface = new Surface("Level against beam and time, with contact tracks", draw, signal);
   const browsable = app.source.live && !openView;
-  panel.body.append(surface.canvas, ...(browsable ? [lookBackBar(scope)] : []));
   const pastAlarm = followPastAlarm(scope, () => surface.redraw());
+  panel.body.append(surface.canvas, ...(browsable ? [lookBackBar(scope, pastAlarm)] : []));
   const contacts = () => (pastSpan(app) ? [] : app.contacts(sensor));
 
   panel.follow(

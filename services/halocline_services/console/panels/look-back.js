@@ -132,10 +132,11 @@ export function lookBackButton({ app, sensor }) {
 }
 
 /**
- * Shown only while looking back.
+ * Shown only while looking back. Another span keeps the chosen alarm in view, or else the same end.
  * @param {Scope} scope
+ * @param {() => Alarm | null} chosenAlarm
  */
-export function lookBackBar({ app, sensor, signal }) {
+export function lookBackBar({ app, sensor, signal }, chosenAlarm) {
   const end = h("input", { type: "datetime-local", step: "1" });
   end.onchange = () => {
     if (end.valueAsNumber > 0) app.navigate({ at: String(Math.round(end.valueAsNumber / 1000)) });
@@ -153,9 +154,11 @@ export function lookBackBar({ app, sensor, signal }) {
     patch(
       steps,
       h("span", "choice", button("Earlier", move(-0.5)), button("Later", move(0.5))),
-      choice("Time span", SPANS, String(past.spanS), (span) =>
-        app.navigate(spanAround(app, sensor, middle, Number(span))),
-      ),
+      choice("Time span", SPANS, String(past.spanS), (span) => {
+        const raised = unixSeconds(chosenAlarm()?.raised_time ?? "");
+        const inView = Math.abs(raised - middle) <= past.spanS / 2;
+        app.navigate(inView ? spanAround(app, sensor, raised, Number(span)) : { span });
+      }),
     );
   }, signal);
   return bar;
