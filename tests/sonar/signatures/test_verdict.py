@@ -83,3 +83,8 @@ def test_a_recorders_buzz_is_hum_but_a_rise_under_it_is_not():
     claim = Claim(HUM_HZ, (1000, 7000), blade_rate_hz=60.0)
     assert set(classes(0, claim, steady)) == {"hum"}
     assert set(classes(2 * RUMBLE, claim, steady)) <= {"vessel", "unknown"}
+
+
+def test_a_weak_tonal_in_gusts_is_not_taken_for_them():
+    gusts = RUMBLE * (np.sin(2 * np.pi * np.arange(len(RUMBLE)) / RATE_HZ / 4) > 0.3)
+    assert set(classes(gusts + WEAK, Claim((317.4,)))) <= {"vessel", "unknown"}

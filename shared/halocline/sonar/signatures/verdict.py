@@ -91,6 +91,8 @@ def judge(
         animal = chances.argmax() == ANIMAL or (chances.argmax() == WEATHER and narrow)
         if animal and (lines_only or _only_calls(claim, life, now, background)):
             return Verdict("animal", vessel, "calls that come and go, with nothing steady under them")
+        if lines_only and chances.argmax() == WEATHER and not claim.directional:
+            return Verdict("weather", vessel, "gusts that come and go, with no steady line in them")
         if not (calls.any() or claim.directional) and (weather := _weather(claim, now, background, newest)):
             return Verdict("weather", vessel, weather)
     return Verdict("unknown", vessel, _in_words(Signature.from_stretch(life), claim))
