@@ -80,6 +80,16 @@ def test_the_demo_alarms_from_healthy_unprivileged_containers_on_loopback_and_ou
     heard.close()
 
 
+def test_the_harbour_demo_tracks_a_ferry_with_ais_and_a_dark_boat(compose):
+    compose("--file docker-compose.yml --file deploy/harbour.yml up --wait")
+    heard = Subscriber(compose.mqtt_port, "halocline/alarms/system")
+    heard.wait_for(180, kind="track", name="HAVTERNEN")
+    heard.wait_for(180, kind="track", dark=True, depth_m=None)
+    heard.close()
+    layers = httpx.get(f"http://localhost:{compose.http_port}/api/site/layers", trust_env=False).json()
+    assert [zone["name"] for zone in layers["zones"]] == ["Fuel pier", "Fairway"]
+
+
 def test_an_address_beyond_loopback_demands_credentials_and_works_with_them(compose, tmp_path):
     # Only the variable inside the containers says 0.0.0.0: `run` publishes no port.
     for service in ("mosquitto", "gateway"):

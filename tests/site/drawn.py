@@ -9,6 +9,8 @@ from halocline.site.ais import AisReport
 from halocline.site.geodesy import KNOT_M_S, SitePlane
 from halocline.site.scans import Scan, Sighted
 from halocline.site.watch import SiteWatch
+from halocline.wire.findings import Finding, Findings
+from halocline.wire.sonar_contact import SonarContact
 
 PLANE = SitePlane(59.0, 3.0)
 T0 = 1_750_000_000.0
@@ -99,3 +101,41 @@ def watched(ears, boats, seconds, seed=0, *, ais_s=(0, 0), watch=None):
 
 def placed(shown):
     return {plot.number: vessel.state[:2] for plot, vessel, _ in shown if vessel.state is not None}
+
+
+def site_toml(*ears):
+    places = {ear.name: PLANE.to_degrees(ear.position_m).tolist() for ear in ears}
+    return "".join(
+        f"[sensors.{name}]\nlatitude_deg = {lat}\nlongitude_deg = {lon}\n"
+        for name, (lat, lon) in places.items()
+    )
+
+
+def box(west, south, east, north, **properties):
+    """A GeoJSON feature."""
+    corners = PLANE.to_degrees([(west, south), (east, south), (east, north), (west, north), (west, south)])
+    polygon = {"type": "Polygon", "coordinates": [corners[:, ::-1].tolist()]}
+    return {"type": "Feature", "properties": properties, "geometry": polygon}
+
+
+def as_findings(scan, source="live", shift_s=0.0):
+    """As the detect stage would publish it."""
+    found = [
+        Finding(
+            key=one.key.replace("/", "-"),
+            since=T0 + shift_s,
+            details=SonarContact(
+                beam=0,
+                beams=[0],
+                bearing_deg=math.degrees(one.bearing) % 360,
+                bearing_sd_deg=math.degrees(one.sd),
+                tonals_hz=one.tonals_hz,
+                snr_db=20,
+                band_hz=(10, 2000),
+            ),
+        )
+        for one in scan.contacts
+    ]
+    return Findings(
+        sensor=scan.sensor, service="detect", time=scan.time + shift_s, source=source, findings=found
+    )

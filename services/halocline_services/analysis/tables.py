@@ -24,6 +24,10 @@ _PASSAGE_COLUMNS = (
     *("sound_class", "held_back", *(SonarContact.COLUMNS or ())),
     *("file", "file_offset_s", "peak_file", "peak_file_offset_s"),
 )
+_TRACK_COLUMNS = {
+    **{key: key for key in ("track_number", "mmsi", "dark")},
+    **{"ais_name": "name", "track_closest_range_m": "closest_range_m"},
+}
 _DAY_COLUMNS = (
     "sensor",
     "date",
@@ -90,9 +94,18 @@ def _alarms(outcomes: Sequence[FeedOutcome]) -> Table:
 
 
 def _passages(outcomes: Sequence[FeedOutcome]) -> Table:
-    yield (names := list(dict.fromkeys(_PASSAGE_COLUMNS)))
+    """On a site, each has the verdict on its track."""
+    sites = [outcome for outcome in outcomes if outcome.kind == "site"]
+    verdicts = {
+        contact: {column: track[key] for column, key in _TRACK_COLUMNS.items()}
+        for site in sites
+        for track in site.alarms
+        for contact in (track["contacts"] if track["kind"] == "track" else ())
+    }
+    yield (names := list(dict.fromkeys([*_PASSAGE_COLUMNS, *(_TRACK_COLUMNS if sites else ())])))
     for outcome in outcomes:
-        yield from ([row.get(name) for name in names] for row in map(_from_its_start, outcome.passages))
+        rows = (_from_its_start(row) | verdicts.get(row.get("id"), {}) for row in outcome.passages)
+        yield from ([row.get(name) for name in names] for row in rows)
 
 
 def _days(outcomes: Sequence[FeedOutcome]) -> Table:

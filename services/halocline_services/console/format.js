@@ -46,6 +46,20 @@ export function significant(value, digits = 3) {
   return (tiny ? rounded.toExponential() : String(rounded)).replaceAll("-", "−");
 }
 
+/**
+ * In degrees and minutes, as on a chart.
+ * @param {number} latitude
+ * @param {number} longitude
+ */
+export const latitudeLongitude = (latitude, longitude) =>
+  [latitude, ((longitude + 540) % 360) - 180]
+    .map((degrees, axis) => {
+      const thousandths = Math.round(Math.abs(degrees) * 60_000);
+      const minutes = ((thousandths % 60_000) / 1000).toFixed(3).padStart(6, "0");
+      return `${Math.floor(thousandths / 60_000)}°${minutes}′${["NS", "EW"][axis][Number(degrees < 0)]}`;
+    })
+    .join(" ");
+
 /** @param {number} degrees */
 export const bearing = (degrees) => `${String(((Math.round(degrees) % 360) + 360) % 360).padStart(3, "0")}°`;
 

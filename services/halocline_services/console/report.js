@@ -6,6 +6,7 @@ import { fill, h } from "./dom.js";
 import { dateTime, duration } from "./format.js";
 import { originTag } from "./panels/alarm-text.js";
 import { sensorFormat } from "./panels/sensor-card.js";
+import { sitePanels } from "./panels/site-chart.js";
 import { alarmTable } from "./report/alarm-table.js";
 import { deploymentView } from "./report/deployment.js";
 import { situationStrip } from "./shell/situation.js";
@@ -25,16 +26,20 @@ let plotly;
 const table = alarmTable(app, source, choose);
 const feeds = new Map(
   sensors
+    .filter((sensor) => sensor.id !== "system")
     .filter((sensor) => !sensor.in_excerpts || app.contacts(sensor.id).length)
     .map((sensor, index) => [sensor.id, feedSection(sensor, index < (sensor.in_excerpts ? 1 : OPEN_FEEDS))]),
 );
 const pictures = h("div", {}, ...feeds.values());
+const chart =
+  source.value("/api/site/charts") &&
+  h("div", "view site", ...sitePanels({ app, sensor: "", signal: new AbortController().signal }));
 app.watch(() => source.showAlarm(app.route.alarm));
 fill(
   document.body,
   h("header", "top-bar", h("h1", {}, "Halocline"), h("span", "subject", document.title)),
   situationStrip(app),
-  h("main", {}, warnings(), ...deployments(), table, pictures),
+  h("main", {}, warnings(), chart, ...deployments(), table, pictures),
 );
 
 addEventListener("beforeprint", keepPicturesInShape);
@@ -66,6 +71,7 @@ async function loadPlotly() {
  */
 function choose(alarm) {
   app.selectAlarm(alarm);
+  if (chart && String(alarm.kind) === "track") return chart.scrollIntoView();
   for (const [id, section] of feeds) section.open = id === alarm.sensor;
   const chosen = feeds.get(alarm.sensor);
   if (chosen && pictures.firstChild !== chosen) pictures.prepend(chosen);

@@ -23,7 +23,7 @@ BASELINE_M = (20.0, 30_000.0)
 RANGE_KNOWN = 0.25  # with a deviation over this share of the range, the lines give no position
 UNHEARD_NEAR, UNHEARD_FAR = -1.5, -0.2  # a nearer array should hear it too, unless it is masked
 STRAIGHT_OVER_S = (15.0, 40.0)
-MOST_CANDIDATES = 150
+MOST_PAIRS, MOST_CANDIDATES = 400, 150
 MOST_PLACES = 4
 
 Prior = Callable[[Floats], Floats]
@@ -64,7 +64,10 @@ def cross_fixes(
     alike = agreement(lines[first], lines[second])
     likeness = np.zeros((len(contacts),) * 2)
     likeness[first, second] = likeness[second, first] = alike.evidence
-    found = _crossings(table, np.stack([first, second], axis=1), alike[:3], time, prior)
+    # On a large site the likest and nearest go first, and the rest get their turn in later searches.
+    best = np.argsort(baseline_m[apart] / USUAL_RANGE_M - alike.evidence, kind="stable")[:MOST_PAIRS]
+    pairs = np.stack([first[best], second[best]], axis=1)
+    found = _crossings(table, pairs, tuple(part[best] for part in alike[:3]), time, prior)
     if not len(found.scores):
         return []
     groups = _with_other_arrays(found, table, likeness, arrays_m, time)
@@ -86,6 +89,7 @@ def _crossings(
     variance = table.sd[contacts] ** 2 + table.bias_sd[contacts] ** 2
     # Each column is how the fix moves with one bearing: along the other's line.
     moves = along[:, ::-1].swapaxes(1, 2) * (ranges_m / sine[:, None] * (1, -1))[:, None, :]
+    moves = moves.clip(-1e7, 1e7)
 
     def spread(variances: Floats) -> Floats:
         return np.asarray(moves * variances[:, None, :] @ moves.swapaxes(1, 2))
@@ -100,7 +104,7 @@ def _crossings(
 
     measured = (moves @ rate[..., None])[..., 0]
     noise = spread(table.rate_variance[contacts] + (0.1 * rate) ** 2)
-    gain = USUAL_SPEED_M_S**2 * np.linalg.pinv(noise + USUAL_SPEED_M_S**2 * np.eye(2), hermitian=True)
+    gain = USUAL_SPEED_M_S**2 * np.linalg.inv(noise + USUAL_SPEED_M_S**2 * np.eye(2))
     velocity, velocity_covariance = (gain @ measured[..., None])[..., 0], gain @ noise
     position += (moves @ (rate * ranges_m / SOUND_SPEED_M_S)[..., None])[..., 0]
     # Student's t, since a few craft are far faster than the rest.

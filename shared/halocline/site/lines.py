@@ -13,6 +13,7 @@ TONAL_SD_HZ, RHYTHM_SD_HZ = 0.15, 0.05
 WANDER = 4e-4  # of the frequency: two sensors average a wandering line differently
 DOPPLER = 0.005  # one deviation between two sensors: 7.5 m/s
 HEARD_BY_BOTH = 0.6
+LINES_SPAN = 3.0  # in ln f: a stranger's lines lie anywhere in about four octaves
 FURTHER_LINES = 0.5  # the weight of each line after the first, since harmonics are not independent
 LEAST, MOST = -4.0, 9.0  # sister ships sound alike, and one ship can sound unlike from two sides
 
@@ -29,7 +30,7 @@ class Agreement(NamedTuple):
 
 
 def line_table(tonals_hz: Sequence[float], rhythms_hz: Sequence[float] = ()) -> Floats:
-    """(2, LINES): ln f and its deviation, which is infinite in the unused places."""
+    """(2, LINES): ln f and its deviation, which is infinite in the unused places at its end."""
     lines = [(hz, RHYTHM_SD_HZ) for hz in rhythms_hz if hz > 0] + [
         (hz, TONAL_SD_HZ) for hz in tonals_hz if hz > 0
     ]
@@ -47,33 +48,31 @@ def agreement(first: Floats, second: Floats) -> Agreement:
     [6.0, -2.0]
     """
     used, counts = np.isfinite(first[:, 1]), np.isfinite(second[:, 1]).sum(axis=1)
-    pairs = np.arange(len(first))
-    all_gaps = second[:, 0, None, :] - first[:, 0, :, None]
-    nearest = np.abs(all_gaps).argmin(axis=2)
-    gaps = np.where(used, second[pairs[:, None], 0, nearest] - first[:, 0], 99.0)
-    variance = 2 * np.where(used, first[:, 1], 1.0) ** 2
-    density = np.maximum(counts, 2)[:, None] / 3.0  # lines in each unit of ln f
-    odds = HEARD_BY_BOTH / (1 - HEARD_BY_BOTH) / density
+    fewer, shared = np.minimum(used.sum(axis=1), counts), np.zeros_like(used)
+    evidence = math.log(1 - HEARD_BY_BOTH) * np.minimum(fewer, 1 + (fewer - 1) * 0.8)
+    shift, shift_sd = np.zeros(len(first)), np.full(len(first), np.inf)
+    width = 1 + max(np.flatnonzero(used.any(axis=0)), default=0)
+    used, all_gaps = used[:, :width], second[:, 0, None, : counts.max() or 1] - first[:, 0, :width, None]
+    gaps = np.take_along_axis(all_gaps, np.abs(all_gaps).argmin(axis=2)[..., None], axis=2)[..., 0]
+    gaps[~used] = 99.0
+    variance = 2 * np.where(used, first[:, 1, :width], 1.0) ** 2
+    odds = HEARD_BY_BOTH / (1 - HEARD_BY_BOTH) * LINES_SPAN / np.maximum(counts, 2)[:, None]
     leading = np.log(odds) + log_normal(gaps, variance + DOPPLER**2)
-    apart = gaps[:, None, :] - gaps[:, :, None]
-    further = np.log1p(
-        odds[..., None] * np.exp(log_normal(apart, variance[:, None, :] + variance[:, :, None]))
-    )
-    further *= used[:, None, :] & ~np.eye(LINES, dtype=bool)
-    fewer = np.minimum(used.sum(axis=1), counts)
-    missing = math.log(1 - HEARD_BY_BOTH) * np.minimum(fewer, 1 + (fewer - 1) * 0.8)
     # Lines that merely keep their ratios, as any two harmonic series do, must not outweigh a wrong pitch.
-    support = np.where(leading > -2, leading + FURTHER_LINES * further.sum(axis=2), -np.inf)
-    best = support.argmax(axis=1)
-    evidence = np.logaddexp(0, support[pairs, best]) + missing
-    shared = (further[pairs, best] > 1) | (np.arange(LINES) == best[:, None])
-    shared &= (evidence > 0)[:, None] & used
-    weights = shared / variance
-    total = weights.sum(axis=1)
-    with np.errstate(divide="ignore"):
-        shift_sd = total**-0.5
-    shift = (weights * gaps).sum(axis=1) / np.maximum(total, 1e-9)
-    return Agreement(np.where(fewer > 0, evidence.clip(LEAST, MOST), 0.0), shift, shift_sd, shared)
+    leading[leading < -2] = -np.inf
+    if (near := np.flatnonzero(np.isfinite(leading).any(axis=1))).size:
+        gaps, variance, rows = gaps[near], variance[near], np.arange(len(near))
+        apart = log_normal(gaps[:, None, :] - gaps[:, :, None], variance[:, None, :] + variance[:, :, None])
+        further = np.log1p(odds[near, :, None] * np.exp(apart.clip(min=-30)))
+        further *= used[near, None, :] & ~np.eye(width, dtype=bool)
+        support = leading[near] + FURTHER_LINES * further.sum(axis=2)
+        best = support.argmax(axis=1)
+        evidence[near] += np.logaddexp(0, support[rows, best])
+        shared[near, :width] = (further[rows, best] > 1) | (np.arange(width) == best[:, None])
+        weights = shared[near, :width] / variance
+        shift[near] = np.vecdot(weights, gaps) / weights.sum(axis=1)
+        shift_sd[near] = np.where(evidence[near] > 0, weights.sum(axis=1) ** -0.5, np.inf)
+    return Agreement(evidence.clip(LEAST, MOST), shift, shift_sd, shared)
 
 
 def log_normal(error: Floats, variance: Floats) -> Floats:

@@ -11,7 +11,6 @@ from halocline.wire.message import Message, Model, Picture
 from halocline.wire.topics import SYSTEM, SensorKind
 
 KNOTS = 3600 / 1852
-SAME_TRACK_M = 300.0  # a vessel goes about this far while the stage restarts
 
 LatitudeLongitude = tuple[float, float]
 
@@ -102,9 +101,10 @@ class Track(Details):
         return bool((self.dark and not earlier.dark) or set(self.rules_broken) - set(earlier.rules_broken))
 
     def clarity_db(self) -> float:
-        """A table shows it at its worst, and then where it was best placed."""
-        placed_db = -10 * math.log10(self.ellipse_major_m or 1e4)
-        return 50 * (len(self.rules_broken) + bool(self.dark) + (self.dark is not None)) + placed_db
+        """A table shows the last moment at which it broke the most rules and the most was known of it."""
+        return (
+            40 * len(self.rules_broken) + 20 * (self.dark is not None) + 10 * (self.latitude_deg is not None)
+        )
 
     def where(self, last: Self, channel_name: str) -> str:
         return " to ".join(dict.fromkeys(one._place() for one in (self, last)))

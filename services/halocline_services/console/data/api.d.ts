@@ -45,6 +45,8 @@ export interface AlarmKind<Kind> {
   view: string;
   /** Lower ones are listed first. */
   rank: number;
+  /** What it is called by, if not by the number in its id. */
+  number?(alarm: Kind): number;
   place(alarm: Kind, app: App): string;
   gist(alarm: Kind): string;
   measurements(alarm: Kind): Facts;

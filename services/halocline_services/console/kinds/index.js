@@ -5,11 +5,13 @@ import { body } from "./body.js";
 import { contact } from "./contact.js";
 import { sensorFault, serviceFault } from "./fault.js";
 import { general } from "./general.js";
+import { track } from "./track.js";
 
 /** @import { AlarmKind } from "../data/api.js" */
 
 /** @type {Record<string, AlarmKind<any>>} */
 export const KINDS = {
+  track,
   sonar_contact: contact,
   em_body: body,
   sensor_fault: sensorFault,

@@ -15,7 +15,8 @@ import { isFault } from "../verdict.js";
 export const alarmNumber = ({ id }) => id.split("-").at(-2) ?? id;
 
 /** @param {Alarm} alarm */
-export const alarmName = (alarm) => `${kindOf(alarm).name} ${alarmNumber(alarm)}`;
+export const alarmName = (alarm) =>
+  `${kindOf(alarm).name} ${kindOf(alarm).number?.(alarm) ?? alarmNumber(alarm)}`;
 
 /**
  * @param {App} app

@@ -11,6 +11,7 @@ import { currentView, VIEWS } from "./views.js";
 
 const HELP = {
   "1 to 7": "Overview, Sonar, Filter, EM, Alarms, Health, Sounds",
+  8: "Chart, where the sensors have positions",
   "j  k": "Next and previous active alarm",
   a: "Acknowledge the chosen alarm",
   "←  →": "Previous and next beam; in a 3-D plot, turn it",

@@ -4,6 +4,7 @@ import { request } from "../data/live.js";
 import { button, h, offer, patch } from "../dom.js";
 import { clock } from "../format.js";
 import { waitingCount } from "../items.js";
+import { hasChart } from "../panels/site-chart.js";
 import { showKeys } from "./keyboard.js";
 import { soundToggle } from "./sound.js";
 import { toast } from "./toast.js";
@@ -39,7 +40,8 @@ export function topBar(app, loggedIn) {
         view === "alarms" && waiting > 0 && h("b", { title: "unacknowledged" }, String(waiting)),
       );
     });
-    patch(tabs, ...links);
+    const chart = links[Object.keys(VIEWS).indexOf("site")];
+    patch(tabs, hasChart(app) && chart, ...links.filter((link) => link !== chart));
     picker.hidden = !candidates.length;
     offer(
       picker,

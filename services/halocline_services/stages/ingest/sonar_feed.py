@@ -75,6 +75,8 @@ class SonarFeed:
             samples = self._bridge(converter, lost_s, samples)
         if frame.heading_deg is not None:
             self._heading_deg = frame.heading_deg % 360
+        elif self._heading_deg is None and self._context.settings.heading_deg is not None:
+            self._heading_deg = self._context.settings.heading_deg % 360
         time -= (len(samples) - frame.shape[0]) / frame.sample_rate_hz
         used = 0
         most = max(COPY_VALUES // samples.shape[1], FEWEST_COPIED)

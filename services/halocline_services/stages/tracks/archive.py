@@ -40,5 +40,5 @@ def _opened(folder: Path) -> Iterator[sqlite3.Connection]:
             yield db
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            (folder / FILE).replace(folder / f"{FILE}.damaged")
+            (folder / FILE).replace(folder / f"{FILE}.corrupt")
         raise

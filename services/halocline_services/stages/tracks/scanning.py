@@ -84,13 +84,12 @@ def _sighted(key: str, contact: SonarContact, place: SensorPlace) -> Sighted:
 
 
 def _sensed(key: str, body: EmBody, place: SensorPlace) -> Sensed:
-    across = vars(body)
     heading = math.radians(place.heading_deg or 0) + place.north
     axes = np.array([[math.cos(heading), math.sin(heading)], [-math.sin(heading), math.cos(heading)]])
-    east, north = (place.position_m + axes @ (body.x_m, across.get("y_m") or 0)).tolist()
-    variances = np.square([body.x_sd_m, across.get("y_sd_m") or ABEAM_SD_M]) + SURVEY_SD_M**2
+    east, north = (place.position_m + axes @ (body.x_m, body.y_m or 0)).tolist()
+    variances = np.square([body.x_sd_m, body.y_sd_m or ABEAM_SD_M]) + SURVEY_SD_M**2
     first, second = (axes * variances @ axes.T).tolist()
     velocity = None
-    if body.x_speed_m_s is not None and across.get("y_speed_m_s") is not None:
-        velocity = tuple((axes @ (body.x_speed_m_s, across["y_speed_m_s"])).tolist())
+    if body.x_speed_m_s is not None and body.y_speed_m_s is not None:
+        velocity = tuple((axes @ (body.x_speed_m_s, body.y_speed_m_s)).tolist())
     return Sensed(key, (east, north), (tuple(first), tuple(second)), body.depth_m, body.depth_sd_m, velocity)
