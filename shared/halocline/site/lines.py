@@ -51,7 +51,7 @@ def agreement(first: Floats, second: Floats) -> Agreement:
     fewer, shared = np.minimum(used.sum(axis=1), counts), np.zeros_like(used)
     evidence = math.log(1 - HEARD_BY_BOTH) * np.minimum(fewer, 1 + (fewer - 1) * 0.8)
     shift, shift_sd = np.zeros(len(first)), np.full(len(first), np.inf)
-    width = 1 + max(np.flatnonzero(used.any(axis=0)), default=0)
+    width = 1 + int(max(np.flatnonzero(used.any(axis=0)), default=0))
     used, all_gaps = used[:, :width], second[:, 0, None, : counts.max() or 1] - first[:, 0, :width, None]
     gaps = np.take_along_axis(all_gaps, np.abs(all_gaps).argmin(axis=2)[..., None], axis=2)[..., 0]
     gaps[~used] = 99.0
