@@ -1,6 +1,6 @@
 /** A target on a sonar feed. */
 
-import { bearing, fixed, signed, significant } from "../format.js";
+import { bearing, clock, duration, fixed, signed, significant, unixSeconds } from "../format.js";
 import { classOf, likenessOf, nameOf } from "../panels/sound-text.js";
 
 /** @import { AlarmKind, Contact } from "../data/api.js" */
@@ -51,6 +51,7 @@ function measurements(contact) {
     Class: classOf(contact),
     Because: contact.class_evidence,
     Likest: likest && `${likest.name ?? likest.id}: ${likenessOf(likest)}`,
+    ...passageOf(contact),
     "Bearing error": contact.bearing_sd_deg ? `± ${significant(contact.bearing_sd_deg, 2)}°` : null,
     Rate:
       turning !== null
@@ -64,5 +65,22 @@ function measurements(contact) {
     Shaft: shaft !== null && `${fixed(shaft, 2)} Hz · ${fixed(60 * shaft)} rpm`,
     Blade: blade !== null && `${fixed(blade, 2)} Hz`,
     Band: `${fixed(contact.band_hz[0])}–${fixed(contact.band_hz[1])} Hz`,
+  };
+}
+
+/** @param {Contact} contact */
+function passageOf(contact) {
+  const at = (/** @type {string | null} */ time) => time && clock(unixSeconds(time));
+  const { level_db_re_1upa: level, level_dbfs: relative, speed_m_s: speed, closest_range_m: range } = contact;
+  const heard = `${at(contact.first_heard_time)} to ${at(contact.last_heard_time)}`;
+  return {
+    Heard: contact.first_heard_time && `${heard}, for ${duration(contact.heard_s ?? 0)}`,
+    Loudest: at(contact.peak_time),
+    Level:
+      typeof level === "number"
+        ? `${fixed(level)} dB re 1 µPa`
+        : typeof relative === "number" && `${fixed(relative)} dB full scale`,
+    Speed: speed ? `${fixed(speed, 1)} ± ${fixed(contact.speed_sd_m_s ?? 0, 1)} m/s` : null,
+    "Closest range": range ? `${fixed(range)} ± ${fixed(contact.closest_range_sd_m ?? 0)} m` : null,
   };
 }

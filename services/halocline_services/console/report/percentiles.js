@@ -5,9 +5,10 @@ import { key, Panel } from "../panels/panel.js";
 import { Axes } from "../plot/axes.js";
 import { cellAt, spanOf } from "../plot/cells.js";
 import { INK } from "../plot/colours.js";
+import { frequencyTicks } from "../plot/long-term.js";
 import { quantiles } from "../plot/scale.js";
 import { Surface } from "../plot/surface.js";
-import { frequencyTicks, NO_LEVELS } from "./long-term.js";
+import { NO_LEVELS } from "./long-term.js";
 
 const MARGIN_DB = 3;
 

@@ -11,6 +11,7 @@ import { dissimilarityPanel } from "../panels/dissimilarity.js";
 import { evidencePanel } from "../panels/evidence.js";
 import { filterPanel, filterResponsePanel, hiddenContactsPanel } from "../panels/filter.js";
 import { sensorHealthPanel, serviceHealthPanel } from "../panels/health.js";
+import { broadbandLevelPanel, lastMinutePanel, longTermAveragePanel } from "../panels/levels.js";
 import { lofargramPanel } from "../panels/lofargram.js";
 import { neuroScalePanel } from "../panels/neuroscale.js";
 import { planViewPanel } from "../panels/plan-view.js";
@@ -78,6 +79,16 @@ export const VIEWS = {
       ),
       ...(scope.app.source.live ? [soundNamesPanel(scope)] : []),
     ],
+  },
+  levels: {
+    label: "Levels",
+    kind: "sonar",
+    rail: true,
+    // A report opens with levels of its own.
+    panels: (scope) =>
+      scope.app.source.live
+        ? [longTermAveragePanel, broadbandLevelPanel, lastMinutePanel].map((panel) => panel(scope))
+        : [],
   },
 };
 

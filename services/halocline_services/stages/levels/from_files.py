@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from halocline.files.audio_feed import AudioFeed
 from halocline.files.feed import Feed
 from halocline.sonar.levels import LevelMeter, Levels
+from halocline.sonar.levels.meter import MINUTE_S
 from halocline.wire.feeds import SonarFrame
 from halocline_services.stages.ingest.sonar_feed import INT16_SCALE
 
@@ -13,6 +15,8 @@ from halocline_services.stages.ingest.sonar_feed import INT16_SCALE
 def minutes_of(feed: Feed, full_scale_db: float | None) -> Iterator[tuple[list[Levels], float]]:
     """Minutes of the feed's first channel as they end, with the sample rate that they were recorded at."""
     meter: LevelMeter | None = None
+    if isinstance(feed, AudioFeed):
+        feed.frame_s = MINUTE_S  # each frame costs as much as a second of sound at 2 kHz
     for frame in feed.frames():
         assert isinstance(frame, SonarFrame)
         if meter is None or meter.sample_rate_hz != frame.sample_rate_hz:
