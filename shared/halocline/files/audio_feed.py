@@ -22,6 +22,7 @@ from halocline.wire.feeds import Frame, SonarFrame
 
 FRAME_S = 0.125
 _SHORT_FRAMES = 4
+_DRIFT_S = 10.0  # a sample clock that runs fast makes files overlap by less
 _FRAME_VALUES = 2**18  # 1 MiB of float32
 # Names give whole seconds, so a file that starts within one of its predecessor's end follows on from it.
 _NAME_RESOLUTION_S = 0.999
@@ -127,7 +128,7 @@ class AudioFeed(Feed):
         self.frame_s = FRAME_S
         """Longer frames cost less, and shorter ones arrive sooner."""
         self.is_in_order = True
-        """No files overlap, so a time says which one is meant."""
+        """Files hardly overlap, so a time says which one is meant."""
         self._placed = list(self._place_stretches(start_time))
         self.start_time = self._placed[0].time if self._placed else start_time
         self._is_one_take = len(takes) == 1
@@ -204,8 +205,8 @@ class AudioFeed(Feed):
                 end_time = placed.end_time
             running_s += take.samples / take.sample_rate_hz
         if overlapping:
-            self.is_in_order = False
             paths, overlaps_s = zip(*overlapping, strict=True)
+            self.is_in_order = max(overlaps_s) < _DRIFT_S
             self.notes.append(
                 f"{some_of(paths)}: starts up to {max(overlaps_s):.0f} s before the sound before it ends"
             )

@@ -41,7 +41,7 @@ def is_drawn_in_excerpts(feed: Feed, settings: Settings) -> bool:
         runs = feed.runs()
         if sum(end - start for start, end in runs) > LONGEST_DRAWN_WHOLE_S:
             with suppress(InputError, StopIteration):  # the analysis will name the cause
-                frame = next(feed.between(runs[0][0], runs[0][0] + 1).frames())
+                frame = next(feed.between(runs[0][0], runs[-1][1]).frames())
                 assert isinstance(frame, SonarFrame)
                 form = SonarFormat.of(frame, settings.for_sensor(feed.sensor))
                 return form.kind == "hydrophones" and not form.element_xyz_m
