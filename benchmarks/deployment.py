@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,7 @@ class MeasuredRun(NamedTuple):
     passages: list[dict[str, str]]
 
 
+@cache
 def analyze(card: Path, cores: int = 1) -> MeasuredRun:
     out = card.with_name(f"{card.name}-on-{cores}")
     command = [*HALOCLINE, "analyze", card, "--out", out, "--report", out / "report.html"]
@@ -120,19 +122,19 @@ def cores(folder: Path, _: str | None) -> Iterator[Row]:
 
 def month(folder: Path, _: str | None) -> Iterator[Row]:
     for days in 3, 30:
-        run = analyze(duty_cycle(folder / f"{days}-days", days, 600, 60, 1000, boat_in=6))
+        run = analyze(duty_cycle(folder / f"{days}-days", days, 600, 20, 1000, boat_in=6))
         yield (
-            f"{days} days, 1 minute in 10",
+            f"{days} days, 20 s in 10 minutes",
             "flat memory",
             f"{run.peak_mb:.0f} MB; {len(run.passages)} passages",
         )
 
 
 def year(folder: Path, _: str | None) -> Iterator[Row]:
-    run = analyze(duty_cycle(folder / "year", 365, 4 * HOUR_S, 20, 48_000, boat_in=1))
+    run = analyze(duty_cycle(folder / "year", 365, 8 * HOUR_S, 20, 48_000, boat_in=1))
     report = folder / "year-on-1" / "report.html"
     yield (
-        "a year at 48 kHz, 20 s in 4 h",
+        "a year at 48 kHz, 20 s in 8 h",
         "30 MB",
         f"{report.stat().st_size / 1e6:.1f} MB; {len(run.passages)} passages",
     )
