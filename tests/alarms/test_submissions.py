@@ -14,7 +14,7 @@ from halocline_services.alarms.submissions import MAX_EACH_SECOND, MAX_HELD, Ove
 from tests.rig import wait_until
 
 
-class Service:
+class SubmissionService:
     """The alarm service's loop, on a clock of its own."""
 
     def __init__(self, monkeypatch):
@@ -45,7 +45,7 @@ class Service:
 
 @pytest.fixture
 def service(monkeypatch):
-    return Service(monkeypatch)
+    return SubmissionService(monkeypatch)
 
 
 def test_an_alarm_lasts_while_it_is_submitted_again_and_then_for_its_hold(service):

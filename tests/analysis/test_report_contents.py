@@ -3,7 +3,7 @@
 import pytest
 
 from halocline_simulators.em.recording import write_recording
-from halocline_simulators.em.scene import MovingBody, Scene
+from halocline_simulators.em.scene import EmScene, MovingBody
 from tests.analysis.test_deployment import seconds, stored
 from tests.cli.test_analyze import analyze
 
@@ -11,7 +11,7 @@ from tests.cli.test_analyze import analyze
 def test_like_bodies_keep_their_own_numbers_and_one_that_has_passed_has_its_picture(tmp_path):
     like = {"width_m": 6, "height_m": 8, "resistivity_ohm_m": 0.066, "depth_m": 20}
     bodies = [MovingBody(x_m=35, **like), MovingBody(x_m=-25, x_speed_m_s=-12, **like)]
-    write_recording(tmp_path / "line.csv", Scene(bodies=bodies), seed=0, duration_s=6)
+    write_recording(tmp_path / "line.csv", EmScene(bodies=bodies), seed=0, duration_s=6)
     analyze(tmp_path / "line.csv", "--start", "2024-05-01T00:00:00Z", "--report", tmp_path / "report.html")
     page = stored(tmp_path / "report.html")
     passed, staying = sorted(

@@ -40,7 +40,7 @@ def chromium():
         browser.close()
 
 
-class Picture:
+class PanelCanvas:
     """A panel's canvas."""
 
     def __init__(self, panel):
@@ -122,7 +122,7 @@ class Tab:
         return self.page.locator(f'.panel[aria-label="{title}"]')
 
     def picture(self, title):
-        return Picture(self.panel(title))
+        return PanelCanvas(self.panel(title))
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

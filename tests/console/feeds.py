@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from halocline.wire.broker import Broker
 from halocline.wire.publisher import Publisher
-from halocline_simulators.em import scene as em
+from halocline_simulators import em
 from halocline_simulators.playback import play
 from halocline_simulators.sonar import Beams, Broadband, Scene, Target, Tonal, frames
 from tests.rig import wait_until

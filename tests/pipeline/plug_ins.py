@@ -36,7 +36,7 @@ class Chorus(Details):
     sensors: list[str]
 
 
-class Roll(Picture):
+class RollCall(Picture):
     """Who hears something."""
 
     CHANNEL = "roll"
@@ -61,7 +61,7 @@ class ChorusStage(Stage):
             sensors = sorted(sensor for sensor, hears in self.hearing.items() if hears)
             found = {"all": Chorus(sensors=sensors)} if len(sensors) >= self.needed else {}
             yield Report(self.time, message.source, found)
-            yield Roll(
+            yield RollCall(
                 sensor="system",
                 time=self.time,
                 source=message.source,
@@ -84,7 +84,7 @@ chorus = Declaration(
     stage=ChorusStage,
     scope="site",
     also_hears=("findings/detect",),
-    publishes=(Roll,),
+    publishes=(RollCall,),
     finds=(Chorus,),
     endpoints=(Endpoint(path="chorus", query="needed", summary="How many make a chorus."),),
     site_settings=ChorusSettings,

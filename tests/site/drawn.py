@@ -17,7 +17,7 @@ T0 = 1_750_000_000.0
 
 
 @dataclass
-class Boat:
+class DrawnBoat:
     start_m: tuple
     velocity_m_s: tuple
     tonals_hz: tuple = ()

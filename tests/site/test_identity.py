@@ -7,10 +7,10 @@ from halocline.site.ais import AisReport
 from halocline.site.scans import Scan, Sighted
 from halocline.site.watch import SiteWatch
 from halocline.site.zones import Zone
-from tests.site.drawn import EAST, PLANE, T0, WEST, Boat, watched
+from tests.site.drawn import EAST, PLANE, T0, WEST, DrawnBoat, watched
 
-FERRY = Boat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001)
-BOAT = Boat((300, 450), (-4, 1), (263, 526, 789))
+FERRY = DrawnBoat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001)
+BOAT = DrawnBoat((300, 450), (-4, 1), (263, 526, 789))
 ALWAYS = (0, math.inf)
 
 
@@ -50,7 +50,7 @@ def test_a_ship_that_turns_its_transponder_off_goes_dark():
 
 
 def test_a_boat_that_keeps_close_behind_a_ferry_is_still_dark():
-    shadow = Boat((-420, 690), FERRY.velocity_m_s, BOAT.tonals_hz)
+    shadow = DrawnBoat((-420, 690), FERRY.velocity_m_s, BOAT.tonals_hz)
     assert verdicts([WEST, EAST], [FERRY, shadow], 70, ais_s=ALWAYS)[-1] == {
         0: (FERRY.mmsi, False),
         1: (None, True),
@@ -58,7 +58,9 @@ def test_a_boat_that_keeps_close_behind_a_ferry_is_still_dark():
 
 
 def test_ships_moored_along_its_bearing_do_not_explain_a_moving_boat():
-    moored = [Boat((600 + 40 * n, 1500 - 50 * n), (0, 0), mmsi=n + 10, heard_s=(0, 0)) for n in range(25)]
+    moored = [
+        DrawnBoat((600 + 40 * n, 1500 - 50 * n), (0, 0), mmsi=n + 10, heard_s=(0, 0)) for n in range(25)
+    ]
     assert verdicts([WEST], [BOAT, *moored], 70, ais_s=ALWAYS)[-1] == {0: (None, True)}
 
 
@@ -73,7 +75,7 @@ def test_an_array_laid_askew_is_reported_and_makes_no_ship_dark():
 
 @pytest.mark.parametrize(("peak_s", "expected"), [(200, (FERRY.mmsi, False)), (15, (None, True))])
 def test_a_passage_is_the_ship_whose_closest_approach_it_peaked_at(peak_s, expected):
-    watch, ship = SiteWatch(PLANE), Boat((-1000, 300), (5, 0), mmsi=FERRY.mmsi)
+    watch, ship = SiteWatch(PLANE), DrawnBoat((-1000, 300), (5, 0), mmsi=FERRY.mmsi)
     for second in range(1, 280):
         watch.hear_ais([ship.report(second)] * (second % 10 == 1))
         passage = Sighted("buoy/0", peak_time=T0 + min(second, peak_s))

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from halocline.packing import pack, unpack
 from halocline.site.scans import Scan, Sensed, Sighted
 from halocline.site.watch import SiteWatch
-from tests.site.drawn import EAST, NORTH, PLANE, T0, WEST, Boat, Ear, placed, scans, watched
+from tests.site.drawn import EAST, NORTH, PLANE, T0, WEST, DrawnBoat, Ear, placed, scans, watched
 
-FERRY = Boat((-300, 700), (5, 0), (147, 294, 441))
-LAUNCH = Boat((300, 450), (-4, 1), (263, 526, 789))
+FERRY = DrawnBoat((-300, 700), (5, 0), (147, 294, 441))
+LAUNCH = DrawnBoat((300, 450), (-4, 1), (263, 526, 789))
 FIVE = [
     FERRY,
     LAUNCH,
-    Boat((-700, 400), (3, -4), (91, 182, 455)),
-    Boat((650, 900), (-2, -5)),
-    Boat((100, -500), (-1, 5), (203, 406, 1015)),
+    DrawnBoat((-700, 400), (3, -4), (91, 182, 455)),
+    DrawnBoat((650, 900), (-2, -5)),
+    DrawnBoat((100, -500), (-1, 5), (203, 406, 1015)),
 ]
 
 
@@ -57,7 +57,7 @@ def _frozen(step):
 
 def test_a_fast_distant_vessel_is_put_where_it_is_and_not_where_its_sound_left():
     ears = [Ear("a", (-2000, 0), sd_deg=0.02), Ear("b", (2000, 0), sd_deg=0.02)]
-    (misses,) = misses_m(ears, [Boat((-600, 4000), (15, 0), (200, 400))], 60, after_s=40).values()
+    (misses,) = misses_m(ears, [DrawnBoat((-600, 4000), (15, 0), (200, 400))], 60, after_s=40).values()
     assert rms(misses) < 5  # it moves 45 m while its sound travels
 
 
@@ -66,7 +66,7 @@ def test_one_array_gives_no_position_however_long_it_listens():
 
 
 def test_a_vessel_on_the_baseline_gets_no_position():
-    assert not misses_m([WEST, EAST], [Boat((900, 3), (4, 0), (150, 300))], 60)
+    assert not misses_m([WEST, EAST], [DrawnBoat((900, 3), (4, 0), (150, 300))], 60)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -78,7 +78,7 @@ def test_five_vessels_on_three_line_arrays_are_five_tracks_that_keep_their_numbe
 
 
 def test_lines_tell_true_crossings_from_ghosts_on_two_arrays():
-    abreast = [Boat((-100, 500), (3, 0), (147, 294)), Boat((100, 560), (3, 0), (170, 340))]
+    abreast = [DrawnBoat((-100, 500), (3, 0), (147, 294)), DrawnBoat((100, 560), (3, 0), (170, 340))]
     misses = misses_m([WEST, EAST], abreast, 60)
     assert [max(own) < 25 for own in misses.values()] == [True, True]
 
@@ -92,12 +92,12 @@ def test_bearings_of_unlike_vessels_that_each_array_hears_alone_make_no_track():
 
 
 def test_crossings_that_nothing_tells_apart_make_no_ghost():
-    moored = [Boat((-100, 500), (0, 0)), Boat((100, 560), (0, 0))]
+    moored = [DrawnBoat((-100, 500), (0, 0)), DrawnBoat((100, 560), (0, 0))]
     assert all(max(own) < 30 for own in misses_m([WEST, EAST], moored, 100).values())
 
 
 def test_doppler_picks_the_true_side_of_a_line_array():
-    boat = Boat((100, 700), (5, -2), (400, 800, 1200))
+    boat = DrawnBoat((100, 700), (5, -2), (400, 800, 1200))
     (misses,) = misses_m([WEST, replace(EAST, axis_deg=310)], [boat], 60).values()
     assert max(misses) < 30
 
@@ -137,7 +137,7 @@ def test_a_track_follows_a_sudden_turn(after):
 
 
 def test_tracks_keep_their_vessels_when_an_array_swaps_its_contacts_at_a_crossing():
-    boats = [Boat((-200, 500), (3, 0), (147, 294, 441)), Boat((250, 800), (-2, 1), (263, 526, 789))]
+    boats = [DrawnBoat((-200, 500), (3, 0), (147, 294, 441)), DrawnBoat((250, 800), (-2, 1), (263, 526, 789))]
     watch, began = SiteWatch(PLANE), {}
     for second, (west, east) in scans([WEST, EAST], boats, 110):
         first, other = west.contacts

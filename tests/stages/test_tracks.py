@@ -13,10 +13,10 @@ from halocline_services.alarms.history import History
 from halocline_services.pipeline.chain import create_stage
 from halocline_services.pipeline.registry import enabled
 from halocline_services.settings import Settings, load_settings
-from tests.site.drawn import EAST, PLANE, T0, WEST, Boat, as_findings, box, scans, site_toml
+from tests.site.drawn import EAST, PLANE, T0, WEST, DrawnBoat, as_findings, box, scans, site_toml
 
-FERRY = Boat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001)
-BOAT = Boat((300, 450), (-4, 1), (263, 526, 789))
+FERRY = DrawnBoat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001)
+BOAT = DrawnBoat((300, 450), (-4, 1), (263, 526, 789))
 
 
 class Harbourmaster:

@@ -16,18 +16,18 @@ from websockets.sync.client import connect
 from halocline.site.ais import ais_sentences
 from tests.console.browser import CHROMIUM, PATIENCE_MS, Tab, chromium
 from tests.rig import Rig, free_port, wait_until
-from tests.site.drawn import EAST, PLANE, T0, WEST, Boat, as_findings, box, scans, site_toml
+from tests.site.drawn import EAST, PLANE, T0, WEST, DrawnBoat, as_findings, box, scans, site_toml
 
 pytestmark = pytest.mark.xdist_group("site")
 
 NAME = "<B>=A,B*$"
-FERRY = Boat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001, turn=(100, 0, 0))
-BOAT = Boat((300, 450), (-4, 1), (263, 526, 789), turn=(70, 0, 0))
-BY_TCP, BY_MQTT = (Boat((east, 3000), (0, 0), mmsi=mmsi) for east, mmsi in ((3000, 11), (-3000, 12)))
+FERRY = DrawnBoat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001, turn=(100, 0, 0))
+BOAT = DrawnBoat((300, 450), (-4, 1), (263, 526, 789), turn=(70, 0, 0))
+BY_TCP, BY_MQTT = (DrawnBoat((east, 3000), (0, 0), mmsi=mmsi) for east, mmsi in ((3000, 11), (-3000, 12)))
 PAST_S = 120
 
 
-class Inbox(BaseHTTPRequestHandler):
+class SiteInbox(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.posts.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
         self.send_response(204)
@@ -71,7 +71,7 @@ def part(rig, name):
 @pytest.fixture(scope="module")
 def harbour(tmp_path_factory):
     folder, stop = tmp_path_factory.mktemp("site"), threading.Event()
-    webhook = HTTPServer(("127.0.0.1", 0), Inbox)
+    webhook = HTTPServer(("127.0.0.1", 0), SiteInbox)
     with Rig(folder) as rig, socket.create_server(("127.0.0.1", 0)) as receiver, webhook:
         rig.udp_port, rig.nmea_port, rig.posts = free_port(), free_port(), []
         webhook.posts = rig.posts

@@ -24,7 +24,7 @@ SWERVE_M_S = 0.7  # by which a vessel's velocity changes within the span of a ra
 
 
 @dataclass
-class HeldContact:
+class BearingHistory:
     """Its history is unwrapped, and holds the mirror's bearings beside its own."""
 
     key: str
@@ -102,7 +102,7 @@ class HeldContact:
 class BearingTable:
     """Contacts with bearings, as arrays. The last axis of `bearing`, `rate` and `possible` is the side."""
 
-    def __init__(self, contacts: Sequence[HeldContact], time: float = math.inf) -> None:
+    def __init__(self, contacts: Sequence[BearingHistory], time: float = math.inf) -> None:
         self.contacts = contacts
         table = np.array([contact.summary(time) for contact in contacts]).reshape(-1, 11)
         self.time, self.position_m = table[:, 0], table[:, 1:3]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halocline.arrays import Floats, Integers
-from halocline.site.bearings import SOUND_SPEED_M_S, BearingTable, HeldContact, fit_bearings
+from halocline.site.bearings import SOUND_SPEED_M_S, BearingHistory, BearingTable, fit_bearings
 from halocline.site.lines import DOPPLER, agreement, log_normal
 
 SHARED = 3.0  # prior log odds that two arrays hear one vessel rather than one each
@@ -50,7 +50,7 @@ class _Candidates(NamedTuple):
 
 
 def cross_fixes(
-    contacts: Sequence[HeldContact], arrays_m: Mapping[str, Sequence[float]], time: float, prior: Prior
+    contacts: Sequence[BearingHistory], arrays_m: Mapping[str, Sequence[float]], time: float, prior: Prior
 ) -> list[CrossFix]:
     """The accepted fixes as of `time`, which all contacts have reached. `arrays_m` are all that listen."""
     table = BearingTable(contacts, time)

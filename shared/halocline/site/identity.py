@@ -12,7 +12,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.packing import State
-from halocline.site.bearings import BearingTable, HeldContact, fit_bearings
+from halocline.site.bearings import BearingHistory, BearingTable, fit_bearings
 from halocline.site.cross_fixes import log_normal_2d
 from halocline.site.roll import Roll
 from halocline.site.ships import UNDER_WAY_M_S, Traffic
@@ -190,7 +190,7 @@ def _of_tracks(vessels: list[Vessel], roll: Roll, traffic: Traffic) -> Floats:
     return evidence
 
 
-def _of_passage(contact: HeldContact, time: float, traffic: Traffic) -> Floats:
+def _of_passage(contact: BearingHistory, time: float, traffic: Traffic) -> Floats:
     """Both times are the best so far: while a ship closes in and its sound grows, both are the present."""
     offset, velocity = traffic.states[:, :2] - contact.position_m, traffic.states[:, 2:]
     speed = np.maximum(np.hypot(velocity[:, 0], velocity[:, 1]), 1e-3)

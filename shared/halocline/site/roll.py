@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from halocline.packing import State
-from halocline.site.bearings import HeldContact
+from halocline.site.bearings import BearingHistory
 from halocline.site.lines import agreement
 from halocline.site.scans import Scan, Sensed
 from halocline.site.vessel import Vessel
@@ -24,7 +24,7 @@ BODY_REACH_M = 150.0  # however vague a track is, a body further off is somethin
 class Roll:
     def __init__(self) -> None:
         self.vessels: list[Vessel] = []
-        self.contacts: dict[str, HeldContact] = {}
+        self.contacts: dict[str, BearingHistory] = {}
         self.bodies: dict[str, Sensed] = {}
         self.owner: dict[str, Vessel] = {}
         self.shadowed: dict[str, float] = {}
@@ -42,7 +42,7 @@ class Roll:
             self.scans[scan.sensor] = time, scan
             for sighted in scan.contacts:
                 if sighted.key not in self.contacts:
-                    self.contacts[sighted.key] = HeldContact(sighted.key, scan.sensor, scan.time)
+                    self.contacts[sighted.key] = BearingHistory(sighted.key, scan.sensor, scan.time)
                 self.contacts[sighted.key].take(sighted, scan, time)
             self.bodies.update({body.key: body for body in scan.bodies})
             for key in keys:
@@ -74,10 +74,10 @@ class Roll:
     def tidy(self) -> None:
         self.vessels = [one for one in self.vessels if one.members or one.state is not None]
 
-    def bearings_of(self, vessel: Vessel) -> list[HeldContact]:
+    def bearings_of(self, vessel: Vessel) -> list[BearingHistory]:
         return [held for key in vessel.members if (held := self.contacts.get(key)) and held.times]
 
-    def is_current(self, contact: HeldContact, time: float) -> bool:
+    def is_current(self, contact: BearingHistory, time: float) -> bool:
         return time - contact.taken_time <= CURRENT_S
 
     def sensor_of(self, key: str) -> str:
@@ -157,7 +157,7 @@ class Roll:
 
     def restore(self, state: State) -> None:
         self.vessels = [Vessel(**_writable(saved)) for saved in state["vessels"]]
-        self.contacts = {saved["key"]: HeldContact(**saved) for saved in state["contacts"]}
+        self.contacts = {saved["key"]: BearingHistory(**saved) for saved in state["contacts"]}
         self.scans = {name: (taken, Scan.restored(scan)) for name, (taken, scan) in state["scans"].items()}
         bodies = {body.key: body for _, scan in self.scans.values() for body in scan.bodies}
         self.bodies = {key: bodies[key] for key in state["bodies"]}

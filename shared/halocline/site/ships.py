@@ -145,10 +145,10 @@ def _reckoned(time: float, length_m: Floats, before: Floats, after: Floats) -> t
 
 
 @dataclass
-class Reception:
+class AisReception:
     """AIS counts as received until a silence lasts three times the longest of the recent ones.
 
-    >>> reception = Reception()
+    >>> reception = AisReception()
     >>> reception.take([100.0, 110.0, 120.0])
     >>> reception.around(150), reception.around(200)
     ((100.0, 120.0), None)

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from halocline.arrays import Floats, Mask
 from halocline.packing import State
-from halocline.site.bearings import BearingFit, BearingTable, HeldContact, fit_bearings
+from halocline.site.bearings import BearingFit, BearingHistory, BearingTable, fit_bearings
 from halocline.site.cross_fixes import RANGE_KNOWN, CrossFix, Prior, cross_fixes
 from halocline.site.lines import agreement
 from halocline.site.motion import Motions, bias_covariances
@@ -72,7 +72,7 @@ class SiteTracker:
         self.time, self._searched, self._listened = state["times"]
         self._proposed = dict(state["proposed"])
 
-    def _follow(self, vessels: list[Vessel], contacts: list[HeldContact], elapsed_s: float) -> None:
+    def _follow(self, vessels: list[Vessel], contacts: list[BearingHistory], elapsed_s: float) -> None:
         motions = Motions(*map(np.array, zip(*(one.motion for one in vessels), strict=True)))
         motions, arrays, biases = motions.predicted(elapsed_s), [0] * len(vessels), None
         states, covariances = motions.combined()
@@ -152,7 +152,7 @@ class SiteTracker:
                 vessel.doubt_s = (vessel.doubt_s + LISTEN_EVERY_S) * disputed
         roll.place_passages(self.time)
 
-    def _search(self, current: list[HeldContact], prior: Prior) -> None:
+    def _search(self, current: list[BearingHistory], prior: Prior) -> None:
         """Two bearings always cross, so a vessel that only two arrays hear stays open to a better account."""
         roll = self.roll
         if self.time - self._searched < SEARCH_EVERY_S:

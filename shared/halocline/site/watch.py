@@ -14,7 +14,7 @@ from halocline.site.geodesy import SitePlane
 from halocline.site.identity import Identifier, Identity
 from halocline.site.scans import Scan
 from halocline.site.sensor_checks import SensorChecks
-from halocline.site.ships import REACH_M, Reception, Ships
+from halocline.site.ships import REACH_M, AisReception, Ships
 from halocline.site.tracker import SiteTracker
 from halocline.site.vessel import Vessel
 from halocline.site.zones import Areas, Stay, Zone, ZoneRule, rules_broken, stay_on
@@ -52,7 +52,7 @@ class SiteWatch:
     ) -> None:
         """`land` holds GeoJSON polygons, on which no fix can lie."""
         self.plane, self.ships, self.checks = plane, Ships(plane), SensorChecks()
-        self.reception = Reception(ais_silent_after_s)
+        self.reception = AisReception(ais_silent_after_s)
         self.hears_ais = False
         self.traffic = self.ships.at(0.0)
         self._zones = zones

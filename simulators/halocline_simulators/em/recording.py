@@ -7,11 +7,11 @@ from typing import Any
 from halocline.errors import InputError
 from halocline.files.em_table import write_table
 from halocline.files.outputs import Outputs
-from halocline_simulators.em.scene import Scene
+from halocline_simulators.em.scene import EmScene
 from halocline_simulators.em.simulator import receiver_gains, snapshot_times_s, snapshots
 
 
-def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
+def ground_truth(scene: EmScene, seed: int, duration_s: float) -> dict[str, Any]:
     """The scene, the receivers' gains, and the sea and each body's centre at every snapshot."""
     times_s = list(snapshot_times_s(scene, duration_s))
     tracks = zip(*(scene.bodies_at(time_s) for time_s in times_s), strict=True)
@@ -30,7 +30,7 @@ def ground_truth(scene: Scene, seed: int, duration_s: float) -> dict[str, Any]:
     }
 
 
-def write_recording(path: Path, scene: Scene, seed: int, duration_s: float) -> list[Path]:
+def write_recording(path: Path, scene: EmScene, seed: int, duration_s: float) -> list[Path]:
     """Writes an EM table, then NAME.truth.json. Returns their paths."""
     if path.suffix.lower() != ".csv":
         raise InputError(f"{path} must be a .csv file")

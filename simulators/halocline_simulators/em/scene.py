@@ -49,7 +49,7 @@ class MovingBody(_Table):
         return Body(x_m, depth_m, self.width_m, self.height_m, self.resistivity_ohm_m, self.length_m, y_m)
 
 
-class Scene(_Table):
+class EmScene(_Table):
     """The bodies travel for `duration_s`, turn round over `turn_s`, travel back, turn again, and so on."""
 
     bodies: tuple[MovingBody, ...] = Field((), max_length=MAX_BODIES)
@@ -142,6 +142,6 @@ def _closest_moments_s(one: MovingBody, other: MovingBody) -> list[float]:
     return [(max(span[0] for span in spans_s) + min(span[1] for span in spans_s)) / 2] if spans_s else []
 
 
-def load_scene(path: Path | str | None = None) -> Scene:
+def load_scene(path: Path | str | None = None) -> EmScene:
     """The paper's scene by default."""
-    return read_scene(Scene, Path(path or PAPER_SCENE))
+    return read_scene(EmScene, Path(path or PAPER_SCENE))

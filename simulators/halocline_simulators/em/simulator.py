@@ -13,25 +13,25 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.em import Snapshot
 from halocline.wire.feeds import EmFrame
-from halocline_simulators.em.scene import Scene, load_scene
+from halocline_simulators.em.scene import EmScene, load_scene
 
 # Enough for one round of the paper's scene, after which it costs nothing to repeat.
 _REMEMBERED_SNAPSHOTS = 256
 
 
-def receiver_gains(scene: Scene, seed: int) -> Floats:
+def receiver_gains(scene: EmScene, seed: int) -> Floats:
     spread = np.random.default_rng([seed, 0]).uniform(-1, 1, len(scene.receiver_x_m))
     return 1 + scene.gain_error * spread
 
 
-def snapshot_times_s(scene: Scene, duration_s: float | None) -> Iterator[float]:
+def snapshot_times_s(scene: EmScene, duration_s: float | None) -> Iterator[float]:
     """From zero to just before `duration_s`."""
     count = None if duration_s is None else max(math.ceil(round(duration_s / scene.interval_s, 6)), 1)
     return (index * scene.interval_s for index in itertools.islice(itertools.count(), count))
 
 
 def snapshots(
-    scene: Scene, seed: int = 0, duration_s: float | None = None
+    scene: EmScene, seed: int = 0, duration_s: float | None = None
 ) -> Iterator[tuple[float, Snapshot]]:
     """(time_s, snapshot), endless unless there is a duration."""
     exact = lru_cache(_REMEMBERED_SNAPSHOTS)(scene.response)
@@ -45,7 +45,7 @@ def snapshots(
 
 
 def frames(
-    scene: Scene | None = None,
+    scene: EmScene | None = None,
     seed: int = 0,
     start_time: float | None = None,
     *,

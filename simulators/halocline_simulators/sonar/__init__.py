@@ -1,7 +1,7 @@
 """Simulated sonar: beams or hydrophone elements, with targets, sea noise and a real feed's troubles."""
 
+from halocline_simulators.sonar.scene import BeamFan as Beams
 from halocline_simulators.sonar.scene import (
-    Beams,
     ChannelFault,
     CommonLines,
     GainStep,

@@ -6,15 +6,15 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline_simulators.sonar.noise import BLOCK
-from halocline_simulators.sonar.scene import Beams, Scene
-from halocline_simulators.sonar.sources import Source
+from halocline_simulators.sonar.scene import BeamFan, Scene
+from halocline_simulators.sonar.sources import Emitter
 from halocline_simulators.sonar.target import Target
 
 _KNOTS = np.linspace(0, BLOCK, 5)
 _HATS = np.maximum(0, 1 - np.abs(np.arange(BLOCK)[:, None] - _KNOTS) / _KNOTS[1]).astype(np.float32)
 
 
-def beam_pattern(offset: Floats, beams: Beams) -> Floats:
+def beam_pattern(offset: Floats, beams: BeamFan) -> Floats:
     """The amplitude response `offset` beams off the axis, of a line aperture with Taylor's shading.
 
     With his one parameter B, it is sinc √(u² − B²) / sinc(iB).
@@ -36,7 +36,7 @@ def _taylor(sidelobe_db: float) -> tuple[float, float]:
 
 
 class ThroughBeams:
-    def __init__(self, scene: Scene, target: Target, source: Source) -> None:
+    def __init__(self, scene: Scene, target: Target, source: Emitter) -> None:
         self._scene, self._target, self._source = scene, target, source
 
     def add(self, samples: Floats, first: int) -> None:

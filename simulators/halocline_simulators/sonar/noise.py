@@ -86,7 +86,7 @@ class ShapedNoise:
         return block
 
 
-class Background:
+class AmbientNoise:
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
         self._noise, self._channels, self._rate_hz = scene.noise, scene.channels, scene.sample_rate_hz
         self._rng = rng

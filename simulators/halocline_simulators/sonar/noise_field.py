@@ -10,7 +10,7 @@ import scipy.fft
 
 from halocline.arrays import Complexes, Floats
 from halocline.sonar.array.geometry import towards
-from halocline_simulators.sonar.noise import BINS, BLOCK, Background, bin_frequencies_hz
+from halocline_simulators.sonar.noise import BINS, BLOCK, AmbientNoise, bin_frequencies_hz
 from halocline_simulators.sonar.propagation import TrueArray
 from halocline_simulators.sonar.scene import Noise, Scene
 
@@ -38,7 +38,7 @@ class NoiseField:
     """Independent stretches with the field's cross-spectra, each faded into the next at constant power."""
 
     def __init__(
-        self, scene: Scene, array: TrueArray, background: Background, rng: np.random.Generator
+        self, scene: Scene, array: TrueArray, background: AmbientNoise, rng: np.random.Generator
     ) -> None:
         self._rng, self._amplitude = rng, background.amplitude.astype(np.float32)
         # A clip's gusts need a stretch for each frame of its spectrogram. Long stretches are cheaper.

@@ -14,7 +14,7 @@ from halocline.arrays import Floats
 from halocline_simulators.sonar.noise import BLOCK
 from halocline_simulators.sonar.scene import Scene
 from halocline_simulators.sonar.setting import Elements
-from halocline_simulators.sonar.sources import Source
+from halocline_simulators.sonar.sources import Emitter
 from halocline_simulators.sonar.target import Target
 
 MAX_TRAVEL_S = 20.0  # 30 km: a point that is there from the start has been sounding for this long
@@ -87,7 +87,7 @@ class Paths:
 
 
 class ThroughWater:
-    def __init__(self, scene: Scene, paths: Paths, target: Target, source: Source) -> None:
+    def __init__(self, scene: Scene, paths: Paths, target: Target, source: Emitter) -> None:
         self._paths, self._source, self._rate_hz = paths, source, scene.sample_rate_hz
         # The same for every array, so that all of them hear one sound.
         self._first = -BLOCK * int(np.ceil(MAX_TRAVEL_S * self._rate_hz / BLOCK)) * target.is_point

@@ -37,7 +37,7 @@ class Noise(Part):
         return self.isotropic_share + sum(lobe.share for lobe in self.lobes)
 
 
-class Beams(Part):
+class BeamFan(Part):
     count: int = Field(64, ge=1, le=MAX_CHANNELS)
     span_deg: float = Field(180.0, gt=0, le=360)
     """Beam i points at i × span / count. At 360 the beams close a circle."""
@@ -95,7 +95,7 @@ Trouble = Annotated[GainStep | Rain | CommonLines | Shrimp | ChannelFault, Field
 class Scene(Part):
     version: Literal[1] = 1
     sample_rate_hz: float = Field(4096.0, ge=256, le=384_000)
-    beams: Beams = Beams()
+    beams: BeamFan = BeamFan()
     elements: Elements | None = None
     """If given, the channels are these hydrophones instead of beams."""
     heading_deg: float | None = None

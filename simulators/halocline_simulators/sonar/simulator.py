@@ -10,11 +10,11 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.wire.feeds import SonarFrame
 from halocline_simulators.sonar.arrivals import ThroughBeams
-from halocline_simulators.sonar.noise import BLOCK, Background
+from halocline_simulators.sonar.noise import BLOCK, AmbientNoise
 from halocline_simulators.sonar.noise_field import NoiseField
 from halocline_simulators.sonar.propagation import Paths, ThroughWater, TrueArray
 from halocline_simulators.sonar.scene import ChannelFault, GainStep, Scene, load_scene
-from halocline_simulators.sonar.sources import Source
+from halocline_simulators.sonar.sources import Emitter
 from halocline_simulators.sonar.troubles import Disturbance
 
 
@@ -33,9 +33,9 @@ class Simulator:
         noise_rng, gain_rng, target_rng, trouble_rng, array_rng = _streams(seed)
         if target_seed is not None:
             target_rng = _streams(target_seed)[2]
-        rate_hz, background = scene.sample_rate_hz, Background(scene, noise_rng)
+        rate_hz, background = scene.sample_rate_hz, AmbientNoise(scene, noise_rng)
         array = TrueArray.drawn(scene.elements, rate_hz, array_rng) if scene.elements else None
-        self._noise: Background | NoiseField = background
+        self._noise: AmbientNoise | NoiseField = background
         if array and scene.noise.directional_share:
             self._noise = NoiseField(scene, array, background, noise_rng)
         self._gains = (10 ** (gain_rng.normal(0, scene.gain_spread_db, scene.channels) / 20)).astype("f4")
@@ -43,10 +43,10 @@ class Simulator:
         for target, rng in zip(scene.targets, target_rng.spawn(len(scene.targets)), strict=True):
             if array:
                 paths = Paths(scene, array, target)
-                source = Source(target, rate_hz, background, rng, paths.power_gain)
+                source = Emitter(target, rate_hz, background, rng, paths.power_gain)
                 self._arrivals.append(ThroughWater(scene, paths, target, source))
             else:
-                self._arrivals.append(ThroughBeams(scene, target, Source(target, rate_hz, background, rng)))
+                self._arrivals.append(ThroughBeams(scene, target, Emitter(target, rate_hz, background, rng)))
         self._in_the_sea: list[Disturbance] = []
         self._in_the_receiver: list[Disturbance] = []
         troubles = zip(scene.troubles, trouble_rng.spawn(len(scene.troubles)), strict=True)

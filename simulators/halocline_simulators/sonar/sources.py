@@ -8,7 +8,7 @@ import scipy.fft
 from halocline.arrays import Floats
 from halocline_simulators.sonar.noise import (
     BLOCK,
-    Background,
+    AmbientNoise,
     ShapedNoise,
     band_weights,
     bin_frequencies_hz,
@@ -36,7 +36,7 @@ class Lines:
         self,
         target: Target,
         rate_hz: float,
-        background: Background,
+        background: AmbientNoise,
         gain: PowerGain,
         rng: np.random.Generator,
     ):
@@ -78,7 +78,7 @@ class Propeller:
         self,
         sound: Broadband,
         rate_hz: float,
-        background: Background,
+        background: AmbientNoise,
         gain: PowerGain,
         rng: np.random.Generator,
     ):
@@ -105,7 +105,7 @@ class Clip:
     """A recording, cut to its band and looped."""
 
     def __init__(
-        self, sound: Recording, start_s: float, rate_hz: float, background: Background, gain: PowerGain
+        self, sound: Recording, start_s: float, rate_hz: float, background: AmbientNoise, gain: PowerGain
     ) -> None:
         loop = read_loop(sound.path, rate_hz)
         frequency_hz = scipy.fft.rfftfreq(len(loop), 1 / rate_hz)
@@ -124,14 +124,14 @@ class Clip:
         return sound
 
 
-class Source:
+class Emitter:
     """All of a target's sounds, as it radiates them."""
 
     def __init__(
         self,
         target: Target,
         rate_hz: float,
-        background: Background,
+        background: AmbientNoise,
         rng: np.random.Generator,
         gain: PowerGain = np.ones_like,
     ):

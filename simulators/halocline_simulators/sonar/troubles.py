@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline_simulators.sonar.noise import BLOCK, Background, ShapedNoise, band_weights
+from halocline_simulators.sonar.noise import BLOCK, AmbientNoise, ShapedNoise, band_weights
 from halocline_simulators.sonar.scene import ChannelFault, CommonLines, GainStep, Rain, Scene, Shrimp, Trouble
 from halocline_simulators.sonar.sources import sine
 
@@ -17,7 +17,7 @@ _SNAP_SPREAD_DB = 6.0
 
 
 class Disturbance:
-    def __init__(self, trouble: Trouble, scene: Scene, background: Background, rng: np.random.Generator):
+    def __init__(self, trouble: Trouble, scene: Scene, background: AmbientNoise, rng: np.random.Generator):
         self._trouble, self._scene, self._background, self._rng = trouble, scene, background, rng
         self._columns = slice(None) if trouble.channels is None else trouble.channels
         self._count = scene.channels if trouble.channels is None else len(trouble.channels)
