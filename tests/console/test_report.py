@@ -13,6 +13,7 @@ from halocline_simulators.em.recording import write_recording
 from halocline_simulators.sonar import Simulator
 from tests.analysis.deployments import Boat, write_deployment
 from tests.console import feeds
+from tests.pipeline.test_plug_ins import analyze, installed
 from tests.rig import HALOCLINE
 
 
@@ -135,4 +136,19 @@ def test_a_deployment_opens_with_its_levels_and_calendar_and_can_be_heard_and_pr
         for title in ("Long-term spectral average", "Calendar", "Lofargram"):
             box = tab.picture(title).canvas.bounding_box()
             assert (box["width"] > 350, box["height"] > 200) == (True, True)
+    assert tab.serious_faults() == []
+
+
+def test_a_kind_that_the_page_has_never_met_gets_a_row_with_its_values(new_tab, tmp_path):
+    for name, hz in ("bow", 110), ("stern", 170):
+        write_deployment(tmp_path / "sea" / name, [0], 24, [Boat(2, 24, hz)])
+    (tmp_path / "site.toml").write_text("chorus_of = 2\n")
+    options = "--config", tmp_path / "site.toml", "--report", tmp_path / "report.html"
+    analyze(installed(tmp_path, "chorus"), tmp_path / "sea", *options)
+    tab = new_tab((tmp_path / "report.html").as_uri()).open()
+    rows = tab.panel("Alarms").locator("tbody tr")
+    expect(rows).to_have_count(3)
+    assert {"Contact 1 on 7001", "Contact 1 on 7001-2"} < set(rows.locator(".name").all_inner_texts())
+    rows.filter(has_text="Chorus").click()
+    expect(rows.filter(has_text="Chorus")).to_contain_text("7001-2")
     assert tab.serious_faults() == []

@@ -99,7 +99,7 @@ def test_a_site_stage_hears_the_sensors_of_every_shard(embedded_rig, tmp_path):
     assert (event["sensor"], event["sensors"]) == ("system", ["bow", "stern"])
     assert rig.get("/api/site/chorus") == {"needed": 2}
     assert "ChorusEvent" in rig.get("/openapi.json")["components"]["schemas"]
-    assert rig.get("/asyncapi.json")["channels"]["Roll"]["address"] == "halocline/state/system/roll"
+    assert rig.get("/asyncapi.json")["channels"]["RollCall"]["address"] == "halocline/state/system/roll"
     assert "chorus" in [service["name"] for service in rig.get("/api/health")["services"]]
 
 
