@@ -26,8 +26,6 @@ from halocline_services.pipeline.health import HEARTBEATS, ServiceBoard, Service
 from halocline_services.pipeline.registry import pictures, services
 from halocline_services.settings import Settings
 
-GATHER_S = 0.02
-
 
 class Service(Condition):
     name: str
@@ -137,10 +135,7 @@ class Pipeline:
 
     def _connect(self, settings: Settings, subscriptions: list[str], asker: Asker) -> Connection:
         return Connection(
-            settings.mqtt(),
-            [*subscriptions, asker.answers_topic],
-            lambda packet: self._hear(packet, asker),
-            gather_s=GATHER_S,
+            settings.mqtt(), [*subscriptions, asker.answers_topic], lambda packet: self._hear(packet, asker)
         )
 
     def _hear(self, packet: Packet, asker: Asker) -> None:

@@ -81,27 +81,25 @@ class BatchingClient(aiomqtt.Client):
             self._loop.add_reader(sock.fileno(), self._on_readable, sock)
 
     def _on_readable(self, sock: Any) -> None:
-        self._read(sock)
-        if self._is_busy() and self._is_open(sock):
+        if self._read(sock) and self._is_busy():
             self._loop.remove_reader(sock.fileno())
-            self._loop.call_soon(self._poll, sock)
+            self._loop.call_later(self._gather_s, self._poll, sock)
 
     def _poll(self, sock: Any) -> None:
-        drained = self._read(sock)
-        if self._is_busy() and self._is_open(sock):
-            self._loop.call_later(self._gather_s * drained, self._poll, sock)
+        if self._read(sock) and self._is_busy():
+            self._loop.call_later(self._gather_s, self._poll, sock)
         else:
             self._listen(sock)
 
     def _read(self, sock: Any) -> bool:
-        """Whether it read all that had come."""
+        """Whether it has caught up. Half a packet may mean a full socket, which a pause would throttle."""
         first = before = self._packets
         while self._is_open(sock) and self._guarded(self._client.loop_read):
             decrypted = hasattr(sock, "pending") and sock.pending()  # the selector cannot see these bytes
             if not decrypted and (self._packets == before or self._packets - first >= MAX_BATCH):
-                return self._packets == before
+                return self._packets == before and not self._client._in_packet["command"]
             before = self._packets
-        return True
+        return False
 
     def _is_busy(self) -> bool:
         if (second := int(self._loop.time())) != self._second:

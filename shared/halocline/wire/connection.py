@@ -38,7 +38,7 @@ class Connection:
         receive: Callable[[Packet], None] = lambda packet: None,
         *,
         qos: int = 0,
-        gather_s: float = 0.01,
+        gather_s: float = 0.02,
     ) -> None:
         """While the connection is busy, a packet may wait for `gather_s` to be read with others."""
         self._gather_s = gather_s
