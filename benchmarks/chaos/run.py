@@ -38,7 +38,7 @@ def run_chaos(rig: Rig, kills: int, layout: str, seed: int = 0) -> Audit:
         acknowledged, shelved = wait_until(lambda: len(ids := _staying(topic.events())) == 2 and ids)
         wait_until(lambda: rig.http.post(f"/api/alarms/{acknowledged}/acknowledge").is_success)
         wait_until(lambda: rig.http.post(f"/api/alarms/{shelved}/shelve", json={"seconds": DAY_S}).is_success)
-        while audit.kills.total() < kills:
+        while audit.kills.total() < kills or audit.counts["rounds"] < len(TROUBLES):
             notes += _note(rig) if audit.counts["rounds"] % 3 == 0 else []
             audit.counts[_trouble(world, audit.counts, chance)] += 1
             audit.counts["rounds"] += 1

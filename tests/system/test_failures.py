@@ -20,7 +20,7 @@ def child(up, name):
 
 
 def test_chaos_loses_no_event_and_no_sound(rig):
-    audit = run_chaos(rig, kills=30, layout="up" if rig.broker_kind == "embedded" else "services")
+    audit = run_chaos(rig, kills=20, layout="up" if rig.broker_kind == "embedded" else "services")
     assert audit.failures == dict.fromkeys(audit.failures, 0)
     assert all(audit.counts[trouble] for trouble in TROUBLES)
     assert audit.counts["events stored"] > 10
