@@ -82,3 +82,14 @@ def test_a_restart_keeps_the_minute_so_far():
     [minute] = second.push(noise(9, 48_000), 51)
     assert minute.recorded_s == pytest.approx(18, abs=1)
     assert minute.broadband_db == pytest.approx(-23, abs=0.3)
+
+
+def test_a_recorder_s_offset_does_not_raise_the_quietest_bands():
+    hiss = 2e-8 * np.random.default_rng(5).normal(size=20 * 48_000)
+    sound = (hiss + 0.08).astype(np.float32)
+    meter = LevelMeter(48_000)
+    with_offset, without = (
+        (meter.push(one, 0) + meter.finish())[0].psd_db for one in (sound, sound - np.float32(0.08))
+    )
+    assert with_offset[0] == pytest.approx(10 * np.log10(0.08**2 * 2 / 3), abs=0.01)
+    assert np.abs(with_offset - without)[2:].max() < 0.01

@@ -204,3 +204,9 @@ def test_silence_is_never_all_clear():
     assert not heard.detector.display.live.any()
     with pytest.raises(InputError, match="one second is 1 × 2000"):
         heard.detector.push(np.zeros((1, 512)))
+
+
+def test_a_ferry_that_comes_back_within_the_hour_is_one_passage_each_time():
+    ferry = boat(500, 200, 8, (147, 294, 441), tonal_db=24) * (times(500) < 300)
+    heard = Listening(sea(500) + ferry).hear(sea(500, 1) + ferry, after_gap_s=2500)
+    assert [one.peak for one in heard.passages] == pytest.approx([200, 3200], abs=4)

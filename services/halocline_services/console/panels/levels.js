@@ -1,6 +1,6 @@
 /** Sound levels: their long-term spectral average, the broadband level over the same span, and the last minute. */
 
-import { choice, patch } from "../dom.js";
+import { choice, h, patch } from "../dom.js";
 import { dateTime, duration, fixed } from "../format.js";
 import { Chart } from "../plot/chart.js";
 import { INK } from "../plot/colours.js";
@@ -14,7 +14,7 @@ import { key, Panel } from "./panel.js";
 
 /** @type {Record<string, string>} */
 const SPANS = { 3600: "1 h", 21600: "6 h", 86400: "24 h", 604800: "7 d", 2592000: "30 d" };
-const LEAST_RANGE_DB = 20; // so that a calm sea's noise does not fill the colour scale
+const LEAST_RANGE_DB = 20; // so that a calm sea's noise does not fill the scale
 const BY_THE_MINUTE = { ages: false };
 
 const unitOf = (/** @type {{calibrated: boolean}} */ { calibrated }) =>
@@ -28,6 +28,18 @@ const averagePath = (/** @type {Scope} */ scope) => () =>
 const startsOf = (/** @type {Average} */ { start, column_s, recorded_s }) =>
   Float64Array.from(recorded_s.data, (_, column) => start + column * column_s);
 
+/**
+ * Between two quantiles, with a margin.
+ * @param {Float32Array | Float64Array} levelsDb
+ * @param {number[]} shares
+ * @returns {[number, number]}
+ */
+function rangeOf(levelsDb, ...shares) {
+  const [low = 0, high = 0] = quantiles(levelsDb, ...shares).filter(Number.isFinite);
+  const margin = Math.max(1, (LEAST_RANGE_DB - (high - low)) / 2);
+  return [low - margin, high + margin];
+}
+
 /** @param {Scope} scope */
 export function longTermAveragePanel(scope) {
   const { app, signal } = scope;
@@ -40,7 +52,6 @@ export function longTermAveragePanel(scope) {
     if (!average) return plot.show(null);
     const { column_s, edges_hz, psd_db, recorded_s } = average;
     const starts = startsOf(average);
-    const [low = 0, high = 0] = quantiles(psd_db.data, 0.02, 0.995).filter(Number.isFinite);
     const end = average.start + starts.length * column_s;
     panel.caption(`to ${dateTime(end)} · columns of ${duration(column_s).replace(/ 0 \w+$/, "")}`);
     plot.show({
@@ -50,7 +61,7 @@ export function longTermAveragePanel(scope) {
         column_s,
         starts: { shape: [starts.length], data: starts },
         levels_db: psd_db,
-        range_db: [low, Math.max(high, low + LEAST_RANGE_DB)],
+        range_db: rangeOf(psd_db.data, 0.02, 0.995),
       },
       span: [average.start, end],
       stretches: [...starts]
@@ -76,7 +87,7 @@ export function broadbandLevelPanel(scope) {
     return {
       traces: [{ x: times, y: average.broadband_db.data, ...style }],
       x: { title: { text: "Time (UTC)" }, type: "date", range: [times[0], end] },
-      y: { title: { text: unitOf(average) } },
+      y: { title: { text: unitOf(average) }, range: rangeOf(average.broadband_db.data, 0, 1) },
     };
   };
   const show = (/** @type {Average | null} */ average) => chart.show(average && (() => figure(average)));
@@ -115,7 +126,11 @@ export function lastMinutePanel(scope) {
   const show = (/** @type {Minute | null} */ minute) => {
     if (minute)
       panel.caption(
-        `${dateTime(minute.start).slice(0, -3)} · ${fixed(minute.broadband_db, 1)} ${unitOf(minute)}`,
+        h(
+          "span",
+          {},
+          `${dateTime(minute.start).slice(0, -3)} · ${fixed(minute.broadband_db, 1)} ${unitOf(minute)}`,
+        ),
         key("▬", INK.bright, "decidecade"),
         key("▬", INK.trace, "in 1 Hz"),
       );

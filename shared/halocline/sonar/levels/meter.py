@@ -151,7 +151,13 @@ class LevelMeter:
             span = np.ptp(segments, axis=1)
             usable = (span > 0) & (span < 1e12)  # squares of more would overflow
             sound = segments if usable.all() else segments[usable]
-        parts = fft.rfft(sound * self._window, overwrite_x=True).view(np.float32)
+        # A recorder's offset goes round the FFT, whose rounding would spread it over the quietest bands.
+        offsets = sound[:, :: max(length // 64, 1)].mean(axis=1, keepdims=True)
+        windowed = sound - offsets
+        windowed *= self._window
+        spectra = fft.rfft(windowed, overwrite_x=True)
+        spectra[:, :2] += offsets * np.float32([length / 2, -length / 4])
+        parts = spectra.view(np.float32)
         squares = np.einsum("ij,ij->j", parts, parts)
         self._power += squares[::2] + squares[1::2]
         self._segments += len(sound)

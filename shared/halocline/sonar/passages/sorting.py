@@ -12,7 +12,8 @@ from halocline.packing import State
 from halocline.sonar.passages.broadband import Swell
 from halocline.sonar.passages.lines import DOPPLER, Line
 from halocline.sonar.passages.passage import STEP_S, Passage
-from halocline.sonar.passages.source import APPROACH_S, GROWN, YOUNG_S, Source
+from halocline.sonar.passages.source import APPROACH_S, FALLEN, GROWN, YOUNG_S, Source
+from halocline.sonar.passages.trend import Trend
 
 MAX_SOURCES = 32
 TOGETHER_S = 8  # sounds that begin this close together are one source's
@@ -126,13 +127,17 @@ class SourceSorter:
         """A passage fades much as it grew. A line that outlasts it is the sea's, or a source of its own."""
         overdue = self._now - source.peak > max(OUTLASTING_S, 1.5 * (source.peak - source.onset))
         line.guest |= not line.was_loud or (overdue and not line.loud)
-        level_s = self._now - max(line.joined, line.trend.top_time * line.guest)
+        level_s = self._now - max(line.joined, line.trend.top_time)
         if overdue and line.loud and line.trend.fall < NEW[line.kind] and level_s > OUTLASTING_S:
             steady = (one for one in self.sources.values() if one.steady and not one.doubted)
-            self._join(next(steady, None) or self._found(self._now - STEP_S), line)
+            self._join(self._nearing() or next(steady, None) or self._found(self._now - STEP_S), line)
 
     def _place(self, line: Line, lines: Sequence[Line]) -> None:
         now = self._now
+        if 0 < line.quiet_until < now and line.trend.top > FALLEN * line.power:
+            # It is where a vessel's line was long ago, and that one's top would hide its growth.
+            line.trend, line.was_loud, line.first_hz = Trend(line.power), line.loud, line.hz
+            line.trend.add(now, line.power)
         for source in self.sources.values():
             kin = next((one for one in source.lines if _akin(one, line)), None)
             if kin and not source.doubted:

@@ -108,7 +108,7 @@ class Source:
     def judge(self, now: float) -> None:
         """Whether it is still coming closer, or has passed."""
         for line in self.lines if self.steady else ():
-            line.guest &= now - line.joined < APPROACH_S or line.growth(now - APPROACH_S, now) > 1
+            line.guest &= now - line.joined < APPROACH_S or line.trend.growth(now - APPROACH_S) > LEVEL
         members = self.own_lines()
         if self.sounding:
             self.faded = not (
