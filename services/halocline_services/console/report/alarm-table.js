@@ -52,6 +52,7 @@ export function alarmTable(app, source, choose) {
     const gist = [typeof level === "number" && `${fixed(level)} dB re 1 µPa`, alarmGist(alarm)];
     const sameDay = clearest.slice(0, 10) === began.slice(0, 10);
     const time = h("span", "since", ` at ${sameDay ? clock(unixSeconds(clearest)) : when(clearest)}`);
+    const isPlaced = alarmTone(alarm) !== "fault" && app.channelNoun(alarm.sensor) !== "hydrophone";
     return row(
       { className: selected ? "selected" : "", onclick: () => choose(alarm) },
       h(
@@ -62,7 +63,7 @@ export function alarmTable(app, source, choose) {
       when(began),
       alarm.file && shortened(`${duration(alarm.file_offset_s ?? 0)} into ${alarm.file}`),
       duration(alarm.duration_s ?? 0),
-      h("span", {}, alarmPlace(app, alarm), alarmTone(alarm) !== "fault" && time),
+      h("span", {}, alarmPlace(app, alarm), isPlaced && time),
       h("div", "wraps", gist.filter(Boolean).join(" · "), selected && facts(measurements(alarm))),
       ending(alarm),
       source.value(`/api/alarms/${alarm.id}/sound`) &&
