@@ -38,12 +38,12 @@ class Installation:
 
     def play(self, seconds, *targets, source="live", start=START, end=False):
         changes = {"source": source, "stream_id": f"{source} {self.now}"}
-        feed = list(islice(frames(small_scene(*targets), 5, start), 8 * seconds))
+        feed = list(islice(frames(small_scene(*targets), 5, start), 2 * seconds))
         for frame in [*feed, *[feed[-1].model_copy(update={"end": True})] * end]:
             self._hear(
                 self.chain.deliver("raw", Arrival("sonar", frame.model_copy(update=changes), self.now))
             )
-            self.wait(int(frame.seq % 8 == 7))
+            self.wait(int(frame.seq % 2 == 1))
 
     def wait(self, seconds):
         for _ in range(seconds):
@@ -144,7 +144,7 @@ def test_no_alarm_is_told_before_it_was_raised_when_the_sensors_clock_steps_back
     site.play(16, vessel(9))
     site.wait(10)
     site.play(10, vessel(9), start=START - 3600)
-    site.play(50, start=START - 3590)
+    site.play(90, start=START - 3590)
     assert not site.book.active()
     for event in site.events:
         assert (event.get("last_heard_time") or "") >= (event.get("first_heard_time") or "")
