@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import detection_scenes as scenes
-from benchmarks.detection_scenes import FIRST_SEED, Case, Conditions, background
+from benchmarks.detection_scenes import FIRST_SEED, DetectionCase, Conditions, background
 from benchmarks.detection_trials import (
     Curve,
     energy_limit_db,
@@ -47,7 +47,7 @@ def row(name: str, *cells: object) -> None:
     )
 
 
-def ladder(case: Case, top_db: float, steps: int = 5) -> list[float]:
+def ladder(case: DetectionCase, top_db: float, steps: int = 5) -> list[float]:
     """Ships differ so much that their curve is three times as wide."""
     return [top_db - step * (3 if case.real_noise else 1) for step in range(steps)]
 
@@ -153,7 +153,7 @@ def cost(options: argparse.Namespace) -> None:
         row(name, float(costs_s.min(axis=0)[12:].mean() * 1000), kept_mb)
 
 
-def draw(curves: dict[Case, tuple[Curve, Curve]], path: Path) -> None:
+def draw(curves: dict[DetectionCase, tuple[Curve, Curve]], path: Path) -> None:
     from matplotlib.figure import Figure
     from scipy.special import ndtr
 

@@ -48,7 +48,7 @@ def ship(snr_db: float, rng: np.random.Generator) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Case:
+class DetectionCase:
     name: str
     sound: Sound
     within_s: int
@@ -70,11 +70,11 @@ class Conditions:
     one_beam: bool = False
 
 
-QUICK_TONAL = Case("one tonal, within 8 s", tonal(), 8, 8, paper_db=11)
-WANDERING = Case("one that wanders and fades, 30 s", tonal(wander_hz=0.25, fade_db=1), 30, 4, paper_db=8)
-STABLE = Case("one stable tonal, 30 s", tonal(), 30, 2, paper_db=8)
-BROADBAND = Case("broadband only, 8 s", broadband, 8, -12, paper_db=-8, targets=2, onset_s=30)
-REAL_SHIP = Case("real ships in real noise, 30 s", ship, 30, -12, paper_db=-6, targets=1, real_noise=True)
+QUICK_TONAL = DetectionCase("one tonal, within 8 s", tonal(), 8, 8, paper_db=11)
+WANDERING = DetectionCase("one that wanders and fades, 30 s", tonal(wander_hz=0.25, fade_db=1), 30, 4, paper_db=8)
+STABLE = DetectionCase("one stable tonal, 30 s", tonal(), 30, 2, paper_db=8)
+BROADBAND = DetectionCase("broadband only, 8 s", broadband, 8, -12, paper_db=-8, targets=2, onset_s=30)
+REAL_SHIP = DetectionCase("real ships in real noise, 30 s", ship, 30, -12, paper_db=-6, targets=1, real_noise=True)
 CASES = (QUICK_TONAL, WANDERING, STABLE, BROADBAND, REAL_SHIP)
 
 _COLOUR = {"noise": Noise(slope_db_per_octave=-5)}
@@ -108,7 +108,7 @@ def background(conditions: Conditions, targets: Sequence[Target] = (), clip: Pat
     return Scene(targets=[*targets, *loud], beams=ONE_BEAM if conditions.one_beam else Beams(), **fields)
 
 
-def trial_scene(case: Case, conditions: Conditions, snrs_db: list[float], seed: int) -> Scene:
+def trial_scene(case: DetectionCase, conditions: Conditions, snrs_db: list[float], seed: int) -> Scene:
     rng = np.random.default_rng(seed)
     spacing = 50 / len(snrs_db)
     targets = []

@@ -8,8 +8,9 @@ from functools import cache
 import numpy as np
 from scipy import optimize, special, stats
 
-from benchmarks.detection_scenes import FIRST_SEED, GAIN_SPREAD, Case, Conditions, background, trial_scene
+from benchmarks.detection_scenes import FIRST_SEED, GAIN_SPREAD, DetectionCase, Conditions, background, trial_scene
 from halocline.arrays import Floats
+from halocline.sonar.array.geometry import as_positions
 from halocline.sonar.array.layout import Layout
 from halocline.sonar.contact import Contact
 from halocline.sonar.detector import Detector
@@ -19,7 +20,7 @@ from halocline_simulators.sonar import Scene, Simulator
 HIT_BEAMS = 1.5
 CELLS_AN_HOUR = 3600 * 64 * 2048
 
-Listener = Callable[[Case, Conditions, Scene, int], list[bool]]
+Listener = Callable[[DetectionCase, Conditions, Scene, int], list[bool]]
 
 
 def seconds(scene: Scene, seed: int) -> Iterator[Floats]:
@@ -31,9 +32,18 @@ def seconds(scene: Scene, seed: int) -> Iterator[Floats]:
         yield samples
 
 
+def layout_of(scene: Scene) -> Layout:
+    if scene.elements is None:
+        return Layout("beams", scene.channels)
+    positions_m = as_positions(scene.elements.nominal_m) if scene.elements.surveyed else None
+    return Layout("hydrophones", scene.channels, element_xyz_m=positions_m)
+
+
 def contacts(scene: Scene, seed: int, duration_s: int) -> Iterator[list[Contact]]:
-    detector = Detector(scene.sample_rate_hz, Layout("beams", scene.channels))
-    return map(detector.push, itertools.islice(seconds(scene, seed), duration_s))
+    detector = Detector(scene.sample_rate_hz, layout_of(scene))
+    for second, samples in enumerate(itertools.islice(seconds(scene, seed), duration_s)):
+        heading_deg = None if scene.heading_deg is None else float(scene.heading_at(second + 0.5))
+        yield detector.push(samples, heading_deg=heading_deg)
 
 
 def false_contacts(scene: Scene, seed: int, duration_s: int) -> int:
@@ -42,7 +52,7 @@ def false_contacts(scene: Scene, seed: int, duration_s: int) -> int:
     return max(len(numbers) - len(scene.targets), 0)
 
 
-def ours(case: Case, conditions: Conditions, scene: Scene, seed: int) -> list[bool]:
+def ours(case: DetectionCase, conditions: Conditions, scene: Scene, seed: int) -> list[bool]:
     targets = scene.targets[: case.targets]
     hits = np.zeros(len(targets), bool)
     for time_s, found in enumerate(contacts(scene, seed, case.onset_s + case.within_s), 1):
@@ -54,7 +64,7 @@ def ours(case: Case, conditions: Conditions, scene: Scene, seed: int) -> list[bo
     return hits.tolist()
 
 
-def papers(case: Case, conditions: Conditions, scene: Scene, seed: int) -> list[bool]:
+def papers(case: DetectionCase, conditions: Conditions, scene: Scene, seed: int) -> list[bool]:
     statistic = _paper_statistic(scene, seed, case.onset_s, case.within_s)
     threshold = _paper_threshold(conditions is GAIN_SPREAD, scene.noise.clip, case.within_s)
     return [bool(statistic[round(target.beam)] > threshold) for target in scene.targets]
@@ -107,7 +117,7 @@ class Curve:
 
 
 def measure(
-    listener: Listener, case: Case, conditions: Conditions, ladder_db: list[float], trials: int
+    listener: Listener, case: DetectionCase, conditions: Conditions, ladder_db: list[float], trials: int
 ) -> Curve:
     """The same seeds under all conditions, so that a difference is not one of luck."""
     snrs_db = np.resize(ladder_db, -(-trials // case.targets) * case.targets).reshape(-1, case.targets)

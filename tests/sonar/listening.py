@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from halocline.sonar.array.beamformer import Beamformer
-from halocline.sonar.array.layout import Layout
+from benchmarks.detection_trials import layout_of
 from halocline.sonar.conditioning.channel_health import inspect_and_mend
 from halocline.sonar.detector import Detector
 from halocline_simulators.sonar import Beams, Scene, Simulator, Tonal
@@ -25,8 +24,7 @@ def seconds(scene, duration_s, seed=101):
 
 
 def detector_for(scene, **settings):
-    kind = "hydrophones" if scene.elements else "beams"
-    return Detector(scene.sample_rate_hz, Layout(kind, scene.channels), **settings)
+    return Detector(scene.sample_rate_hz, layout_of(scene), **settings)
 
 
 def push_inspected(detector, second):
@@ -38,14 +36,6 @@ def listen(scene, duration_s, seed=101, **settings):
     """The contacts after each second."""
     detector = detector_for(scene, **settings)
     return [push_inspected(detector, second) for second in seconds(scene, duration_s, seed)]
-
-
-def listen_through_beamformer(scene, duration_s, seed=101):
-    beamformer = Beamformer(scene.elements.xy_m, scene.sample_rate_hz)
-    margins = np.zeros((scene.channels, 2 * beamformer.margin), np.float32)
-    beams = beamformer.form(np.hstack([margins, *seconds(scene, duration_s, seed)]))
-    detector = Detector(scene.sample_rate_hz, beamformer.layout)
-    return [detector.push(second) for second in np.hsplit(beams, duration_s)], beamformer.layout
 
 
 def numbers(history):

@@ -5,13 +5,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import signal
 
-from halocline.sonar.bearings import Bearings
 from halocline_simulators.sonar import Beams, Broadband, Elements, Scene, Target, load_scene
 from tests.sonar.listening import (
     detector_for,
     lines,
     listen,
-    listen_through_beamformer,
     numbers,
     seconds,
     small,
@@ -190,12 +188,12 @@ def test_a_ship_that_leaves_between_a_recorders_files_ends_and_its_return_is_new
 def test_low_lines_on_a_short_array_are_one_contact_through_north(xy_m, snr_db):
     ship = Target(bearing_deg=345, bearing_rate_deg_s=0.75, tonals=lines(47.3, snr_db, 4))
     scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=xy_m), targets=[ship])
-    history, layout = listen_through_beamformer(scene, 40)
-    (contact,), bearings = history[-1], Bearings(layout, None)
+    history = listen(scene, 40)
+    (contact,) = history[-1]
     assert numbers(history) == {1}
-    assert bearings.at(contact.beam) == pytest.approx(15, abs=3)
-    assert bearings.rate_at(contact.beam, contact.beam_rate_per_s) == pytest.approx(0.75, abs=0.3)
-    assert bearings.mirror_at(contact.beam) == (pytest.approx(165, abs=3) if xy_m is LINE else None)
+    assert contact.bearing_deg == pytest.approx(15, abs=3)
+    assert contact.bearing_rate_deg_s == pytest.approx(0.75, abs=0.3)
+    assert contact.mirror_bearing_deg == (pytest.approx(165, abs=3) if xy_m is LINE else None)
 
 
 @pytest.mark.parametrize("xy_m", [LINE, RING], ids=["line", "ring"])
@@ -207,19 +205,19 @@ def test_a_line_too_low_to_place_is_no_second_contact(xy_m, later_s):
     ]
     for seed in range(101, 105):
         scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=xy_m), targets=ships)
-        history, layout = listen_through_beamformer(scene, 22, seed)
+        history = listen(scene, 22, seed)
         assert len(numbers(history)) == 1
-        assert Bearings(layout, None).at(history[-1][0].beam) == pytest.approx(340, abs=5)
+        assert history[-1][0].bearing_deg == pytest.approx(340, abs=5)
 
 
 @pytest.mark.parametrize("bearing_deg", [75, 85, 275])
 def test_a_short_line_array_places_a_ship_near_its_end(bearing_deg):
     ship = Target(bearing_deg=bearing_deg, tonals=lines(60.3, 25))
     scene = Scene(sample_rate_hz=1024, elements=Elements(xy_m=LINE), targets=[ship])
-    history, layout = listen_through_beamformer(scene, 15)
+    history = listen(scene, 15)
     (contact,) = history[-1]
     assert contact.beam == pytest.approx(31.5 * (1 + np.sin(np.radians(bearing_deg))), abs=0.4)
-    assert Bearings(layout, None).at(contact.beam) == pytest.approx(bearing_deg, abs=5)
+    assert contact.bearing_deg == pytest.approx(bearing_deg, abs=5)
 
 
 @pytest.mark.parametrize("beam", [0, 31])

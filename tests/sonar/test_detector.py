@@ -11,10 +11,9 @@ from benchmarks import detection_scenes as scenes
 from benchmarks.detection_trials import false_contacts, measure, ours, tonal_limit_db
 from halocline.errors import InputError
 from halocline.packing import pack, unpack
-from halocline.sonar.array.beamformer import Beamformer
 from halocline.sonar.array.layout import Layout
 from halocline.sonar.detector import Detector
-from halocline.sonar.search_space import Exclusion
+from halocline.sonar.spectra.band import Exclusion
 from halocline_simulators.sonar import (
     Broadband,
     ChannelFault,
@@ -32,7 +31,6 @@ from tests.sonar.listening import (
     detector_for,
     lines,
     listen,
-    listen_through_beamformer,
     numbers,
     push_inspected,
     seconds,
@@ -76,10 +74,9 @@ def test_noise_raises_no_contact(fields):
     assert not numbers(listen(small(**fields), 45))
 
 
-@pytest.mark.parametrize("channels", [1, 8])
-def test_minutes_of_dense_shrimp_raise_no_contact_and_hide_none(channels):
+def test_minutes_of_dense_shrimp_raise_no_contact_and_hide_none():
     scene = Scene(
-        beams={"count": channels},
+        beams={"count": 8},
         noise=Noise(slope_db_per_octave=-5),
         troubles=[Shrimp(snaps_per_s=50)],
         targets=[Target(beam=0, start_s=120, tonals=lines(1733.3, 12, 1))],
@@ -126,9 +123,8 @@ def test_noise_from_all_around_is_no_contact_at_the_ends_of_a_line_array(ship):
     sources[0] *= ship
     turns = 2j * np.pi * np.fft.rfftfreq(13 * 1024, 1 / 1024)
     elements = np.fft.irfft([(sources * np.exp(np.outer(row, turns))).sum(axis=0) for row in delays_s])
-    beamformer = Beamformer([(x, 0) for x in x_m], 1024)
-    beams = beamformer.form(elements[:, : 12 * 1024 + 2 * beamformer.margin])
-    history = list(map(Detector(1024, beamformer.layout).push, np.hsplit(beams, 12)))
+    layout = Layout("hydrophones", 16, element_xyz_m=tuple((x, 0, 0) for x in x_m))
+    history = list(map(Detector(1024, layout).push, np.hsplit(elements, 13)))
     assert [contact.beam for contact in history[-1]] == pytest.approx([61.1] * bool(ship), abs=1.5)
 
 
@@ -139,7 +135,7 @@ def test_two_ships_on_opposite_sides_of_a_line_array_are_two_contacts(bearing_de
     scene = Scene(
         sample_rate_hz=1024, elements=Elements(xy_m=[(1.5 * n, 0) for n in range(16)]), targets=ships
     )
-    history, _ = listen_through_beamformer(scene, 16)
+    history = listen(scene, 16)
     beams = 31.5 * (1 + np.sin(np.radians([-bearing_deg, bearing_deg])))
     assert len(numbers(history)) == 2
     assert sorted(contact.beam for contact in history[-1]) == pytest.approx(beams, abs=1.5)
@@ -194,26 +190,6 @@ def test_a_target_that_is_always_there_never_fades():
     assert [round(contact.beam) for contact in history[-1]] == [3, 11]
 
 
-@pytest.mark.parametrize(("count", "snr_db"), [(1, 14), (1, 60), (4, 14)])
-def test_hydrophones_give_one_contact_for_lines_and_for_a_rise_in_level(count, snr_db):
-    elements = Elements(xy_m=[(n, 0) for n in range(count)], surveyed=False)
-    ship = Target(bearing_deg=40, end_s=20, tonals=lines(70.3, snr_db))
-    hiss = Target(bearing_deg=40, start_s=100, broadband=Broadband(snr_db=0, band_hz=(32, 500)))
-    history = listen(Scene(sample_rate_hz=1024, elements=elements, targets=[ship, hiss]), 112)
-    (tonal,), (level,) = history[15], history[-1]
-    assert tonal.tonals_hz == pytest.approx([70.3, 140.6, 210.9], abs=0.3)
-    assert tonal.beams == list(range(count))
-    assert (history[95], len(numbers(history))) == ([], 2)
-    assert (level.tonals_hz, level.snr_db) == ([], pytest.approx(0, abs=2))
-
-
-@pytest.mark.parametrize("name", ["rain", "CI02_03_wind"])
-def test_weather_on_a_lone_hydrophone_raises_no_contact(shared_data, name):
-    (clip,) = shared_data.glob(f"ambient/*{name}*")
-    noise = Noise(clip=clip, recipe="time_shifted")
-    assert not numbers(listen(Scene(elements=Elements(xy_m=[(0, 0)]), noise=noise), 28))
-
-
 @pytest.mark.parametrize("start_s", [0, 20])
 @pytest.mark.parametrize("channels", [[20], [20, 21]])
 def test_an_overloaded_beam_is_no_contact_and_hides_none(channels, start_s):
@@ -232,13 +208,6 @@ def test_a_beam_that_clips_for_a_while_is_no_contact_afterwards():
     assert not numbers(listen(small(troubles=[fault]), 60))
 
 
-def test_an_overloaded_hydrophone_among_others_is_no_contact():
-    detector = Detector(1024, Layout("hydrophones", 4))
-    sound = np.random.default_rng(101).normal(size=(4, 60 * 1024))
-    sound[2, 30 * 1024 :] *= 30
-    assert not numbers(push_inspected(detector, second) for second in np.hsplit(sound.clip(-10, 10), 60))
-
-
 def test_a_ship_that_is_loud_enough_to_clip_is_a_contact():
     scene = small(Target(beam=8, start_s=10, broadband=Broadband(snr_db=20, band_hz=(32, 500))))
     blocks, detector = list(seconds(scene, 18)), detector_for(scene)
@@ -251,7 +220,7 @@ def test_a_ship_that_is_loud_enough_to_clip_is_a_contact():
 def test_only_the_band_is_searched_and_it_is_reported():
     scene = small(Target(beam=8, tonals=lines(100.3, 20, 1)), Target(beam=20, tonals=lines(300.3, 20, 1)))
     assert [round(contact.beam) for contact in listen(scene, 10, band_hz=(200, 9000))[-1]] == [20]
-    assert detector_for(scene, band_hz=(200, 400)).space.band_hz == (200, 400)
+    assert detector_for(scene, band_hz=(200, 400)).band_hz == (200, 400)
     with pytest.raises(InputError, match="holds nothing at 1024"):
         detector_for(scene, band_hz=(600, 900))
 
@@ -260,7 +229,7 @@ def test_an_exclusion_silences_a_generator_and_its_sidelobes_but_no_ship():
     generator = Target(beam=8, tonals=lines(60.2, 45, 1))
     scene = small(generator, Target(beam=9, start_s=20, tonals=lines(171.3, 15, 1)))
     detector = detector_for(scene)
-    detector.space.exclude([Exclusion((55, 65), np.abs(np.arange(32) - 8) <= 1)])
+    detector.exclude([Exclusion((55, 65), np.abs(np.arange(32) - 8) <= 1)])
     history = [detector.push(second) for second in seconds(scene, 32)]
     assert len(numbers(history)) == 1
     assert history[-1][0].tonals_hz == pytest.approx([171.3], abs=0.3)

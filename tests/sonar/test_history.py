@@ -1,18 +1,21 @@
 import numpy as np
 import pytest
 
-from halocline.sonar.array.layout import Layout
+from halocline.sonar.array.directions import BeamAxis
 from halocline.sonar.detection.coherent import LONG_TESTS, SHORT_TESTS
-from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.spectra.band import SearchBand
+from halocline.sonar.spectra.frames import Framer
 from halocline.sonar.spectra.history import CUT_BINS, SpectrumHistory
-from halocline.sonar.whitener import Whitener
+from halocline.sonar.spectra.whitening import Whitener
 
 
 def history_of(samples, rate_hz):
-    space = SearchSpace(rate_hz, Layout("beams", len(samples)))
-    whitener, history = Whitener(space), SpectrumHistory(space)
+    band, beams = SearchBand(rate_hz), len(samples)
+    framer, whitener = Framer(band), Whitener(band, beams, across_beams=True)
+    history = SpectrumHistory(band, BeamAxis(beams, circular=False))
     for block in np.hsplit(samples.astype(np.float32), samples.shape[1] // rate_hz):
-        history.push(whitener.push(block))
+        second = whitener.push(*framer.push(block))
+        history.push(second.frames, 2 * second.power.max(axis=0)[::2], second.correlation)
     return history
 
 

@@ -26,6 +26,7 @@ from halocline_services.analysis.offline import Offline
 from halocline_services.pipeline.chain import create_stage
 from halocline_services.pipeline.registry import STAGES
 from halocline_services.settings import SensorSettings, Settings
+from halocline_services.stages.detect import DetectStage
 from halocline_services.stages.sound_map.stage import REDRAW_S
 from halocline_simulators import em, sonar
 from tests.sonar.passages import scenes
@@ -174,7 +175,9 @@ CASES = {
     ),
     # A restart is a gap in the feed, so ingest keeps no part of a second.
     "ingest": Case(stage("ingest").make, push_frame, samples=partial(noise, 3, 11 * RATE_HZ), restores=False),
-    "detect": stage("detect", restores=False),
+    "detect": replace(stage("detect"), make=lambda: DetectStage(Context("pier", SensorSettings(), "run"))),
+    # Recognition keeps its verdicts over a restart, and measures each contact's sound anew.
+    "detect with recognition": stage("detect", restores=False),
     "locate": stage("locate", restores=False),
     "views": replace(stage("views"), push=push_for_the_record),
     "som": stage("som"),

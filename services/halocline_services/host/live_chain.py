@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from halocline.packing import State, pack, unpack
-from halocline.stages import Arrival, Input, Output, Stage, Tick
+from halocline.stages import RECENT, Arrival, Input, Output, Stage, Tick
 from halocline.wire.ingested import SensorStatus
 from halocline.wire.message import Message
 from halocline.wire.status import ServiceStatus, WorkDone
@@ -160,7 +160,7 @@ class LiveChain(Chain):
         return not isinstance(message, Tick)
 
     def _state(self, service: str) -> State:
-        return self.stages[service].state()
+        return {name: part for name, part in self.stages[service].state().items() if name != RECENT}
 
     def _restore(self, service: str, stage: Stage, state: State) -> None:
         stage.restore(state)

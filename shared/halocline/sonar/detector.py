@@ -1,4 +1,4 @@
-"""The sonar detector: one second of beams in, the current contacts out.
+"""The sonar detector: one second of sound in, the current contacts out.
 
 >>> rng = np.random.default_rng(0)
 >>> beams = rng.normal(size=(16, 10 * 512)).astype(np.float32)
@@ -10,7 +10,7 @@
 [(5, 100)]
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,26 +18,28 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.packing import State
+from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.band_levels import BandLevels
-from halocline.sonar.broadband import BroadbandSearch
 from halocline.sonar.contact import Contact
-from halocline.sonar.contacts import LOST_S, Tracker
-from halocline.sonar.line_search import LineSearch
-from halocline.sonar.overloads import Overloads
-from halocline.sonar.search_space import SearchSpace
+from halocline.sonar.passages.detector import PassageDetector
+from halocline.sonar.passages.passage import Passage
+from halocline.sonar.spectra.band import Exclusion, SearchBand
 from halocline.sonar.spectra.display import Display
-from halocline.sonar.whitener import Second, Whitener
+from halocline.sonar.tracking.array_detector import ArrayDetector
 
-LINE_SHARE = 0.3
-BROADBAND_SHARE = 0.2
-"""Of the false contacts allowed. The rest is margin, so that the setting is a ceiling and not a mean."""
-SHORT_GAP_S = 10  # the sums carry on over a gap up to this long
-THRESHOLD_LINE = 1.5  # times the noise in 1 Hz: the weakest line that is found
-WARM_UP_S = 8  # the shorter of the two windows
+FEWEST_BEAMS = 6  # fewer are no check on each other, and are heard as hydrophones
+
+
+def tells_direction(layout: Layout) -> bool:
+    return layout.channels >= FEWEST_BEAMS if layout.kind == "beams" else bool(layout.element_xyz_m)
 
 
 class Detector:
+    """Takes beams or hydrophones. Given their positions, it forms 64 adaptive beams from hydrophones.
+
+    Channels that tell no direction go to `sonar.passages`, which alone uses `full_rate_hz` and `upper`.
+    """
+
     def __init__(
         self,
         sample_rate_hz: float,
@@ -45,92 +47,83 @@ class Detector:
         *,
         false_contacts_per_hour: float = 1.0,
         band_hz: tuple[float, float] | None = None,
+        full_rate_hz: float | None = None,
     ) -> None:
-        self.space = SearchSpace(sample_rate_hz, layout, band_hz)
-        self._false_per_s = min(false_contacts_per_hour / 3600, 1)
-        self._tracker = Tracker(self.space)
-        self._second: Second | None = None
-        # Once glibc has freed a block this large, it stops handing the memory of each second's temporary
-        # arrays back to the system, and faulting it in again, which costs a quarter of the time.
-        np.empty(24 << 20, np.uint8)
-        self._start_listening()
+        self._shape, self._bearings = (layout.channels, round(sample_rate_hz)), Bearings(layout)
+        self._inner: ArrayDetector | PassageDetector
+        if tells_direction(layout):
+            self._inner = ArrayDetector(SearchBand(sample_rate_hz, band_hz), layout, false_contacts_per_hour)
+        else:
+            self._inner = PassageDetector(
+                sample_rate_hz,
+                layout.channels,
+                false_contacts_per_hour=false_contacts_per_hour,
+                band_hz=band_hz,
+                full_rate_hz=full_rate_hz,
+            )
 
-    def _start_listening(self) -> None:
-        self._heard_s = 0
-        self._whitener = Whitener(self.space)
-        self._lines = LineSearch(self.space, LINE_SHARE * self._false_per_s)
-        self._levels = BandLevels(self.space)
-        self._overloads = Overloads(self.space, self._levels)
-        self._broadband = BroadbandSearch(self.space, self._levels, BROADBAND_SHARE * self._false_per_s)
+    @property
+    def band_hz(self) -> tuple[float, float]:
+        """The band that is searched."""
+        return self._inner.band_hz
 
     @property
     def warming_up(self) -> bool:
         """Too little has been heard for an empty list to mean all clear."""
-        return self._heard_s < WARM_UP_S
+        return self._inner.warming_up
 
     @property
     def display(self) -> Display:
-        """Of the newest second."""
-        space, second = self.space, self._second
-        if second is None:
-            return Display.dead(space.beams, space.bins, space.first_bin, space.bin_hz)
-        statistic = np.maximum(self._lines.statistic, self._broadband.statistics.max(axis=0))
-        for contact in self._tracker.contacts():
-            if contact.tonals_hz:  # its lines are no longer searched for
-                beam = space.nearest(contact.beam)
-                statistic[beam] = max(statistic[beam], 10 ** (contact.snr_db / 10) / THRESHOLD_LINE)
-        return Display(second.power[:, ::2], statistic, second.live, space.first_bin, space.bin_hz)
+        """The newest second, as the detector saw it."""
+        return self._inner.display
+
+    @property
+    def passages(self) -> dict[int, Passage] | None:
+        """By contact, where the detector keeps them itself. For an array, `PassageLog` does."""
+        return self._inner.passages if isinstance(self._inner, PassageDetector) else None
+
+    def exclude(self, exclusions: Sequence[Exclusion]) -> None:
+        self._inner.exclude(exclusions)
 
     def push(
-        self, samples: Floats, bridged_share: float = 0.0, clipping: Collection[int] = ()
+        self,
+        samples: Floats,
+        bridged_share: float = 0.0,
+        clipping: Collection[int] = (),
+        *,
+        heading_deg: float | None = None,
+        time: float | None = None,
+        upper: Floats | None = None,
     ) -> list[Contact]:
-        """One second of finite (beams, samples). A beam that holds one value throughout is dead.
+        """One second of finite (channels, samples). A channel that holds one value throughout is dead.
 
-        `bridged_share` of the recent sound is a stand-in for frames that were lost. The beams in
+        `bridged_share` of the recent sound is a stand-in for frames that were lost. The channels in
         `clipping` were cut off at their rails, which no longer shows once they are resampled.
+        `heading_deg` is the true bearing of the array's +y, as a mean over the second.
         """
-        if samples.shape != (self.space.beams, self.space.samples):
-            raise InputError(
-                f"one second is {self.space.beams} × {self.space.samples} samples, not {samples.shape}"
-            )
-        samples = np.ascontiguousarray(samples, np.float32)
-        second = self._second = self._whitener.push(samples)
-        if second is None:
-            self._heard_s = 0
-            return self._tracker.contacts()
-        self._heard_s += 1
-        # Stand-ins repeat the level before them, so a band's level varies as if it had fewer bins.
-        second = replace(second, level_bins=second.level_bins / (1 + 4 * bridged_share))
-        occupied = self._tracker.occupied()
-        clipped = np.zeros(self.space.beams, bool)
-        clipped[list(clipping)] = True
-        sound = self._overloads.without(second, clipped, occupied)
-        self._levels.push(sound, occupied)
-        self._tracker.follow(second, samples, self._levels)
-        known = self._tracker.known(second)
-        broadband = self._broadband.search(sound, known.broadband)
-        sightings = [
-            *self._lines.push(second, known, self._levels.spread.unsteady),
-            *(one for one in broadband if not self._overloads.explain(one, clipped)),
+        if samples.shape != self._shape:
+            raise InputError("one second is {} × {} samples, not {}".format(*self._shape, samples.shape))
+        samples = np.asarray(samples, np.float32)
+        if isinstance(self._inner, ArrayDetector):
+            return self._inner.push(np.ascontiguousarray(samples), bridged_share, clipping, heading_deg)
+        contacts = self._inner.push(samples, clipping, time=time, upper=upper)
+        if not self._bearings.known:
+            return contacts
+        return [
+            replace(one, bearing_deg=self._bearings.at(one.beam, False, heading_deg or 0)) for one in contacts
         ]
-        self._tracker.take(sightings, second, self._levels)
-        return self._tracker.contacts()
 
     def skip(self, seconds: float) -> None:
         """Marks a gap before the next second. Contacts coast over it."""
-        self._tracker.coast(round(seconds))
-        self._whitener.interrupt()
-        if seconds > SHORT_GAP_S:
-            levels = self._levels.state()
-            del self._lines  # first, or there would be two histories in memory
-            self._start_listening()
-            if seconds <= LOST_S:  # after longer, the weather will have changed
-                self._levels.restore(levels)
+        self._inner.skip(seconds)
 
     def state(self) -> State:
-        """What outlives a long gap: the usual levels and the tracks."""
-        return {"levels": self._levels.state(), "tracker": self._tracker.state()}
+        """With all of it, a restored detector continues identically.
+
+        An array's has the key `recent`, with the last half minute of spectra. They are large, and the next
+        `push` overwrites them. Without them, a restored detector keeps its contacts and warms up again.
+        """
+        return self._inner.state()
 
     def restore(self, state: State) -> None:
-        self._levels.restore(state["levels"])
-        self._tracker.restore(state["tracker"])
+        self._inner.restore(state)

@@ -5,6 +5,7 @@ An entry point in the group `halocline.stages` names a `Declaration`, or a tuple
 
 from halocline.stages.declaration import Declaration, Endpoint, Section
 from halocline.stages.protocol import (
+    RECENT,
     Arrival,
     Checkpoint,
     Context,
@@ -22,6 +23,7 @@ from halocline.wire.message import Picture
 from halocline.wire.queries import Query
 
 __all__ = [
+    "RECENT",
     "Arrival",
     "Beams",
     "Checkpoint",

@@ -16,6 +16,8 @@ from halocline.wire.topics import SensorKind, Source
 
 SettingsT = TypeVar("SettingsT", covariant=True)
 
+RECENT = "recent"
+
 
 @dataclass(frozen=True)
 class Context(Generic[SettingsT]):
@@ -121,6 +123,7 @@ class Stage(Protocol):
         """What outlives a gap in the feed, since a restart is one: filters, maps, floors and tracks.
 
         It is stored every few seconds, so it leaves out sample buffers and stays near 1 MB or less.
+        Buffers that only an unbroken feed can use go under the key `RECENT`, which a live host leaves out.
         """
         return {}
 

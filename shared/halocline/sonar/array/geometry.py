@@ -50,6 +50,11 @@ class Geometry:
         return self.rank == 1 and bool(abs(self.axes[0, 2]) >= np.cos(np.radians(MAX_TILT_DEG)))
 
     @property
+    def is_level(self) -> bool:
+        """It lies in a horizontal plane, and so hears above and below alike."""
+        return bool(np.ptp(self.centred_m[:, 2]) <= THIN * self.length_m)
+
+    @property
     def line_axis_deg(self) -> float | None:
         """The bearing, under 180°, along which an array lies that is a line when seen from above."""
         axes, (length_m, thickness_m) = _principal_axes(self.centred_m[:, :2])

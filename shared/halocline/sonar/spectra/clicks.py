@@ -11,6 +11,8 @@ from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.noise_colour import NoiseColour
 
 CLICK_SIGMAS = 4.0  # Gaussian noise passes this once in 16,000 samples
+COHERENT_CLICK_SIGMAS = 7.0
+"""On hydrophones. Cutting the peaks of a loud ship's own noise would put images of it on other bearings."""
 GAUSSIAN_SHARE = 6.3e-5
 BLANKED = np.arange(-2, 4)  # around each loud sample, since a click rings on below the threshold
 MAX_BLANKED_SHARE = 0.3  # more than this is a gust or the start of a sound, not clicks
@@ -36,8 +38,8 @@ class ClickRemover(Restorable):
 
     SAVED = ("_colour", "_seconds", "_cleaning_until")
 
-    def __init__(self, window: Floats) -> None:
-        self._window = window
+    def __init__(self, window: Floats, sigmas: float) -> None:
+        self._window, self._sigmas = window, sigmas
         self._colour = NoiseColour(window.size // 2 + 1)
         self._seconds = self._cleaning_until = 0
 
@@ -48,9 +50,9 @@ class ClickRemover(Restorable):
             self._colour.measure(spectra[-1][live])
         whitening, turn = self._colour.whitening, -(-len(live) // WATCHED)
         watched = spectra[-1][now % turn :: turn]
-        if now < self._cleaning_until or _find_clicks(watched, self._window, whitening).proven:
+        if now < self._cleaning_until or _find_clicks(watched, self._window, whitening, self._sigmas).proven:
             for spectrum in spectra:
-                clicks = _find_clicks(spectrum, self._window, whitening)
+                clicks = _find_clicks(spectrum, self._window, whitening, self._sigmas)
                 _blank(clicks, spectrum, self._window, whitening)
                 if clicks.proven:
                     self._cleaning_until = now + WATCH_S
@@ -68,7 +70,7 @@ def _without_loud_lines(spectrum: Complexes) -> Complexes:
     return spectrum
 
 
-def _find_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> _Clicks:
+def _find_clicks(spectrum: Complexes, window: Floats, whitening: Floats, sigmas: float) -> _Clicks:
     """In the rfft of windowed (channels, samples), after `whitening`, or the low end would hide them."""
     samples = window.size
     whitened = fft.irfft(_without_loud_lines(spectrum * whitening), samples, overwrite_x=True)
@@ -78,7 +80,7 @@ def _find_clicks(spectrum: Complexes, window: Floats, whitening: Floats) -> _Cli
     some = np.sort(
         magnitude[:, samples // 8 : -samples // 8 : max(1, samples * 3 // 4 // _SAMPLES_FOR_SIGMA)]
     )
-    limit = CLICK_SIGMAS / _MEDIAN_SIGMAS * some[:, some.shape[1] // 2, None]
+    limit = sigmas / _MEDIAN_SIGMAS * some[:, some.shape[1] // 2, None]
     loud = np.flatnonzero(magnitude > limit)
     rows, columns = np.divmod(loud, samples)
     by_chance = 3 * GAUSSIAN_SHARE * magnitude.size + 3

@@ -6,7 +6,7 @@ from scipy import fft
 from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import SearchBand
-from halocline.sonar.spectra.clicks import ClickRemover
+from halocline.sonar.spectra.clicks import CLICK_SIGMAS, COHERENT_CLICK_SIGMAS, ClickRemover
 
 _HALF_BIN_GAIN = np.float32(1 / 3)  # the difference of neighbouring bins has three times the power of one
 
@@ -43,14 +43,19 @@ class Framer(Restorable):
 
     SAVED = ("scale", "_tail", "_was_live", "_clicks")
 
-    def __init__(self, band: SearchBand) -> None:
+    def __init__(self, band: SearchBand, *, hydrophones: bool = False) -> None:
         self._band = band
         self._window = sine_window(band.samples)
-        self._clicks = ClickRemover(self._window)
+        self._clicks = ClickRemover(self._window, COHERENT_CLICK_SIGMAS if hydrophones else CLICK_SIGMAS)
         self._tail: Floats | None = None
         self._was_live: Mask | None = None
         self.scale = 0.0
         """What the first second had to be multiplied by to have unit power. All frames carry it."""
+
+    @property
+    def joined(self) -> bool:
+        """The next second follows on from the last."""
+        return self._tail is not None
 
     def interrupt(self) -> None:
         self._tail = self._was_live = None

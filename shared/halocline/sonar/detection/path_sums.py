@@ -3,29 +3,33 @@
 import numpy as np
 
 from halocline.arrays import Floats, Integers
-from halocline.sonar.search_space import CELL_BINS, SearchSpace
+from halocline.sonar.array.directions import BeamAxis
+from halocline.sonar.restorable import Restorable
+from halocline.sonar.spectra.band import CELL_BINS
 
 OWN_WEIGHT = 3  # against 1 for each neighbour; on a moving path it gains 0.5 dB
 _LOOK_SIGMA = 0.78  # of one second's whitened power, in a sum of several
 
 
-class PathSums:
+class PathSums(Restorable):
     """Sums of `steps` maps of power, in single bytes: numpy adds those at 50 GB/s.
 
     Each map is capped so that the sum cannot overflow, which also keeps a short, loud sound from filling it.
     """
 
-    def __init__(self, space: SearchSpace, steps: int, step_s: int, unit: int, rates: Floats) -> None:
+    SAVED = ("_maps", "_blurred", "_still", "_newest", "_pending", "_seconds_pushed")
+
+    def __init__(self, axis: BeamAxis, bins: int, steps: int, step_s: int, unit: int, rates: Floats) -> None:
         """`unit` is the value of average noise in a map. `rates` ascend, in beams a second."""
-        self._space, self._step_s, self._unit = space, step_s, unit
+        self._axis, self._step_s, self._unit = axis, step_s, unit
         self.seconds = steps * step_s
-        self._rates = rates if space.directional else rates[:0]
+        self._rates = rates
         age_s = (np.arange(steps) + 0.5) * step_s
         self._shifts = np.rint(-np.outer(self._rates, age_s)).astype(np.intp)
         self.reach = int(np.abs(self._shifts).max(initial=0))
         """How many beams the fastest path crosses."""
-        self._maps = np.full((steps, space.beams, 2 * space.bins), unit, np.uint8)
-        self._blurred = np.full((steps, space.beams + 2 * self.reach, 2 * space.bins), unit, np.uint8)
+        self._maps = np.full((steps, axis.count, 2 * bins), unit, np.uint8)
+        self._blurred = np.full((steps, axis.count + 2 * self.reach, 2 * bins), unit, np.uint8)
         """For paths that move, which pass between the beams."""
         self._newest = 0
         self._pending: Floats | None = None
@@ -53,12 +57,11 @@ class PathSums:
         self._still -= values
         values[:] = step.clip(np.float32(0), np.float32(self._cap), out=step)
         self._still += values
-        if self._space.directional:
-            newest, pad, beams = self._blurred[self._newest], self.reach, self._space.beams
-            newest[pad : pad + beams] = self._blur(values, overlap)
-            if self._space.circular:
-                outside = np.r_[-pad:0, beams : beams + pad]
-                newest[outside + pad] = newest[outside % beams + pad]
+        newest, pad, beams = self._blurred[self._newest], self.reach, self._axis.count
+        newest[pad : pad + beams] = self._blur(values, overlap)
+        if self._axis.circular:
+            outside = np.r_[-pad:0, beams : beams + pad]
+            newest[outside + pad] = newest[outside % beams + pad]
         return True
 
     def _blur(self, values: Integers, overlap: Floats) -> Integers:
@@ -66,7 +69,7 @@ class PathSums:
         total = values * np.uint8(OWN_WEIGHT)
         total[1:] += values[:-1]
         total[:-1] += values[1:]
-        total[[0, -1]] += values[[-1, 0]] if self._space.circular else np.uint8(self._unit)
+        total[[0, -1]] += values[[-1, 0]] if self._axis.circular else np.uint8(self._unit)
         scale = 1 / np.sqrt(OWN_WEIGHT**2 + 4 * OWN_WEIGHT * overlap**2 + 2 * (1 + overlap**8))
         # In 256ths, since 16-bit integers are several times faster than floats.
         gain = np.rint(256 * scale).astype(np.int16).repeat(2 * CELL_BINS)
@@ -78,7 +81,7 @@ class PathSums:
 
     def best(self) -> Integers:
         """(beams, half bins): the largest sum over the paths that end there."""
-        beams, steps = self._space.beams, len(self._maps)
+        beams, steps = self._axis.count, len(self._maps)
         best: Integers = self._still.copy()
         by_age = [self._blurred[(self._newest + age) % steps] for age in range(steps)]
         newer, total = np.empty_like(best), np.empty_like(best)

@@ -1,0 +1,91 @@
+"""One second's evidence on a known source: where it is now, and how loud in each of its sounds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.sonar.array.directions import Patch
+from halocline.sonar.detection.detections import Measurement, KnownSource
+from halocline.sonar.detection.receiver import Receiver, clearance
+from halocline.sonar.spectra.frames import power_of
+
+LINE_COUNT = 1.5  # independent values of a line in a second's two frames
+LOUDEST = 30.0  # a strength beyond it places no better, since the response is not known that well
+STEADIEST = 0.03  # d: the least that one second's position scatters
+MASKING = 0.25  # of its own strength; a weaker neighbour neither pulls nor replaces it
+
+
+class Look:
+    """The receiver aimed around where a source is expected. `source` becomes what this second shows."""
+
+    def __init__(self, receiver: Receiver, source: KnownSource, others: Sequence[KnownSource]) -> None:
+        self._receiver, self._expected = receiver, source.position
+        axis, others = receiver.grid.axis, [one for one in others if one.audible and one.spectrum.any()]
+        self._clear, placing = _clearances(receiver, source, others)
+        strengths = np.concatenate([source.spectrum, source.line_strengths])
+        counts = np.concatenate([receiver.counts * placing, np.full(len(source.line_bins), LINE_COUNT)])
+        tempered = strengths / (1 + strengths / LOUDEST)
+        # A sound of strength s over n values has the log likelihood n·s²/(1 + s)·exp(−d²).
+        heights = counts * tempered**2 / (1 + tempered)
+        height, typical = float(heights.sum()), heights + 1e-9 * (strengths + 1e-9)
+        sharpness, metric = receiver.lobes(source)
+        lobes = 1 / np.sqrt(metric * (typical @ sharpness / typical.sum()) + 1e-6)
+        scale = 1 / (1 + 2 * height * (STEADIEST + 0.1 * source.blur / lobes[0]) ** 2)
+        self._variance = lobes**2 / (2 * scale * height) if height > 0.02 else None
+        self._bias_variance = receiver.bias_variance(source.position, lobes[0])
+
+        patch = Patch(source.position, np.sqrt(source.variance).clip(lobes / 4, 0.8 * lobes))
+        aim = receiver.aim(source, patch.positions, others)
+        # The logarithm makes a loud source's lobe a parabola, and leaves a weak one's as it is.
+        pedestal = 2 + np.minimum(strengths, np.maximum(aim.excess.max(axis=0), LOUDEST))
+        posterior = np.log(np.maximum(pedestal + aim.excess, 0.3)) @ (2 * scale * counts * tempered)
+        posterior -= 0.5 * (patch.offsets**2 / source.variance).sum(axis=1)
+        for other in others:  # a louder neighbour must not draw the track onto itself
+            if other.spectrum.sum() > source.spectrum.sum() / MASKING:
+                theirs = np.square(axis.difference(patch.positions, other.position)).sum(axis=1)
+                posterior[theirs < np.square(patch.offsets).sum(axis=1)] = -np.inf
+        step = patch.peak(posterior)
+        if self._variance is not None:  # the tracker applies its prior itself, so it is taken out again
+            reach = np.maximum(np.abs(step), 2.5 * np.sqrt(self._variance + source.variance))
+            self._expected = source.position + (step * (1 + self._variance / source.variance)).clip(
+                -reach - lobes / 2, reach + lobes / 2
+            )
+        # Noise alone has a best direction too, so a weak source is measured where it was expected.
+        best = int(posterior.argmax()) if height > 3 else patch.middle
+        self.frames, self._gains = aim.signal(best)
+        now = aim.excess[best, : len(source.spectrum)]
+        louder = (now > np.maximum(source.spectrum, 1.5)) & (self._clear == 1) & source.spectrum.any()
+        self.source = replace(
+            source, position=source.position + step, spectrum=np.where(louder, now, source.spectrum)
+        )
+
+    def measurement(self, log_noise: Floats, precision: Floats, bias_sd: float) -> Measurement:
+        """Against the background in its direction, by cell."""
+        receiver = self._receiver
+        return Measurement(
+            position=self._expected,
+            variance=self._variance,
+            bias_variance=self._bias_variance,
+            frames=self.frames,
+            bins=receiver.kept,
+            noise=np.exp(log_noise) / self._gains,
+            floor=receiver.level_of(power_of(self.frames).mean(axis=0)),
+            precision=precision * self._clear,
+            clear=self._clear,
+            bias_sd=bias_sd,
+        )
+
+
+def _clearances(receiver: Receiver, source: KnownSource, others: Sequence[KnownSource]) -> tuple[Floats, Floats]:
+    """(cells,): how far its broadband sound can be told from its neighbours', and how far it can place it."""
+    clear, placing = np.ones((2, len(source.spectrum)), np.float32)
+    for other in others:
+        overlap, distance2 = receiver.pattern(other, source.position[None])
+        weaker = other.spectrum < MASKING * source.spectrum
+        clear *= np.maximum(clearance(other, overlap, distance2)[:, 0], weaker)
+        # A ship that closes in bends a track before it masks it.
+        margin = 2.5 if abs(other.rate - source.rate) > 0.03 else 1
+        placing *= np.maximum(clearance(other, overlap, distance2 / margin)[:, 0], weaker)
+    return clear, placing

@@ -1,0 +1,196 @@
+"""Beams that were formed elsewhere, whose response has to be measured from the data.
+
+Beams are linear in the hydrophones, so a loud source's own beams predict its sidelobes in all the others.
+Regression on them measures that response afresh in every cell and second, and takes the source out.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from halocline.arrays import Complexes, Floats, Integers, Mask
+from halocline.sonar.array.directions import BeamAxis, DirectionGrid
+from halocline.sonar.detection.beam_profiles import BIAS, NARROWEST_LOBE, line_sources
+from halocline.sonar.detection.detections import Fix, KnownSource
+from halocline.sonar.detection.receiver import (
+    BLIND,
+    Aim,
+    LineCandidate,
+    Receiver,
+    Residual,
+    clearance,
+    line_power,
+)
+from halocline.sonar.spectra.band import CELL_BINS, SearchBand
+from halocline.sonar.spectra.frames import power_of
+from halocline.sonar.spectra.history import SpectrumHistory
+from halocline.sonar.spectra.whitening import WhitenedBeams
+
+CANCELLED = 2.0  # the strength from which a source's sidelobes could pass for another source
+CANCELLED_WITH_NEIGHBOURS = 15.0  # and from which its motion within one second could
+MAX_REFERENCES = 8  # each uses up one of a cell's 32 degrees of freedom
+COHERENCE_MEMORY_S = 4
+
+
+class SuppliedBeams(Receiver):
+    SAVED = ("_seconds", "_coherence")
+    has_gains = tells_hum = True
+
+    def __init__(self, band: SearchBand, axis: BeamAxis) -> None:
+        super().__init__(band)
+        self._axis, self.grid = axis, DirectionGrid(axis)
+        self.gain = np.ones(band.cells, np.float32)
+        self.contrast = self.gain, self.gain
+        self.weather = np.zeros((1, band.cells, axis.count), np.float32)
+        self.restart()
+
+    def restart(self) -> None:
+        self._seconds = 0
+        self._coherence: Complexes = np.zeros((self._axis.count, self.band.cells), np.complex64)
+        """Between each beam and the next."""
+
+    def push(self, frames: Complexes, live: Mask, kept: Mask, log_gains: Floats) -> None:
+        self.keep(kept, frames)
+        self._frames, self._live, self._gains = frames, live, np.exp(log_gains)[:, None]
+        power = power_of(frames)
+        self._levels = self.level_of(power[0] + power[-1]) / 2
+        self._noise = _median(self._levels[live] / self._gains[live])
+        self._seconds += 1
+        some = frames[-1].reshape(len(live), -1, CELL_BINS)
+        shared = (
+            np.vecdot(some[:-1] * self._shares, some[1:])
+            / np.sqrt(self._levels[:-1])
+            / np.sqrt(self._levels[1:])
+        )
+        self._coherence[:-1] += (shared - self._coherence[:-1]) / np.float32(
+            min(self._seconds, COHERENCE_MEMORY_S)
+        )
+        # Noise that neighbouring beams share shows how wide they are: its correlation is exp(−d²/2).
+        typical = np.clip(_median(np.abs(self._coherence[:-1])), 0.01, 0.998)
+        self._noise_sharpness = -2 * np.log(typical)
+
+    def aim(self, source: KnownSource, positions: Floats, others: Sequence[KnownSource]) -> Aim:
+        lobe = max(source.lobe, NARROWEST_LOBE)
+        reach = np.abs(positions[:, 0] - source.position[0]).max() + 2.5 * lobe
+        beams = np.flatnonzero(self._axis.within(source.position[0], reach) & self._live)
+        beams = beams if beams.size else np.flatnonzero(self._live)
+        offsets = self._axis.offsets(beams, positions)
+        references = self._references([one for one in others if one.spectrum.sum() > source.spectrum.sum()])
+        references = references[np.abs(self._axis.offsets(references, source.position[0])) > lobe + 1]
+        frames, levels = self._frames[:, beams], self._levels[beams]
+        if references.size:
+            basis = self._basis(references)
+            frames = (
+                (_by_cell(frames) - self._response(frames, basis) @ basis)
+                .transpose(0, 2, 1, 3)
+                .reshape(frames.shape)
+            )
+            levels = self.level_of(power_of(frames).mean(axis=0)) * self._unbiased(len(references))
+        cells = source.line_bins.astype(np.intp) // CELL_BINS
+        nearest = np.abs(offsets).argmin(axis=1)
+        frames = frames.transpose(1, 0, 2)
+        lines = (line_power(frames, source.line_bins) - levels[:, cells]) / self._gains[beams]
+        levels = levels / self._gains[beams]
+        excess = np.hstack([levels / self._noise - 1, lines / levels[nearest[len(nearest) // 2], cells]])
+        # A matched filter, which is as fair to a direction between beams, or at an edge, as to any other.
+        kernel = np.exp(-(np.minimum(offsets / lobe, 6) ** 2))
+        kernel /= np.linalg.norm(kernel, axis=1, keepdims=True) * (lobe**2 * np.pi / 2) ** 0.25
+        return Aim(kernel @ excess, lambda at: (frames[nearest[at]], self._unbiased(len(references))))
+
+    def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual:
+        levels, references = self._levels.T, self._references(sources)
+        # A beam that clips may be faulty. A ship that is loud enough to do it is on its neighbours too.
+        trusted = self._live & ~(clipping & (clipping.sum() < len(clipping) / 4))
+        weight = np.tile(trusted.astype(np.float32), (len(levels), 1))
+        leak, doubt = np.zeros((2, *levels.shape), np.float32)
+        if references.size:
+            basis = self._basis(references)
+            predicted = power_of(self._response(self._frames, basis)).sum(axis=2)
+            left = np.maximum(levels - predicted, 1e-6 * levels) * self._unbiased(len(references))[:, None]
+            by_chance = left * len(references) / np.maximum(self.counts, 1)[:, None]
+            response = np.maximum(predicted - by_chance, 0) / self._levels[references].max(axis=0)[:, None]
+            levels = left
+            # The references bring their own noise along, or take some out if the beams share it.
+            doubt += 0.3 * response
+            weight *= response < 0.5
+            weight[:, references] = 0
+        for source in sources:
+            overlap, distance2 = self.pattern(source)
+            strength = np.minimum(source.spectrum[:, None], CANCELLED).astype(np.float32)
+            if self._axis.nearest(source.position[0]) not in references:
+                leak += overlap * strength
+            doubt += strength * (0.2 * overlap + 0.04 / (1 + distance2))
+            weight *= clearance(source, overlap, distance2)
+        log_level = np.log(levels / (1 + leak))
+        quiet = weight.mean(axis=0) > 0.5
+        quiet = quiet if quiet.sum() > 2 else self._live
+        background = _median(log_level.T[quiet] - np.log(self._gains[quiet]))
+        return Residual(
+            np.where(weight > 0, log_level, background[:, None]),
+            np.broadcast_to(background[:, None], levels.shape),
+            np.maximum(weight, BLIND),
+            doubt,
+        )
+
+    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Mask]:
+        return self._frames, self._live
+
+    def pattern(self, source: KnownSource, positions: Floats | None = None) -> tuple[Floats, Floats]:
+        beams = (self.grid.positions if positions is None else positions)[:, 0]
+        sharpness = self.lobes(replace(source, line_bins=np.empty(0)))[0]
+        apart = np.maximum(np.abs(self._axis.offsets(beams, source.position[0])) - source.blur, 0)
+        distance2 = np.outer(sharpness, apart**2).astype(np.float32)
+        return np.exp(-np.minimum(distance2, 30)), distance2
+
+    def lobes(self, source: KnownSource) -> tuple[Floats, Floats]:
+        sharpness = np.minimum(self._noise_sharpness, max(source.lobe, NARROWEST_LOBE) ** -2)
+        return np.concatenate([sharpness, sharpness[source.line_bins.astype(np.intp) // CELL_BINS]]), np.ones(
+            1
+        )
+
+    def bias_variance(self, position: Floats, lobe: float) -> float:
+        return (BIAS * lobe) ** 2
+
+    def locate(self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams) -> list[tuple[Fix, float]]:
+        return line_sources(self._axis, line, beams, second)
+
+    def shared(self, bands: Floats) -> Floats:
+        shared = np.abs(self._coherence @ bands) / bands.sum(axis=0)
+        return np.asarray(np.maximum(shared, np.roll(shared, 1, axis=0)))
+
+    def _references(self, sources: Sequence[KnownSource]) -> Integers:
+        beams: list[int] = []
+        for source in sorted(sources, key=lambda one: -one.spectrum.max()):
+            strength, step = source.spectrum.max(), max(1, round(0.7 * source.lobe))
+            steps = [0, -step, step][
+                : int(strength > CANCELLED) + 2 * int(strength > CANCELLED_WITH_NEIGHBOURS)
+            ]
+            beams += [self._axis.nearest(source.position[0] + one) for one in steps]
+        return np.array([beam for beam in dict.fromkeys(beams) if self._live[beam]][:MAX_REFERENCES], np.intp)
+
+    def _basis(self, references: Integers) -> Complexes:
+        """(frames, cells, references, bins): their sound, made orthonormal on the bins that are kept."""
+        known = _by_cell(self._frames[:, references]).astype(complex)
+        gram = (known * self._shares[:, None] @ known.conj().swapaxes(2, 3)).mean(axis=0)
+        gram += (1e-7 * np.einsum("cii->c", gram) + 1e-12)[:, None, None] * np.eye(len(references))
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(gram)) @ known, np.complex64)
+
+    def _response(self, frames: Complexes, basis: Complexes) -> Complexes:
+        """(cells, beams, references): how much of each is in each of these beams."""
+        return np.asarray(
+            (_by_cell(frames) @ (basis * self._shares[:, None]).conj().swapaxes(2, 3)).mean(axis=0)
+        )
+
+    def _unbiased(self, references: int) -> Floats:
+        return np.asarray(1 / (1 - references / np.maximum(1.1 * self.counts, references + 2)))
+
+
+def _by_cell(frames: Complexes) -> Complexes:
+    return frames.reshape(*frames.shape[:2], -1, CELL_BINS).swapaxes(1, 2)
+
+
+def _median(values: Floats) -> Floats:
+    """Along the first axis, in a fifth of the time that np.median takes."""
+    ordered = np.sort(values, axis=0)
+    return np.asarray((ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2)
