@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import array_scenes as scenes
 from benchmarks.detection_trials import contacts, layout_of, seconds
-from halocline.sonar.contact import Contact
 from halocline.sonar.detector import Detector
+from halocline.sonar.tracking.contact import Contact
 from halocline_simulators.sonar import Scene, Target
 
 FIRST_SEED = 800_000  # the detector was tuned on seeds below 1000

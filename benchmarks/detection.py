@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import detection_scenes as scenes
-from benchmarks.detection_scenes import FIRST_SEED, DetectionCase, Conditions, background
+from benchmarks.detection_scenes import FIRST_SEED, Conditions, DetectionCase, background
 from benchmarks.detection_trials import (
     Curve,
     energy_limit_db,

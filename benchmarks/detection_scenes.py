@@ -71,10 +71,14 @@ class Conditions:
 
 
 QUICK_TONAL = DetectionCase("one tonal, within 8 s", tonal(), 8, 8, paper_db=11)
-WANDERING = DetectionCase("one that wanders and fades, 30 s", tonal(wander_hz=0.25, fade_db=1), 30, 4, paper_db=8)
+WANDERING = DetectionCase(
+    "one that wanders and fades, 30 s", tonal(wander_hz=0.25, fade_db=1), 30, 4, paper_db=8
+)
 STABLE = DetectionCase("one stable tonal, 30 s", tonal(), 30, 2, paper_db=8)
 BROADBAND = DetectionCase("broadband only, 8 s", broadband, 8, -12, paper_db=-8, targets=2, onset_s=30)
-REAL_SHIP = DetectionCase("real ships in real noise, 30 s", ship, 30, -12, paper_db=-6, targets=1, real_noise=True)
+REAL_SHIP = DetectionCase(
+    "real ships in real noise, 30 s", ship, 30, -12, paper_db=-6, targets=1, real_noise=True
+)
 CASES = (QUICK_TONAL, WANDERING, STABLE, BROADBAND, REAL_SHIP)
 
 _COLOUR = {"noise": Noise(slope_db_per_octave=-5)}

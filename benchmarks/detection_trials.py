@@ -8,13 +8,20 @@ from functools import cache
 import numpy as np
 from scipy import optimize, special, stats
 
-from benchmarks.detection_scenes import FIRST_SEED, GAIN_SPREAD, DetectionCase, Conditions, background, trial_scene
+from benchmarks.detection_scenes import (
+    FIRST_SEED,
+    GAIN_SPREAD,
+    Conditions,
+    DetectionCase,
+    background,
+    trial_scene,
+)
 from halocline.arrays import Floats
 from halocline.sonar.array.geometry import as_positions
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.contact import Contact
 from halocline.sonar.detector import Detector
 from halocline.sonar.ica.dissimilarity import paper_alarm_statistic, welch_spectra
+from halocline.sonar.tracking.contact import Contact
 from halocline_simulators.sonar import Scene, Simulator
 
 HIT_BEAMS = 1.5

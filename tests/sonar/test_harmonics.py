@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from halocline.sonar.harmonics import harmonic_families
+from halocline.sonar.spectra.harmonics import harmonic_families
 
 
 @given(

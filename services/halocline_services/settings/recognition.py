@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
 from halocline.errors import InputError
-from halocline.sonar.sound_class import SoundClass
+from halocline.sound_class import SoundClass
 from halocline.stages import Section
 from halocline.wire.sounds import Names
 from halocline_services.settings.detection import DetectionSettings

@@ -10,11 +10,11 @@ from halocline.arrays import Floats
 from halocline.errors import InputError
 from halocline.packing import State
 from halocline.sonar.array.bearings import Bearings
-from halocline.sonar.contact import Contact
 from halocline.sonar.detector import Detector, tells_direction
 from halocline.sonar.passages.passage import PassageLog
 from halocline.sonar.spectra.band import Exclusion
 from halocline.sonar.tracking.array_detector import WARM_UP_S
+from halocline.sonar.tracking.contact import Contact
 from halocline.stages import RECENT, Context, Input, Output, Report
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams

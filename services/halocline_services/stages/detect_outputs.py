@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from halocline.sonar.contact import Contact
 from halocline.sonar.spectra.display import Display
+from halocline.sonar.tracking.contact import Contact
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import HarmonicFamily, SonarContact
 from halocline.wire.spectra import Spectra, power_levels

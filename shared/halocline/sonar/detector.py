@@ -20,12 +20,12 @@ from halocline.errors import InputError
 from halocline.packing import State
 from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.contact import Contact
 from halocline.sonar.passages.detector import PassageDetector
 from halocline.sonar.passages.passage import Passage
 from halocline.sonar.spectra.band import Exclusion, SearchBand
 from halocline.sonar.spectra.display import Display
 from halocline.sonar.tracking.array_detector import ArrayDetector
+from halocline.sonar.tracking.contact import Contact
 
 FEWEST_BEAMS = 6  # fewer are no check on each other, and are heard as hydrophones
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, Self
 
-from halocline.sonar.sound_class import SoundClass
+from halocline.sound_class import SoundClass
 from halocline.wire.details import Details, course
 from halocline.wire.message import Model, Picture
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import AfterValidator, Field, StringConstraints
 
-from halocline.sonar.sound_class import SoundClass
+from halocline.sound_class import SoundClass
 from halocline.wire.message import Array, Message, Model, Picture
 from halocline.wire.sonar_contact import Likeness
 from halocline.wire.topics import Source

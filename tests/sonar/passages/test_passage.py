@@ -1,8 +1,8 @@
 import pytest
 
 from halocline.packing import pack, unpack
-from halocline.sonar.contact import Contact
 from halocline.sonar.passages.passage import PassageLog
+from halocline.sonar.tracking.contact import Contact
 
 
 def follow(log, seconds, silent=()):

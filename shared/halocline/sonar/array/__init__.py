@@ -1,1 +1,6 @@
-"""The array: where its hydrophones are, what its channels mean, and the beams formed from them."""
+"""The array: where its hydrophones are, what its channels mean, and how it hears a plane wave.
+
+`geometry` and `layout` describe it, and `response` is the model that the detector uses, over the
+`directions` that `bearings` turns into degrees. `beamformer` and `aiming` make sound for the operator, and
+`self_check` tests the sound against the positions.
+"""

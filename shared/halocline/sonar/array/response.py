@@ -149,7 +149,9 @@ class ArrayResponse:
         """(fields, cells, directions): how far kinds of sea noise stand over their background."""
         even = np.ones_like(self._weather_shapes[0])
         unfitted = [shape - self.background(shape, even) for shape in self._weather_shapes[2:]]
-        return np.array([*unfitted, *(FIT_ERROR * self._weather_shapes[:2])])
+        # At frequencies that it hardly resolves, adaptive weights make much of any unevenness.
+        unresolved = 0.3 * (1 - self.contrast[0][:, None]) ** 4 * even
+        return np.array([*unfitted, *(FIT_ERROR * self._weather_shapes[:2]), unresolved])
 
     def _smoothed(self, levels: Floats, weight: Floats) -> Floats:
         """What one smoothing leaves is smoothed again, so that a slope or a gentle bend leaves nothing."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from halocline.arrays import Floats, Mask
 from halocline.packing import State
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 
 KEPT_S = 30  # the longest window, which is compared with the past before it
 MEMORY_S = 300  # follows drifting gains, and is slow beside a ship's approach

@@ -83,7 +83,9 @@ def line_sources(
     return sources
 
 
-def excess_on_every_beam(axis: BeamAxis, line: LineCandidate, history: SpectrumHistory) -> tuple[Floats, Mask]:
+def excess_on_every_beam(
+    axis: BeamAxis, line: LineCandidate, history: SpectrumHistory
+) -> tuple[Floats, Mask]:
     """Its whitened power over the noise's, and where that is significant."""
     test, seconds, beams = line.test, line.placing_s, np.arange(axis.count, dtype=float)[:, None]
     signals = history.cut(np.array([line.bin]), beams, np.array([line.rate]), seconds)[:, 0]

@@ -11,12 +11,12 @@ import numpy as np
 from scipy import special
 
 from halocline.arrays import Floats, Integers, Mask
+from halocline.restorable import Restorable
 from halocline.sonar.array.directions import vertex
 from halocline.sonar.detection.background import KEPT_S, DirectionBias, Spread, robust_variance, widened
 from halocline.sonar.detection.beam_profiles import main_lobe
 from halocline.sonar.detection.detections import BroadbandDetection, Fix, KnownSource
 from halocline.sonar.detection.receiver import Receiver, Residual
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.whitening import INDEPENDENT_BEAMS
 
 WINDOWS = ((8, 1, (0.25, -0.25)), (KEPT_S, 3, (0.1, -0.1, 0.2, -0.2, 0.3, -0.3)))

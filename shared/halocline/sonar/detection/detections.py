@@ -100,4 +100,6 @@ class BroadbandDetection(Detection):
     """In the newest second."""
 
     def source(self) -> KnownSource:
-        return KnownSource(self.fix.positions[0], self.fix.variances[0], self.rate, self.spectrum, self.fix.lobe)
+        return KnownSource(
+            self.fix.positions[0], self.fix.variances[0], self.rate, self.spectrum, self.fix.lobe
+        )

@@ -196,7 +196,9 @@ class Hydrophones(Receiver):
     def lobes(self, source: KnownSource) -> tuple[Floats, Floats]:
         return self._frequencies_hz(source) ** 2, self._response.metric(source.position)
 
-    def locate(self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams) -> list[tuple[Fix, float]]:
+    def locate(
+        self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams
+    ) -> list[tuple[Fix, float]]:
         seconds, cell, elements = line.placing_s, int(line.bin) // CELL_BINS, len(self._live)
         channels = np.arange(elements, dtype=float)[:, None]
         bins = (line.bin + _BESIDE_BINS).clip(EDGE_BINS, self.band.bins - EDGE_BINS - 1)

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
+from halocline.restorable import Restorable
 from halocline.sonar.detection.coherent import LONG_TESTS, SHORT_TESTS, LineTest
-from halocline.sonar.detection.detections import LineDetection, KnownSource
+from halocline.sonar.detection.detections import KnownSource, LineDetection
 from halocline.sonar.detection.line_vetting import MOVING_PENALTY, LineVetting
 from halocline.sonar.detection.path_sums import PathSums
 from halocline.sonar.detection.receiver import LineCandidate, Receiver
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.history import SpectrumHistory
 from halocline.sonar.spectra.whitening import WhitenedBeams
@@ -67,7 +67,9 @@ class LineSearch(Restorable):
         self.statistic: Floats = np.zeros(axis.count, np.float32)
         """(beams,): the highest of the short sums, about 1 at the threshold."""
 
-    def push(self, second: WhitenedBeams, sources: Sequence[KnownSource], unsteady: Mask) -> list[LineDetection]:
+    def push(
+        self, second: WhitenedBeams, sources: Sequence[KnownSource], unsteady: Mask
+    ) -> list[LineDetection]:
         """The noise in `unsteady` cells is far from Gaussian."""
         self._unsteady = unsteady
         self._history.push(
@@ -111,7 +113,9 @@ class LineSearch(Restorable):
     def _due_for_review(self, second: WhitenedBeams, sources: Sequence[KnownSource]) -> list[LineCandidate]:
         """The known line that has waited longest. It may have left its track, or another ship may have it."""
         lines = [
-            LineCandidate(float(bin_), float(source.position[0]), 0.0, SHORT_TESTS[-1], np.inf, float(strength))
+            LineCandidate(
+                float(bin_), float(source.position[0]), 0.0, SHORT_TESTS[-1], np.inf, float(strength)
+            )
             for source in sources
             for bin_, strength in zip(source.line_bins, source.line_strengths, strict=True)
             if source.audible and strength > REVIEWED_STRENGTH and self._seconds >= SHORT_TESTS[-1].window_s

@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.sonar.array.directions import Patch
-from halocline.sonar.detection.detections import Measurement, KnownSource
+from halocline.sonar.detection.detections import KnownSource, Measurement
 from halocline.sonar.detection.receiver import Receiver, clearance
 from halocline.sonar.spectra.frames import power_of
 
@@ -78,7 +78,9 @@ class Look:
         )
 
 
-def _clearances(receiver: Receiver, source: KnownSource, others: Sequence[KnownSource]) -> tuple[Floats, Floats]:
+def _clearances(
+    receiver: Receiver, source: KnownSource, others: Sequence[KnownSource]
+) -> tuple[Floats, Floats]:
     """(cells,): how far its broadband sound can be told from its neighbours', and how far it can place it."""
     clear, placing = np.ones((2, len(source.spectrum)), np.float32)
     for other in others:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from halocline.arrays import Floats, Integers
+from halocline.restorable import Restorable
 from halocline.sonar.array.directions import BeamAxis
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS
 
 OWN_WEIGHT = 3  # against 1 for each neighbour; on a moving path it gains 0.5 dB

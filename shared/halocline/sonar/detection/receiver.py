@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline.arrays import Complexes, Floats, Mask
+from halocline.restorable import Restorable
 from halocline.sonar.array.directions import DirectionGrid
 from halocline.sonar.detection.coherent import LineTest
 from halocline.sonar.detection.detections import Fix, KnownSource
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS, SearchBand
 from halocline.sonar.spectra.frames import power_of
 from halocline.sonar.spectra.history import SpectrumHistory
@@ -133,7 +133,9 @@ class Receiver(Restorable, ABC):
         """Of the beam of a sound with this lobe: the error that no averaging removes."""
 
     @abstractmethod
-    def locate(self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams) -> list[tuple[Fix, float]]:
+    def locate(
+        self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams
+    ) -> list[tuple[Fix, float]]:
         """Every source of this frequency with its strength, the loudest first."""
 
     @abstractmethod

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from halocline.arrays import Complexes, Floats, Mask
+from halocline.restorable import Restorable
 from halocline.sonar.detection.broadband import BroadbandSearch
-from halocline.sonar.detection.detections import BroadbandDetection, Detection, Measurement, KnownSource
+from halocline.sonar.detection.detections import BroadbandDetection, Detection, KnownSource, Measurement
 from halocline.sonar.detection.line_search import LineSearch
 from halocline.sonar.detection.measurement import Look
 from halocline.sonar.detection.receiver import Receiver, near_lines
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.display import Display
 from halocline.sonar.spectra.whitening import WhitenedBeams, Whitener

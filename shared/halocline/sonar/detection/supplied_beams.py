@@ -152,7 +152,9 @@ class SuppliedBeams(Receiver):
     def bias_variance(self, position: Floats, lobe: float) -> float:
         return (BIAS * lobe) ** 2
 
-    def locate(self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams) -> list[tuple[Fix, float]]:
+    def locate(
+        self, line: LineCandidate, beams: SpectrumHistory, second: WhitenedBeams
+    ) -> list[tuple[Fix, float]]:
         return line_sources(self._axis, line, beams, second)
 
     def shared(self, bands: Floats) -> Floats:

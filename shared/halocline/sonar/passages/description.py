@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.sonar.contact import Contact
-from halocline.sonar.harmonics import harmonic_families
 from halocline.sonar.passages.lines import Line
 from halocline.sonar.passages.passage import STEP_S
 from halocline.sonar.passages.source import YOUNG_S, Source
 from halocline.sonar.passages.spectra import NOISE_BANDWIDTHS
 from halocline.sonar.propeller.rates import PropellerRates
+from halocline.sonar.spectra.harmonics import harmonic_families
+from halocline.sonar.tracking.contact import Contact
 
 MAX_TONALS = 16
 FULL_SWING = 0.5  # of a propeller's power, when nothing else is heard

@@ -18,7 +18,6 @@ import numpy as np
 from halocline.arrays import Floats, Mask
 from halocline.errors import InputError
 from halocline.packing import State
-from halocline.sonar.contact import Contact
 from halocline.sonar.passages.broadband import SwellTracker
 from halocline.sonar.passages.description import HeardStep, describe
 from halocline.sonar.passages.hydrophones import CommonLevel
@@ -30,6 +29,7 @@ from halocline.sonar.passages.upper_band import level_and_swing, upper_edges_hz
 from halocline.sonar.propeller.demon import envelope
 from halocline.sonar.spectra.band import HIGHEST_SHARE, Exclusion, SearchBand
 from halocline.sonar.spectra.display import Display
+from halocline.sonar.tracking.contact import Contact
 
 STATE_VERSION = 1
 LOWEST_HZ = 30.0  # with no other beam to compare with, a strumming mooring passes for a ship below it

@@ -3,7 +3,7 @@
 import numpy as np
 
 from halocline.arrays import Floats, Mask
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 
 OFFSET_STEPS = 300  # the memory of each hydrophone's gain
 

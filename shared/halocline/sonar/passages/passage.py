@@ -9,8 +9,8 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.packing import State
-from halocline.sonar.contact import Contact
 from halocline.sonar.passages.doppler import ClosestApproach, closest_approach, common_shift
+from halocline.sonar.tracking.contact import Contact
 
 STEP_S = 4
 """A passage is measured once in this many seconds, which spreads the cost of each call to numpy."""

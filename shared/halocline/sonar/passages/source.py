@@ -6,11 +6,11 @@ from statistics import median
 from typing import Self
 
 from halocline.packing import State
-from halocline.sonar.contact import Contact
 from halocline.sonar.passages.broadband import Swell
 from halocline.sonar.passages.lines import LONG_STEPS, Line
 from halocline.sonar.passages.passage import STEP_S, Passage, PassageRecord
 from halocline.sonar.propeller.rates import PropellerRates
+from halocline.sonar.tracking.contact import Contact
 
 YOUNG_S = STEP_S * (LONG_STEPS + 1)  # until then, a source's fainter sounds are still being found
 APPROACH_S = 240  # a slow ship a kilometre off grows by a few decibels in this time

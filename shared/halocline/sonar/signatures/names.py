@@ -11,7 +11,7 @@ from halocline.sonar.signatures.comparison import Sureness, sureness
 from halocline.sonar.signatures.line_match import match_lines
 from halocline.sonar.signatures.signature import Signature
 from halocline.sonar.signatures.verdict import Claim
-from halocline.sonar.sound_class import SoundClass
+from halocline.sound_class import SoundClass
 
 _SAME_LINE_HZ, _SAME_LINE_SHARE = 1.0, 0.003
 _SAME_RHYTHM = 0.03

@@ -13,7 +13,7 @@ from halocline.arrays import Floats, Mask
 from halocline.sonar.signatures.classifier import ANIMAL, MODEL, VESSEL, WEATHER, SoundModel
 from halocline.sonar.signatures.signature import PART, Signature
 from halocline.sonar.signatures.stretch import BAND_EDGES_HZ, DB, MAINS_HZ, RHYTHM_RATES_HZ, TRAITS, Stretch
-from halocline.sonar.sound_class import SoundClass
+from halocline.sound_class import SoundClass
 
 VESSEL_FROM, NO_VESSEL_BELOW = 0.5, 0.15
 HUM_VESSEL_PROBABILITY = 0.01  # not fitted: a ship's generator is seldom this near the grid, and alone

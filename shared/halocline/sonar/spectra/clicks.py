@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Complexes, Floats, Integers, Mask
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.noise_colour import NoiseColour
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 from halocline.sonar.spectra.band import SearchBand
 from halocline.sonar.spectra.clicks import CLICK_SIGMAS, COHERENT_CLICK_SIGMAS, ClickRemover
 

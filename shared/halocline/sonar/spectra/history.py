@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 
 from halocline.arrays import Complexes, Floats, Integers
+from halocline.restorable import Restorable
 from halocline.sonar.array.directions import BeamAxis
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS, SearchBand
 
 HISTORY_S = 30

@@ -7,7 +7,7 @@ whitening would make clicks ring, and what the ringing leaves behind would raise
 import numpy as np
 
 from halocline.arrays import Complexes, Floats
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS
 
 MEMORY = 4  # measurements

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS, SearchBand
 from halocline.sonar.spectra.frames import half_bin_power, power_of
 

@@ -11,7 +11,6 @@ from halocline.sonar.array.beamformer import formed_layout
 from halocline.sonar.array.directions import BeamAxis
 from halocline.sonar.array.layout import Layout
 from halocline.sonar.array.response import response_of
-from halocline.sonar.contact import Contact
 from halocline.sonar.detection.hydrophones import Hydrophones
 from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.detection.search import Search
@@ -19,6 +18,7 @@ from halocline.sonar.detection.supplied_beams import SuppliedBeams
 from halocline.sonar.spectra.band import Exclusion, SearchBand
 from halocline.sonar.spectra.display import Display
 from halocline.sonar.spectra.frames import Framer
+from halocline.sonar.tracking.contact import Contact
 from halocline.sonar.tracking.first_release import restore_tracks
 from halocline.sonar.tracking.tracker import LOST_S, Tracker
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
+from halocline.restorable import Restorable
 from halocline.sonar.detection.detections import BroadbandDetection, Measurement
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.tracking.tonals import SURE
 
 MEMORY_S = (2.0, 30.0)  # for the loudest and the weakest

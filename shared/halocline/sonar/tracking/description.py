@@ -11,9 +11,9 @@ from halocline.sonar.array.bearings import Bearings, fan_deg
 from halocline.sonar.array.directions import ELEVATION_STEP_DEG, BeamAxis
 from halocline.sonar.array.geometry import Geometry
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.contact import Contact
-from halocline.sonar.harmonics import harmonic_families
 from halocline.sonar.spectra.band import CELL_BINS, SearchBand
+from halocline.sonar.spectra.harmonics import harmonic_families
+from halocline.sonar.tracking.contact import Contact
 from halocline.sonar.tracking.tonals import SURE, Tonals
 from halocline.sonar.tracking.track import SonarTrack
 

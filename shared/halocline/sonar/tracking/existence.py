@@ -2,7 +2,7 @@
 
 import math
 
-from halocline.sonar.restorable import Restorable
+from halocline.restorable import Restorable
 
 FADES, RETURNS, LEAVES = 0.04, 0.1, 0.2
 """Chances in one second: that a sounding source falls silent, and that a silent one comes back or goes."""

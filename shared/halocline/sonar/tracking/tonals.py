@@ -3,10 +3,10 @@
 import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
+from halocline.restorable import Restorable
 from halocline.sonar.detection.detections import Measurement
 from halocline.sonar.detection.measurement import LINE_COUNT
 from halocline.sonar.detection.receiver import line_power
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS, EDGE_BINS
 
 MAX_LINES = 16

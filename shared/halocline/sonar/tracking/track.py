@@ -6,21 +6,21 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.packing import State
+from halocline.restorable import Restorable
 from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.array.directions import BeamAxis
-from halocline.sonar.contact import Contact
 from halocline.sonar.detection.detections import (
     BroadbandDetection,
     Detection,
+    KnownSource,
     LineDetection,
     Measurement,
-    KnownSource,
 )
 from halocline.sonar.propeller.rates import PropellerRates
-from halocline.sonar.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS, SearchBand
 from halocline.sonar.spectra.frames import OverlapAdd
 from halocline.sonar.tracking.broadband_sound import BroadbandSound
+from halocline.sonar.tracking.contact import Contact
 from halocline.sonar.tracking.existence import Existence
 from halocline.sonar.tracking.motion import Motion
 from halocline.sonar.tracking.tonals import SURE, Tonals

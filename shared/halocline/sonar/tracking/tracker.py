@@ -9,12 +9,12 @@ from halocline.arrays import Mask
 from halocline.packing import State
 from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.contact import Contact
-from halocline.sonar.detection.detections import Detection, LineDetection, Measurement, KnownSource
+from halocline.sonar.detection.detections import Detection, KnownSource, LineDetection, Measurement
 from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.spectra.band import CELL_BINS, Exclusion
 from halocline.sonar.tracking.arrivals import carry_one_sound
 from halocline.sonar.tracking.association import SAME_SOURCE_BEAMS, Association, matches
+from halocline.sonar.tracking.contact import Contact
 from halocline.sonar.tracking.description import Describer
 from halocline.sonar.tracking.track import LASTING_S, SonarTrack
 
