@@ -135,6 +135,8 @@ class LineTracker:
                 self._follow(line, short, long, spectra, taken, end)
         if len(self._means) >= SHORT_STEPS:
             self._search(short, SHORT_STEPS, searched, taken, spectra, end, doubted)
+            if self._band:  # a tonal that began in the step before is diluted in the short mean
+                self._search(self._means[-1], 1, searched, taken, spectra, end, doubted)
         if len(self._means) >= LONG_STEPS // 2:
             self._search(long, len(self._means), searched, taken, spectra, end, doubted)
         if self._unbroken % LONG_STEPS == 0:
@@ -247,7 +249,7 @@ class LineTracker:
             if taken[peak]:
                 continue
             looks = np.concatenate([step[row, :, peak] for step in self._looks])
-            seconds = SHORTEST_S if steps == SHORT_STEPS else steps * STEP_S
+            seconds = SHORTEST_S if steps <= SHORT_STEPS else steps * STEP_S
             window = looks[-math.ceil(seconds * spectra.looks.shape[1] / STEP_S) :]
             stopped = excess > self.loud and self._means[-1][row, peak] - 1 < excess / 8
             if stopped or not _lasts(window, excess):
