@@ -126,6 +126,8 @@ class DetectStage:
         elements_m = np.ravel(layout.element_xyz_m or []).tolist()
         elements_m += [layout.sound_speed_m_s] * bool(elements_m)
         same_array, self._elements_m = self._elements_m in (None, elements_m), elements_m
+        if [*self._format, "passages", block.full_rate_hz] == format_:  # as 0.1.0 saved it
+            self._format = format_
         if format_ != self._format or not same_array:
             self._format, self._detector, self._saved = format_, None, None
             self._formats_seen, self._passages = self._formats_seen + 1, PassageLog()

@@ -156,7 +156,7 @@ class LevelMeter:
         windowed = sound - offsets
         windowed *= self._window
         spectra = fft.rfft(windowed, overwrite_x=True)
-        spectra[:, :2] += offsets * np.float32([length / 2, -length / 4])
+        spectra[:, :2] += offsets * np.array([length / 2, -length / 4], np.float32)
         parts = spectra.view(np.float32)
         squares = np.einsum("ij,ij->j", parts, parts)
         self._power += squares[::2] + squares[1::2]

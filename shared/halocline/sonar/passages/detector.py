@@ -20,6 +20,7 @@ from halocline.errors import InputError
 from halocline.packing import State
 from halocline.sonar.passages.broadband import SwellTracker
 from halocline.sonar.passages.description import HeardStep, describe
+from halocline.sonar.passages.first_release import sources_of
 from halocline.sonar.passages.hydrophones import CommonLevel
 from halocline.sonar.passages.lines import SHORT_STEPS, LineTracker
 from halocline.sonar.passages.passage import STEP_S, Passage
@@ -76,6 +77,7 @@ class PassageDetector:
         self._steps = 0
         """Since the last gap."""
         self._step_end = self._recorded_end = 0.0
+        self._first_release: State | None = None
         self._unrecorded_s = 0.0
         self.time = 0.0
         """At the end of the newest second. It counts from 0, unless `push` is told the time."""
@@ -143,6 +145,10 @@ class PassageDetector:
         if time is not None and time < self.time - SHORT_GAP_S:
             self._unrecorded_s, self._steps = np.inf, 0  # a clock that went back says nothing of the gap
         self.time = self.time if time is None else time
+        if self._first_release:
+            self._sorter.sources = sources_of(self._first_release, self.band, self.time)
+            self._contacts = [one.contact for one in self._sorter.sources.values() if one.contact]
+            self._first_release = None
         self._newest = np.array(samples, np.float32)
         dead = [row for row, sound in enumerate(samples) if sound[0] == sound[1] and not np.ptp(sound)]
         if len(dead) == self._channels:
@@ -177,6 +183,9 @@ class PassageDetector:
         return {"version": STATE_VERSION, "sorter": self._sorter.state(self.passages), **parts, **clock}
 
     def restore(self, state: State) -> None:
+        if "tracker" in state:
+            self._first_release, self._sorter.issued = state["tracker"], state["tracker"]["issued"]
+            return
         if state.get("version") != STATE_VERSION:
             raise InputError(f"the passages' state has version {state.get('version')}, not {STATE_VERSION}")
         for name in ("tonals", "rhythms", "swells", "common"):
