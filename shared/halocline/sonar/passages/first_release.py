@@ -3,9 +3,9 @@
 import math
 
 from halocline.packing import State
-from halocline.sonar.contact import Contact
 from halocline.sonar.passages.source import Source
 from halocline.sonar.spectra.band import SearchBand
+from halocline.sonar.tracking.contact import Contact
 
 
 def sources_of(tracker: State, band: SearchBand, now: float) -> dict[int, Source]:
