@@ -14,9 +14,6 @@ RATES_HZ = (0.9, 100.0)
 LINE_CAP = 3.5  # times the median amplitude; lines would beat with each other in the envelope
 EMPTY = 0.003  # times the typical amplitude; a cell below it holds no sound
 CLICK_CAP = 5.0  # times the mean power
-RHYTHM_DB = 14.0  # one segment of noise gets this far above its floor in about 1 spectrum in 1000
-RELATED_DB = 9.0  # enough where a stronger rhythm says which frequency to look at
-MAX_BLADES = 7
 _CELL_HZ = 32
 _FLOOR_BINS = 128
 _TAPER_S = 1 / 16
@@ -68,25 +65,6 @@ def demon_spectrum(samples: Floats, sample_rate_hz: float) -> tuple[Floats, Floa
     return envelope_spectrum(
         envelope(samples[samples.size % second :].reshape(-1, second).astype(np.float32))
     )
-
-
-def propeller_rates(frequency_hz: Floats, level_db: Floats) -> tuple[float | None, float | None]:
-    """(shaft rate, blade rate). A rhythm with no relative to tell them apart is given as the blade rate."""
-    strongest = int(level_db.argmax())
-    if level_db[strongest] < RHYTHM_DB:
-        return None, None
-    rate_hz = float(frequency_hz[strongest])
-    blades = np.arange(2, MAX_BLADES + 1)
-    below = np.interp(rate_hz / blades, frequency_hz, level_db, left=0)
-    if below.max() >= RELATED_DB:
-        return rate_hz / int(blades[below >= RELATED_DB][-1]), rate_hz
-    reach_hz = blades[:, None] * (frequency_hz[1] - frequency_hz[0]) / 2
-    above = (level_db * (np.abs(frequency_hz - blades[:, None] * rate_hz) <= reach_hz)).max(axis=1)
-    # Harmonics of a blade rate fall away in turn; one that stands above the one before is the blades'.
-    rising = np.flatnonzero((above[1:] >= RELATED_DB) & (above[1:] > above[:-1] + 3)) + 1
-    if rising.size:
-        return rate_hz, rate_hz * int(blades[rising[above[rising].argmax()]])
-    return None, rate_hz
 
 
 def _power_in_groups(spectrum: Complexes, size: int, groups: int) -> Floats:
