@@ -119,6 +119,15 @@ def test_a_fourth_ship_does_not_dim_the_other_three():
     assert (after > before - 2).all()
 
 
+def test_a_loud_tonal_stands_out_on_its_own_beam_of_the_record():
+    target = Target(beam=5, tonals=[Tonal(frequency_hz=517, snr_db=25)])
+    level_db = record_db(watched(Scene(sample_rate_hz=RATE, beams=Beams(count=24), targets=[target]), 14)[0])[
+        -4:
+    ]
+    assert level_db[:, 5].mean() > 25
+    assert level_db[:, 9:].mean() < 10
+
+
 def test_a_lone_hydrophones_level_record_tells_loud_from_louder():
     def level_db(snr_db):
         lines = [Tonal(frequency_hz=hz, snr_db=snr_db) for hz in (120, 310)]

@@ -24,6 +24,8 @@ import { Panel } from "./panel.js";
 const RECORD_S = 600;
 const SPANS_S = [60, 120, 300, RECORD_S];
 const SPAN_CHOICES = { "": "Auto", 120: "2", 300: "5", 600: "10 min" };
+/** @type {[number, number]} From the noise upwards. It is fixed, so that a new ship dims no other. */
+const BEAMS_SHOWN_DB = [4, 32];
 const TRACK_BREAK_S = 15;
 
 /**
@@ -38,7 +40,10 @@ export function bearingTimePanel(scope, openView) {
     : new Panel(scope, "bearing-time", "Bearing-time record");
   // With no direction to look in, how loud it is is all that a hydrophone's column can show.
   /** @type {Waterfall<BearingTime>} */
-  const waterfall = new Waterfall(RECORD_S, () => (hydrophones && waterfall.newest?.level_range) || [0, 24]);
+  const waterfall = new Waterfall(
+    RECORD_S,
+    () => (hydrophones && waterfall.newest?.level_range) || BEAMS_SHOWN_DB,
+  );
   /** @type {Map<string, Track>} */
   const tracks = new Map();
   /** @type {Axes | undefined} */

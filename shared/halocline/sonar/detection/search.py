@@ -18,6 +18,7 @@ from halocline.sonar.spectra.whitening import WhitenedBeams, Whitener
 
 LINE_SHARE, BROADBAND_SHARE = 0.3, 0.2
 """Of the false contacts allowed. The rest is margin, so that the setting is a ceiling and not a mean."""
+LINE_AT_THRESHOLD = 3.0  # times the noise in its bin: about what the short window needs
 MAX_SUDDEN = 5  # new sources in one second
 
 
@@ -78,8 +79,12 @@ class Search(Restorable):
         statistic = np.maximum(self._lines.statistic, self.broadband.statistic[grid.beams])
         for source, heard in self._known:  # the search itself no longer sees them
             weights = heard.precision * np.log1p(source.spectrum) * source.audible
+            overlap = self._receiver.pattern(source, grid.positions[grid.beams])[0]
+            if source.line_bins.size:
+                excess = self._second.power[:, np.rint(2 * source.line_bins).astype(np.intp)] - 1
+                own = excess * overlap[source.line_bins.astype(np.intp) // CELL_BINS].T
+                statistic = np.maximum(statistic, own.max(axis=1) / LINE_AT_THRESHOLD)
             if weights.any():
-                overlap = self._receiver.pattern(source, grid.positions[grid.beams])[0]
                 levels = np.log1p(np.maximum(heard.floor / heard.noise - 1, 0)[:, None] * overlap**2)
                 sigmas = weights @ levels / np.sqrt(weights @ np.log1p(source.spectrum))
                 statistic = np.maximum(statistic, sigmas * self.broadband.statistic_per_sigma)
