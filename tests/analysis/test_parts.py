@@ -1,4 +1,4 @@
-"""A long feed on several cores gives what it gives on one."""
+"""A long feed that is cut into parts gives what it gives whole."""
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from halocline.files.opening import ReadOptions, open_inputs
 from halocline_services.analysis import batch, parts
+from halocline_services.analysis.one_feed import Analysis
 from halocline_services.analysis.report import excerpts
 from tests.analysis.deployments import START, Boat, write_deployment
 from tests.analysis.test_deployment import seconds, stored
@@ -21,38 +22,29 @@ BOATS = (
 )
 
 
-class InOneProcess:
-    def __init__(self, workers, context, start, shared):
-        batch._shares_done, batch._abandoned = shared
-
-    map = staticmethod(map)
-
-    def shutdown(self, **_):
-        pass
-
-
 @pytest.fixture
-def on_cores(tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "ProcessPoolExecutor", InOneProcess)
+def cut_into(tmp_path, monkeypatch):
+    monkeypatch.setenv("HALOCLINE_WORKERS", "1")
     monkeypatch.setattr(parts, "SETTLE_S", SETTLE_S)
-    monkeypatch.setattr(parts, "SHORTEST_PART_S", 300)
     monkeypatch.setattr(parts, "LONGEST_PASSAGE_S", 400)
     monkeypatch.setattr(excerpts, "MOST_REDRAWN", 1)
 
-    def run(card, workers):
-        monkeypatch.setenv("HALOCLINE_WORKERS", str(workers))
-        analyze(card, "--out", folder := tmp_path / str(workers), "--report", folder / "report.html")
+    def run(card, count):
+        monkeypatch.setattr(parts, "SHORTEST_CUT_S", 2 * LENGTH_S / count - 1)
+        analyze(card, "--out", folder := tmp_path / str(count), "--report", folder / "report.html")
         return folder
 
     return run
 
 
-def test_two_cores_give_the_passages_levels_and_pictures_of_one(tmp_path, on_cores, monkeypatch):
+def test_two_parts_give_the_passages_levels_and_pictures_of_the_whole(tmp_path, cut_into, monkeypatch):
     card = write_deployment(tmp_path / "card", range(0, LENGTH_S, 300), 300, BOATS)
-    one = on_cores(card, 1)
+    one = cut_into(card, 1)
     joined, join = [], batch.join
-    monkeypatch.setattr(batch, "join", lambda tallies, *rest: joined.extend(tallies) or join(tallies, *rest))
-    two = on_cores(card, 2)
+    monkeypatch.setattr(
+        batch, "join", lambda tallies, *rest: joined.extend(tallies) or join(iter(joined), *rest)
+    )
+    two = cut_into(card, 2)
     assert len(joined) == 2
     passages = [rows(folder / "passages.csv") for folder in (one, two)]
     assert len(passages[0]) == len(BOATS)
@@ -88,12 +80,25 @@ def test_two_cores_give_the_passages_levels_and_pictures_of_one(tmp_path, on_cor
     assert map_time - START == pytest.approx(seconds(loudest["peak_time"]), abs=2)
 
 
-def test_a_sound_that_never_stops_stays_one_passage(tmp_path, on_cores):
+def test_a_sound_that_never_stops_stays_one_passage(tmp_path, cut_into):
     generator = Boat(-LENGTH_S, 2 * LENGTH_S, 130)
-    folder = on_cores(write_deployment(tmp_path / "card", [0], LENGTH_S, [generator]), 2)
+    folder = cut_into(write_deployment(tmp_path / "card", [0], LENGTH_S, [generator]), 2)
     (passage,), (alarm,) = rows(folder / "passages.csv"), rows(folder / "alarms.csv")
     assert float(passage["heard_s"]) == pytest.approx(LENGTH_S, abs=10)
     assert (passage["id"], alarm["event"]) == (alarm["id"], "stale")
+
+
+def test_a_resumed_run_does_no_finished_part_again(tmp_path, cut_into, monkeypatch):
+    card = write_deployment(tmp_path / "card", [0], LENGTH_S, BOATS[:1], rate_hz=400)
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "join", lambda tallies, *_: next(tallies) and 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            cut_into(card, 2)
+    times, step = [], Analysis.step
+    monkeypatch.setattr(Analysis, "step", lambda self, frame: times.append(frame.time) or step(self, frame))
+    folder = cut_into(card, 2)
+    assert (min(times) - START, len(rows(folder / "passages.csv"))) == (SEAM_S, 1)
+    assert float(rows(folder / "days.csv")[0]["hours_judged"]) == pytest.approx(LENGTH_S / 3600, abs=1e-5)
 
 
 @pytest.fixture(scope="module")

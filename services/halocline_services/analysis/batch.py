@@ -5,9 +5,9 @@ import multiprocessing
 import os
 import signal
 import tempfile
-from collections.abc import Callable, Iterator, MutableSequence, Sequence
+from collections.abc import Callable, Generator, Iterator, MutableSequence, Sequence
 from concurrent.futures import CancelledError, ProcessPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from ctypes import c_bool
 from functools import partial
 from operator import call
@@ -49,11 +49,7 @@ class Batch(AbstractContextManager["Batch"]):
         self._site = Offline(SYSTEM, request.settings)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         workers = 1 if self._site.has_stages else request.settings.workers or cores
-        lengths_s = [_length_s(feed) for feed in feeds]
-        self._parts = [
-            self._split(feed, round(workers * length_s / (sum(lengths_s) or 1)))
-            for feed, length_s in zip(feeds, lengths_s, strict=True)
-        ]
+        self._parts = [self._split(feed) for feed in feeds]
         tasks = sum(map(len, self._parts))
         self._shares_done = cast(MutableSequence[float], _PROCESSES.RawArray("d", tasks))
         self._abandoned, self._pool = _PROCESSES.RawValue(c_bool, False), None
@@ -78,46 +74,40 @@ class Batch(AbstractContextManager["Batch"]):
             return analyse_site(
                 self._site, self._feeds, self._request, self._renumber, self._shares_done.__setitem__
             )
-        tallies = iter(self._tallies())
-        return [
-            join([next(tallies) for _ in parts], feed.sensor, self._request.settings).outcome(feed)
-            for feed, parts in zip(self._feeds, self._parts, strict=True)
-        ]
+        with closing(self._tallies()) as tallies:
+            return [
+                join(itertools.islice(tallies, len(parts)), feed.sensor, self._request.settings).outcome(feed)
+                for feed, parts in zip(self._feeds, self._parts, strict=True)
+            ]
 
-    def _split(self, feed: Feed, most: int) -> Sequence[tuple[Feed, FeedPart]]:
-        if self._emit or most < 2 or not isinstance(feed, AudioFeed):
+    def _split(self, feed: Feed) -> Sequence[tuple[Feed, FeedPart]]:
+        if self._emit or self._site.has_stages or not isinstance(feed, AudioFeed):
             return [(feed, WHOLE)]
         is_drawn_whole = self._request.report and not is_drawn_in_excerpts(feed, self._request.settings)
-        return split(feed, 1 if is_drawn_whole else most)
+        return [(feed, WHOLE)] if is_drawn_whole else split(feed)
 
     def _renumber(self, event: Event) -> None:
         if self._emit:
             self._emit(event | {"sequence": next(self._sequence)})
 
-    def _tallies(self) -> list[Tally]:
+    def _tallies(self) -> Generator[Tally, None, None]:
+        """One by one, so that each is joined to the rest before the next is held."""
         parts = list(enumerate(itertools.chain.from_iterable(self._parts)))
         if not self._pool:
-            return [
-                Analysis(feed, self._request, self._renumber, part).run(
-                    partial(self._shares_done.__setitem__, index)
-                )
-                for index, (feed, part) in parts
-            ]
-        tallies = []
+            for index, (feed, part) in parts:
+                analysis = Analysis(feed, self._request, self._renumber, part)
+                yield analysis.run(partial(self._shares_done.__setitem__, index))
+                self._shares_done[index] = 1.0
+            return
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             spools = [Path(folder, str(index)) if self._emit else None for index, _ in parts]
             tasks = [partial(_analyse, self._request, index, *part, spools[index]) for index, part in parts]
             for tally, spool in zip(self.call_each(tasks), spools, strict=True):
-                tallies.append(tally)
                 if spool:
                     with spool.open("rb") as lines:
                         for line in lines:
                             self._renumber(orjson.loads(line))
-        return tallies
-
-
-def _length_s(feed: Feed) -> float:
-    return sum(end - start for start, end in feed.runs()) if isinstance(feed, AudioFeed) else 0.0
+                yield tally
 
 
 def _start_worker(shares_done: MutableSequence[float], abandoned: c_bool) -> None:

@@ -1,7 +1,7 @@
 """One account of a feed from those of its parts. Where two overlap, the earlier counts: it had a past."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from halocline.wire.alarm_events import Event
@@ -9,7 +9,7 @@ from halocline.wire.details import details_of
 from halocline_services.analysis.effort import Effort
 from halocline_services.analysis.logbook import Rows, prominence, span_of
 from halocline_services.analysis.offline import Offline
-from halocline_services.analysis.report.sound_samples import joined_sound_map
+from halocline_services.analysis.report.sound_samples import joined_sound_map, with_earlier_contacts
 from halocline_services.analysis.tally import Tally
 from halocline_services.settings import Settings
 from halocline_services.stages.recognise.memory import ContactMemory
@@ -23,15 +23,17 @@ _OF_ITS_START = (
 _OF_ITS_END = ("event", "time", "state", "reason", "last_heard_time", "end_s")
 
 
-def join(tallies: Sequence[Tally], sensor: str, settings: Settings) -> Tally:
+def join(tallies: Iterator[Tally], sensor: str, settings: Settings) -> Tally:
     """The first tally takes in the others."""
-    whole = tallies[0]
-    if len(tallies) == 1:
+    whole = next(tallies)
+    if not whole.states:
         return whole
     remembered_contacts = settings.for_sensor(sensor).remembered_contacts
     memory = _memory_of(whole, remembered_contacts)
     continued: dict[str, str] = {}
-    for later in tallies[1:]:
+    sound_map = whole.states["sound_map"]
+    for later in tallies:
+        sound_map = with_earlier_contacts(later.states["sound_map"], sound_map)
         own = _memory_of(later, remembered_contacts)
         for rows, more in (whole.alarms, later.alarms), (whole.passages, later.passages):
             continued |= _take_rows(whole, rows, more, later, (memory, own))
@@ -43,9 +45,11 @@ def join(tallies: Sequence[Tally], sensor: str, settings: Settings) -> Tally:
     ids |= {key: ids[earlier] for key, earlier in continued.items() if earlier in ids}
     for rows in whole.alarms, whole.passages:
         _rename(rows, ids, known=whole.passages.packed.keys() | ids.keys())
-    if whole.pictures and (maps := [state for tally in tallies if (state := tally.states["sound_map"])]):
+    if whole.pictures and sound_map:
         alarm_ids = {key: row.get("id") for key, row in whole.passages.items()}
-        whole.pictures.updates |= joined_sound_map(Offline(sensor, settings, ["sound_map"]), maps, alarm_ids)
+        whole.pictures.updates |= joined_sound_map(
+            Offline(sensor, settings, ["sound_map"]), sound_map, alarm_ids
+        )
     return whole
 
 
@@ -75,10 +79,10 @@ def _take_rows(
 def _pairs(earlier: Mapping[str, Event], later: Mapping[str, Event]) -> Iterator[tuple[str, str]]:
     """Both parts heard the same sea, so each thing is paired with the likest of its kind."""
     costs = sorted(
-        (_unlikeness(before, after), after_key, before_key)
+        (cost, after_key, before_key)
         for before_key, before in earlier.items()
         for after_key, after in later.items()
-        if all(before.get(key) == after.get(key) for key in ("kind", "fault"))
+        if (cost := _unlikeness(before, after))
     )
     taken_before, taken_after = set(), set()
     for _, after_key, before_key in costs:
@@ -88,13 +92,19 @@ def _pairs(earlier: Mapping[str, Event], later: Mapping[str, Event]) -> Iterator
             yield after_key, before_key
 
 
-def _unlikeness(before: Event, after: Event) -> tuple[bool, int, float]:
+def _unlikeness(before: Event, after: Event) -> tuple[bool, bool, int, float] | None:
+    """None if they cannot be one thing."""
+    if any(before.get(key) != after.get(key) for key in ("kind", "fault")):
+        return None
     is_apart = details_of(before).separation(details_of(after)) > 1
     lines_hz = after.get("tonals_hz", ())
     shared = sum(
         any(math.isclose(hz, other, rel_tol=0.02) for other in lines_hz) for hz in before.get("tonals_hz", ())
     )
-    return is_apart, -shared, abs(span_of(before)[0] - span_of(after)[0])
+    apart_s = abs(span_of(before)[0] - span_of(after)[0])
+    if apart_s > _SAME_START_S and lines_hz and before.get("tonals_hz") and not shared:
+        return None
+    return apart_s > _SAME_START_S, is_apart, -shared, apart_s
 
 
 def _merged(before: Event, after: Event, effort: Effort) -> Event:

@@ -77,6 +77,8 @@ class Analysis:
     def run(self, on_progress: Callable[[float], object]) -> Tally:
         for frame in self.frames():
             if self._part.can_hand_over(frame, self._logbook):
+                if self._bookmark:  # so that a resumed run does none of this part again
+                    self._bookmark.write(self._state(frame))
                 return self.tally(until=frame.time)
             self.step(frame)
             on_progress(self._feed.progress)

@@ -1,7 +1,8 @@
 """A long feed, cut into parts for several cores.
 
 A detector needs a past. So each part runs on into the next, until that one has heard enough to agree with it,
-and only then hands over. `joining` makes one account of them.
+and only then hands over. `joining` makes one account of them. The cuts depend on the sound alone, so any
+number of cores gives the same result.
 """
 
 import math
@@ -15,7 +16,7 @@ from halocline_services.analysis.logbook import Logbook
 
 SETTLE_S = 600.0  # of sound, in which a new detector learns the sea
 LONGEST_PASSAGE_S = 1800.0  # no part waits for what has been sounding for longer, such as a generator
-SHORTEST_PART_S = 1800.0
+SHORTEST_CUT_S, USUAL_PART_S, MOST_PARTS = 7200.0, 8 * 3600.0, 64
 _IN_STEP_S = 240  # every stage's rhythm divides it, so a part's sums cover the same seconds as the whole's
 
 
@@ -37,25 +38,23 @@ class FeedPart:
         return self.start + 1, self.next_start + 1
 
     def can_hand_over(self, frame: Frame, logbook: Logbook) -> bool:
-        """Not while something goes on whose beginning the next part may have misheard."""
+        """Between passages, if there is such a time."""
         if frame.time < self.settled_time:
             return False
         earliest = self.next_start - LONGEST_PASSAGE_S
-        return frame.end or not any(
-            earliest < time < self.settled_time for time in logbook.open_since().values()
-        )
+        return frame.end or not any(time > earliest for time in logbook.open_since().values())
 
 
 WHOLE = FeedPart()
 
 
-def split(feed: AudioFeed, most: int) -> list[tuple[AudioFeed, FeedPart]]:
-    """Into at most so many parts, which take about as long as each other."""
+def split(feed: AudioFeed) -> list[tuple[AudioFeed, FeedPart]]:
+    """Into 2, 4, 8… parts, which take about as long as each other."""
     runs = feed.runs()
     ends_s = list(accumulate(end - start for start, end in runs))
-    count = min(most, int(ends_s[-1] // SHORTEST_PART_S)) if runs and feed.is_in_order else 1
-    if count < 2:
+    if not (runs and feed.is_in_order and ends_s[-1] >= SHORTEST_CUT_S):
         return [(feed, WHOLE)]
+    count = min(2 ** int(math.log2(max(ends_s[-1] / USUAL_PART_S, 2))), MOST_PARTS)
 
     def time_after(sound_s: float) -> float:
         index = min(bisect_left(ends_s, sound_s), len(runs) - 1)

@@ -41,8 +41,10 @@ _DAY_COLUMNS = (
 Table = Iterator[Sequence[Any]]
 
 
-def table_names(feeds: Iterable[Feed], settings: Settings) -> Iterator[str]:
-    yield from ("alarms.csv", "passages.csv", "days.csv", "inputs.csv")
+def table_names(feeds: Sequence[Feed], settings: Settings) -> Iterator[str]:
+    yield from ("alarms.csv", "inputs.csv")
+    if any(feed.kind == "sonar" for feed in feeds):
+        yield from ("passages.csv", "days.csv")
     yield from [site_log.FILE] * settings.has_positions
     for feed in feeds:
         yield from EmTables.file_names(feed.sensor) if feed.kind == "em" else [_raven_name(feed.sensor)]
@@ -57,8 +59,9 @@ def write_tables(
         paths[name].write_text(text, encoding="utf-8", errors="replace", newline="")
 
     write("alarms.csv", table_text(_alarms(outcomes)))
-    write("passages.csv", table_text(_passages(outcomes)))
-    write("days.csv", table_text(_days(outcomes)))
+    if "passages.csv" in paths:
+        write("passages.csv", table_text(_passages(outcomes)))
+        write("days.csv", table_text(_days(outcomes)))
     write("inputs.csv", table_text(_inputs(outcomes, sidecars)))
     for outcome in outcomes:
         if outcome.kind == "sonar":

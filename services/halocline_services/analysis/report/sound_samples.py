@@ -1,6 +1,6 @@
 """The sounds behind the points of a report's sound map."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from halocline.packing import State
 from halocline.wire.sounds import SoundMapPicture
@@ -19,15 +19,20 @@ def sound_samples(offline: Offline, sound_map: SoundMapPicture) -> dict[str, Sta
     }
 
 
-def joined_sound_map(offline: Offline, states: Sequence[State], alarm_ids: Mapping[str, str | None]) -> State:
-    """The last part's map with the contacts of all parts. `alarm_ids` has those that count, by their ids."""
+def with_earlier_contacts(later: State, earlier: State) -> State:
+    """From the states of two parts' sound maps. Either is empty if its part gave it nothing."""
+    contacts = [*earlier.get("contacts", ()), *later.get("contacts", ())][-MOST_POINTS:]
+    return later | {"contacts": contacts} if later else earlier
+
+
+def joined_sound_map(offline: Offline, state: State, alarm_ids: Mapping[str, str | None]) -> State:
+    """`alarm_ids` has the contacts that count, by their own ids. An overlap repeats others."""
     contacts = {
         id: kept | {"label": kept["label"] | {"alarm_id": alarm_ids[id]}}
-        for state in states
         for kept in state["contacts"]
         if (id := kept["label"]["id"]) in alarm_ids
     }
-    offline.restore_stage("sound_map", states[-1] | {"contacts": list(contacts.values())[-MOST_POINTS:]})
+    offline.restore_stage("sound_map", state | {"contacts": list(contacts.values())})
     views: dict[str, State] = {}
     for picture in offline.finish().messages:
         if isinstance(picture, SoundMapPicture):
