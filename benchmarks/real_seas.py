@@ -137,19 +137,10 @@ def under_a_grid(trials: Trials) -> Iterator[Row]:
 
 
 def solid_error(scene: ReferenceScene) -> float:
-    """Over the whole anomaly. The solver's hull is a cylinder, for which a longer ellipsoid stands."""
-    body, expected = Body(**scene.truth["bodies"][0]), scene.log_impedance[0]
-    if scene.truth["kind"] == "hull":
-        body = same_moments(body)
+    """The norm of the difference over that of the anomaly."""
+    expected = scene.log_impedance[0]
     anomaly = expected - np.log(scene.truth["sea"]) / 2
-    return float(np.linalg.norm(modelled(scene, body=body) - expected) / np.linalg.norm(anomaly))
-
-
-def same_moments(cylinder: Body) -> Body:
-    """The ellipsoid with a cylinder's volume and second moment along it."""
-    longer = np.sqrt(5 / 3)
-    width_m = cylinder.width_m * np.sqrt(1.5 / longer)
-    return replace(cylinder, length_m=cylinder.length_m * longer, width_m=width_m, height_m=width_m)
+    return float(np.linalg.norm(modelled(scene) - expected) / np.linalg.norm(anomaly))
 
 
 def three_dimensions(_: Trials) -> Iterator[Row]:

@@ -178,7 +178,7 @@ def solid(index, _):
     import emg3d
 
     kind, length_m, ohm_m = (("sphere", 10, 0.08), ("hull", 60, 10.0), ("sphere", 10, 10.0))[index]
-    sea, depth_m, frequency_hz = 0.25, 20.0, np.logspace(0, 3.5, 8)
+    sea, depth_m, frequency_hz = 0.25, 20.0, np.logspace(0, 3, 4)
 
     def mirrored(half):
         return np.append(-half[:0:-1], half)
@@ -193,9 +193,10 @@ def solid(index, _):
     grid = emg3d.TensorMesh([np.diff(x_m), np.diff(y_m), np.diff(z_m)], (x_m[0], y_m[0], z_m[0]))
     x, y, z = (n[:-1, None] + np.diff(n)[:, None] * np.linspace(0.1, 0.9, 5) for n in (x_m, y_m, z_m))
     x, y, z = x[:, :, None, None, None, None] / 5, y[:, :, None, None] / (length_m / 2), (z + depth_m) / 5
-    inside = x**2 + y**2 + z**2 < 1 if kind == "sphere" else (x**2 + z**2 < 1) & (abs(y) < 1)
+    share, ratio = (x**2 + y**2 + z**2 < 1).mean(axis=(1, 3, 5)), sea / ohm_m
     host = np.where(z_m[1:] > 0, 1e6, sea) * np.ones(grid.shape_cells)
-    resistivity = host * (ohm_m / sea) ** inside.mean(axis=(1, 3, 5))
+    middle = (3 * share - 1) * ratio + 2 - 3 * share  # Bruggeman's mixture, for cells that the surface cuts
+    resistivity = host * 4 / (middle + np.sqrt(middle**2 + 8 * ratio))
     excess = (1 / resistivity - 1 / host) * grid.cell_volumes.reshape(grid.shape_cells, order="F")
     on_edges = (excess[:, 1:, 1:] + excess[:, :-1, 1:] + excess[:, 1:, :-1] + excess[:, :-1, :-1]) / 4
     receivers = np.array([(x, y, 0.0) for x in range(-70, 71, 5) for y in range(0, 61, 5)])
@@ -208,9 +209,13 @@ def solid(index, _):
         model = emg3d.Model(grid, resistivity)
         field = emg3d.solve(model, source, tol=1e-4, sslsolver=False, verb=0)
         electric = field.get_receiver((*points, 0, 0, 0))
-        magnetic = emg3d.get_magnetic_field(model, field).get_receiver((*points, 0.25, 90, 0), "linear")
-        # With z up, the plane wave has H_y = −E_x/(ργ).
-        anomaly.append(np.log((1 + electric) / (1 - magnetic * gamma * sea)))
+        plane = emg3d.Field(grid, frequency=each)
+        plane.fx[...] = np.exp(gamma * np.minimum(z_m, 0)) + gamma * np.maximum(z_m, 0)
+        scattered, incident = (
+            emg3d.get_magnetic_field(model, one).get_receiver((*points, 0.25, 90, 0), "linear")
+            for one in (field, plane)
+        )
+        anomaly.append(np.log((1 + electric) / (1 + scattered / incident)))
     body = {
         "x_m": 0,
         "y_m": 0,

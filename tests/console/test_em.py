@@ -1,7 +1,13 @@
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.em_reference import table
+from halocline.em import Body, Layer, forward
+from halocline.files.em_table import write_table
+from tests.console.test_report import report_of
 from tests.rig import wait_until
 
 
@@ -45,3 +51,24 @@ def test_the_u_matrix_reads_a_unit_in_physical_units(tab):
     matrix.label("Distance to neighbours")
     matrix.canvas.hover()
     wait_until(lambda: any("m deep" in text and "Ωm" in text for text in matrix.texts()))
+
+
+def test_a_report_shows_a_grid_from_above_and_no_error_as_zero(new_tab, tmp_path):
+    x_m, y_m = np.mgrid[-40:41:20, -40:41:20].reshape(2, -1)
+    grid = {"receiver_x_m": x_m, "receiver_y_m": y_m, "frequency_hz": np.geomspace(1, 1e4, 13)}
+    snapshot = forward([Body(8, 18, 10, 10, 10, 10, y_m=15)], layers=[Layer(60, 2)], **grid)
+    write_table(tmp_path / "grid.csv", [(0, snapshot)])
+    tab = new_tab(report_of(tmp_path / "grid.csv")).open()
+    tab.panel("Alarms").locator("tbody tr").click()
+    expect(tab.page.locator("main")).to_contain_text(re.compile(r"Across1[45]\.\d+ ± 0\.\d*[1-9]\d* m"))
+    assert any("18 m deep" in text for text in tab.picture("Plan view").texts())
+    expect(tab.panel("Phase")).to_contain_text("along y = 20 m")
+
+
+def test_a_report_of_nothing_shows_the_slope_and_the_depth_of_sight(new_tab, tmp_path):
+    write_table(tmp_path / "line.csv", table("empty")[0].feed(1e-3, 1, np.random.default_rng(0)))
+    tab = new_tab(report_of(tmp_path / "line.csv")).open()
+    expect(tab.page.locator("body")).to_contain_text(re.compile(r"8 m across would have been seen to \d+ m"))
+    texts = " ".join(tab.picture("Cross-section").texts())
+    assert re.search(r"Seabed at \d+–\d+ m.*Depth of sight \d+ m", texts)
+    expect(tab.page.locator(".plan-view")).to_be_hidden()

@@ -6,6 +6,7 @@ import pytest
 from halocline.em import Layer, forward
 from halocline.errors import InputError
 from halocline.files.soundings import read_soundings
+from halocline.maps.sounding_features import sensed_depth_m
 from halocline.wire.feeds import EmFrame
 from halocline_simulators.em import Scene, frames, load_scene, snapshots
 from halocline_simulators.em.recording import write_recording
@@ -78,3 +79,29 @@ def test_a_scene_that_would_fail_on_the_way_is_refused_at_once(tmp_path, text, c
     (tmp_path / "scene.toml").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_scene(tmp_path / "scene.toml")
+
+
+def test_seabed_receivers_on_a_grid_reach_the_frames_and_the_map():
+    scene = Scene(
+        bodies=[
+            {
+                "x_m": 0,
+                "depth_m": 30,
+                "width_m": 6,
+                "height_m": 6,
+                "resistivity_ohm_m": 10,
+                "length_m": 6,
+                "y_m": 20,
+            }
+        ],
+        layers=[{"top_m": 40, "resistivity_ohm_m": 1}],
+        receiver_x_m=(0, 0),
+        receiver_y_m=(-20, 20),
+        receiver_depth_m=40,
+        noise=0,
+    )
+    snapshot = EmFrame.decode(next(frames(scene)).encode()).snapshot
+    far, near = abs(snapshot.apparent_resistivity_ohm_m[:, 0] - 1)
+    assert snapshot.receivers_m.tolist() == [[0, -20, 40], [0, 20, 40]]
+    assert near > 10 * far
+    assert sensed_depth_m(snapshot)[0, -1] == pytest.approx(40 + 5.03, abs=0.01)

@@ -15,7 +15,7 @@ from halocline_services.stages.locate import MOST_WAITING
 from tests.em.locating.scenes import assert_found, conductor, feed, resistor
 
 BODY = conductor(12, 30)
-CROWD = [resistor(-35, 15), conductor(10, 15)]
+CROWD = [resistor(-35, 25), conductor(30, 25)]
 
 
 def new_stage(run_id="first"):
@@ -76,7 +76,7 @@ def test_a_known_body_is_tracked_without_a_job_and_leaves_a_track():
     assert active(outputs).keys() == keys
     section = BodiesMap.decode(only(BodiesMap, outputs).encode())
     np.testing.assert_allclose(section.bodies[0].track, [[t, 2 * t, 20] for t in range(7)], atol=1)
-    assert "8 m across would have been seen to" in section.reach()
+    assert "8 m across would have been seen to" in section.reach
 
 
 def test_a_long_search_is_a_job_and_never_reads_as_all_clear():

@@ -178,7 +178,7 @@ CASES = {
     "detect": replace(stage("detect"), make=lambda: DetectStage(Context("pier", SensorSettings(), "run"))),
     # Recognition keeps its verdicts over a restart, and measures each contact's sound anew.
     "detect with recognition": stage("detect", restores=False),
-    "locate": stage("locate", restores=False),
+    "locate": stage("locate"),
     "views": replace(stage("views"), push=push_for_the_record),
     "som": stage("som"),
     "neuroscale": stage("neuroscale"),

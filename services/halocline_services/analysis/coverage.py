@@ -54,7 +54,7 @@ class Coverage:
     def conclude(self, outcome: FeedOutcome, feed: Feed, status: SensorStatus) -> None:
         outcome.description, outcome.effort = self._describe(feed, status), self.effort
         outcome.judged = self.has_verdict and len(self.unexplained) < self.frames
-        outcome.reach = self.blindest.reach() if self.blindest else outcome.reach
+        outcome.reach = self.blindest.reach if self.blindest else outcome.reach
         rejected = f"{status.frames_rejected} of {self.frames} frames were rejected: {status.last_rejection}"
         if status.frames_rejected >= self.frames:
             outcome.error = rejected

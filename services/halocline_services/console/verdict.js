@@ -99,8 +99,13 @@ export function seaVerdict(app) {
     return verdict("contact", found, [...parts, missed].filter(Boolean).join(" · ") || "all acknowledged");
   }
   const { tone } = systemVerdict(app);
-  if (tone === "ok")
-    return verdict("ok", "All clear", missed || "No contact and no body on any live sensor.");
+  if (tone === "ok") {
+    const limits = app.sensors?.flatMap(({ id, state, reach }) =>
+      state === "live" && reach ? `${id}: ${reach}` : [],
+    );
+    const detail = [missed || "No contact and no body on any live sensor.", ...(limits ?? [])];
+    return verdict("ok", "All clear", detail.join(" · "));
+  }
   const partial = app.sensors?.some(({ state }) => state === "live");
   const headline = tone === "fault" ? "Watch impaired" : partial ? "Watch incomplete" : "Not watching";
   return verdict(tone, headline, `A target could go unseen.${missed ? ` ${missed}.` : ""}`);

@@ -32,6 +32,8 @@ class Sensor(Model):
     """Only `live` means that no alarm is all clear."""
     reason: str | None
     warming_up: str | None = None
+    reach: str | None = None
+    """How far having no alarm can be trusted, such as an EM sensor's depth of sight."""
     time: float | None = None
     """Unix seconds, by the data's clock, of the newest accepted sample."""
     lag_s: float = 0.0
@@ -120,7 +122,7 @@ class SensorNews:
         elif status["time"] is None and status["last_rejection"]:
             state, cause = "silent", f"every frame has been rejected: {status['last_rejection']}"
         elif status["ended"]:
-            warming_up = warming_up if findings else self._last_warming_up(judge)
+            warming_up = warming_up if findings else self._pictured(judge, "warming_up")
             too_short = f"too short to judge: the stream ended while {warming_up}"
             state, cause = "ended", too_short if warming_up else "the stream has ended"
         elif status["silent"]:
@@ -135,14 +137,15 @@ class SensorNews:
             "state": state,
             "reason": cause,
             "warming_up": warming_up,
+            "reach": self._pictured(judge, "reach"),
             "frames_dropped": frames_dropped,
         }
         return Sensor.model_validate({"id": self.id, **status, **verdict})
 
-    def _last_warming_up(self, judge: str) -> str | None:
+    def _pictured(self, judge: str, field: str) -> str | None:
         """An ended feed's findings are not said again after a restart, but its pictures are kept."""
         pictures = (self.channels.get(message.CHANNEL) for message in STAGES[judge].publishes)
-        return next((cause for one in pictures if one and (cause := one.fields.get("warming_up"))), None)
+        return next((said for one in pictures if one and (said := one.fields.get(field))), None)
 
 
 def _predates_return(findings: NewestMessage, newest_time: float | None, now: float) -> bool:

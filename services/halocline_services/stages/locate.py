@@ -126,6 +126,7 @@ class LocateStage:
             receiver_depth_m=snapshot.receiver_depth_m,
             frequency_hz=snapshot.frequency_hz,
             depth_of_sight_m=found.depth_of_sight_m,
+            reach=found.reach,
             **vars(found) | {"bodies": bodies},
         )
 

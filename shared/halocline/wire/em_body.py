@@ -89,13 +89,5 @@ class BodiesMap(Picture):
     """Down to here the reference body would be seen under every receiver, nine times in ten."""
     sight: Array | None = None
     """(places, 4): x, y, and the least and the greatest depth at which it would be seen there."""
-
-    def reach(self) -> str:
-        """What having no body in this picture is worth."""
-        if self.sight is None:
-            return ""
-        top_m, bottom_m = self.sight[:, 2].max(), self.sight[:, 3].min()
-        if bottom_m <= top_m:
-            return f"but {self.reference_body} could go unseen at any depth"
-        span = f"from {top_m:.0f} to" if top_m > 1 else "to"
-        return f"{self.reference_body} would have been seen {span} {bottom_m:.0f} m deep"
+    reach: str = ""
+    """The same in words."""

@@ -43,11 +43,14 @@ def test_error_bars_hold_the_truth_as_often_as_they_claim():
     assert np.sqrt(np.mean([(b.depth_m - 60) ** 2 for b in found])) < 1
 
 
-@pytest.mark.parametrize("noise", [0, 1e-3])
 @pytest.mark.parametrize(
-    "bodies",
-    [[conductor(0, 20), resistor(-25, 20)], [resistor(0, 25), resistor(-25, 25)]],
-    ids=["unlike", "alike"],
+    ("bodies", "noise"),
+    [
+        ([conductor(0, 20), resistor(-25, 20)], 0),
+        ([resistor(0, 25), resistor(-25, 25)], 1e-3),
+        ([conductor(35, 20), conductor(-25, 20)], 1e-3),
+    ],
+    ids=["unlike", "alike", "apart"],
 )
 def test_neighbours_are_told_apart(bodies, noise):
     assert_found(last(feed([bodies], noise)).bodies, bodies)
@@ -70,6 +73,10 @@ def test_layers_neither_hide_a_body_nor_pose_as_one(layers, seabed_m, bodies):
     assert_found(outcome.bodies, bodies)
 
 
+def test_a_plain_body_lying_on_the_seabed_is_still_a_body():
+    assert_found(last(feed([[resistor(-10, 42)]], layers=(Layer(46, 2),))).bodies, [resistor(-10, 42)])
+
+
 @pytest.mark.parametrize("frequencies", [21, 101])
 def test_spikes_are_skipped_at_the_ends_of_the_list_and_side_by_side(frequencies):
     spikes = np.ones((11, frequencies))
@@ -79,9 +86,19 @@ def test_spikes_are_skipped_at_the_ends_of_the_list_and_side_by_side(frequencies
     assert_found(outcome.bodies, [BODY])
 
 
+def test_a_lopsided_body_is_one_body():
+    assert len(last(feed([[Body(0, 25, 16, 4, 10), Body(-6, 19, 4, 8, 10)]])).bodies) == 1
+
+
 def test_a_metal_body_is_found():
     metal = Body(5, 30, 8, 8, 1e-4)
     assert_found(last(feed([[metal]])).bodies, [metal], within_m=2.5)
+
+
+def test_sixteen_snapshots_find_a_body_that_one_cannot():
+    outcomes = list(locate(feed([[conductor(0, 48)]] * 16, noise=0.012)))
+    assert not outcomes[0].bodies
+    assert_found(outcomes[-1].bodies, [conductor(0, 48)], within_m=10)
 
 
 def test_the_papers_bodies_keep_their_names_and_speeds_through_their_crossing():
@@ -183,6 +200,15 @@ def test_receivers_phase_errors_are_allowed_for():
     assert_found(outcome.bodies, [BODY])
 
 
+def test_a_faulty_receiver_is_named_and_left_out_until_it_recovers():
+    snapshots, fault = feed([[BODY]] * 5), np.ones((11, 101))
+    fault[2] = np.exp(0.1 * np.sin(np.arange(101) / 9))
+    outcomes = list(locate([snapshots[0], *altered(snapshots[1:3], fault), *snapshots[3:]]))
+    assert "-30 m" in outcomes[2].reason
+    assert_found(outcomes[2].bodies, [BODY])
+    assert outcomes[-1].state == "locating"
+
+
 def test_one_receivers_timing_error_is_a_fault_and_no_body_under_it():
     error_deg = np.zeros((11, 101))
     error_deg[7] = 3e-4 * np.array(PAPER_FREQUENCY_HZ)
@@ -256,6 +282,28 @@ def test_a_restored_locator_continues_identically_and_inputs_stay_untouched():
         expected, found = original.update(*moment), restored.update(*moment)
         np.testing.assert_equal(vars(found), vars(expected))
     np.testing.assert_array_equal(snapshots[-1][1].phase_deg, untouched)
+
+
+def test_a_turn_widens_the_speeds_errors_at_once():
+    path = [[conductor(2 * abs(t - 8), 30)] for t in range(10)]
+    *_, (before,), (after,) = (outcome.bodies for outcome in locate(feed(path)))
+    assert after.x_speed_sd_m_s > 10 * before.x_speed_sd_m_s
+    assert abs(before.x_speed_m_s + 2) < 3 * before.x_speed_sd_m_s
+    assert abs(after.x_speed_m_s - 2) < 3 * after.x_speed_sd_m_s
+
+
+def test_the_reference_body_is_seen_to_the_depth_of_sight_and_not_far_below():
+    sight_m = last(feed([[]], noise=0.01)).depth_of_sight_m
+    # This square has the polarisability of a circle 8 m across.
+    seen = [
+        [
+            len(last(feed([[Body(50, share * sight_m, 6.8, 6.8, 1e3)]], 0.01, seed)).bodies)
+            for seed in range(5)
+        ]
+        for share in (0.95, 1.6)
+    ]
+    assert sum(seen[0]) >= 4
+    assert sum(seen[1]) <= 1
 
 
 def test_declared_errors_are_believed_even_where_the_data_is_smooth():

@@ -65,7 +65,6 @@ export type Sensor = Model<"Sensor"> & {
   warnings?: string[];
   /** Whether all its input was judged. */
   whole?: boolean;
-  reach?: string;
   recorded_s?: number;
   /** By kind, with those that are not listed. */
   alarm_counts?: Record<string, number>;

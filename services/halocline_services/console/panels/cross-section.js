@@ -173,10 +173,9 @@ function drawSight(axes, { sight, depth_of_sight_m: deepest, reference_body: ref
   fillTo(axes, top, axes.top, "#00000060");
   fillTo(axes, bottom, axes.bottom, "#00000060");
   for (const line of [top, bottom]) surface.line(line, INK.text, { dashed: true });
-  const y = Math.max(axes.y.at(deepest), axes.top + 2.6 * surface.rem);
-  [`Depth of sight ${fixed(deepest)} m`, `for ${reference}`].forEach((text, line) => {
+  [`Depth of sight ${fixed(deepest)} m (dashed)`, `for ${reference}`].forEach((text, line) => {
     const colour = line ? INK.muted : INK.text;
-    surface.text(text, axes.left + 0.6 * surface.rem, y - (1.8 - line) * surface.rem, {
+    surface.text(text, axes.left + 0.6 * surface.rem, axes.top + (0.9 + line) * surface.rem, {
       align: "left",
       colour,
     });

@@ -17,7 +17,7 @@ MOST_POINTS = 32  # along one axis of a body
 
 
 def hankel_weights(offset_m: Complexes, k: Floats, dk: Floats, *, upright: bool) -> Floats:
-    """What multiplies the TM and then the TE spectrum: (…, 2k). An upright dipole's is the static one."""
+    """What multiplies the TM and then the TE spectrum: (…, 2k)."""
     radius_m = np.maximum(np.abs(offset_m), 1e-6)[..., None]
     cosine, angle = offset_m.real[..., None] / radius_m, radius_m * np.maximum(k, 1e-9)
     weight = k * dk / 4
@@ -44,6 +44,13 @@ class DipoleField:
             if (model, te) not in self._modes:
                 self._modes[model, te] = Propagator(model, self._frequency_hz, self.k, te=te)
         return np.concatenate([self._modes[model, te].sheet(receiver_m, depth_m) for te in modes], -1).mT
+
+    def uprightness(self, model: LayeredModel, depth_m: float, *, long: bool) -> Complexes:
+        """k/u, which turns `spectrum` into that of an upright dipole: (wavenumbers, frequencies)."""
+        k = np.tile(self.k, 1 if long else 2)[:, None]
+        return np.asarray(
+            k / np.sqrt(k**2 + gamma_squared(model.resistivity_at(depth_m), self._frequency_hz))
+        )
 
     def weights(self, offset_m: Complexes, *, long: bool, upright: bool = False) -> Floats:
         """What multiplies `spectrum`, for receivers at x + iy from a dipole along x or an upright one."""

@@ -60,7 +60,7 @@ class Grading:
 
 
 @dataclass(frozen=True)
-class Line:
+class ElementRow:
     """A run of (length, order) elements. The mass matrix is diagonal, as the nodes are quadrature points."""
 
     start_m: float

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em.forward.elements import Grading, Line
+from halocline.em.forward.elements import ElementRow, Grading
 from halocline.em.forward.layered import skin_depth_m
 from halocline.em.scene import Body
 
@@ -32,8 +32,8 @@ CONTRASTS = (1e-10, 1e6)
 class Mesh:
     """Vertical strips side by side, cut into the same horizontal slabs. Each cell is of one material."""
 
-    strips: list[Line]
-    slabs: list[Line]
+    strips: list[ElementRow]
+    slabs: list[ElementRow]
     resistivity_ohm_m: Floats
     """(strips, slabs)"""
 
@@ -128,7 +128,7 @@ def _faded_depth_m(
 
 def _lines(
     edges: list[tuple[float, float]], grading: Grading, refinement: float
-) -> tuple[list[Line], Floats]:
+) -> tuple[list[ElementRow], Floats]:
     """The lines between (position, first element) edges, and their middles."""
     at_m, wanted_m = np.array(sorted(edges)).T
     # An edge beside a rougher one needs small elements too.
@@ -137,7 +137,7 @@ def _lines(
     distinct = np.append(True, np.diff(at_m) > SAME_EDGE * np.minimum(first_m[1:], first_m[:-1]))
     at_m, first_m = at_m[distinct], first_m[distinct]
     lines = [
-        Line(start_m, grading.between(end_m - start_m, start_first_m, end_first_m))
+        ElementRow(start_m, grading.between(end_m - start_m, start_first_m, end_first_m))
         for (start_m, start_first_m), (end_m, end_first_m) in pairwise(
             zip(at_m.tolist(), first_m.tolist(), strict=True)
         )

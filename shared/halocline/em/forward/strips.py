@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em.forward.elements import Line
+from halocline.em.forward.elements import ElementRow
 from halocline.em.forward.mesh import Mesh
 
 # Beyond this ratio rounding spoils the smallest eigenvalues. Their square roots, which cost three times as
@@ -29,7 +29,7 @@ def _modes(stiffness: Floats, mass: Floats) -> tuple[Floats, Floats]:
     return values, vectors * scale[:, None]
 
 
-def _column(slabs: list[Line], resistivity_ohm_m: Floats) -> tuple[Floats, Floats]:
+def _column(slabs: list[ElementRow], resistivity_ohm_m: Floats) -> tuple[Floats, Floats]:
     """M_z(ρ) and K_z(ρ), below the surface node."""
     size = 1 + sum(slab.size - 1 for slab in slabs)
     mass, stiffness = np.zeros(size), np.zeros((size, size))

@@ -29,6 +29,7 @@ FITTED: dict[Shape, list[int]] = {
 }
 SPHERE_LENGTH_M = 10.0  # a sphere's strength is its polarisability over this
 SHAPE_REACH = 0.25  # of its distance: how far from its centre a body may depart from its model
+UNWEIGHED = (1.0, 1.0, 1.0)  # m²: the ambiguity of a body whose shape is still to be chosen
 CLEARANCE_M = priors.DEPTH_M.lowest
 
 _gauss = cache(leggauss)
@@ -49,7 +50,7 @@ class BodyTrack:
     unseen_s: float = 0.0
     lag: tuple[float, ...] = (0.0, 0.0, 0.0)
     """How steadily the readings have pulled its place one way, in deviations."""
-    ambiguity_m2: tuple[float, ...] = (0.0, 0.0, 0.0)
+    ambiguity_m2: tuple[float, ...] = UNWEIGHED
     """What the other shapes that it may have add to the variance of its place."""
 
 
@@ -109,14 +110,15 @@ class BodyResponse:
         """(receivers, nodes, n): dipoles as strong as the body in and around it, which make any shape."""
         near, reach_m = self._near, SHAPE_REACH * self.distance_m
         steps_m = [(0, 0), (-reach_m, 0), (reach_m, 0), *[(0, -reach_m), (0, reach_m)] * self._survey.is_grid]
-        weights = []
-        for step_m in steps_m:
-            moved = near.copy()
-            moved[[X, Y]] += step_m
-            weights += [self._lateral(moved), self._lateral(moved, upright=True)]
+        places = [near + np.bincount([X, Y], step_m, PER_BODY) for step_m in steps_m]
+        weights = np.array([self._lateral(place) for place in places])
         depths_m = np.maximum(near[DEPTH] + reach_m * np.array([0, -1, 1]), CLEARANCE_M)
-        electric, magnetic = np.concatenate([self._fields(np.array(weights), z, model) for z in depths_m], 1)
-        dipoles = np.moveaxis(electric - magnetic, 0, -1) * np.exp(near[STRENGTH])
+        fields = [self._fields(weights, depth_m, model) for depth_m in depths_m]
+        # A lopsided body has an upright dipole, which is much the largest of these.
+        upright = np.array([self._lateral(place, upright=True) for place in places])
+        upright[0] *= 3
+        fields += [self._fields(upright, depth_m, model, upright=True) for depth_m in depths_m]
+        dipoles = np.moveaxis(np.subtract(*np.concatenate(fields, axis=1)), 0, -1) * np.exp(near[STRENGTH])
         # Currents induced within the body grow as γ², and as γ once they keep to its skin.
         induced = gamma_squared(model.resistivity_at(near[DEPTH]), self._survey.node_hz) * self.distance_m**2
         eddy = dipoles[..., [0, len(weights), 2 * len(weights)]] * np.sqrt(induced / (1 + induced))[:, None]
@@ -160,14 +162,17 @@ class BodyResponse:
             self._weights[key] = shares_m @ self._field.weights(offset_m, long=long, upright=upright)
         return self._weights[key]
 
-    def _fields(self, weights: Floats, depth_m: float, model: LayeredModel) -> Complexes:
+    def _fields(
+        self, weights: Floats, depth_m: float, model: LayeredModel, *, upright: bool = False
+    ) -> Complexes:
         """δE/E and δH/H from (…, receivers, wavenumbers): (2, …, receivers, nodes)."""
         levels, long = self._survey.levels, self._track.shape == "long"
         if (model, depth_m) not in self._spectra:
             spectra = [self._field.spectrum(model, level_m, depth_m, long=long) for level_m, _ in levels]
             self._spectra[model, depth_m] = spectra
         fields = np.empty((2, *weights.shape[:-1], len(self._survey.node_hz)), complex)
+        factor = self._field.uprightness(model, depth_m, long=long) if upright else 1
         for (_, rows), spectrum in zip(levels, self._spectra[model, depth_m], strict=True):
-            for field, each in zip(fields, spectrum, strict=True):
+            for field, each in zip(fields, spectrum * factor, strict=True):
                 field[..., rows, :] = weights[..., rows, :] @ each
         return fields

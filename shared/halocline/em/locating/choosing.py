@@ -8,7 +8,7 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.em.locating import priors
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import LATERAL, TOLERATED, Evidence, departures, excess_misfit
+from halocline.em.locating.evidence import LATERAL, TOLERATED, SceneEvidence, departures, excess_misfit
 from halocline.em.locating.fitting import SceneFit, evaluate
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.limits import MOST_UNLAYERED
@@ -56,7 +56,7 @@ def against_known_background(update: Update, fit: SceneFit, scan: DipoleScan) ->
     """
     background, reading = update.belief.background, update.observation.reading
     base = update.base.plus(reading.of_nodes(background.any_layering))
-    search = SceneSearch(Evidence(update.observation, background, base, changes=True), scan)
+    search = SceneSearch(SceneEvidence(update.observation, background, base, changes=True), scan)
     levels = fit.hypothesis.levels
     scene = search.best(
         search.evidence.settled(replace(fit.hypothesis, levels=levels | dict.fromkeys(LATERAL, 0)))
@@ -82,19 +82,21 @@ def afresh(reading: WhitenedReading, declared: Floats, known: Hypothesis) -> Cho
         reading = cleaner
         search, scene = search_afresh(reading, scene.hypothesis)
     explained = search.misfit(scene) < TOLERATED
-    for name in [t.name for t in known.tracks if sum(t.ambiguity_m2) > AMBIGUOUS_M2 and explained]:
-        if name in (names := [track.name for track in scene.hypothesis.tracks]):
-            scene = search.best_shape(scene, names.index(name))
+    # With the layers settled, or more data, a doubtful shape may come out otherwise.
+    for track in scene.hypothesis.tracks if explained else ():
+        if sum(track.ambiguity_m2) > AMBIGUOUS_M2:
+            scene = search.best_shape(scene, scene.hypothesis.tracks.index(track))
 
     # Now that the bodies are chosen, what the receivers share helps to place them.
     background, hypothesis = search.evidence.background, search.evidence.layering(scene).hypothesis
     fit = evaluate(scene.fit.observation, hypothesis)
     unknown = [search.evidence.columns(hypothesis), fit.freedoms, departures(fit, hypothesis.levels["shape"])]
     covariance = DataCovariance.white(len(fit.residual)).plus(np.hstack(unknown))
-    count = len(priors.VARIATIONS["stratification"].levels)
-    shared = [reading.of_nodes(background.modes("stratification", level).columns) for level in range(count)]
-    level = int(np.argmax([covariance.plus(columns).log_density(fit.innovation) for columns in shared]))
-    levels = hypothesis.levels | {"stratification": level}
+    variation, odds = priors.VARIATIONS["stratification"], []
+    for level in range(len(variation.levels)):
+        shared = reading.of_nodes(background.modes("stratification", level).columns)
+        odds.append(covariance.plus(shared).log_density(fit.innovation) + variation.log_odds * (level > 0))
+    levels = hypothesis.levels | {"stratification": int(np.argmax(odds))}
     update = Update(Belief.blank(background, replace(hypothesis, levels=levels)), reading)
     fit, _ = update.fitted(update.hypothesis, fit.prediction)
     belief = update.posterior(fit)

@@ -4,6 +4,7 @@ Bodies are weighed with any layering allowed, so it is mainly what differs betwe
 one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
@@ -14,14 +15,14 @@ from scipy.linalg import cholesky
 from halocline.arrays import Floats
 from halocline.em.locating import priors
 from halocline.em.locating.background import Background, Levels
-from halocline.em.locating.bodies import FITTED
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.fitting import Observation, SceneFit, evaluate, refine
+from halocline.em.locating.fitting import BodyDerivatives, Observation, SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import choose_layers, layer_prior, seabed_alone
 
 LATERAL = ("slope", "ridges", "ground", "water", "front", "phase", "gain")
 TOLERATED = 5.0  # deviations of χ²: noise alone gets there once in a million readings
+STEEP = 4
 ROUGHLY = 0.5  # in χ²: close enough for comparing evidence
 
 
@@ -40,6 +41,10 @@ class Layering(NamedTuple):
     log_odds: float
     """Against any layering."""
     hypothesis: Hypothesis
+
+
+def is_flat(hypothesis: Hypothesis) -> bool:
+    return not any(hypothesis.levels.get(name) for name in priors.WAVELENGTHS_M)
 
 
 def excess_misfit(fit: SceneFit, covariance: DataCovariance) -> float:
@@ -62,13 +67,14 @@ def departures(fit: SceneFit, level: int) -> Floats:
     )
 
 
-class Evidence:
+class SceneEvidence:
     def __init__(
         self, observation: Observation, background: Background, base: DataCovariance, *, changes: bool = False
     ) -> None:
         """With `changes`, `base` holds what is known of the background, and levels say how it changed."""
         self.observation, self.background, self.base = observation, background, base
         self._changes = changes
+        self._derivatives: list[BodyDerivatives] = []
         self._layerings: dict[WeighedFit, Layering] = {}
         modes = {name: background.modes(name, -1) for name in LATERAL}
         self._columns = observation.reading.of_nodes(np.concatenate([m.columns for m in modes.values()], -1))
@@ -134,6 +140,9 @@ class Evidence:
     def odds(self, rival: WeighedFit, scene: WeighedFit) -> float:
         """In logarithms. Where the two are close, the one that leaves simpler layers gains."""
         odds, most = rival.log_odds - scene.log_odds, priors.MOST_FROM_LAYERS
+        # Where the receivers plainly differ, the layers may say more about why: a body, or an uneven sea.
+        if is_flat(rival.hypothesis) != is_flat(scene.hypothesis):
+            most *= 2
         if self._changes or rival is scene or abs(odds) > most + 2:
             return odds
         return odds + float(
@@ -142,22 +151,23 @@ class Evidence:
 
     def settled(self, hypothesis: Hypothesis) -> WeighedFit:
         """Fitted and weighed in turn, as each choice of levels moves the best numbers."""
-        fit = evaluate(self.observation, hypothesis)
+        fit = evaluate(self.observation, hypothesis, self._derivatives)
         for _ in range(3):
             before = fit.hypothesis.levels
             covariance = self.covariance(fit.hypothesis)
             if before["shape"]:
                 covariance = covariance.plus(departures(fit, before["shape"]))
-            weighed = self._weighed(refine(fit, covariance, ROUGHLY))
+            weighed = self.weighed(refine(fit, covariance, ROUGHLY))
             fit = weighed.fit
             if not fit.hypothesis.tracks or before == fit.hypothesis.levels:
                 break
+        self._derivatives += [each for each in fit.prediction.derivatives if each not in self._derivatives]
         return weighed
 
     def _scaled(self, levels: Levels) -> Floats:
         return np.concatenate([self._scales[name, levels[name]] for name in LATERAL])
 
-    def _weighed(self, fit: SceneFit) -> WeighedFit:
+    def weighed(self, fit: SceneFit) -> WeighedFit:
         hypothesis, names = fit.hypothesis, (*LATERAL, "shape")
         shapes, shape_levels = departures(fit, -1), priors.VARIATIONS["shape"].levels
         faulty = faults(self.observation, self.background, hypothesis.faulty)
@@ -177,20 +187,29 @@ class Evidence:
             odds = [priors.VARIATIONS[name].log_odds for name, c in zip(names, choice, strict=True) if c]
             return float(-0.5 * pivots[-1] ** 2 - np.log(pivots[:-1]).sum() + sum(odds))
 
-        choice, previous = tuple(hypothesis.levels[name] for name in names), None
-        while choice != previous:
-            previous = choice
-            for index, name in enumerate(names):
-                now, count = choice[index], len(priors.VARIATIONS[name].levels)
-                options = sorted({0, *range(max(now - 1, 0), min(now + 2 + (now == 0), count))})
-                choice = max(
-                    ((*choice[:index], each, *choice[index + 1 :]) for each in options), key=log_odds
-                )
+        choice = _climbed(tuple(hypothesis.levels[name] for name in names), names, log_odds)
+        if choice[0] > 1 or choice[2]:  # A steep slope needs uneven ground too, so neither gains alone.
+            steep = _climbed((STEEP, choice[1], STEEP, *choice[3:]), names, log_odds)
+            choice = max(choice, steep, key=log_odds)
 
-        # Each new body might have had either sign and any shape.
-        unknown = sum(not track.name for track in hypothesis.tracks)
-        prior = unknown * (priors.BODY_LOG_ODDS - np.log(2 * len(FITTED)))
+        # Each new body might have had either sign.
+        prior = sum(not track.name for track in hypothesis.tracks) * (priors.BODY_LOG_ODDS - np.log(2))
+        prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
         prior += len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS
         chosen = replace(hypothesis, levels=hypothesis.levels | dict(zip(names, choice, strict=True)))
         total = log_odds(choice) + prior - self.base.log_determinant / 2
         return WeighedFit(SceneFit(fit.observation, chosen, fit.prediction), total)
+
+
+def _climbed(
+    choice: tuple[int, ...], names: tuple[str, ...], log_odds: Callable[[tuple[int, ...]], float]
+) -> tuple[int, ...]:
+    """The levels from which no step of one of them raises the odds."""
+    previous = None
+    while choice != previous:
+        previous = choice
+        for index, name in enumerate(names):
+            now, count = choice[index], len(priors.VARIATIONS[name].levels)
+            options = sorted({0, *range(max(now - 1, 0), min(now + 2 + (now == 0), count))})
+            choice = max(((*choice[:index], each, *choice[index + 1 :]) for each in options), key=log_odds)
+    return choice

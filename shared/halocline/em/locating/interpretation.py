@@ -18,6 +18,7 @@ from halocline.em.locating.bodies import (
     Y,
     length_m,
 )
+from halocline.em.locating.evidence import is_flat
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.survey import Survey
 
@@ -80,6 +81,17 @@ class Interpretation:
         """Down to here the reference body would be seen under every receiver, nine times in ten."""
         return None if self.sight is None else float(self.sight[:, 3].min())
 
+    @property
+    def reach(self) -> str:
+        """What finding no body is worth, in words."""
+        if self.sight is None:
+            return ""
+        top_m, bottom_m = self.sight[:, 2].max(), self.sight[:, 3].min()
+        if bottom_m <= top_m:
+            return f"but {self.reference_body} could go unseen at any depth"
+        span = f"from {top_m:.0f} to" if top_m > 1 else "to"
+        return f"{self.reference_body} would have been seen {span} {bottom_m:.0f} m deep"
+
 
 def located(survey: Survey, hypothesis: Hypothesis, body: int) -> LocatedBody:
     track, numbers = hypothesis.tracks[body], hypothesis.body(body)
@@ -91,7 +103,7 @@ def located(survey: Survey, hypothesis: Hypothesis, body: int) -> LocatedBody:
         + _model_error_m(survey, hypothesis, body) ** 2
     )
     place_m, sd_m = _on_true_seabed(survey, mean[: len(PLACE)]).tolist(), np.sqrt(variance).tolist()
-    speeds = {}
+    speeds, timed = {}, timed or track.age > 2
     for axis, name in enumerate(("x", "depth", "y")[: (2 + has_y) * timed], len(PLACE)):
         speeds[f"{name}_speed_m_s"] = float(mean[axis])
         speeds[f"{name}_speed_sd_m_s"] = float(np.sqrt(covariance[axis, axis] + priors.SPEED_M_S.wander**2))
@@ -134,7 +146,7 @@ def _model_error_m(survey: Survey, hypothesis: Hypothesis, body: int) -> float:
         share = np.interp(
             numbers[CONTRAST], (priors.CONTRAST.mean * 2, priors.METAL_CONTRAST), (share, METAL_ERROR)
         )
-    uneven = any(levels.get(name) for name in ("slope", "ridges", "ground", "water", "front"))
+    uneven = not is_flat(hypothesis)
     misshapen = priors.VARIATIONS["shape"].levels[levels.get("shape", 0)] * SHAPE_REACH
     return float(np.linalg.norm([share * size_m, uneven * RELIEF_ERROR * distance_m, misshapen * distance_m]))
 

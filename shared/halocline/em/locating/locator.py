@@ -20,7 +20,7 @@ from halocline.em.locating.choosing import (
     suspicion,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import faults
+from halocline.em.locating.evidence import faults, is_flat
 from halocline.em.locating.fitting import Prediction, SceneFit
 from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
 from halocline.em.locating.layers import layer_prior, seabed_m
@@ -39,6 +39,8 @@ from halocline.packing import State
 GAP_S, GAP_INTERVALS = 300.0, 5
 LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only cost precision
 UNSEEN_S = 60.0  # a body that adds less to χ² than one noise value does is carried on for this long
+POSSIBLE = {"slope": 2, "ridges": 2, "front": 2}  # what a faint body may be taken for
+SAME_NOISE = 0.2  # in its logarithm: the depth of sight changes by a few percent
 REVIEW_EVERY = 4  # snapshots between looks at their mean
 
 
@@ -85,9 +87,15 @@ class Locator:
             return self._defer(snapshot, changed)
         fit = _with_recovered_receivers(update, fit)
         memory.pool = memory.pool.plus(values - fit.prediction.bodies, memory.step_s)
+        if fit.hypothesis.faulty != belief.hypothesis.faulty:
+            memory.pool = SnapshotPool.of(values - fit.prediction.bodies)
         tracks = self._believe(Choice(fit, update.posterior(fit)))
+        if abs(np.log(reading.node_noise / memory.sight_noise)) > SAME_NOISE:
+            self._look_alone(reading, fit)
         doubt = self._review(snapshot, fit) if memory.pool.taken % REVIEW_EVERY == 0 else 0.0
-        if doubt or any(map(_is_due, tracks)):
+        # A faint body may have passed for a front or for relief, which more data can tell.
+        hidden = memory.pool.taken in (POOLED // 2, POOLED) and not is_flat(fit.hypothesis)
+        if doubt or hidden or any(map(_is_due, tracks)):
             return self._defer(snapshot, partial(Locator._reviewed, snapshot=snapshot, fit=fit, doubt=doubt))
         return self._interpretation(snapshot, fit)
 
@@ -183,7 +191,6 @@ class Locator:
         """The doubt that the pool casts on the scene, if that is worth a search; else zero."""
         memory = self._memory
         assert memory.pool is not None
-        self._look_alone(fit.observation.reading, fit)
         blank, covariance = self._blank_fit(self._pooled(snapshot, fit)[0], fit)
         doubt = suspicion(blank, covariance, memory.scan().background.any_layering, memory.scan())
         return doubt if memory.gradual.is_over(doubt) else 0.0
@@ -221,13 +228,11 @@ class Locator:
     def _look_alone(self, reading: WhitenedReading, fit: SceneFit) -> None:
         """How deep one snapshot by itself would show a body that had been there all along."""
         scan, (blank, covariance) = self._memory.scan(), self._blank_fit(reading, fit)
-        unknown = np.hstack(
-            [
-                blank.freedoms[:, : blank.hypothesis.layer_count],
-                reading.of_nodes(scan.background.any_layering),
-            ]
-        )
-        self._memory.sight = scan.sight_m(reading, covariance.plus(unknown))
+        layers = blank.freedoms[:, : blank.hypothesis.layer_count]
+        found = covariance.plus(np.hstack([layers, reading.of_nodes(scan.background.any_layering)]))
+        possible = found.plus(reading.of_nodes(scan.background.chosen(POSSIBLE)[0]))
+        self._memory.sight = scan.sight_m(reading, found, possible)
+        self._memory.sight_noise = reading.node_noise
 
     def _believe(self, choice: Choice) -> tuple[BodyTrack, ...]:
         reading = choice.fit.observation.reading

@@ -22,6 +22,7 @@ BODY_LOG_ODDS = -log(10_000)
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
 MOST_FROM_LAYERS = 10.0  # in log odds: what the receivers share may speak for a body, but never alone
+SHAPES = {"long": 0.6, "hull": 0.15, "sphere": 0.25}
 MOST_BODIES, MOST_INTERFACES = 8, 4
 
 # Layers, in natural logarithms of Ωm and m.
@@ -63,7 +64,7 @@ class Variation(NamedTuple):
         return log(self.odds / (len(self.levels) - 1))
 
 
-USUAL, RARE = 1.0, 0.1
+USUAL, RARE = 0.3, 0.1
 MONTH_S, DAY_S, QUARTER_HOUR_S = 3e6, 1e5, 1e3
 VARIATIONS = {
     "gain": Variation((0.012, 0.04), RARE, MONTH_S),  # in ln |Z|; the first is errors spread evenly over ±2%
@@ -73,8 +74,8 @@ VARIATIONS = {
     "ground": Variation((0.0, 0.01, 0.04, 0.16, 0.6, 2.5), USUAL, DAY_S),  # ln resistivity
     "water": Variation((0.0, 0.004, 0.016, 0.06), RARE, QUARTER_HOUR_S),  # ln resistivity at the surface
     "front": Variation((0.0, 0.003, 0.01, 0.03, 0.1), RARE, QUARTER_HOUR_S),
-    "stratification": Variation((0.0, 1e-3, 5e-3, 0.025), USUAL, QUARTER_HOUR_S),  # ln Z at all receivers
-    "shape": Variation((0.002, 0.01, 0.04, 0.16), USUAL, 0.0),  # a body's departure from its model
+    "stratification": Variation((0.0, 1e-3, 5e-3, 0.025), RARE, QUARTER_HOUR_S),  # ln Z at all receivers
+    "shape": Variation((0.002, 0.01, 0.04, 0.16), RARE, 0.0),  # a body's departure from its model
 }
 # The distances over which each changes: its spectrum is e^(−k·shortest)/(1 + (k·longest)²).
 WAVELENGTHS_M = {

@@ -20,9 +20,10 @@ REFERENCE_BODIES = {False: "a long insulator 8 m across", True: "an insulating s
 """Under a line, and under a grid."""
 REFERENCE_STRENGTHS_M2 = {False: 2 * np.pi * 4**2, True: 2 * np.pi * 5**3 / SPHERE_LENGTH_M}
 SEEN = 56.0  # in χ²: a body needs about 38 to overcome its prior, and gets that nine times in ten
+TOLD_APART = 20.0  # likewise, to beat a front or relief that would explain much of it
 
 
-class Candidate(NamedTuple):
+class DipoleHit(NamedTuple):
     chi_squared: float
     place_m: Floats
     """x, depth and y"""
@@ -93,7 +94,7 @@ class DipoleScan:
 
     def candidates(
         self, reading: WhitenedReading, covariance: DataCovariance, data: Floats
-    ) -> list[Candidate]:
+    ) -> list[DipoleHit]:
         """Two at each depth, best first."""
         solved = covariance.solve(data)
         real, imaginary = reading.to_nodes(solved).transpose(1, 0, 2)
@@ -101,18 +102,24 @@ class DipoleScan:
         columns, information = self._weighed(reading, covariance, places_m)
         strengths = (solved @ columns).reshape(information.shape) / information
         found = [
-            Candidate(strength**2 * weight, np.array([place.real, sheet.depth_m, place.imag]), strength)
+            DipoleHit(strength**2 * weight, np.array([place.real, sheet.depth_m, place.imag]), strength)
             for sheet, *pair in zip(self._sheets, places_m, strengths, information, strict=True)
             for place, strength, weight in zip(*pair, strict=True)
         ]
         return sorted(found, key=lambda candidate: -candidate.chi_squared)
 
-    def sight_m(self, reading: WhitenedReading, covariance: DataCovariance) -> Floats:
-        """(places, 4): x and y of some receivers, and between what depths the reference body shows there."""
+    def sight_m(self, reading: WhitenedReading, found: DataCovariance, possible: DataCovariance) -> Floats:
+        """(places, 4): x and y of some receivers, and between what depths the reference body shows there.
+
+        It must stand out from the background that was `found`, and from any that is `possible`.
+        """
         survey, plan_m = self._survey, np.unique(self._survey.plan_m)
         places_m = plan_m[np.unique(np.linspace(0, len(plan_m) - 1, 13).round().astype(int))]
-        information = self._weighed(reading, covariance, [places_m] * len(self._sheets))[1]
-        margins = np.log(information * REFERENCE_STRENGTHS_M2[survey.is_grid] ** 2 / SEEN)
+        shares = [
+            self._weighed(reading, covariance, [places_m] * len(self._sheets))[1] / needed
+            for covariance, needed in ((found, SEEN), (possible, TOLD_APART))
+        ]
+        margins = np.log(np.min(shares, axis=0) * REFERENCE_STRENGTHS_M2[survey.is_grid] ** 2)
         sheets_m, level_m = [sheet.depth_m for sheet in self._sheets], survey.levels[-1][0]
         downwards_m, upwards_m = np.arange(level_m, sheets_m[-1], 0.5), np.arange(level_m, -0.25, -0.5)
         rows = []

@@ -19,6 +19,7 @@ from halocline.em.locating.bodies import (
     SPEED,
     SPHERE_LENGTH_M,
     STRENGTH,
+    UNWEIGHED,
     BodyTrack,
     Shape,
     X,
@@ -26,26 +27,28 @@ from halocline.em.locating.bodies import (
     usual_body,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import TOLERATED, Evidence, WeighedFit, excess_misfit
+from halocline.em.locating.evidence import TOLERATED, SceneEvidence, WeighedFit, excess_misfit
 from halocline.em.locating.fitting import Observation, SceneFit, evaluate
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import choose_layers, first_guess, layer_prior, seabed_m
-from halocline.em.locating.reading import WhitenedReading
+from halocline.em.locating.reading import WhitenedReading, parts
 from halocline.em.locating.scan import DipoleScan
 
 HIDING = ("front", "water", "gain", "phase", "shape")
 RELIEF = ("slope", "ridges", "ground")
 NEAR_SEABED, STEEPEST = 0.75, np.tan(np.radians(10))  # of its mean depth; and how it may go on rising
 HUGE_M2 = 2 * np.pi * 10**2  # the strength of an insulator 20 m across
-WORTH_FITTING = 12.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
+BESIDE_MISFIT = 40.0  # in log odds
+BEYOND_DOUBT = 400.0  # in χ²: no background takes the place of such a body
+WORTH_FITTING = 15.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
 RIVALLING = 0.7  # of the best dipole's χ²
-WITHIN_REACH = 12.0  # in log odds: what another shape may still gain
+WITHIN_REACH = 8.0  # in log odds: what another shape may still gain
 RESOLUTION = 0.45  # of their distance from the receivers: closer bodies are parts of one
-PROGRESS = 0.8  # a scene that does not fit is given up unless each step cuts the excess misfit to this
+PROGRESS = 0.93  # of the excess misfit, or 0.8 in χ²: a scene is given up unless each body cuts it to this
 
 
 class SceneSearch:
-    def __init__(self, evidence: Evidence, scan: DipoleScan) -> None:
+    def __init__(self, evidence: SceneEvidence, scan: DipoleScan) -> None:
         self.evidence, self.scan = evidence, scan
         self._survey = evidence.background.survey
         self._reshapings: set[tuple[int, int]] = set()
@@ -57,9 +60,11 @@ class SceneSearch:
         """The likeliest scene that is one step away, if it is likelier."""
         for step in (self._fewer, self._more, self._reshaped):
             rivals = [rival for rival in step(scene) if self._is_plausible(rival.hypothesis)]
-            rivals = [rival for rival in rivals if rival.log_odds > scene.log_odds - priors.MOST_FROM_LAYERS]
             best = max(rivals, key=lambda rival: self.evidence.odds(rival, scene), default=scene)
-            if self.evidence.odds(best, scene) > 1:
+            # What a misshapen body leaves unexplained, any second one would lessen.
+            crowded = len(best.hypothesis.tracks) > max(len(scene.hypothesis.tracks), 1)
+            margin = BESIDE_MISFIT if crowded and best.hypothesis.levels["shape"] > 1 else 1
+            if self.evidence.odds(best, scene) > margin:
                 return best
         return None
 
@@ -78,8 +83,14 @@ class SceneSearch:
 
     def _fewer(self, scene: WeighedFit) -> Iterator[WeighedFit]:
         hypothesis = scene.hypothesis
-        for body in range(len(hypothesis.tracks)):
-            yield self.evidence.settled(hypothesis.without_body(body))
+        fit, known = scene.fit, self.evidence.covariance(scene.hypothesis)
+        for body, anomaly in enumerate(fit.prediction.anomalies):
+            others = known.plus(
+                np.delete(fit.jacobian, hypothesis.slots(body), 1) @ hypothesis.without_body(body).root
+            )
+            signal = fit.observation.reading.of_nodes(parts(anomaly)[..., None])[:, 0]
+            if signal @ others.solve(signal) < BEYOND_DOUBT:
+                yield self.evidence.settled(hypothesis.without_body(body))
         for receiver in hypothesis.faulty:
             others = tuple(each for each in hypothesis.faulty if each != receiver)
             yield self.evidence.settled(replace(hypothesis, faulty=others))
@@ -92,13 +103,13 @@ class SceneSearch:
             if (trial := (len(hypothesis.tracks), round(numbers[X] / SPHERE_LENGTH_M))) in self._reshapings:
                 continue
             self._reshapings.add(trial)
-            if track.name or body < len(hypothesis.tracks) - 1:
+            if track.name or track.ambiguity_m2 == UNWEIGHED or body < len(hypothesis.tracks) - 1:
                 yield self.best_shape(scene, body)
             if len(hypothesis.tracks) < priors.MOST_BODIES:
                 halves = hypothesis.without_body(body)
                 for side, name in ((-1, track.name), (1, "")):
                     place_m = numbers[PLACE] * [1, 0.8, 1]
-                    place_m[X] += side * RESOLUTION * scene.fit.prediction.responses[body].distance_m
+                    place_m[X] += side * RESOLUTION * scene.fit.prediction.distances_m[body]
                     strength_m2 = track.sign * np.exp(numbers[STRENGTH]) / 3
                     halves = self._with_body(halves, place_m, strength_m2, name)
                 yield self.evidence.settled(replace(halves, levels=halves.levels | dict.fromkeys(HIDING, 0)))
@@ -109,16 +120,20 @@ class SceneSearch:
         yield from self._faulty(scene, covariance)
         if len(hypothesis.tracks) == priors.MOST_BODIES:
             return
-        rivals = list(self.with_one_more(scene, covariance))
-        # A body that is not in the scene raises these levels, and then hides in them.
-        if any(hypothesis.levels[name] for name in HIDING):
-            calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(HIDING, 0))
-            plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
-            rivals += self.with_one_more(plain, self.evidence.all_unknowns(plain.fit))
+        rivals = [*self.with_one_more(scene, covariance), *self._for_a_thin_layer(hypothesis)]
+        # A body that is not in the scene raises the background's levels, and then hides in them.
+        for hiding, share in ((HIDING, 0.0), (HIDING + RELIEF, RIVALLING)):
+            if any(hypothesis.levels[name] for name in (RELIEF if share else HIDING)):
+                calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(hiding, 0))
+                plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
+                covariance = self.evidence.all_unknowns(plain.fit)
+                excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
+                rivals += self.with_one_more(plain, covariance, max(WORTH_FITTING, share * excess))
         rivals = [rival for rival in rivals if self._is_plausible(rival.hypothesis)]
         larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
-        if rivals and larger.log_odds > scene.log_odds - priors.MOST_FROM_LAYERS - WITHIN_REACH:
-            larger = self.best_shape(larger, body)
+        if rivals and self.evidence.odds(larger, scene) > -WITHIN_REACH:
+            if self.misfit(larger) < TOLERATED:  # else more bodies are missing, and would bend its shape
+                larger = self.best_shape(larger, body)
             if not self._is_one_receivers_fault(larger, body):
                 yield larger
 
@@ -133,6 +148,18 @@ class SceneSearch:
         for candidate in sorted(kinds.values(), key=lambda each: each.chi_squared):
             if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
                 yield self.evidence.settled(self._with_body(scene.hypothesis, *candidate[1:]))
+
+    def _for_a_thin_layer(self, hypothesis: Hypothesis) -> Iterator[WeighedFit]:
+        """A deep body shows mainly as one, and too little between receivers for the scan to place it."""
+        interfaces = hypothesis.layers[1:].reshape(-1, 2)
+        in_water = np.exp(interfaces[:, 0]) < 0.99 * seabed_m(self._survey, hypothesis.layers)
+        if in_water.sum() > 1:
+            (top, rise), (bottom, fall) = sorted(interfaces[in_water].tolist())[-2:]
+            x_m, y_m, _ = self._survey.receivers_m.mean(axis=0)
+            if rise * fall < 0:
+                place_m = np.array([x_m, np.exp((top + bottom) / 2), y_m])
+                strength_m2 = np.sign(rise) * np.exp(priors.STRENGTH.mean)
+                yield self.evidence.settled(self._with_body(hypothesis, place_m, strength_m2))
 
     def _likeliest(self, rivals: list[WeighedFit]) -> WeighedFit:
         return rivals[int(self._chances(rivals).argmax())]
@@ -159,9 +186,10 @@ class SceneSearch:
             )
         misfits = np.square(covariance.solve(scene.fit.innovation)).reshape(receivers, -1).sum(axis=1)
         if misfits.max() > 2 * np.median(misfits) and len(hypothesis.faulty) + 1 <= receivers / 4:
-            yield self.evidence.settled(
-                replace(calm, faulty=tuple({*hypothesis.faulty, int(misfits.argmax())}))
-            )
+            deaf = replace(calm, faulty=tuple({*hypothesis.faulty, int(misfits.argmax())}))
+            rough = self.evidence.weighed(SceneFit(scene.fit.observation, deaf, scene.fit.prediction))
+            if rough.log_odds > scene.log_odds - WITHIN_REACH:
+                yield self.evidence.settled(rough.hypothesis)
 
     def best_shape(self, scene: WeighedFit, body: int) -> WeighedFit:
         """The body in its likeliest shape, with what the others leave in doubt about its place."""
@@ -186,7 +214,7 @@ class SceneSearch:
             if track.name and not rivals:
                 start[: SPEED[0]] = hypothesis.body(body)[: SPEED[0]]
             # A short body must be stronger to give the same anomaly.
-            reach_m = 2 * scene.fit.prediction.responses[body].distance_m
+            reach_m = 2 * scene.fit.prediction.distances_m[body]
             felt_m = {"long": reach_m, "sphere": SPHERE_LENGTH_M, "hull": min(np.exp(start[LENGTH]), reach_m)}
             start[STRENGTH] += np.log(felt_m[track.shape] / felt_m[shape])
             other = hypothesis.without_body(body).with_body(self._survey, replace(track, shape=shape), start)
@@ -251,11 +279,11 @@ class SceneSearch:
         return True
 
 
-def blank_evidence(reading: WhitenedReading, background: Background) -> Evidence:
+def blank_evidence(reading: WhitenedReading, background: Background) -> SceneEvidence:
     """With nothing known of the background but its chart."""
     data = reading.data - reading.of_nodes(background.charted[0][..., None])[:, 0]
     base = DataCovariance.white(len(data)).plus(reading.of_nodes(background.any_layering))
-    return Evidence(Observation(reading, data), background, base)
+    return SceneEvidence(Observation(reading, data), background, base)
 
 
 def with_held_layers(hypothesis: Hypothesis, layers: Floats, background: Background) -> Hypothesis:

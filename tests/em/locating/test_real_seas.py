@@ -1,0 +1,99 @@
+"""Scenes from other solvers: uneven seabeds, seabed receivers, and bodies with a length."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.em_reference import table
+from benchmarks.locator import alarms
+from halocline.em import Body, Layer, forward
+from halocline.em.locating import locate
+from halocline.files.soundings import read_soundings
+
+CASES = Path(__file__).parents[1] / "data" / "cases"
+
+
+def case(name):
+    (found,) = locate(read_soundings(sorted(CASES.glob(name))))
+    assert found.state == "locating"
+    return found
+
+
+def scenes(name, kind, count):
+    return [scene for scene in table(name) if scene.truth["kind"] == kind][:count]
+
+
+@pytest.mark.parametrize(
+    ("name", "contrast", "x_m", "depth_m", "finite"),
+    [
+        ("slope-8deg-one-body.csv", "resistive", 12, 20, False),
+        ("hull-60m.csv", "resistive", 12, 20, True),
+        ("sphere.csv", "resistive", 12, 20, True),
+        ("edi-sensors-along-line/*", "resistive", 62, 20, False),
+        ("edi-declared-errors/*", "resistive", 62, 20, False),
+        ("edi-on-seabed/*", "conductive", 62, 56, None),
+    ],
+)
+def test_one_body_is_found_within_its_error_bars(name, contrast, x_m, depth_m, finite):
+    (body,) = case(name).bodies
+    assert (body.contrast, body.y_m) == (contrast, None)
+    assert finite in (None, body.length_m is not None)  # None: this data cannot tell
+    assert abs(body.x_m - x_m) < min(3 * body.x_sd_m, 0.5)
+    assert abs(body.depth_m - depth_m) < min(3 * body.depth_sd_m, 1.5)
+
+
+def test_a_gentle_slope_is_a_seabed_and_no_body():
+    found = case("slope-1deg-empty.csv")
+    assert not found.bodies
+    assert found.water_depth_m == pytest.approx(50, abs=1)
+
+
+def test_a_body_that_the_noise_hides_lies_below_the_depth_of_sight():
+    found = case("too-deep-for-its-noise.csv")
+    assert not found.bodies
+    assert 15 < found.depth_of_sight_m < 35
+
+
+@pytest.mark.parametrize("kind", ["slope", "step", "sand waves", "slope and sand waves"])
+def test_an_uneven_sea_raises_nothing_and_its_seabed_is_found(kind):
+    for scene in scenes("empty", kind, 2):
+        found = list(locate(scene.feed(1e-3, 4, np.random.default_rng(0))))
+        assert not alarms(found)
+        np.testing.assert_allclose(found[-1].seabed_m, scene.truth["seabed_m"], rtol=0.12)
+
+
+def test_a_chart_is_taken_as_the_seabed():
+    (scene,) = scenes("body", "slope", 1)
+    ((_, snapshot),) = scene.feed(1e-3, 1, np.random.default_rng(0))
+    (found,) = locate([(0, replace(snapshot, water_depth_m=np.array(scene.truth["seabed_m"])))])
+    np.testing.assert_allclose(found.seabed_m, scene.truth["seabed_m"])
+    assert scene.error_m(*found.bodies) < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("body", "slope and sand waves"), *(("seabed", kind) for kind in ("above", "buried", "resting"))],
+)
+def test_a_body_is_placed_over_relief_and_around_seabed_receivers(name, kind):
+    (scene,) = scenes(name, kind, 1)
+    found = list(locate(scene.feed(1e-3, 2, np.random.default_rng(0))))
+    assert len(alarms(found)) == 1
+    assert scene.error_m(*found[-1].bodies) < 2
+
+
+def test_under_a_grid_a_sphere_has_a_y():
+    (scene,) = scenes("finite", "grid", 1)
+    (found,) = locate(scene.feed(1e-3, 1, np.random.default_rng(0)))
+    (body,) = found.bodies
+    assert scene.error_m(body) < 1.5
+    assert abs(body.y_m - scene.truth["bodies"][0]["y_m"]) < 3 * body.y_sd_m < 3
+
+
+def test_receivers_moored_at_two_depths_find_a_body_below_them():
+    depths_m = np.resize([10.0, 14.0], 11)
+    snapshot = forward([Body(8, 35, 10, 8, 10)], layers=[Layer(70, 2)], receiver_depth_m=depths_m)
+    (found,) = locate([(0, snapshot)])
+    assert [(body.x_m, body.depth_m) for body in found.bodies] == [pytest.approx((8, 35), abs=0.3)]
+    assert found.water_depth_m == pytest.approx(70, abs=1)
