@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.passages_scoring import CYCLE_S, RECORDED_S, Listener
-from benchmarks.passages_traffic import Traffic
+from benchmarks.passages_scoring import CYCLE_S, RECORDED_S, PassageListener
+from benchmarks.passages_traffic import SimulatedTraffic
 from halocline.sonar.passages.detector import PassageDetector
 from halocline.sonar.passages.upper_band import upper_power
 from tests.sonar.passages.scenes import Listening, sea, tone
@@ -24,9 +24,9 @@ def traffic(quick: bool) -> None:
     hours, counts, errors = 1 if quick else 3, Counter(), []
     clips = sorted((DATA / "ambient").iterdir())
     for seed, clip in enumerate(clips, FIRST_SEED):
-        scene = Traffic(clip, 3600 * hours, seed)
+        scene = SimulatedTraffic(clip, 3600 * hours, seed)
         whole, cycled = (
-            Listener(scene.rate_hz, scene.vessels, scene.snrs_db, duty) for duty in (False, True)
+            PassageListener(scene.rate_hz, scene.vessels, scene.snrs_db, duty) for duty in (False, True)
         )
         for now, sound in enumerate(scene.seconds()):
             whole.hear(now, sound)

@@ -39,7 +39,7 @@ def vessel_heard(contact, now, vessels, snrs_db):
     return sounding[0] if sounding and broadband and snrs_db[sounding[0], now] > -6 else -1
 
 
-class Listener:
+class PassageListener:
     def __init__(self, rate_hz, vessels, snrs_db, duty_cycled=False):
         self.detector, self.listed = PassageDetector(rate_hz), {}
         self._vessels, self._snrs_db, self._duty_cycled = vessels, snrs_db, duty_cycled

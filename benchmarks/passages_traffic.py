@@ -22,7 +22,7 @@ LOWEST_HZ = 30.0
 
 
 @dataclass(frozen=True)
-class Vessel:
+class PassingVessel:
     closest_s: float
     range_m: float
     speed_m_s: float
@@ -45,7 +45,7 @@ class Vessel:
         return int(self.closest_s - half_s), int(self.closest_s + half_s)
 
 
-def draw_vessel(closest_s: float, rng: np.random.Generator, highest_hz: float) -> Vessel:
+def draw_vessel(closest_s: float, rng: np.random.Generator, highest_hz: float) -> PassingVessel:
     """Two in three are boats and one is a ship. Half have tonals, and a quarter have no rhythm."""
     ship = rng.random() < 1 / 3
     firing_hz = rng.uniform(8, 30) if ship else rng.uniform(25, 90)
@@ -53,7 +53,7 @@ def draw_vessel(closest_s: float, rng: np.random.Generator, highest_hz: float) -
     lines_hz += [*rng.uniform(50, 900, rng.integers(0, 3))]
     tonals_hz = sorted(hz for hz in lines_hz if LOWEST_HZ + 5 < hz < 0.9 * highest_hz) * (rng.random() < 0.5)
     blades = int(rng.integers(4, 7) if ship else 3)
-    return Vessel(
+    return PassingVessel(
         closest_s=closest_s,
         range_m=rng.uniform(200, 800) if ship else rng.uniform(50, 400),
         speed_m_s=rng.uniform(5, 10) if ship else rng.uniform(4, 13),
@@ -69,7 +69,7 @@ def draw_vessel(closest_s: float, rng: np.random.Generator, highest_hz: float) -
     )
 
 
-class Traffic:
+class SimulatedTraffic:
     """`seconds()` gives the sound. `vessels` is the truth."""
 
     def __init__(self, clip: Path, duration_s: int, seed: int, highest_rate_hz: int = 4000) -> None:
@@ -163,7 +163,7 @@ class Traffic:
             sound += _tone(hz * pace, np.sqrt(2 * power), rate)
         return sound.reshape(count, rate)
 
-    def _paths(self, vessel: Vessel, range_m: np.ndarray, hz: np.ndarray) -> np.ndarray:
+    def _paths(self, vessel: PassingVessel, range_m: np.ndarray, hz: np.ndarray) -> np.ndarray:
         """(ranges, frequencies): the sum of the images, with a rough absorption of 0.06 dB/km at 1 kHz."""
         total = np.zeros((len(range_m), len(hz)), np.complex64)
         for depth_m, strength in self._sea.images(vessel.depth_m):

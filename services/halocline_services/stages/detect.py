@@ -11,18 +11,20 @@ from halocline.errors import InputError
 from halocline.packing import State
 from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.detector import Detector, tells_direction
-from halocline.sonar.passages.passage import PassageLog
+from halocline.sonar.passages.passage import Passage, PassageLog
 from halocline.sonar.spectra.band import Exclusion
 from halocline.sonar.tracking.array_detector import WARM_UP_S
 from halocline.sonar.tracking.contact import Contact
 from halocline.stages import RECENT, Context, Input, Output, Report
 from halocline.wire.findings import Fault
 from halocline.wire.ingested import Beams
-from halocline.wire.sonar_contact import ContactsMap
+from halocline.wire.sonar_contact import ContactsMap, SonarContact
 from halocline.wire.spectra import Spectra
 from halocline_services.settings.detection import DetectionSettings, ExclusionSettings
 from halocline_services.stages.detect_outputs import contact_details, spectra_of
 from halocline_services.stages.passage_details import passage_details
+
+_Described = tuple[Contact, Passage, SonarContact]
 
 
 class DetectStage:
@@ -38,6 +40,7 @@ class DetectStage:
         self._formats_seen = 0
         self._index: int | None = None
         self._end_time = 0.0
+        self._described: dict[int, _Described] = {}
         self.sounds: dict[str, Floats] = {}
         """The newest second of the signal that is aimed at each contact."""
 
@@ -59,12 +62,11 @@ class DetectStage:
         self.sounds = {
             f"{self._formats_seen}-{one.number}": one.sound for one in found if one.sound is not None
         }
-        contacts = {
-            f"{self._formats_seen}-{contact.number}": contact_details(contact, message, band_hz).model_copy(
-                update=passage_details(passages[contact.number], self._context.settings.full_scale_db)
-            )
+        self._described = {
+            contact.number: self._describe(contact, passages[contact.number], message, band_hz)
             for contact in found
         }
+        contacts = {f"{self._formats_seen}-{number}": one[-1] for number, one in self._described.items()}
         warming_up = f"listening to the first {WARM_UP_S} s of sound" if detector.warming_up else None
         yield Report(message.end_time, message.source, contacts, warming_up)
         yield ContactsMap(
@@ -98,6 +100,16 @@ class DetectStage:
         self._elements_m = state.get("elements_m")
         if "passages" in state:  # 0.1.0 had none
             self._passages.restore(state["passages"])
+
+    def _describe(
+        self, contact: Contact, passage: Passage, block: Beams, band_hz: tuple[float, float]
+    ) -> _Described:
+        """A lone hydrophone's contacts change only every fourth second."""
+        known = self._described.get(contact.number)
+        if known and known[0] is contact and known[1] == passage and not block.layout.element_xyz_m:
+            return known
+        heard = passage_details(passage, self._context.settings.full_scale_db)
+        return contact, passage, contact_details(contact, block, band_hz).model_copy(update=heard)
 
     def _listen(self, detector: Detector, block: Beams) -> list[Contact]:
         if exclusions := self._context.settings.exclusions:

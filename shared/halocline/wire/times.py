@@ -1,8 +1,10 @@
 """Times as events give them."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 
+@lru_cache(256)  # events repeat most of their times
 def iso(time: float) -> str:
     """
     >>> iso(1e9)
