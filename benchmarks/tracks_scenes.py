@@ -11,20 +11,30 @@ from halocline_services.settings import Settings
 from halocline_simulators.harbour import Harbour, feeds
 
 START_TIME = 1_750_000_000.0
-DURATION_S = {"pair": 150, "five": 200}
+DURATION_S = {"pair": 150, "five": 200, "five-small": 200}
 HEADING_ERROR_DEG = 0.2  # between each array and what the site is told of it
-_TURNS = np.arange(16) * np.pi / 8
-RING = np.column_stack([3 * np.sin(_TURNS), 3 * np.cos(_TURNS)]).tolist()
-LINE = [[0.6 * (element - 9.5), 0.0] for element in range(20)]
+
+
+def ring(elements, radius_m):
+    turns = 2 * np.pi * np.arange(elements) / elements
+    return (radius_m * np.column_stack([np.sin(turns), np.cos(turns)])).tolist()
+
+
+def line(elements):
+    return [[0.6 * (element - (elements - 1) / 2), 0.0] for element in range(elements)]
+
+
+SMALL, LARGE = (ring(16, 3), line(20)), (ring(32, 6), line(32))
 
 
 def harbour_of(kind, seed):
     """`pair`: two arrays 1 km apart, and two vessels within 1 km of both and well off the baseline.
 
     `five`: three arrays in a triangle, and five vessels whose bearings cross. One has no tonal.
-    Each array is a ring or a line. Vessels with an even number carry AIS.
+    `five-small` is the same with smaller arrays, which `pair` has too. Each array is a ring or a line.
+    Vessels with an even number carry AIS.
     """
-    rng = np.random.default_rng([seed, len(kind), kind == "pair"])
+    rng = np.random.default_rng([seed, 4, kind == "pair"])
     places = np.array([[-500.0, 0], [500, 0], [0, 870]])[: 2 if kind == "pair" else 3]
     sonars = {
         f"array-{index}": {
@@ -33,7 +43,7 @@ def harbour_of(kind, seed):
             "sea": {"depth_m": 50},
             "noise": {"slope_db_per_octave": -4},
             "elements": {
-                "xy_m": LINE if (seed + index) % 2 else RING,
+                "xy_m": (LARGE if kind == "five" else SMALL)[(seed + index) % 2],
                 "position_m": place,
                 "position_error_m": 0.01,
             },

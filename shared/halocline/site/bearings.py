@@ -124,6 +124,8 @@ class BearingFit(NamedTuple):
     gradient: Floats
     """(vessels, contacts, 4): of the bearing, by the vessel's position and velocity."""
     range_m: Floats
+    variance: Floats
+    """Of the error."""
 
 
 def fit_bearings(
@@ -159,4 +161,6 @@ def fit_bearings(
     rate_variance += table.rate_variance + expected**2 * (0.01 + unsure)
     scale = USUAL_RATE + np.sqrt(table.rate_variance)
     ratio = np.exp(log_normal(rate - expected, rate_variance)) * math.pi * scale * (1 + (rate / scale) ** 2)
-    return BearingFit(evidence, np.log(0.05 + 0.95 * np.minimum(ratio, 30)), error, gradient, np.sqrt(range2))
+    return BearingFit(
+        evidence, np.log(0.05 + 0.95 * np.minimum(ratio, 30)), error, gradient, np.sqrt(range2), variance
+    )

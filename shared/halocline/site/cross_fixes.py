@@ -11,20 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halocline.arrays import Floats, Integers
+from halocline.arrays import Floats, Integers, Mask
 from halocline.site.bearings import SOUND_SPEED_M_S, BearingHistory, BearingTable, fit_bearings
-from halocline.site.lines import DOPPLER, agreement, log_normal
+from halocline.site.lines import ALIKE, DOPPLER, agreement, log_normal
 
 SHARED = 3.0  # prior log odds that two arrays hear one vessel rather than one each
 MARGIN = 2.5  # by which a fix must beat its rivals: odds of 12 to 1
 USUAL_SPEED_M_S = 7.0  # one deviation on each axis
 USUAL_RANGE_M = 3000.0
 BASELINE_M = (20.0, 30_000.0)
-RANGE_KNOWN = 0.25  # with a deviation over this share of the range, the lines give no position
+RANGE_KNOWN = 0.1  # with a deviation over this share of the range, the lines give no position
 UNHEARD_NEAR, UNHEARD_FAR = -1.5, -0.2  # a nearer array should hear it too, unless it is masked
 STRAIGHT_OVER_S = (15.0, 40.0)
 MOST_PAIRS, MOST_CANDIDATES = 400, 150
 MOST_PLACES = 4
+MIXED_LIKENESS, MIXED_SD = 1.0, math.radians(3.5)
 
 Prior = Callable[[Floats], Floats]
 """ln of how much likelier than elsewhere a vessel is at each position: on land less, at an AIS ship more."""
@@ -46,7 +47,7 @@ class _Candidates(NamedTuple):
     covariances: Floats
     ranges_m: Floats
     scores: Floats
-    placed: np.ndarray[tuple[int], np.dtype[np.bool_]]
+    placed: Mask
 
 
 def cross_fixes(
@@ -56,22 +57,34 @@ def cross_fixes(
     table = BearingTable(contacts, time)
     first, second = np.triu_indices(len(contacts), 1)
     baseline_m = np.linalg.norm(table.position_m[first] - table.position_m[second], axis=1)
-    apart = (baseline_m >= BASELINE_M[0]) & (baseline_m <= BASELINE_M[1])
-    first, second = first[apart], second[apart]
-    if not len(first):
+    apart = np.flatnonzero((baseline_m >= BASELINE_M[0]) & (baseline_m <= BASELINE_M[1]))
+    if not len(apart):
         return []
     lines = np.array([contact.lines for contact in contacts])
     alike = agreement(lines[first], lines[second])
     likeness = np.zeros((len(contacts),) * 2)
     likeness[first, second] = likeness[second, first] = alike.evidence
+    mixed = _is_mixed(likeness)
+    likeness = np.where(mixed[:, None] | mixed, likeness.clip(max=MIXED_LIKENESS), likeness)
+    alike = alike._replace(evidence=likeness[first, second])
+    table.bias_sd[mixed] = np.hypot(table.bias_sd[mixed], MIXED_SD)
     # On a large site the likest and nearest go first, and the rest get their turn in later searches.
-    best = np.argsort(baseline_m[apart] / USUAL_RANGE_M - alike.evidence, kind="stable")[:MOST_PAIRS]
+    best = apart[np.argsort((baseline_m / USUAL_RANGE_M - alike.evidence)[apart], kind="stable")[:MOST_PAIRS]]
     pairs = np.stack([first[best], second[best]], axis=1)
     found = _crossings(table, pairs, tuple(part[best] for part in alike[:3]), time, prior)
     if not len(found.scores):
         return []
     groups = _with_other_arrays(found, table, likeness, arrays_m, time)
     return _accepted(groups, found, [contact.key for contact in contacts])
+
+
+def _is_mixed(likeness: Floats) -> Mask:
+    """A contact that is like two contacts which are unlike each other covers two vessels.
+
+    Its bearing is that of the louder, and nothing says which that is.
+    """
+    like, unlike = (likeness > ALIKE).astype(np.float32), (likeness < -0.5).astype(np.float32)
+    return np.asarray(np.vecdot(like @ unlike, like) > 0)
 
 
 def _crossings(

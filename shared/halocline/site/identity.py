@@ -26,6 +26,7 @@ HEADING_ALLOWANCE = math.radians(2.0)  # an array that was laid askew must not m
 SITE_AREA_M2 = 1e7
 AUDIBLE_M = 6000.0  # half the ships under way are heard at this range
 PASSAGE_M = 4000.0  # the same, for a rise and fall on one hydrophone
+MISPLACED_M = 2000.0  # how far a wrong crossing lies from the right one
 AT_REST = -2.5  # a ship at rest is seldom what is heard
 DARK_AFTER_S = 20.0
 LISTEN_FIRST_S = 35.0  # a class B transponder under way reports every 30 s
@@ -75,7 +76,9 @@ class Identifier:
             ]
             if identity.mmsi is not None:
                 identity.dark, identity.unexplained_since = False, time
-            elif max(candidates, default=LEAST) > (MATCHED / 2 if identity.dark else PLAUSIBLE):
+            elif max(candidates, default=LEAST) > (MATCHED / 2 if identity.dark else PLAUSIBLE) or (
+                not identity.dark and _may_be_misplaced(vessel, roll, time, traffic, taken)
+            ):
                 identity.dark, identity.unexplained_since = None, time
             else:
                 since, newest = reception
@@ -147,20 +150,32 @@ def _evidence(time: float, roll: Roll, traffic: Traffic) -> list[Floats | None]:
         if roll.owner[one.key].state is None and roll.is_current(one, time)
     ]
     if bearings := [one for one in unplaced if one.has_bearing]:
-        fit = fit_bearings(
-            traffic.states, traffic.covariances, time, BearingTable(bearings), HEADING_ALLOWANCE
-        )
-        at_rest = np.hypot(traffic.states[:, 2], traffic.states[:, 3]) < UNDER_WAY_M_S
-        # A ship that turns another way is only in line by chance.
-        rates = np.where(fit.rate_evidence < 0, 2 * fit.rate_evidence, fit.rate_evidence)
-        table = fit.evidence + rates + _audible(fit.range_m, AUDIBLE_M) + AT_REST * at_rest[:, None]
-        for contact, evidence in zip(bearings, table.T, strict=True):
+        for contact, evidence in zip(bearings, _of_bearings(bearings, time, traffic), strict=True):
             vessel = roll.owner[contact.key]
             found[vessel] = found.get(vessel, 0) + evidence
     for contact in unplaced:
         if (vessel := roll.owner[contact.key]) not in found:
             found[vessel] = _of_passage(contact, time, traffic)
     return [found.get(vessel) for vessel in roll.vessels]
+
+
+def _of_bearings(contacts: list[BearingHistory], time: float, traffic: Traffic) -> Floats:
+    """(contacts, ships)."""
+    fit = fit_bearings(traffic.states, traffic.covariances, time, BearingTable(contacts), HEADING_ALLOWANCE)
+    at_rest = np.hypot(traffic.states[:, 2], traffic.states[:, 3]) < UNDER_WAY_M_S
+    # A ship that turns another way is only in line by chance.
+    rates = np.where(fit.rate_evidence < 0, 2 * fit.rate_evidence, fit.rate_evidence)
+    return np.asarray(fit.evidence + rates + _audible(fit.range_m, AUDIBLE_M) + AT_REST * at_rest[:, None]).T
+
+
+def _may_be_misplaced(vessel: Vessel, roll: Roll, time: float, traffic: Traffic, taken: set[int]) -> bool:
+    """One of its bearings follows a ship that no track has, so it may be that ship, wrongly crossed."""
+    if vessel.state is None or not (contacts := roll.bearings_of(vessel)):
+        return False
+    near = np.abs(traffic.states[:, :2] - vessel.state[:2]).max(axis=1) < MISPLACED_M
+    free = near & ~np.isin(traffic.mmsi, list(taken))
+    ships = Traffic(*(column[free] for column in traffic))
+    return bool(free.any() and _of_bearings(contacts, time, ships).max() > 2 * MATCHED)
 
 
 def _of_tracks(vessels: list[Vessel], roll: Roll, traffic: Traffic) -> Floats:

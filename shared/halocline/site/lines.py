@@ -15,6 +15,7 @@ DOPPLER = 0.005  # one deviation between two sensors: 7.5 m/s
 HEARD_BY_BOTH = 0.6
 LINES_SPAN = 3.0  # in ln f: a stranger's lines lie anywhere in about four octaves
 FURTHER_LINES = 0.5  # the weight of each line after the first, since harmonics are not independent
+ALIKE = 2.0  # the evidence on which two contacts count as having the same lines
 LEAST, MOST = -4.0, 9.0  # sister ships sound alike, and one ship can sound unlike from two sides
 
 

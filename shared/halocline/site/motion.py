@@ -11,7 +11,7 @@ import numpy as np
 from halocline.arrays import Floats
 
 NOISE_M2_S3 = np.array([0.003, 1.5])  # holding and turning
-SWITCHING = np.array([[0.997, 0.003], [0.12, 0.88]])  # in a second, from each to each
+SWITCHING = np.array([[0.999, 0.001], [0.12, 0.88]])  # in a second, from each to each
 AT_FIRST = np.array([0.95, 0.05])
 
 

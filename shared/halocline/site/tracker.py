@@ -10,7 +10,8 @@ from halocline.arrays import Floats, Mask
 from halocline.packing import State
 from halocline.site.bearings import BearingFit, BearingHistory, BearingTable, fit_bearings
 from halocline.site.cross_fixes import RANGE_KNOWN, CrossFix, Prior, cross_fixes
-from halocline.site.lines import agreement
+from halocline.site.geodesy import wrapped
+from halocline.site.lines import ALIKE, agreement
 from halocline.site.motion import Motions, bias_covariances
 from halocline.site.roll import Roll
 from halocline.site.scans import Scan
@@ -19,15 +20,19 @@ from halocline.site.vessel import Vessel
 SETTLED_S = 4.0  # a younger contact has no rate yet
 HOLD, JOIN = 4.0, -3.5  # log odds that a contact stays with its vessel, and that a stranger is this one
 GATE = -6.0  # with less evidence from its bearing, no likeness can hold a contact
-ALIKE = 2.0
+TRACKED, TRACKED_WITHIN_M = 2.0, 60.0  # the log odds that a fix gains from a track that is there
+MOST_FROM_LINES = 5.0  # a contact that covers two vessels has the lines of both
+OUTLYING = 1.0  # deviations
+TWINS = math.radians(2.5)
 REPEATS = 3.0  # a sensor's tracker smooths its bearings, so about this many in a row count as one
 MASKED = math.radians(5.0)  # two vessels this close in bearing pull each other's contacts
 COAST_S = 20.0  # with no contact at all
-ONE_ARRAY_S = 60.0  # after this long on one bearing, its range would be invented
+ONE_ARRAY_S = 30.0  # after this long on one bearing, its range would be invented
 GROUP_HOLDS_S = 30.0
 MOST_DOUBT_S = 20.0
 FASTEST_M_S = 40.0
 SEARCH_EVERY_S, REVIEW_EVERY_S, LISTEN_EVERY_S = 2, 10, 4
+MOST_REVIEWED = 40  # contacts; among more, those on which three arrays agree are left alone
 ROUNDS_TO_START, ROUNDS_TO_OVERRULE = 2, 3
 
 
@@ -42,6 +47,7 @@ class SiteTracker:
         self.roll = Roll()
         self.time = -math.inf
         self._searched = self._listened = -math.inf
+        self._hidden: set[str] = set()
         self._proposed: dict[str, int] = {}
         """For how many searches in a row each fix has been found."""
 
@@ -50,6 +56,7 @@ class SiteTracker:
         elapsed_s, self.time = time - self.time, time
         roll = self.roll
         roll.take(time, scans)
+        self._hidden = set()
         current = [one for one in roll.contacts.values() if one.has_bearing and roll.is_current(one, time)]
         if placed := [one for one in roll.vessels if one.state is not None and not one.is_silent]:
             self._follow(placed, current, elapsed_s)
@@ -80,6 +87,10 @@ class SiteTracker:
             table = BearingTable(contacts)
             fit = fit_bearings(states, covariances, self.time, table)
             own = self._assign(vessels, table, fit)
+            hidden = _is_hidden(table, own)
+            self._hidden = {contacts[column].key for column in np.flatnonzero(hidden).tolist()}
+            self.roll.shadowed |= dict.fromkeys(sorted(self._hidden), self.time)
+            own &= ~hidden
             weights = own / self._variances(table, fit, own)
             biases = bias_covariances(fit.gradient, weights, table.bias_sd, 100.0)
             is_new = np.array([one.taken_time == self.time for one in contacts])
@@ -106,9 +117,8 @@ class SiteTracker:
         rows, columns = np.nonzero(near)
         if rows.size:
             remembered = np.array([vessels[row].lines for row in rows])
-            scores[near] += agreement(
-                remembered, np.array([contacts[at].lines for at in columns.tolist()])
-            ).evidence
+            heard = np.array([contacts[at].lines for at in columns.tolist()])
+            scores[near] += agreement(remembered, heard).evidence.clip(max=MOST_FROM_LINES)
         scores = np.where(near, scores.clip(min=0), 0)
         own = np.zeros_like(held)
         by_sensor: dict[str, list[int]] = {}
@@ -132,7 +142,9 @@ class SiteTracker:
         # Another vessel on nearly the same bearing may be what the array is measuring.
         gaps = np.abs(fit.error - (fit.error * own).sum(axis=0))
         pull = np.where(own | (gaps > MASKED), 0, gaps).max(axis=0)
-        return np.asarray(variances + pull**2)
+        # Student's t: a bearing far from where it should be is more often the sensor's slip than a turn.
+        outlying = np.maximum(fit.error**2 / (fit.variance * OUTLYING**2), 1)
+        return np.asarray((variances + pull**2) * outlying)
 
     def _listen(self) -> None:
         """Learns each vessel's lines from the arrays that agree on them, and places the passages."""
@@ -153,22 +165,30 @@ class SiteTracker:
         roll.place_passages(self.time)
 
     def _search(self, current: list[BearingHistory], prior: Prior) -> None:
-        """Two bearings always cross, so a vessel that only two arrays hear stays open to a better account."""
+        """Bearings cross by chance too, so every track stays open to a better account of its contacts."""
         roll = self.roll
         if self.time - self._searched < SEARCH_EVERY_S:
             return
         pool = [
-            one for one in current if roll.owner[one.key].arrays < 3 and one.time - one.times[0] >= SETTLED_S
+            one for one in current if one.key not in self._hidden and one.time - one.times[0] >= SETTLED_S
         ]
         unfixed = {one.sensor for one in pool if roll.owner[one.key].arrays < 2}
         if len(unfixed) < 2 and not self._proposed and self.time - self._searched < REVIEW_EVERY_S:
             return
+        if len(pool) > MOST_REVIEWED:
+            pool = [one for one in pool if roll.owner[one.key].arrays < 3]
         self._searched, earlier, self._proposed = self.time, self._proposed, {}
         if len({one.sensor for one in pool}) < 2:
             return
         time = min(one.time for one in pool)
         pool = [one for one in pool if time - one.times[0] >= SETTLED_S - 1]
-        for fix in cross_fixes(pool, roll.arrays_m(self.time), time, prior):
+        fixed_m = np.reshape([one.state[:2] for one in roll.vessels if one.state is not None], (-1, 2))
+
+        def with_tracks(positions_m: Floats) -> Floats:
+            apart_m = np.linalg.norm(positions_m[:, None] - fixed_m, axis=2)
+            return np.asarray(prior(positions_m) + TRACKED * (apart_m < TRACKED_WITHIN_M).any(axis=1))
+
+        for fix in cross_fixes(pool, roll.arrays_m(self.time), time, with_tracks):
             if fix.state is not None and fix.covariance is not None:
                 ahead = np.eye(4) + np.eye(4, k=2) * (self.time - time)
                 fix = fix._replace(state=ahead @ fix.state, covariance=ahead @ fix.covariance @ ahead.T)
@@ -197,7 +217,11 @@ class SiteTracker:
         roll = self.roll
         lost = [one for one in roll.vessels if one.arrays < 2 and _is_at(one, fix, one in owners)]
         absorbed = [one for one in owners if {held.key for held in roll.bearings_of(one)} <= fix.keys]
-        heirs = sorted(lost or absorbed, key=lambda one: (not one.was_placed, one.first_time, one.number))
+        known = [one for one in roll.vessels if one.was_placed and (one in owners or one.arrays < 2)]
+        heirs = sorted(
+            lost or self._alike(known, fix) or absorbed,
+            key=lambda one: (not one.was_placed, one.first_time, one.number),
+        )
         vessel = heirs[0] if heirs else roll.new_vessel(self.time)
         for other in owners - {vessel}:
             if other.arrays > 1:
@@ -214,6 +238,15 @@ class SiteTracker:
             vessel.state, vessel.covariance = fix.state, fix.covariance + np.diag([4.0, 4.0, 0.5, 0.5])
             vessel.motion = Motions.starting(vessel.state, vessel.covariance)
             vessel.arrays, vessel.was_placed = len(fix.keys), True
+
+    def _alike(self, vessels: list[Vessel], fix: CrossFix) -> list[Vessel]:
+        """Those whose lines two of the fix's contacts have."""
+        heard = np.array([self.roll.contacts[key].lines for key in sorted(fix.keys)])
+        return [
+            one
+            for one in vessels
+            if (agreement(np.broadcast_to(one.lines, heard.shape), heard).evidence > ALIKE).sum() > 1
+        ]
 
     def _review(self, vessel: Vessel) -> None:
         if vessel.is_silent:
@@ -233,6 +266,14 @@ class SiteTracker:
             vessel.places_m = []
             for held in heard[1:]:
                 self.roll.move(held.key, None)
+
+
+def _is_hidden(table: BearingTable, own: Mask) -> Mask:
+    """The contacts that lie on a clearer one of their array. They may have been drawn onto its vessel."""
+    sensors = np.array([contact.sensor for contact in table.contacts])
+    apart = np.abs(wrapped(table.bearing[:, :1] - table.bearing[:, 0]))
+    is_clearer = (sensors[:, None] == sensors) & (table.sd < table.sd[:, None]) & own.any(axis=0)
+    return np.asarray((is_clearer & (apart < TWINS)).any(axis=1))
 
 
 def _is_at(vessel: Vessel, fix: CrossFix, shares_a_contact: bool) -> bool:

@@ -16,6 +16,7 @@ import { lofargramPanel } from "../panels/lofargram.js";
 import { neuroScalePanel } from "../panels/neuroscale.js";
 import { planViewPanel } from "../panels/plan-view.js";
 import { sectionPanel } from "../panels/section.js";
+import { hasChart, sitePanels } from "../panels/site-chart.js";
 import { soundAtlasPanel } from "../panels/sound-atlas.js";
 import { soundListPanel } from "../panels/sound-list.js";
 import { soundMapPanel } from "../panels/sound-map.js";
@@ -90,6 +91,7 @@ export const VIEWS = {
         ? [longTermAveragePanel, broadbandLevelPanel, lastMinutePanel].map((panel) => panel(scope))
         : [],
   },
+  site: { label: "Chart", rail: true, panels: sitePanels },
 };
 
 /**
@@ -97,7 +99,8 @@ export const VIEWS = {
  * @param {App} app
  */
 export function currentView(app) {
-  const name = Object.keys(VIEWS).find((other) => other === app.route.view) ?? "overview";
+  const name =
+    Object.keys(VIEWS).find((other) => other === app.route.view) ?? (hasChart(app) ? "site" : "overview");
   const { kind } = VIEWS[name];
   const candidates = (app.sensors ?? []).filter((sensor) => heardKind(sensor) === kind).map(({ id }) => id);
   const asked = app.route.sensor;
