@@ -1,32 +1,54 @@
-"""Fuzzes all that reads bytes from the broker: `python -m fuzz.decoders FOLDER -max_total_time=120`.
+"""Fuzzes all that reads bytes from outside: `python -m fuzz.decoders FOLDER`.
 
-FOLDER keeps the corpus, and is seeded with good frames. Other arguments go to libFuzzer.
+FOLDER keeps the corpus, and is seeded with good inputs. An input's first byte chooses its decoder. Other
+arguments go to libFuzzer; without `-max_total_time=SECONDS` it stops after 45 s.
 """
 
+import json
 import logging
+import struct
 import sys
+import tempfile
 import warnings
 from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
 
 import atheris
 import msgpack
 import numpy as np
+from pydantic import ValidationError
 
 with atheris.instrument_imports(include=["halocline", "halocline_services"]):
     from halocline.errors import InputError
+    from halocline.files import audio
+    from halocline.files.ais_log import AisLog
+    from halocline.files.geojson import read_coastline, read_zones
+    from halocline.files.names import parse_names
+    from halocline.files.start_times import settle_start
     from halocline.packing import pack, unpack
+    from halocline.site.ais import AisDecoder, AisReport, ais_sentences, checksum
+    from halocline.sonar.signatures import Signature
     from halocline.stages import Arrival, Context, Job, JobDone, Tick
     from halocline.wire.feeds import EmFrame, SonarFrame
     from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
-    from halocline_services.settings import SensorSettings
+    from halocline.wire.sounds import Names, signature_text
+    from halocline_services.alarms.book import AlarmBook
+    from halocline_services.alarms.history import History
+    from halocline_services.alarms.submissions import Submissions
+    from halocline_services.links.home_assistant import summary
+    from halocline_services.links.nmea_server import NmeaServer
+    from halocline_services.settings import SensorSettings, Settings
     from halocline_services.stages.ingest import IngestStage
+    from halocline_services.stages.recognise.memory import ContactMemory
 
 SEPARATOR = b"\xc1\xc1\xc1"  # between the messages of one input; msgpack never uses this code
 CONTEXT = Context("fuzz", SensorSettings(), "run")
+SITE = Settings(sensors={"pier": {"latitude_deg": 50, "longitude_deg": -4}})
+SCRATCH = tempfile.TemporaryDirectory()
 
 
-def seeds() -> list[bytes]:
+def frame_seeds() -> list[bytes]:
     sound = np.random.default_rng(0).standard_normal((110, 2))
     feeds = [
         [
@@ -46,8 +68,8 @@ def seeds() -> list[bytes]:
     return [SEPARATOR.join(feed) for feed in feeds]
 
 
-def check(data: bytes) -> None:
-    """Only InputError may come from a decoder, and nothing at all from the stage."""
+def check_frames(data: bytes) -> None:
+    """No error at all may come from the stage."""
     payloads = data.split(SEPARATOR)
     for decode in unpack, SensorStatus.decode, Sounding.decode:
         with suppress(InputError):
@@ -65,14 +87,151 @@ def check(data: bytes) -> None:
     IngestStage(CONTEXT).restore(unpack(pack(stage.state())))
 
 
+def submission_seeds() -> list[bytes]:
+    contact = {"beam": 1, "beams": [1], "bearing_deg": 5, "tonals_hz": [90], "snr_db": 9, "band_hz": [5, 250]}
+    kinds = {
+        "diver": {"summary": "two divers", "tonals_hz": [5]},
+        "sonar_contact": contact,
+        "em_body": {"x_m": 1, "depth_m": 9, "x_sd_m": 1, "depth_sd_m": 1, "contrast": "resistive"},
+        "track": {"track_number": 1, "latitude_deg": 50, "longitude_deg": -4, "speed_m_s": 3, "mmsi": 7},
+        "sensor_fault": {"fault": "leak", "cause": "Water."},
+    }
+    return [
+        SEPARATOR.join(as_json({"kind": kind, "time": 5, "hold_s": s, "details": details}) for s in (9, 0))
+        for kind, details in kinds.items()
+    ]
+
+
+def check_submissions(data: bytes) -> None:
+    """Whatever is taken can be stored, read back and passed on."""
+    book = AlarmBook(history := History(":memory:"))
+    held = Submissions(book, 1)
+    for payload in data.split(SEPARATOR):
+        held.take_packet("pier", payload, 1e9)
+        held.tick(1e9 + 5)
+        book.commit()
+        held.stored()
+        book.reload()
+        summary(book.active())
+        list(NmeaServer(SITE, book.active).sentences())
+        for alarm in book.active():
+            alarm.details.where(alarm.details, "beam"), alarm.details.what()
+    assert not history.damaged
+
+
+def ais_seeds() -> list[bytes]:
+    sentences = ais_sentences(AisReport(1.7e9, 235000001, 50.1, -4.2, 9.5, 80, "MARY", 40))
+    table = b"MMSI,BaseDateTime,LAT,LON,SOG,VesselName\n235000001,2024-05-01T12:00:00,50.1,-4.2,9.5,MARY\n"
+    return ["\n".join(sentences).encode(), table]
+
+
+def check_ais(data: bytes) -> None:
+    """Checksums are put right, or few changed sentences would be read at all."""
+    decoder = AisDecoder()
+    for line in data.decode("latin-1").splitlines():
+        decoder.push(0.0, line)
+        if (body := line.rpartition("!")[2].partition("*")[0]).isascii():
+            decoder.push(0.0, f"!{body}*{checksum(body)}")
+    AisLog([as_file("ais.log", data)]).until(1.7e9)
+
+
+def zone_seeds() -> list[bytes]:
+    area = {"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 0]]]}
+    rules = {"name": "berth", "dark": "yes", "max_speed_kn": 5}
+    zone = {"type": "Feature", "geometry": area, "properties": rules}
+    return [as_json(area), as_json({"type": "FeatureCollection", "features": [zone]})]
+
+
+def check_zones(data: bytes) -> None:
+    path = as_file("zones.geojson", data)
+    read_coastline(path)
+    read_zones(path)
+
+
+def recording_seeds() -> list[bytes]:
+    """Each is a WAV file, and perhaps a SoundTrap's log."""
+
+    def chunk(name: bytes, content: bytes) -> bytes:
+        return name + struct.pack("<I", len(content)) + content + bytes(len(content) % 2)
+
+    def wave(header: bytes) -> bytes:
+        form = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 1, 100, 200, 2, 16))
+        return chunk(b"RIFF", b"WAVE" + form + header + chunk(b"data", bytes(200)))
+
+    raw_file = struct.pack("<6BHIIIIB7x", 24, 5, 1, 12, 0, 0, 0, 140, 200, 1, 100, 1)
+    moth = b"Recorded at 12:00:00 01/05/2024 (UTC+1) by AudioMoth 24F3. Amplitude threshold was 512."
+    log = b'SamplingStartTimeUTC="2024-05-01T12:00:00" Sampling Gap 900 us at sample 50 added 9 zeros'
+    return [
+        wave(chunk(b"harp", struct.pack("<B35xH18x", 1, 1) + raw_file)),
+        wave(chunk(b"guan", b"GUANO|Version: 1.0\nTimestamp: 2024-05-01T12:00:00+01:00\n")),
+        wave(chunk(b"bext", (bytes(320) + b"2024-05-0112:00:00").ljust(602, b"\0"))),
+        wave(chunk(b"LIST", b"INFO" + chunk(b"ICMT", moth))),
+        wave(b"") + SEPARATOR + log,
+    ]
+
+
+def check_recording(data: bytes) -> None:
+    sound, _, log = data.partition(SEPARATOR)
+    log_file = as_file("take.log.xml", log)
+    if not log:
+        log_file.unlink()
+    file = audio.probe(path := as_file("take.wav", sound))
+    settle_start(file, parse_names({path: True})[path], UTC)
+    assert file.sample_rate_hz > 0
+
+
+def name_seeds() -> list[bytes]:
+    tone = np.sin(np.arange(20_000)) + np.random.default_rng(0).standard_normal(20_000)
+    signature = signature_text(Signature.of(tone, 1000).row)
+    one = {"id": "a", "name": "Ferry", "tonals_hz": [159.2], "broadband": False, "signature": signature}
+    return [as_json({"names": [one]})]
+
+
+def check_names(data: bytes) -> None:
+    with suppress(ValidationError):
+        names = Names.model_validate_json(data)
+        memory = ContactMemory(10)
+        memory.take(names)
+        pack(memory.state())
+
+
+def as_json(value: object) -> bytes:
+    return json.dumps(value).encode()
+
+
+def as_file(name: str, content: bytes) -> Path:
+    (path := Path(SCRATCH.name, name)).write_bytes(content)
+    return path
+
+
+DECODERS = (
+    (check_frames, frame_seeds),
+    (check_submissions, submission_seeds),
+    (check_ais, ais_seeds),
+    (check_zones, zone_seeds),
+    (check_recording, recording_seeds),
+    (check_names, name_seeds),
+)
+REFUSING = check_ais, check_zones, check_recording, check_names
+
+
+def check(data: bytes) -> None:
+    """A file may be refused with an InputError, and nothing else may be raised."""
+    decode, _ = DECODERS[sum(data[:1]) % len(DECODERS)]
+    with suppress(*[InputError] * (decode in REFUSING)):
+        decode(data[1:])
+
+
 def main() -> None:
     corpus = Path(sys.argv[1])
     corpus.mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds()):
-        (corpus / f"seed-{number}").write_bytes(seed)
+    for choice, (decode, seeds) in enumerate(DECODERS):
+        for number, seed in enumerate(seeds()):
+            decode(seed)  # one that is refused would lead the search nowhere
+            (corpus / f"seed-{choice}-{number}").write_bytes(bytes([choice]) + seed)
     logging.disable()
     warnings.simplefilter("error", RuntimeWarning)
-    atheris.Setup([*sys.argv, f"-artifact_prefix={corpus}/"], check)
+    atheris.Setup([sys.argv[0], "-max_total_time=45", f"-artifact_prefix={corpus}/", *sys.argv[1:]], check)
     atheris.Fuzz()
 
 
