@@ -1,1 +1,4 @@
-"""The MQTT broker that `halocline up` runs when no other is given."""
+"""The MQTT broker that `halocline up` runs when no other is given.
+
+`embedded.serve` runs it, and `filters` matches topics to subscriptions.
+"""
