@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from halocline.sonar.signatures.signature import ROW
 from halocline.wire.findings import Evidence
 from halocline.wire.maps import NeuroScaleMap
 from halocline.wire.message import Unavailable
+from halocline.wire.sounds import MOST_NAMES, signature_text
 from halocline_services.stages.views.sound import to_wav
 from tests.gateway.site import contact
 from tests.rig import wait_until
@@ -167,3 +169,15 @@ def test_the_asyncapi_document_describes_the_public_topics_and_has_no_loose_refe
     } < addresses
     references = set(re.findall(r'"\$ref": "#/components/schemas/(\w+)"', json.dumps(document)))
     assert {"SonarFrame", "EmBodyEvent"} < references <= set(document["components"]["schemas"])
+
+
+def test_a_full_export_of_names_is_not_too_large_to_import(site):
+    one = {
+        "id": "a",
+        "tonals_hz": [1234.56] * 28,
+        "broadband": True,
+        "signature": signature_text(np.zeros(ROW)),
+    }
+    export, path = {"names": [one] * MOST_NAMES}, "/api/sensors/nobody/names"
+    assert site.http.post(path, json=export).status_code == 404  # it was read, and then the sensor was sought
+    assert site.http.put(f"{path}/a", json=export).status_code == 413

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from halocline.stages import Endpoint
 from halocline.wire.message import Model
-from halocline.wire.sounds import SOUND_ID, Names, Naming, SoundMapPicture, SoundSample
+from halocline.wire.sounds import MOST_NAMES, SOUND_ID, Names, Naming, SoundMapPicture, SoundSample
 
 
 class OneContact(Model):
@@ -25,6 +25,7 @@ NAME_ENDPOINTS = (
         query="import_names",
         summary="Imports names, and keeps those that the sensor has.",
         body=Names,
+        max_body_bytes=MOST_NAMES * 8192,  # room for a full export, indented
         answer=Names,
     ),
     Endpoint(

@@ -41,6 +41,8 @@ class Endpoint:
     """
     body: type[BaseModel] | None = None
     """Its fields join the query's parameters."""
+    max_body_bytes: int | None = None
+    """For a body that may be larger than the gateway's usual 64 KiB."""
     answer: type[BaseModel] | None = None
     download: tuple[str, str] | None = None
     """A media type and a file name, in which `{id}` and numeric parameters are filled in.

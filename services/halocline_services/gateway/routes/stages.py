@@ -76,6 +76,7 @@ def _serve_endpoint(stage: Declaration, endpoint: Endpoint) -> None:
         )
 
     options: dict[str, Any] = {"methods": [endpoint.method], "description": endpoint.summary}
+    options["max_body_size"] = endpoint.max_body_bytes
     if endpoint.download:
         options |= {"response_class": Response, "responses": file_of(endpoint.download[0])}
     else:
