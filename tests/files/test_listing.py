@@ -50,6 +50,8 @@ def test_every_file_is_read_or_a_sidecar_or_left_out_with_its_cause(
     [
         ("line.csv", TABLE.encode("utf-16"), "not UTF-8"),
         ("line.txt", TABLE.encode("utf-16"), "not UTF-8"),
+        ("grid.csv", b"x_m,y_m,f_hz,rho_a,phi\n0,0,1,0.2,45\n", "no column"),
+        ("towed.csv", b"x,heading,freq,res,phi\n0,0,1,0.2,45\n", "no column"),
         ("line.csv", TABLE.replace("apparent_resistivity_ohm_m", "what").encode(), "no column"),
         (
             "line.txt",

@@ -27,8 +27,8 @@ _CAUSES = {
 }
 _TABLE_HEAD_BYTES = 2**16
 _OWN_EXPORTS = (b"offset_s,", b"file,file_offset_s,")  # those of 0.1.0 have no receipt
-# By their first line: Raven tables, AIS tables, heading logs and array files.
-_OTHER_TABLES = re.compile(rb"\W*selection\t|.*\bmmsi\b|.*\bheading|(?!.*freq).*\by(_m)?\b")
+# By their first line: Raven tables, AIS tables, heading logs and array files. Soundings may have y too.
+_OTHER_TABLES = re.compile(rb"\W*selection\t|.*\bmmsi\b|(?!.*(freq|hz|period|rho|pha)).*\b(heading|y(_m)?\b)")
 _NUMBERS_ROW = re.compile(rb'(?:\d"?[,;|\t ]+"?-?[\d.]{0,20}){2}\d')
 
 
