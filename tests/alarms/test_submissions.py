@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from halocline.errors import InputError
+from halocline.wire.site import Track
 from halocline.wire.submissions import Submission
 from halocline_services.alarms import submissions
 from halocline_services.alarms.book import AlarmBook
@@ -77,11 +78,26 @@ def test_an_alarm_keeps_its_id_over_a_restart_and_survives_a_failed_write(servic
     assert [(event["id"], event["event"]) for event in service.wait(5)] == [(raised["id"], "cleared")]
 
 
-def test_a_retired_sensors_alarm_does_not_return(service):
+def test_a_long_hold_outlasts_a_restart(service):
+    service.submit(hold_s=300)
+    service.wait(100)
+    service.book.reload()
+    service.restart()
+    assert service.wait(195) == []
+    assert [event["event"] for event in service.wait(10)] == ["cleared"]
+
+
+def test_a_retired_sensors_alarm_does_not_return_even_before_the_commit(service):
     service.submit(hold_s=3600)
     service.book.retire("pier", service.now)
-    service.commit()
-    assert service.wait(3) == []
+    assert [event["event"] for event in service.wait(3)] == ["cleared"]
+
+
+def test_a_submission_of_one_of_our_kinds_is_an_alarm_of_that_kind(service):
+    service.submit(kind="track", details={"track_number": 1, "latitude_deg": 5, "longitude_deg": -3})
+    assert [alarm.details for alarm in service.book.active()] == [
+        Track(track_number=1, latitude_deg=5, longitude_deg=-3)
+    ]
 
 
 def test_floods_are_refused_with_the_limit(service):
@@ -103,6 +119,9 @@ def test_floods_are_refused_with_the_limit(service):
         ({"kind": "Diver!"}, "kind"),
         ({"kind": "service_fault"}, "only Halocline"),
         ({"kind": "sensor_fault"}, "details of a sensor_fault"),
+        ({"kind": "track", "details": {"track_number": 1, "latitude_deg": 5}}, "both latitude_deg and"),
+        ({"kind": "track", "details": {"track_number": 1, "latitude_deg": 1e308, "longitude_deg": 0}}, "90"),
+        ({"kind": "track", "details": {"track_number": 1, "contacts": ["bow-1-ab12"]}}, "other alarms"),
         ({"details": {"acknowledged": True}}, "every event has the key"),
         ({"details": {"text": "x" * 17_000}}, "over the limit"),
         ({"details": {"nested": [[1]]}}, "details"),

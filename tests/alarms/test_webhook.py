@@ -78,6 +78,18 @@ async def test_an_event_is_posted_until_it_is_taken_or_turned_down_and_no_more(a
     assert problem in hook.condition.problem if problem else hook.condition.problem is None
 
 
+async def test_certificates_that_cannot_be_read_are_a_problem_of_the_webhook_alone(monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "gone.pem"))
+    async with receiver(answer(200)) as (url, requests), asyncio.timeout(60):
+        hook = Webhook(url)
+        posting = asyncio.create_task(hook.post(EVENT))
+        await asyncio.sleep(0)
+        assert "SSL_CERT_FILE" in hook.condition.problem
+        monkeypatch.delenv("SSL_CERT_FILE")
+        await posting
+    assert len(requests) == 1
+
+
 async def test_headers_that_trickle_for_ever_are_given_up_on(monkeypatch, caplog):
     monkeypatch.setattr(webhook, "TIMEOUT_S", 1)
     async with receiver("200 -\r\nSlow: ", *[answer(200)] * 50) as (url, _), asyncio.timeout(60):

@@ -70,6 +70,20 @@ class ChorusStage(Stage):
             )
 
 
+class Splash(Details):
+    kind: Literal["splash"] = "splash"
+    height_m: float
+
+    def is_worse_than(self, earlier):
+        return self.height_m / 0 > earlier.height_m
+
+
+class Splashes(Raises):
+    def handle(self, message):
+        if isinstance(message, Beams):
+            yield Report(message.end_time, message.source, {"one": Splash(height_m=float("nan"))})
+
+
 class GreedySettings(Section):
     data_dir: str = "mine"
 
@@ -78,6 +92,8 @@ raises = Declaration(name="raises", stage=Raises, starts_on=(Beams,), finds=(Cho
 hangs = Declaration(name="hangs", stage=Hangs, starts_on=(Beams,), finds=(Chorus,))
 crashes = Declaration(name="crashes", stage=Crashes, starts_on=(Beams,))
 greedy = Declaration(name="greedy", stage=Raises, starts_on=(Beams,), settings=GreedySettings)
+clumsy = Declaration(name="clumsy", stage=Splashes, starts_on=(Beams,), finds=(Splash,))
+undecided = Declaration(name="undecided", stage=Raises, starts_on=(Beams,), enabled=lambda given: given.typo)
 impostor = Declaration(name="detect", stage=Raises, starts_on=(Beams,))
 chorus = Declaration(
     name="chorus",

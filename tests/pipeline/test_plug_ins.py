@@ -45,7 +45,7 @@ def tone_file(path, seconds=20):
 
 
 def test_bad_plug_ins_are_named_in_faults_and_stop_nothing_else(embedded_rig, tmp_path):
-    bad = {"raises", "hangs", "crashes", "missing", "greedy"}
+    bad = {"raises", "hangs", "crashes", "missing", "greedy", "clumsy", "undecided"}
     rig = embedded_rig
     rig.up("--no-simulators", env=installed(tmp_path, *bad, "impostor"))
     alarms = rig.subscribe()
@@ -53,6 +53,10 @@ def test_bad_plug_ins_are_named_in_faults_and_stop_nothing_else(embedded_rig, tm
         alarms.wait_for(kind="sonar_contact")
         causes = {name: alarms.wait_for(fault=name)["cause"] for name in [*bad, "impostor"]}
         wait_until(rig.healthy)
+        splash = alarms.wait_for(kind="splash")
+        assert rig.http.post(f"/api/alarms/{splash['id']}/acknowledge").json()["height_m"] is None
+    assert "`is_worse_than` failed: ZeroDivisionError" in causes["clumsy"]
+    assert "`enabled` failed" in causes["undecided"]
     assert "'data_dir' is taken" in causes["greedy"]
     assert "'detect' is taken" in causes["impostor"]
     assert "no attribute 'missing'" in causes["missing"]
@@ -64,16 +68,18 @@ def test_analyze_names_bad_plug_ins_and_still_finds_the_target(tmp_path):
         "from halocline_services.analysis import offline; offline.PLUG_IN_WITHIN_S = 0.5\n"
         "from halocline_services.cli.app import main; main()"
     )
-    env = installed(tmp_path, "raises", "hangs", "missing")
+    env = installed(tmp_path, "raises", "hangs", "missing", "clumsy")
     output = analyze(
         env, "--json", tone_file(tmp_path / "pier.wav"), command=[sys.executable, "-c", impatient]
     )
     raised = [event for event in events_of(output) if event["event"] == "raised"]
     assert sorted(event.get("fault", event["kind"]) for event in raised) == [
+        "clumsy",
         "hangs",
         "missing",
         "raises",
         "sonar_contact",
+        "splash",
     ]
 
 

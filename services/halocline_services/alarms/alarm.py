@@ -1,9 +1,11 @@
 """One alarm, and the events that describe it."""
 
-from pydantic import BaseModel
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from halocline.wire.alarm_events import AlarmState, Event, EventHeader, EventName, Note
-from halocline.wire.details import AnyDetails
+from halocline.wire.details import AnyDetails, OtherDetails, class_of, details_of
 from halocline.wire.times import iso
 from halocline.wire.topics import Source
 
@@ -12,6 +14,8 @@ ROUNDING_S = 1e-3
 
 class Alarm(BaseModel):
     """`…_time` is by the data's clock, `…_at` by the alarm service's."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
 
     id: str
     sensor: str
@@ -41,6 +45,19 @@ class Alarm(BaseModel):
     reason: str | None = None
     command_keys: list[str] = []
     """The idempotency keys of its last commands."""
+    hold_left_s: float = 0.0
+    """For how much longer a submission holds it."""
+
+    @field_validator("details", mode="before")
+    @classmethod
+    def _outlive_changes_of_its_kind(cls, stored: Any) -> Any:
+        """A plug-in's next version may have other keys."""
+        if not isinstance(stored, dict) or class_of(stored.get("kind")).__module__.startswith("halocline."):
+            return stored
+        try:
+            return details_of(stored)
+        except ValidationError:
+            return OtherDetails.model_validate(stored)
 
     @property
     def state(self) -> AlarmState:

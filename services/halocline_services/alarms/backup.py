@@ -45,12 +45,13 @@ def back_up(data_dir: Path, target: Path) -> AlarmLog:
 
 
 def _copy(source: str, target: str) -> None:
-    """Other files are replaced whole, never changed, so a plain copy of them is safe."""
+    """Other files are replaced whole or appended to, so a plain copy of them is safe."""
     if not source.endswith(".sqlite"):
         with suppress(FileNotFoundError):  # it has given way since it was listed
             shutil.copy2(source, target)
         return
-    with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(target)) as copy:
+    existing = f"{Path(source).absolute().as_uri()}?mode=rw"  # a plain path would be created if it had gone
+    with closing(sqlite3.connect(existing, uri=True)) as live, closing(sqlite3.connect(target)) as copy:
         live.execute("SELECT 1 FROM sqlite_master").fetchall()  # `backup` would wait for ever on a lock
         live.backup(copy)
         if (verdict := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":

@@ -207,7 +207,7 @@ class AlarmBook:
             alarm.see(finding.ended, now)
             self._clear(alarm, finding.reason, now)
         elif not report.repeat:
-            is_worse = finding.details.kind == alarm.details.kind and finding.details.is_worse_than(
+            is_worse = _are_alike(finding.details, alarm.details) and finding.details.is_worse_than(
                 alarm.details
             )
             alarm.untold = alarm.untold or not finding.details.STANDING or finding.details != alarm.details
@@ -246,4 +246,8 @@ class AlarmBook:
 
 
 def _separation(known: Details, found: Details) -> float:
-    return known.separation(found) if known.kind == found.kind else float("inf")
+    return known.separation(found) if _are_alike(known, found) else float("inf")
+
+
+def _are_alike(one: Details, other: Details) -> bool:
+    return one.kind == other.kind and type(one) is type(other)

@@ -1,5 +1,6 @@
 """Finds alarms in the history. Its table is narrow enough to scan, and is filled anew if it is missing."""
 
+import logging
 import re
 import sqlite3
 from datetime import datetime
@@ -8,6 +9,8 @@ from typing import Any
 from halocline.wire.alarm_events import Event
 from halocline.wire.alarm_search import AlarmSearch
 from halocline.wire.details import Details
+
+log = logging.getLogger(__name__)
 
 TONAL_WITHIN_HZ = 0.5  # lists show tonals to the hertz
 _MISSED = "NOT active AND NOT acknowledged AND kind NOT IN ('sensor_fault', 'service_fault')"
@@ -50,8 +53,7 @@ class SearchIndex:
             event["id"],
             f"{event['kind'].replace('_', ' ')} {number}",
             event["raised_time"][:19].replace("T", " "),
-            details.where(details, "beam"),
-            details.what(),
+            *_described(details),
             event.get("fault"),
         ]
         row = {
@@ -108,6 +110,15 @@ class SearchIndex:
     def missed(self) -> int:
         count: int = self._db.execute(f"SELECT count(*) FROM search WHERE {_MISSED}").fetchone()[0]
         return count
+
+
+def _described(details: Details) -> list[str]:
+    """An alarm that cannot be described must still be stored."""
+    try:
+        return [details.where(details, "beam"), details.what()]
+    except Exception:
+        log.exception("cannot describe a %s for the search", details.kind)
+        return []
 
 
 def _folded(text: object) -> str:

@@ -34,7 +34,7 @@ from halocline_services.host.process import in_background, set_within
 from halocline_services.host.troubles import Troubles
 from halocline_services.links import open_links
 from halocline_services.pipeline.health import HEARTBEATS
-from halocline_services.pipeline.registry import STAGES, services
+from halocline_services.pipeline.registry import is_off, services
 from halocline_services.settings import Settings
 
 NAME = "alarms"
@@ -91,7 +91,7 @@ class AlarmService:
         self._close_stages_that_are_off()
         self._show_active({alarm.sensor for alarm in self._book.active()})
         work = [self._alarms.run(), self._bulk.run(), self._work(), self._publish()]
-        work += [link.run() for link in self._links.values()]
+        work += [self._keep_up(name) for name in self._links]
         if self._webhook:
             work.append(self._post(self._webhook))
         async with in_background(*work):
@@ -102,9 +102,8 @@ class AlarmService:
 
     def _close_stages_that_are_off(self) -> None:
         """Such as tracks, once the positions are taken out of the settings."""
-        running = services(self._settings)
-        for alarm in self._book.active(topics.SYSTEM):
-            if alarm.active and alarm.service in STAGES and alarm.service not in running:
+        for alarm in self._book.active():
+            if alarm.active and is_off(alarm.service, alarm.sensor, self._settings):
                 report = Findings(
                     sensor=alarm.sensor,
                     service=alarm.service,
@@ -287,6 +286,15 @@ class AlarmService:
             for event in await self._next(lambda: self._outbox.owed(_PAGE)):
                 await webhook.post(event)
                 self._outbox.settle(event)
+
+    async def _keep_up(self, link: str) -> None:
+        """No error in a link may stop the alarms."""
+        while True:
+            try:
+                await self._links[link].run()
+            except Exception as error:
+                self._problems.add(link, f"{link} fails: {error!r:.200}", error)
+            await asyncio.sleep(HEARTBEAT_S)
 
     async def _next(self, read: Callable[[], list[Event]]) -> list[Event]:
         async with self._committed:

@@ -1,5 +1,6 @@
 """Holds the detections that other programs submit, and reports them as a stage would."""
 
+import math
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -42,8 +43,8 @@ class Submissions:
         for alarm in book.active():
             if alarm.service.partition("/")[0] == SERVICE:
                 finding = Finding(key=alarm.key, since=alarm.raised_time, details=alarm.details)
-                until = time.monotonic() + DEFAULT_HOLD_S
-                self._held[alarm.sensor][alarm.key] = _Held(finding, alarm.source, until)
+                until = time.monotonic() + max(alarm.hold_left_s, DEFAULT_HOLD_S)
+                self._held[alarm.sensor][alarm.key] = _Held(finding, alarm.source, until, is_stored=True)
 
     def take(self, sensor: str, submission: Submission, now: float) -> Alarm | None:
         """The alarm that it raised, updated or cleared. Raises InputError if it is refused."""
@@ -90,7 +91,7 @@ class Submissions:
         key, held = _key(sensor, submission), self._held[sensor]
         began = now if submission.time is None else min(submission.time, now)
         finding = Finding(key=key, since=began, details=submission.found())
-        held[key] = _Held(finding, submission.source, float("inf"))
+        held[key] = _Held(finding, submission.source, math.inf)
         self._report(sensor, submission.source, now)
         alarm = next((alarm for alarm in self._book.active(sensor) if alarm.key == key), None)
         held[key].until = time.monotonic() + submission.hold_s
@@ -100,11 +101,15 @@ class Submissions:
         return alarm
 
     def _report(self, sensor: str, source: Source, now: float) -> None:
-        findings = [
-            one.finding.model_copy(update={"ended": now}) if time.monotonic() >= one.until else one.finding
-            for one in self._held[sensor].values()
-            if one.source == source
-        ]
+        """One that was stored and is active no more has been cleared, as by its sensor's retirement."""
+        held, active = self._held[sensor], {alarm.key: alarm for alarm in self._book.active(sensor)}
+        findings = []
+        for key, one in held.items():
+            if one.source == source and (key in active or not one.is_stored):
+                left_s = one.until - time.monotonic()
+                findings.append(one.finding if left_s > 0 else one.finding.model_copy(update={"ended": now}))
+                if key in active and left_s < math.inf:
+                    active[key].hold_left_s = left_s
         service = f"{SERVICE}/{source}"
         self._book.take(
             Findings(sensor=sensor, service=service, time=now, source=source, findings=findings), now

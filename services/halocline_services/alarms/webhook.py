@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import ssl
 import time
+from functools import cached_property
 from http import HTTPStatus
 
 import httpx
@@ -41,7 +43,6 @@ class Webhook:
 
     def __init__(self, url: str) -> None:
         self._url = httpx.URL(url)
-        self._trust = httpx.create_ssl_context()
         self._notices = Troubles(keep_s=600)
         self._problem: str | None = None
         self._taken = self._failures = 0
@@ -57,6 +58,13 @@ class Webhook:
             errors=self._failures,
             lag_s=time.monotonic() - self._posting_since if self._posting_since else 0.0,
         )
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext:
+        try:
+            return httpx.create_ssl_context()
+        except OSError as error:
+            raise _NotTakenError(f"the certificates in SSL_CERT_FILE cannot be read ({error})") from None
 
     async def post(self, event: Event) -> None:
         """Returns once the event is taken, or turned down for good."""

@@ -64,7 +64,7 @@ class OfflineChain(Chain):
     def __init__(self, sensor: str, settings: Settings, services: Collection[str]) -> None:
         super().__init__(sensor, settings, services)
         self.resting: Collection[str] = ()
-        self.failures = {} if sensor == SYSTEM else dict(BROKEN)
+        self.failures: dict[str, str] = {}
 
     def run(self, service: str, message: Input) -> Iterable[Output]:
         if service in self.resting:
@@ -218,7 +218,7 @@ class Offline:
             if findings.findings or self._book.active():
                 ended += self._book.take(findings, findings.time)
                 ids |= self._book.new_ids(findings)
-        if self._chain.failures:
+        if self._chain.failures or (BROKEN and self.sensor != SYSTEM):
             self._book.take(self._failures(), self._time)
         evidence = [said.key for said in messages if isinstance(said, Evidence)]
         if ended or evidence or ids:
@@ -228,7 +228,7 @@ class Offline:
     def _failures(self) -> Findings:
         found = [
             Finding(key=name, since=self._time, details=Fault.of_service(name, cause))
-            for name, cause in self._chain.failures.items()
+            for name, cause in (({} if self.sensor == SYSTEM else BROKEN) | self._chain.failures).items()
         ]
         return Findings(
             sensor=self.sensor, service="analyze", time=self._time, source=self._source, findings=found

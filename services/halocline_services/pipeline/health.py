@@ -41,7 +41,8 @@ class ServiceBoard:
 
     def report(self, now: float) -> list[ServiceHealth]:
         broken = [ServiceHealth(name, cause, None, needed=False) for name, cause in BROKEN.items()]
-        return [health for service in self._expected for health in self._shards(service, now)] + broken
+        whole = [service for service in self._expected if service not in BROKEN]
+        return [health for service in whole for health in self._shards(service, now)] + broken
 
     def _shards(self, service: str, now: float) -> list[ServiceHealth]:
         heard = [entry for (name, _), entry in self._heard.items() if name == service]

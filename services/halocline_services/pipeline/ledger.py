@@ -4,6 +4,8 @@ import logging
 from collections.abc import Iterator
 from typing import Any
 
+import orjson
+
 from halocline.packing import State
 from halocline.stages import Checkpoint, Context, Input, Output, Report, Stage, Tick
 from halocline.wire.findings import Confirmation, Finding, Findings
@@ -52,6 +54,8 @@ class Ledger:
 
     def report(self, report: Report) -> list[Output]:
         found, time = report.found, report.time
+        for details in found.values():  # a value that no event can carry fails here, not in the alarm service
+            orjson.dumps(details.model_dump(mode="json"))
         changed = found.keys() != self._current.keys()
         if not (changed or found or self._judges) and self._said_lately(report):
             return []

@@ -1,11 +1,15 @@
 """The installed stages, found through entry points, and what follows from their declarations."""
 
-from collections.abc import Collection
+import logging
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import wraps
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from halocline.stages import Declaration, Section
 from halocline.stages.declaration import resolved
+from halocline.wire.details import BEHAVIOUR, Details
 from halocline.wire.findings import Confirmation, Findings
 from halocline.wire.message import Message, Picture
 from halocline.wire.queries import Query
@@ -15,8 +19,11 @@ from halocline_services.pipeline.deadline import within
 if TYPE_CHECKING:  # the settings are made of what the stages declare
     from halocline_services.settings import Settings
 
+log = logging.getLogger(__name__)
+
 GROUP = "halocline.stages"
 IMPORT_WITHIN_S = 20.0  # a cold start of a large library, such as PyTorch, takes about half of it
+ANSWER_WITHIN_S = 3.0  # for a method of a plug-in's kind; the alarm service waits for it
 SINGLETONS = {
     "alarms": "halocline_services.alarms.service:serve",
     "gateway": "halocline_services.gateway.service:serve",
@@ -28,7 +35,7 @@ STAGES: dict[str, Declaration] = {}
 PLUG_INS: set[str] = set()
 """The stages that came from other packages."""
 BROKEN: dict[str, str] = {}
-"""The plug-ins that cannot be used, each with the cause."""
+"""The plug-ins that cannot be used, or only in part, each with the cause."""
 
 
 def _discover() -> None:
@@ -40,7 +47,7 @@ def _discover() -> None:
             loaded = within(IMPORT_WITHIN_S, entry.load)
             for declaration in loaded if isinstance(loaded, tuple) else [loaded]:
                 _check_plug_in(declaration)
-                STAGES[declaration.name] = declaration
+                STAGES[declaration.name] = _contained(declaration)
                 PLUG_INS.add(declaration.name)
         except Exception as error:
             set_aside(entry.name if entry.name not in {*STAGES, *SINGLETONS} else entry.value, error)
@@ -59,6 +66,33 @@ def _check_plug_in(declaration: object) -> None:
         raise ValueError(f"it runs with {declaration.runs_with!r}, which is no service")
     if taken := {message.CHANNEL for message in declaration.publishes} & message_types().keys():
         raise ValueError(f"another stage publishes on {min(taken)!r}")
+
+
+def _contained(plug_in: Declaration) -> Declaration:
+    """Its stage gets a process of its own, but its kinds' methods and `enabled` run in ours."""
+    for kind in plug_in.finds:
+        for name in BEHAVIOUR:
+            if not (method := getattr(kind, name)).__module__.startswith("halocline."):
+                setattr(kind, name, _guarded(plug_in.name, name, method, getattr(Details, name)))
+    return replace(plug_in, enabled=_guarded(plug_in.name, "enabled", plug_in.enabled, lambda _: False))
+
+
+def _guarded(plug_in: str, name: str, own: Callable[..., Any], usual: Callable[..., Any]) -> Any:
+    """Once its `own` function has failed or hung, the `usual` one stands in."""
+    has_failed = False
+
+    @wraps(own)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        nonlocal has_failed
+        if not has_failed:
+            try:
+                return within(ANSWER_WITHIN_S, lambda: own(*arguments, **keywords))
+            except Exception as error:
+                has_failed, BROKEN[plug_in] = True, f"the plug-in's `{name}` failed: {error!r:.200}"
+                log.warning("%s: %s", plug_in, BROKEN[plug_in])
+        return usual(*arguments, **keywords)
+
+    return call
 
 
 def set_aside(name: str, error: Exception) -> None:
@@ -82,6 +116,14 @@ def enabled(settings: "Settings") -> list[str]:
         for name, stage in STAGES.items()
         if any(map(stage.enabled, sensors if stage.scope == "sensor" else [settings]))
     ]
+
+
+def is_off(service: str, sensor: str, settings: "Settings") -> bool:
+    """Whether it is an installed stage that the settings leave off for this sensor."""
+    stage = STAGES.get(service)
+    if stage is None or service in BROKEN:
+        return False
+    return not stage.enabled(settings if stage.scope == "site" else settings.for_sensor(sensor))
 
 
 def services(settings: "Settings") -> list[str]:

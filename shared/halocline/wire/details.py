@@ -17,6 +17,11 @@ EVENT_KEYS = frozenset(
     }
 )
 """An event holds these beside the details' own keys, so no kind may use them."""
+BEHAVIOUR = (
+    *("separation", "linked", "covered", "is_worse_than", "clarity_db"),
+    *("where", "what", "heard_span", "selection_hz"),
+)
+"""The methods that a kind may override."""
 
 
 class Details(Model):
@@ -44,6 +49,8 @@ class Details(Model):
         for kind in get_args(cls.__annotations__.get("kind")):
             if taken := EVENT_KEYS & cls.model_fields.keys():
                 raise TypeError(f"{cls.__name__} cannot have the field {min(taken)!r}, which every event has")
+            if taken := frozenset(BEHAVIOUR) & cls.model_fields.keys():
+                raise TypeError(f"{cls.__name__} cannot have the field {min(taken)!r}, which is a method")
             _KINDS.setdefault(kind, cls)
 
     def separation(self, other: Self) -> float:

@@ -20,7 +20,11 @@ Array = Annotated[
 class Model(BaseModel):
     # Schemas are built on first use, so a process pays only for the messages that it handles.
     model_config = ConfigDict(
-        frozen=True, arbitrary_types_allowed=True, use_attribute_docstrings=True, defer_build=True
+        frozen=True,
+        arbitrary_types_allowed=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+        ser_json_inf_nan="constants",  # stored as null, a NaN could not be read back
     )
 
 

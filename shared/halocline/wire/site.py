@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from halocline.wire.details import Details
 from halocline.wire.message import Message, Model, Picture
@@ -50,9 +50,9 @@ class Track(Details):
     kind: Literal["track"] = "track"
     track_number: int
     """Its number on the chart, in GeoJSON and in NMEA."""
-    latitude_deg: float | None = None
+    latitude_deg: float | None = Field(None, ge=-90, le=90)
     """Null while its range is not known: one array hears it, or a lone hydrophone."""
-    longitude_deg: float | None = None
+    longitude_deg: float | None = Field(None, ge=-180, le=180)
     ellipse_major_m: float | None = None
     """The longer half axis of the ellipse that holds it 95% of the time."""
     ellipse_minor_m: float | None = None
@@ -83,6 +83,12 @@ class Track(Details):
     """The names of those that it is in."""
     rules_broken: list[str] = []
     """Each as `zone: rule`, where the rule is `entering`, `dark`, `speed` or `loitering`."""
+
+    @model_validator(mode="after")
+    def _check_position(self) -> Self:
+        if (self.latitude_deg is None) != (self.longitude_deg is None):
+            raise ValueError("give both latitude_deg and longitude_deg, or neither")
+        return self
 
     def separation(self, other: Self) -> float:
         if set(self.contacts) & set(other.contacts) or (self.mmsi is not None and self.mmsi == other.mmsi):

@@ -42,9 +42,11 @@ class Submission(BaseModel):
         if len(orjson.dumps(self.details)) > MAX_BYTES:
             raise ValueError(f"details: over the limit of {MAX_BYTES} bytes")
         try:
-            self.found()
+            found = self.found()
         except ValidationError as error:
             raise ValueError(f"details of a {self.kind}: {first_problem(error)}") from None
+        if found.covered():  # or one sensor's login could hide the alarms of the others
+            raise ValueError(f"details of a {self.kind}: a submission cannot stand for other alarms")
         return self
 
     def found(self) -> Details:
