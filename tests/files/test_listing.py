@@ -52,7 +52,7 @@ def test_every_file_is_read_or_a_sidecar_or_left_out_with_its_cause(
         ("line.txt", TABLE.encode("utf-16"), "not UTF-8"),
         ("grid.csv", b"x_m,y_m,f_hz,rho_a,phi\n0,0,1,0.2,45\n", "no column"),
         ("towed.csv", b"x,heading,freq,res,phi\n0,0,1,0.2,45\n", "no column"),
-        ("line.csv", TABLE.replace("apparent_resistivity_ohm_m", "what").encode(), "no column"),
+        ("line.csv", TABLE.replace("frequency_hz", "what").encode(), "no column"),
         (
             "line.txt",
             TABLE.replace("apparent_resistivity_ohm_m", "what").replace(",", " ").encode(),
@@ -65,6 +65,12 @@ def test_a_table_that_cannot_be_read_is_left_out_with_its_cause(tmp_path, name, 
     (tmp_path / name).write_bytes(content)
     said = accounts(tmp_path)
     assert (said["good.csv"], cause in said[name]) == ("read", True)
+
+
+def test_a_reading_under_an_unknown_name_is_not_passed_over_in_silence(tmp_path):
+    (tmp_path / "line.csv").write_text(TABLE.replace("apparent_resistivity_ohm_m", "what"))
+    (feed,) = open_inputs([tmp_path], ReadOptions()).feeds
+    assert "no column apparent_resistivity_ohm_m" in feed.notes[0]
 
 
 def test_links_are_followed_and_each_file_is_read_once(tmp_path):
