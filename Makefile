@@ -11,12 +11,18 @@ up: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
-# With the oldest version of each dependency that pyproject.toml allows.
+# With the oldest version of each dependency that pyproject.toml allows. By default, a short run that uses most.
+LOWEST_TESTS := tests/test_doctests.py tests/files/test_ais_log.py tests/files/test_geojson.py tests/cli/test_levels.py \
+	tests/site/test_ais.py tests/wire/test_connection.py tests/gateway/test_websocket.py \
+	tests/deploy/test_credentials.py::test_a_sensor_can_publish_its_own_feed_and_nothing_else
+LOWEST := $(BIN)/uv pip install --quiet --python .venv/lowest
 test-lowest: .venv/installed-dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
-	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable .
-	$(BIN)/uv pip install --quiet --python .venv/lowest hypothesis psutil pytest pytest-asyncio pytest-timeout pytest-xdist
-	.venv/lowest/bin/pytest $(or $(ARGS),tests/deploy/test_credentials.py tests/gateway/test_access.py tests/system/test_up.py)
+	$(LOWEST) --resolution lowest-direct --editable '.[figures]'
+	$(BIN)/uv pip freeze --quiet --python .venv/lowest --exclude-editable >.venv/lowest/pins.txt
+	$(LOWEST) --constraint .venv/lowest/pins.txt \
+		hypothesis psutil pynmea2 pytest pytest-asyncio pytest-timeout pytest-xdist pyyaml xarray
+	.venv/lowest/bin/pytest -q $(or $(ARGS),$(LOWEST_TESTS))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
