@@ -70,7 +70,7 @@ def test_a_table_that_cannot_be_read_is_left_out_with_its_cause(tmp_path, name, 
 def test_a_reading_under_an_unknown_name_is_not_passed_over_in_silence(tmp_path):
     (tmp_path / "line.csv").write_text(TABLE.replace("apparent_resistivity_ohm_m", "what"))
     (feed,) = open_inputs([tmp_path], ReadOptions()).feeds
-    assert "no column apparent_resistivity_ohm_m" in feed.notes[0]
+    assert "has no apparent_resistivity_ohm_m" in feed.notes[0]
 
 
 def test_links_are_followed_and_each_file_is_read_once(tmp_path):

@@ -25,7 +25,7 @@ MAX_CELLS = 1_000_000
 
 
 def read_tables(paths: Sequence[Path], notes: list[str]) -> list[tuple[float, Snapshot]]:
-    files, phase = {path: _read_rows(path, notes) for path in paths}, COLUMNS.index("phase_deg")
+    files, phase = {path: _read_rows(path) for path in paths}, COLUMNS.index("phase_deg")
     rows = np.hstack(list(files.values()))
     reverse = time_is_reversed({path: own[phase] for path, own in files.items()}, notes)
     rows[phase] = folded(-rows[phase] if reverse else rows[phase])
@@ -75,7 +75,7 @@ def write_table(path: Path, snapshots: Iterable[tuple[float, Snapshot]]) -> None
             np.savetxt(file, table, formats, ",")
 
 
-def _read_rows(path: Path, notes: list[str]) -> Floats:
+def _read_rows(path: Path) -> Floats:
     """(`COLUMNS`, rows)"""
     optional = [name for name in COLUMNS if name not in REQUIRED]
     given = read_columns(path, REQUIRED, optional, may_be_empty=MAY_BE_EMPTY, spellings=SPELLINGS)
@@ -102,8 +102,6 @@ def _read_rows(path: Path, notes: list[str]) -> Floats:
             )
     if np.isnan(resistivity).all() and np.isnan(phase_deg).all():
         raise InputError(f"{path}: every reading is empty, or there is no column {' and no '.join(READINGS)}")
-    for name in set(READINGS) - given.keys():
-        notes.append(f"{path} has no column {name}, so only its other reading is judged")
     return np.array(list(table.values()))
 
 
