@@ -57,6 +57,7 @@ class Firefox:
 def firefox(tmp_path):
     if FIREFOX is None:
         pytest.skip("Firefox is not installed")
+    (tmp_path / "user.js").write_text('user_pref("network.dns.disabled", true);')  # so that it calls nobody
     command = [FIREFOX, "--headless", "--no-remote", "--profile", tmp_path, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:

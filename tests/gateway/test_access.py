@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 import shutil
 import socket
 import ssl
@@ -102,7 +103,7 @@ async def test_with_tokens_every_path_but_the_probes_and_the_login_needs_one(gua
         paths = stranger.get("/openapi.json").json()["paths"]
         for path in paths.keys() - {"/livez", "/healthz", "/api/session"}:
             for method in paths[path]:
-                url = path.format(id="awaited", beam=0)
+                url = re.sub(r"\{\w+\}", "0", path.replace("{id}", "awaited"))
                 assert stranger.request(method, url).status_code == 401
                 assert (viewer.request(method, url).status_code == 403) == (method != "get")
         assert stranger.get("/healthz").json() == {"detail": "the pipeline is not whole"}

@@ -152,8 +152,8 @@ def test_a_wrong_method_is_told_all_the_right_ones(site):
 def test_the_reference_page_loads_nothing_from_elsewhere(site):
     links = re.findall(r'(?:src|href)="([^"]+)"', site.http.get("/docs").text)
     assert len(links) == 4
-    for link in [*links, "/console/plotly.min.js"]:
-        assert link.startswith("/")
+    for link in [*links, "console/plotly.min.js"]:
+        assert link.startswith(("docs/", "console/"))  # relative, for a proxy's sub-path
         tag = site.http.head(link).headers["etag"]
         assert site.http.get(link, headers={"If-None-Match": tag}).status_code == 304
     assert "points" in site.rig.get("/openapi.json")["components"]["schemas"]["DissimilarityMap"]["required"]
