@@ -10,6 +10,7 @@ from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.history import History
 from halocline_services.pipeline.registry import services
 from halocline_services.settings import Settings
+from tests.alarms.findings import report
 
 SERVICES = services(Settings())
 
@@ -45,3 +46,28 @@ def blamed(monkeypatch, *, silent=(), problems=None, trouble_s=15):
 )
 def test_only_what_stays_out_of_order_is_blamed_and_within_ten_seconds(monkeypatch, trouble, expected):
     assert blamed(monkeypatch, **trouble) == expected
+
+
+@pytest.mark.parametrize(
+    ("heard", "left"),
+    [
+        (SERVICES, ["detect"]),
+        ([*SERVICES, "clicks"], ["clicks", "detect"]),
+        (set(SERVICES) - {"ingest"}, ["clicks", "detect"]),
+    ],
+)
+def test_the_alarm_of_a_removed_plug_in_clears_once_no_host_can_have_it(monkeypatch, heard, left):
+    monkeypatch.setattr(
+        service_faults, "time", SimpleNamespace(monotonic=lambda: second, time=lambda: second)
+    )
+    second, book = 0, AlarmBook(History(":memory:"))
+    for service in "clicks", "detect":
+        book.take(report(0, {service: 7.0}).model_copy(update={"service": service}), 0)
+    watch = service_faults.ServiceWatch(book, SERVICES, None)
+    for second in range(70):
+        for service in heard:
+            watch.hear(ServiceStatus(service=service, time=second), retained=False)
+        watch.check(None)
+        watch.clear_orphans(second)
+        book.tick(second, listening=watch.listening)
+    assert [alarm.service for alarm in book.active()] == left

@@ -90,7 +90,7 @@ class AlarmBook:
                 self._follow(alarm, finding, report, now)
         for alarm in unfound:
             if report.reason or alarm.source != report.source:
-                self._clear(alarm, report.reason or FEED_REPLACED, now)
+                self.clear(alarm, report.reason or FEED_REPLACED, now)
             elif not (report.repeat or report.warming_up):
                 self._await_refinding(alarm, report.time, now)
         return [finding.key for finding in report.findings if finding.ended is not None]
@@ -121,7 +121,7 @@ class AlarmBook:
 
     def retire(self, sensor: str, now: float) -> None:
         for alarm in self.active(sensor):
-            self._clear(alarm, RETIRED, now)
+            self.clear(alarm, RETIRED, now)
 
     def is_retired(self, report: Findings) -> bool:
         """Whether it comes from stages that missed their sensor's retirement."""
@@ -205,7 +205,7 @@ class AlarmBook:
         if finding.ended is not None:
             alarm.details = finding.details
             alarm.see(finding.ended, now)
-            self._clear(alarm, finding.reason, now)
+            self.clear(alarm, finding.reason, now)
         elif not report.repeat:
             is_worse = _are_alike(finding.details, alarm.details) and finding.details.is_worse_than(
                 alarm.details
@@ -229,13 +229,13 @@ class AlarmBook:
             alarm.unfound_since_time = time
         elif abs(time - alarm.unfound_since_time) >= REFIND_WITHIN_S:
             alarm.see(time, now)
-            self._clear(alarm, f"{alarm.service} restarted and did not find it again", now)
+            self.clear(alarm, f"{alarm.service} restarted and did not find it again", now)
 
     def _go_stale(self, alarm: Alarm, reason: str, now: float) -> None:
         alarm.stale, alarm.reason = True, reason
         self._tell(alarm, "stale", now)
 
-    def _clear(self, alarm: Alarm, reason: str | None, now: float) -> None:
+    def clear(self, alarm: Alarm, reason: str | None, now: float) -> None:
         alarm.active, alarm.stale, alarm.shelved_until_at, alarm.reason = False, False, None, reason
         del self._active[alarm.sensor][alarm.id]
         self._tell(alarm, "cleared", now)

@@ -103,16 +103,8 @@ class AlarmService:
     def _close_stages_that_are_off(self) -> None:
         """Such as tracks, once the positions are taken out of the settings."""
         for alarm in self._book.active():
-            if alarm.active and is_off(alarm.service, alarm.sensor, self._settings):
-                report = Findings(
-                    sensor=alarm.sensor,
-                    service=alarm.service,
-                    time=alarm.seen_time,
-                    source=alarm.source,
-                    findings=[],
-                    reason=f"the settings leave {alarm.service} off",
-                )
-                self._book.take(report, time.time())
+            if is_off(alarm.service, alarm.sensor, self._settings):
+                self._book.clear(alarm, f"the settings leave {alarm.service} off", time.time())
 
     def _receive(self, packet: Packet) -> None:
         _, sensor, channel = topics.Topic.parse(packet.topic)
@@ -219,6 +211,7 @@ class AlarmService:
 
     def _tick(self, now: float) -> None:
         self._book.take(self._watch.check(self._alarms.problem), now)
+        self._watch.clear_orphans(now)
         self._submissions.tick(now)
         self._book.tick(now, listening=self._watch.listening)
         passed_on = min(self._published, self._outbox.collected)

@@ -7,6 +7,7 @@ from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.status import ECHO_WITHIN_S, ServiceStatus
 from halocline.wire.topics import SYSTEM
 from halocline_services.alarms.book import AlarmBook
+from halocline_services.alarms.submissions import is_submitted
 from halocline_services.pipeline.health import NOT_STARTED, SILENT, SILENT_AFTER_S, ServiceBoard
 
 START_WITHIN_S = 60.0  # for a service that has never been heard
@@ -58,6 +59,19 @@ class ServiceWatch:
             if name not in causes
         ]
         return Findings(sensor=SYSTEM, service="alarms", time=wall, source="live", findings=findings)
+
+    def clear_orphans(self, now: float) -> None:
+        """The alarms of a plug-in that is no longer installed. While a host is away, it may be on that."""
+        orphans = [alarm for alarm in self._book.active() if alarm.stale and not is_submitted(alarm)]
+        if not (orphans and self.listening and time.monotonic() - self._started_at > START_WITHIN_S):
+            return
+        report = self._board.report(time.monotonic())
+        if any(health.problem in (NOT_STARTED, SILENT) for health in report):
+            return
+        installed = {health.name.split()[0] for health in report}
+        for alarm in orphans:
+            if alarm.service not in installed:
+                self._book.clear(alarm, f"{alarm.service} is no longer installed", now)
 
     def _service_causes(self, now: float, raised: set[str]) -> dict[str, str]:
         troubled = [

@@ -41,7 +41,7 @@ class Submissions:
         self._ticked_at = 0.0
         self._held: dict[str, dict[str, _Held]] = defaultdict(dict)
         for alarm in book.active():
-            if alarm.service.partition("/")[0] == SERVICE:
+            if is_submitted(alarm):
                 finding = Finding(key=alarm.key, since=alarm.raised_time, details=alarm.details)
                 until = time.monotonic() + max(alarm.hold_left_s, DEFAULT_HOLD_S)
                 self._held[alarm.sensor][alarm.key] = _Held(finding, alarm.source, until, is_stored=True)
@@ -114,6 +114,10 @@ class Submissions:
         self._book.take(
             Findings(sensor=sensor, service=service, time=now, source=source, findings=findings), now
         )
+
+
+def is_submitted(alarm: Alarm) -> bool:
+    return alarm.service.partition("/")[0] == SERVICE
 
 
 def _key(sensor: str, submission: Submission) -> str:
