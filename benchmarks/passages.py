@@ -15,7 +15,7 @@ from halocline.sonar.passages.upper_band import upper_power
 from tests.sonar.passages.scenes import Listening, sea, tone
 
 DATA = Path(os.environ.get("HALOCLINE_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
-FIRST_SEED = 7000  # the detector was tuned on seeds below 100
+FIRST_SEED = 8000  # the detector was tuned on lower seeds
 CLEAR_DB, ON_TIME_S = 6, 15
 
 

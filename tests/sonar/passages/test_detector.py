@@ -206,7 +206,8 @@ def test_silence_is_never_all_clear():
         heard.detector.push(np.zeros((1, 512)))
 
 
-def test_a_ferry_that_comes_back_within_the_hour_is_one_passage_each_time():
+@pytest.mark.parametrize("gap_s", [100, 2500])
+def test_a_ferry_that_comes_back_within_the_hour_is_one_passage_each_time(gap_s):
     ferry = boat(500, 200, 8, (147, 294, 441), tonal_db=24) * (times(500) < 300)
-    heard = Listening(sea(500) + ferry).hear(sea(500, 1) + ferry, after_gap_s=2500)
-    assert [one.peak for one in heard.passages] == pytest.approx([200, 3200], abs=4)
+    heard = Listening(sea(500) + ferry).hear(sea(500, 1) + ferry, after_gap_s=gap_s)
+    assert [one.peak for one in heard.passages] == pytest.approx([200, 700 + gap_s], abs=4)

@@ -54,7 +54,10 @@ def describe(source: Source, step: HeardStep) -> Contact:
         start = resumed  # its lines were there for as long as it took to find them again
     last_heard = max(one.last_heard for one in (*own, swell) if one)
     source.record.hear(start, last_heard, min(step.end - start, step.unbroken_s))
-    levels = (swell.excess if swell else 0.0, rhythm.power if rhythm and rhythm.was_loud else 0.0)
+    # Lines that come to a steady source later are often a vessel's first, which must not move its peak.
+    since = source.found + YOUNG_S if source.steady and not source.nearing(step.end) else step.end
+    lasting = sum(one.power for one in own if one.kind == "tonal" and one.joined <= since)
+    levels = (swell.excess if swell else 0.0, rhythm.power if rhythm and rhythm.was_loud else 0.0, lasting)
     precise_hz = [one.hz for one in tonals if one.loud and not one.guest]
     source.record.measure(step.end - STEP_S / 2, power, precise_hz, levels)
 

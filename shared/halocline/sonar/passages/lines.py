@@ -23,6 +23,7 @@ SHORTEST_S = 5  # a shorter sound is a call
 FOLLOWED_S = 20  # a line unheard for longer must be found anew
 REMEMBERED_S = 3600
 MAX_LINES = 96
+FADED, FADED_GAP_S = 8.0, 60  # a line that has fallen so far before such a gap comes back as a new sound
 DOPPLER = 0.02  # the most that a line's frequency falls as a vessel passes, at 15 m/s
 SWEEP = 0.003  # the most that it is followed in one step
 CLEAR_CHANCE, HOLD_CHANCE = 1e-4, 1e-3  # that noise passes for a known line, in one step and in the long mean
@@ -65,6 +66,11 @@ class Line:
     was_loud: bool = False
     scale: float = math.inf
     """The noise in its bin, averaged as the long mean is."""
+
+    def start_anew(self) -> None:
+        """Forgets the top of an earlier passage, which would hide the growth of the next."""
+        self.trend, self.was_loud, self.first_hz = Trend(self.power), self.loud, self.hz
+        self.trend.add(self.last_heard, self.power)
 
     def growth(self, since: float, now: float) -> float:
         """How far it stands over all its levels before `since`; 0 unless it is at its highest."""
@@ -109,6 +115,8 @@ class LineTracker:
             self.lines, self._past, self._past_steps = [], None, 0
         for line in self.lines:
             line.last_heard += gap_s  # only recorded time says that it is gone
+            if gap_s > FADED_GAP_S and line.trend.fall > FADED:
+                line.start_anew()
 
     def push(self, spectra: Whitened, searched: Mask, end: float, doubted: set[int]) -> None:
         """The step ends at `end`. The lines of `doubted` owners count only if found again where they were."""

@@ -13,7 +13,6 @@ from halocline.sonar.passages.broadband import Swell
 from halocline.sonar.passages.lines import DOPPLER, Line
 from halocline.sonar.passages.passage import STEP_S, Passage
 from halocline.sonar.passages.source import APPROACH_S, FALLEN, GROWN, YOUNG_S, Source
-from halocline.sonar.passages.trend import Trend
 
 MAX_SOURCES = 32
 TOGETHER_S = 8  # sounds that begin this close together are one source's
@@ -135,9 +134,7 @@ class SourceSorter:
     def _place(self, line: Line, lines: Sequence[Line]) -> None:
         now = self._now
         if 0 < line.quiet_until < now and line.trend.top > FALLEN * line.power:
-            # It is where a vessel's line was long ago, and that one's top would hide its growth.
-            line.trend, line.was_loud, line.first_hz = Trend(line.power), line.loud, line.hz
-            line.trend.add(now, line.power)
+            line.start_anew()
         for source in self.sources.values():
             kin = next((one for one in source.lines if _akin(one, line)), None)
             if kin and not source.doubted:
