@@ -10,7 +10,7 @@ import { currentView, VIEWS } from "./views.js";
 /** @import { App } from "../app.js" */
 
 const HELP = {
-  "1 to 7": "Overview, Sonar, Filter, EM, Alarms, Health, Sounds",
+  "1 to 9": "Overview, Sonar, Filter, EM, Alarms, Health, Sounds, Levels, Chart",
   8: "Chart, where the sensors have positions",
   "j  k": "Next and previous active alarm",
   a: "Acknowledge the chosen alarm",
