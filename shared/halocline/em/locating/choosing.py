@@ -76,7 +76,7 @@ def afresh(reading: WhitenedReading, declared: Floats, known: Hypothesis) -> Cho
         fits = [scene]
         if len(reading.survey.frequency_hz) < 2 * NEIGHBOURS:
             fits += search.with_one_more(scene, search.evidence.all_unknowns(scene.fit), least=0)
-        cleaner = read(reading.survey, reading.values, declared, fits[-1].fit.prediction.values)
+        cleaner = read(reading.survey, reading.values, declared, fits[:2][-1].fit.prediction.values)
         if cleaner.node_noise > NOISE_FALL * reading.node_noise:
             break
         reading = cleaner

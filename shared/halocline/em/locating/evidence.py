@@ -22,7 +22,7 @@ from halocline.em.locating.layers import choose_layers, layer_prior, seabed_alon
 
 LATERAL = ("slope", "ridges", "ground", "water", "front", "phase", "gain")
 TOLERATED = 5.0  # deviations of χ²: noise alone gets there once in a million readings
-STEEP = 4
+STEEP = 4  # the level of slope and of uneven ground that goes with 5° or more
 ROUGHLY = 0.5  # in χ²: close enough for comparing evidence
 
 

@@ -20,7 +20,7 @@ from halocline.em.locating.choosing import (
     suspicion,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import faults, is_flat
+from halocline.em.locating.evidence import STEEP, faults, is_flat
 from halocline.em.locating.fitting import Prediction, SceneFit
 from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
 from halocline.em.locating.layers import layer_prior, seabed_m
@@ -30,6 +30,7 @@ from halocline.em.locating.noise import rounding_steps
 from halocline.em.locating.pool import POOLED, SnapshotPool
 from halocline.em.locating.reading import WhitenedReading, parts
 from halocline.em.locating.scan import REFERENCE_BODIES
+from halocline.em.locating.search import RELIEF
 from halocline.em.locating.survey import Survey
 from halocline.em.locating.tracking import Belief, Update, followed, loosened
 from halocline.em.snapshot import Snapshot
@@ -94,7 +95,8 @@ class Locator:
             self._look_alone(reading, fit)
         doubt = self._review(snapshot, fit) if memory.pool.taken % REVIEW_EVERY == 0 else 0.0
         # A faint body may have passed for a front or for relief, which more data can tell.
-        hidden = memory.pool.taken in (POOLED // 2, POOLED) and not is_flat(fit.hypothesis)
+        gentle = not is_flat(fit.hypothesis) and max(fit.hypothesis.levels[name] for name in RELIEF) < STEEP
+        hidden = gentle and memory.pool.taken in (POOLED // 2, POOLED)
         if doubt or hidden or any(map(_is_due, tracks)):
             return self._defer(snapshot, partial(Locator._reviewed, snapshot=snapshot, fit=fit, doubt=doubt))
         return self._interpretation(snapshot, fit)

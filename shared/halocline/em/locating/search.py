@@ -32,7 +32,7 @@ from halocline.em.locating.fitting import Observation, SceneFit, evaluate
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import choose_layers, first_guess, layer_prior, seabed_m
 from halocline.em.locating.reading import WhitenedReading, parts
-from halocline.em.locating.scan import DipoleScan
+from halocline.em.locating.scan import SEEN, DipoleScan
 
 HIDING = ("front", "water", "gain", "phase", "shape")
 RELIEF = ("slope", "ridges", "ground")
@@ -92,8 +92,8 @@ class SceneSearch:
             if signal @ others.solve(signal) < BEYOND_DOUBT:
                 yield self.evidence.settled(hypothesis.without_body(body))
         for receiver in hypothesis.faulty:
-            others = tuple(each for each in hypothesis.faulty if each != receiver)
-            yield self.evidence.settled(replace(hypothesis, faulty=others))
+            rest = tuple(each for each in hypothesis.faulty if each != receiver)
+            yield self.evidence.settled(replace(hypothesis, faulty=rest))
 
     def _reshaped(self, scene: WeighedFit) -> Iterator[WeighedFit]:
         """Only where the bodies do not fit their shapes."""
@@ -120,16 +120,12 @@ class SceneSearch:
         yield from self._faulty(scene, covariance)
         if len(hypothesis.tracks) == priors.MOST_BODIES:
             return
-        rivals = [*self.with_one_more(scene, covariance), *self._for_a_thin_layer(hypothesis)]
-        # A body that is not in the scene raises the background's levels, and then hides in them.
-        for hiding, share in ((HIDING, 0.0), (HIDING + RELIEF, RIVALLING)):
-            if any(hypothesis.levels[name] for name in (RELIEF if share else HIDING)):
-                calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(hiding, 0))
-                plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
-                covariance = self.evidence.all_unknowns(plain.fit)
-                excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
-                rivals += self.with_one_more(plain, covariance, max(WORTH_FITTING, share * excess))
-        rivals = [rival for rival in rivals if self._is_plausible(rival.hypothesis)]
+        rivals = []
+        for rival in self._with_each_candidate(scene, covariance):
+            if self._is_plausible(rival.hypothesis):
+                rivals.append(rival)
+                if rival.log_odds > scene.log_odds + BEYOND_DOUBT / 2:
+                    break
         larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
         if rivals and self.evidence.odds(larger, scene) > -WITHIN_REACH:
             if self.misfit(larger) < TOLERATED:  # else more bodies are missing, and would bend its shape
@@ -137,15 +133,32 @@ class SceneSearch:
             if not self._is_one_receivers_fault(larger, body):
                 yield larger
 
+    def _with_each_candidate(self, scene: WeighedFit, covariance: DataCovariance) -> Iterator[WeighedFit]:
+        hypothesis, fit = scene.hypothesis, scene.fit
+        yield from self.with_one_more(scene, covariance)
+        # A body that is not in the scene raises the background's levels, and then hides in them.
+        for hiding, share in ((HIDING, 0.0), (HIDING + RELIEF, RIVALLING)):
+            if any(hypothesis.levels[name] for name in (RELIEF if share else HIDING)):
+                calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(hiding, 0))
+                plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
+                covariance = self.evidence.all_unknowns(plain.fit)
+                excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
+                yield from self.with_one_more(plain, covariance, max(WORTH_FITTING, share * float(excess)))
+        yield from self._for_a_thin_layer(hypothesis)
+
     def with_one_more(
         self, scene: WeighedFit, covariance: DataCovariance, least: float = WORTH_FITTING
     ) -> Iterator[WeighedFit]:
         """The best dipoles as bodies: resistors and conductors, above and below the receivers."""
         candidates = self.scan.candidates(scene.fit.observation.reading, covariance, scene.fit.innovation)
-        candidates = [each for each in candidates if not self._is_relief(scene.hypothesis, *each[1:])]
+        candidates = [
+            each
+            for each in candidates
+            if not self._is_relief(scene.hypothesis, each.place_m, each.strength_m2, each.chi_squared < SEEN)
+        ]
         level_m = self._survey.levels[-1][0]
         kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
-        for candidate in sorted(kinds.values(), key=lambda each: each.chi_squared):
+        for candidate in sorted(kinds.values(), key=lambda each: -each.chi_squared):
             if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
                 yield self.evidence.settled(self._with_body(scene.hypothesis, *candidate[1:]))
 
@@ -249,22 +262,22 @@ class SceneSearch:
         )
         return hypothesis.with_body(self._survey, track, start)
 
-    def _is_relief(self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float) -> bool:
-        """An uneven seabed may rise anywhere past the receivers, and what is huge on it is a part of it."""
+    def _is_relief(self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, vague: bool) -> bool:
+        """An uneven seabed may rise past the receivers, and what is huge or vague on it is a part of it."""
         if self._survey.floor_m or not any(hypothesis.levels[name] for name in RELIEF):
             return False
         plan_m, own_m = self._survey.receivers_m[:, :2], place_m[[X, Y]] * [1, self._survey.is_grid]
         past_m = np.linalg.norm(own_m - own_m.clip(plan_m.min(axis=0), plan_m.max(axis=0)))
         floor_m = seabed_m(self._survey, hypothesis.layers)
         near = place_m[DEPTH] > NEAR_SEABED * floor_m - STEEPEST * past_m
-        return bool(near and (past_m > 0 or abs(strength_m2) > HUGE_M2))
+        return bool(near and (vague or past_m > 0 or abs(strength_m2) > HUGE_M2))
 
     def _is_plausible(self, hypothesis: Hypothesis) -> bool:
         """Whether each new body can be told from the seabed, and from a part of another body."""
         for body, track in enumerate(hypothesis.tracks):
             numbers = hypothesis.body(body)
-            strength_m2 = np.exp(numbers[STRENGTH]) * (np.inf if hypothesis.levels["shape"] > 1 else 1)
-            if not track.name and self._is_relief(hypothesis, numbers[PLACE], strength_m2):
+            strength_m2, misshapen = np.exp(numbers[STRENGTH]), hypothesis.levels["shape"] > 1
+            if not track.name and self._is_relief(hypothesis, numbers[PLACE], strength_m2, misshapen):
                 return False
         for one, other in combinations(range(len(hypothesis.tracks)), 2):
             tracks = hypothesis.tracks[one], hypothesis.tracks[other]
