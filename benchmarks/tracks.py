@@ -235,14 +235,15 @@ def main():
     parser.add_argument("--peer", default=sys.executable, help="a Python with Stone Soup, or 'none'")
     parser.add_argument("--first-seed", type=int, default=100, help="seeds under 100 were used in tuning")
     parser.add_argument("--runs", type=int, default=10, help="of each kind of harbour")
+    parser.add_argument("--small", action="store_true", help="five vessels on the smaller arrays")
     given = parser.parse_args()
     cache, seeds = (
         given.cache or Path(tempfile.mkdtemp()),
         range(given.first_seed, given.first_seed + given.runs),
     )
     scenes = {
-        kind: [(harbour_of(kind, seed), seed, findings_of(kind, seed, cache)) for seed in seeds]
-        for kind in ("pair", "five")
+        name: [(harbour_of(kind, seed), seed, findings_of(kind, seed, cache)) for seed in seeds]
+        for name, kind in {"pair": "pair", "five": "five-small" if given.small else "five"}.items()
     }
     pair, five = (sum((geometry(*scene) for scene in scenes[kind]), Counter()) for kind in scenes)
     ais = sum((identities(*scene) for kind in scenes for scene in scenes[kind]), Counter())

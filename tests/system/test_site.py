@@ -193,6 +193,7 @@ def test_the_console_opens_on_the_chart_scrolls_back_and_acknowledges_a_vessel_w
     _, boat = tracks(harbour)
     with chromium() as browser:
         tab = Tab(browser.new_context(viewport={"width": 1600, "height": 900}), f"{harbour.url}/")
+        tab.open()
         picture, dark = tab.picture("Chart"), f"{boat['track_number']} DARK"
         wait_until(lambda: {dark, "west", "<i>pier</i>: no dark vessels"} <= set(picture.texts()))
         assert any(text.endswith(NAME) for text in picture.texts())

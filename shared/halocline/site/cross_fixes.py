@@ -135,7 +135,7 @@ def _crossings(
     scores += np.log(0.02 + 0.98 * np.exp(np.minimum(doppler, 3)))
     scores += _straightness(table, contacts, side, bearing, spread(table.sd[contacts] ** 2), time)
     scores[placed] += prior(position[placed])
-    scores = np.where(placed, scores, -1.0) + SHARED + likeness
+    scores = np.where(placed, scores + SHARED, 0.0) + likeness  # lines in parallel need the same sound
 
     kept = np.flatnonzero((placed | in_line) & (scores > 0))
     kept = kept[np.argsort(-scores[kept], kind="stable")[:MOST_CANDIDATES]]

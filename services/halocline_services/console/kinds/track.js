@@ -15,8 +15,8 @@ export const track = {
   rank: 0.5,
   number: (alarm) => alarm.track_number,
   covers: (alarm, other) => alarm.contacts.includes(other.id),
-  place: (alarm) => [who(alarm), ...alarm.rules_broken].join(" · "),
-  gist: (alarm) => [where(alarm), motion(alarm)].filter(Boolean).join(" · "),
+  place: who,
+  gist: (alarm) => [...alarm.rules_broken, where(alarm), motion(alarm)].filter(Boolean).join(" · "),
   measurements(alarm) {
     const {
       ellipse_major_m: major,
@@ -36,7 +36,7 @@ export const track = {
 };
 
 /** @param {Vessel} vessel */
-export function who({ dark, mmsi, name }) {
+function who({ dark, mmsi, name }) {
   if (mmsi !== null) return name ?? `MMSI ${mmsi}`;
   return dark ? "DARK: no AIS" : "AIS unknown";
 }
