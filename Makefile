@@ -14,6 +14,7 @@ test: .venv/installed-dev
 # With the oldest version of each dependency that pyproject.toml allows. By default, a short run that uses most.
 LOWEST_TESTS := tests/test_doctests.py tests/files/test_ais_log.py tests/files/test_geojson.py tests/cli/test_levels.py \
 	tests/site/test_ais.py tests/wire/test_connection.py tests/gateway/test_websocket.py \
+	tests/stages/ingest/test_stage.py \
 	tests/deploy/test_credentials.py::test_a_sensor_can_publish_its_own_feed_and_nothing_else
 LOWEST := $(BIN)/uv pip install --quiet --python .venv/lowest
 test-lowest: .venv/installed-dev

@@ -7,7 +7,7 @@ SECOND = "second"
 ACTIVE_ALARMS = "active alarms"
 ALARM_EVENTS = "alarm events"
 ALARM_HISTORY = "alarm history"
-NEVER = "never"
+NEVER = "never"  # a subject of which no change is announced
 # Many arrays update their alarms a hundred times a second between them; one reading then serves several.
 GATHER_S = 0.1
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from halocline.stages import Declaration, Endpoint, Picture
 from halocline.wire import topics
 from halocline.wire.ingested import SensorStatus
-from halocline_services.gateway.changes import SECOND
+from halocline_services.gateway.changes import NEVER, SECOND
 from halocline_services.gateway.pipeline import Pipeline
 from halocline_services.gateway.resources import (
     BODY_PROBLEMS,
@@ -26,7 +26,6 @@ from halocline_services.gateway.resources import (
 from halocline_services.gateway.value import Value
 from halocline_services.pipeline.registry import STAGES, pictures
 
-_NEVER = "never"  # a subject of which no change is announced
 _PREFIXES = {"sensor": "/api/sensors/{id}", "site": "/api/site"}
 
 router = APIRouter(responses=problems(404, 503))
@@ -70,7 +69,7 @@ def _serve_endpoint(stage: Declaration, endpoint: Endpoint) -> None:
             return Reply(Value(await ask()))
         subject = topics.state(id, endpoint.changes_with.CHANNEL) if endpoint.changes_with else SECOND
         return Resource(
-            _NEVER if endpoint.settled else subject,
+            NEVER if endpoint.settled else subject,
             ask,
             follow if {"after", "record"} <= given.keys() else None,
         )
