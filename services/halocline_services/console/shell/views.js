@@ -81,6 +81,7 @@ export const VIEWS = {
       ...(scope.app.source.live ? [soundNamesPanel(scope)] : []),
     ],
   },
+  site: { label: "Chart", rail: true, panels: sitePanels },
   levels: {
     label: "Levels",
     kind: "sonar",
@@ -91,7 +92,6 @@ export const VIEWS = {
         ? [longTermAveragePanel, broadbandLevelPanel, lastMinutePanel].map((panel) => panel(scope))
         : [],
   },
-  site: { label: "Chart", rail: true, panels: sitePanels },
 };
 
 /**
