@@ -81,7 +81,8 @@ def test_an_ended_feeds_pictures_outlive_a_restart_and_nothing_covers_them(new_t
         lofargram.click(hz(click_hz), 100)
         assert float(tab.route["cursor"]) == line_hz
     tab.open("view=filter&sensor=long")
-    expect(tab.panel("Filter in use")).to_contain_text(re.compile("Version1.*22:13:28.*Passes19.–2.*stopped"))
+    since = "22:13:(2[89]|3[0-5])"  # the fit of the first 8 s takes a moment; the feed ended at 22:13:40
+    expect(tab.panel("Filter in use")).to_contain_text(re.compile(f"Version1.*{since}.*Passes19.–2.*stopped"))
     expect(tab.button("Learn from recent data")).to_be_disabled()
 
 
