@@ -11,6 +11,7 @@ from benchmarks.locator import alarms
 from halocline.em import Body, Layer, forward
 from halocline.em.locating import locate
 from halocline.files.soundings import read_soundings
+from tests.em.locating.scenes import altered, feed
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 
@@ -54,6 +55,20 @@ def test_a_body_that_the_noise_hides_lies_below_the_depth_of_sight():
     found = case("too-deep-for-its-noise.csv")
     assert not found.bodies
     assert 15 < found.depth_of_sight_m < 35
+
+
+def test_the_depth_of_sight_shrinks_when_receivers_die():
+    snapshots = feed([[]] * 3)
+    dead = altered(snapshots[2:], *[np.where(np.arange(11) < 6, np.nan, 1)[:, None]] * 2)
+    before, _, after = locate(snapshots[:2] + dead)
+    assert after.depth_of_sight_m == pytest.approx(next(locate(dead)).depth_of_sight_m, abs=3)
+    assert after.depth_of_sight_m < before.depth_of_sight_m / 2
+
+
+def test_nothing_is_said_to_be_seen_in_a_wide_gap_between_receivers():
+    x_m = (-400, -375, -350, -325, 325, 350, 375, 400)
+    (found,) = locate(feed([[]], x_m=x_m))
+    assert "could go unseen at any depth" in found.reach
 
 
 @pytest.mark.parametrize("kind", ["slope", "step", "sand waves", "slope and sand waves"])

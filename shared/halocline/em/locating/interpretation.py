@@ -78,7 +78,7 @@ class Interpretation:
 
     @property
     def depth_of_sight_m(self) -> float | None:
-        """Down to here the reference body would be seen under every receiver, nine times in ten."""
+        """Down to here the reference body would be seen anywhere among the receivers, nine times in ten."""
         return None if self.sight is None else float(self.sight[:, 3].min())
 
     @property

@@ -41,7 +41,7 @@ GAP_S, GAP_INTERVALS = 300.0, 5
 LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only cost precision
 UNSEEN_S = 60.0  # a body that adds less to χ² than one noise value does is carried on for this long
 POSSIBLE = {"slope": 2, "ridges": 2, "front": 2}  # what a faint body may be taken for
-SAME_NOISE = 0.2  # in its logarithm: the depth of sight changes by a few percent
+SAME_PRECISION = 0.4  # in its logarithm: the depth of sight changes by a few percent
 REVIEW_EVERY = 4  # snapshots between looks at their mean
 
 
@@ -91,8 +91,6 @@ class Locator:
         if fit.hypothesis.faulty != belief.hypothesis.faulty:
             memory.pool = SnapshotPool.of(values - fit.prediction.bodies)
         tracks = self._believe(Choice(fit, update.posterior(fit)))
-        if abs(np.log(reading.node_noise / memory.sight_noise)) > SAME_NOISE:
-            self._look_alone(reading, fit)
         doubt = self._review(snapshot, fit) if memory.pool.taken % REVIEW_EVERY == 0 else 0.0
         # A faint body may have passed for a front or for relief, which more data can tell.
         gentle = not is_flat(fit.hypothesis) and max(fit.hypothesis.levels[name] for name in RELIEF) < STEEP
@@ -171,9 +169,8 @@ class Locator:
                 unjudged, residual=_residual(snapshot, reading.values, choice), noise=reading.noise.level
             )
         memory.pool = SnapshotPool.of(reading.values - choice.fit.prediction.bodies)
-        memory.sudden = memory.gradual = Respite()
+        memory.sudden, memory.gradual, memory.sight_precision = Respite(), Respite(), None
         self._believe(choice)
-        self._look_alone(choice.fit.observation.reading, choice.fit)
         return self._interpretation(snapshot, choice.fit)
 
     def _pooled(self, snapshot: Snapshot, fit: SceneFit) -> tuple[WhitenedReading, Floats]:
@@ -233,13 +230,16 @@ class Locator:
         layers = blank.freedoms[:, : blank.hypothesis.layer_count]
         found = covariance.plus(np.hstack([layers, reading.of_nodes(scan.background.any_layering)]))
         possible = found.plus(reading.of_nodes(scan.background.chosen(POSSIBLE)[0]))
-        self._memory.sight = scan.sight_m(reading, found, possible)
-        self._memory.sight_noise = reading.node_noise
+        self._memory.sight = scan.sight_m(reading, found, possible, fit.hypothesis.faulty)
+        self._memory.sight_precision = reading.log_precision(fit.hypothesis.faulty)
 
     def _believe(self, choice: Choice) -> tuple[BodyTrack, ...]:
         reading = choice.fit.observation.reading
         signals = [reading.of_nodes(parts(each)[..., None]) for each in choice.fit.prediction.anomalies]
         self._memory.belief, self._memory.reason = self._memory.named(choice.belief), None
+        before, now = self._memory.sight_precision, reading.log_precision(choice.fit.hypothesis.faulty)
+        if before is None or np.abs(now - before).max() > SAME_PRECISION:
+            self._look_alone(reading, choice.fit)
         self._age([float(np.square(signal).sum()) > 1 for signal in signals])
         return self._memory.belief.hypothesis.tracks
 

@@ -51,8 +51,8 @@ class LocatorMemory:
     belief: Belief | None = None
     pool: SnapshotPool | None = None
     sight: Floats | None = None
-    sight_noise: float = 1.0
-    """The noise that `sight` holds for."""
+    sight_precision: Floats | None = None
+    """That of the reading which `sight` holds for."""
     reason: str | None = None
     """Why the last search found no scene."""
     time_s: float | None = None
@@ -100,7 +100,7 @@ class LocatorMemory:
         return None
 
     def state(self) -> State:
-        plain = ("sight", "sight_noise", "reason", "time_s", "interval_s", "step_s", "names_issued")
+        plain = ("sight", "sight_precision", "reason", "time_s", "interval_s", "step_s", "names_issued")
         state = {"version": STATE_VERSION, **{name: getattr(self, name) for name in plain}}
         state |= {"pool": self.pool and list(self.pool), "respites": [list(self.sudden), list(self.gradual)]}
         if belief := self.belief:
@@ -122,7 +122,7 @@ class LocatorMemory:
             memory.belief = _first_belief(state) if state["grid"] else None
             return memory
         memory.sight, memory.reason, memory.step_s = state["sight"], state["reason"], state["step_s"]
-        memory.sight_noise = state["sight_noise"]
+        memory.sight_precision = state["sight_precision"]
         memory.pool = state["pool"] and SnapshotPool(*state["pool"])
         memory.sudden, memory.gradual = (Respite(*each) for each in state["respites"])
         if "survey" in state:

@@ -31,9 +31,17 @@ class WhitenedReading:
         self.freedom = float(np.square(orthonormal).sum())
         self.node_noise = float(np.sqrt(self.freedom / np.square(weight).sum()))
         """The typical deviation of ln Z at one node."""
+        self.precision: Floats = np.einsum("rpnn->rn", gram)
+        """(receivers, nodes): one over the variance, roughly."""
         self._from_frequencies = orthonormal * weight[:, :, None]
         self._from_nodes = orthonormal @ basis
         self.data = self.of_frequencies(np.nan_to_num(values))
+
+    def log_precision(self, faulty: tuple[int, ...]) -> Floats:
+        """Of each receiver and then of each node, without the faulty receivers."""
+        precision = self.precision.copy()
+        precision[list(faulty)] = 0
+        return np.log1p(np.append(precision.sum(axis=1), precision.sum(axis=0)))
 
     def of_frequencies(self, values: Floats) -> Floats:
         """(receivers, 2, frequencies) as a vector."""

@@ -21,6 +21,7 @@ REFERENCE_BODIES = {False: "a long insulator 8 m across", True: "an insulating s
 REFERENCE_STRENGTHS_M2 = {False: 2 * np.pi * 4**2, True: 2 * np.pi * 5**3 / SPHERE_LENGTH_M}
 SEEN = 56.0  # in χ²: a body needs about 38 to overcome its prior, and gets that nine times in ten
 TOLD_APART = 20.0  # likewise, to beat a front or relief that would explain much of it
+DEAF = 4.6  # in log precision: a receiver with ten times the best one's noise
 
 
 class DipoleHit(NamedTuple):
@@ -108,13 +109,21 @@ class DipoleScan:
         ]
         return sorted(found, key=lambda candidate: -candidate.chi_squared)
 
-    def sight_m(self, reading: WhitenedReading, found: DataCovariance, possible: DataCovariance) -> Floats:
-        """(places, 4): x and y of some receivers, and between what depths the reference body shows there.
+    def sight_m(
+        self,
+        reading: WhitenedReading,
+        found: DataCovariance,
+        possible: DataCovariance,
+        faulty: tuple[int, ...],
+    ) -> Floats:
+        """(places, 4): x and y of some places, and between what depths the reference body shows there.
 
         It must stand out from the background that was `found`, and from any that is `possible`.
         """
         survey, plan_m = self._survey, np.unique(self._survey.plan_m)
-        places_m = plan_m[np.unique(np.linspace(0, len(plan_m) - 1, 13).round().astype(int))]
+        precision = reading.log_precision(faulty)[: len(survey.plan_m)]
+        blindest_m = survey.furthest_from(precision > precision.max() - DEAF)
+        places_m = np.union1d(plan_m[np.linspace(0, len(plan_m) - 1, 13).round().astype(int)], blindest_m)
         shares = [
             self._weighed(reading, covariance, [places_m] * len(self._sheets))[1] / needed
             for covariance, needed in ((found, SEEN), (possible, TOLD_APART))

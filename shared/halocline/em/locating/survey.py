@@ -135,6 +135,12 @@ class Survey:
         octaves = np.log2(self.frequency_hz / self.frequency_hz[0])
         return lagrange_matrix(octaves / octaves[-1] * (len(self.node_hz) - 1), len(self.node_hz))
 
+    def furthest_from(self, receivers: Mask) -> Complexes:
+        """The one place, at a receiver or midway between two, that lies furthest from those."""
+        places_m = np.unique((self.plan_m[:, None] + self.plan_m) / 2)
+        apart_m = KDTree(self.receivers_m[receivers, :2]).query(places_m.view(float).reshape(-1, 2))[0]
+        return np.asarray(places_m[[apart_m.argmax()]])
+
     def name(self, receiver: int) -> str:
         x_m, y_m, _ = self.places_m[receiver]
         return f"x {x_m:g} m, y {y_m:g} m" if self.is_grid else f"{x_m:g} m"
