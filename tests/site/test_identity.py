@@ -7,7 +7,7 @@ from halocline.site.ais import AisReport
 from halocline.site.scans import Scan, Sighted
 from halocline.site.watch import SiteWatch
 from halocline.site.zones import Zone
-from tests.site.drawn import EAST, PLANE, T0, WEST, DrawnBoat, watched
+from tests.site.drawn import EAST, PLANE, T0, WEST, DrawnBoat, scans, watched
 
 FERRY = DrawnBoat((-300, 700), (5, 0), (147, 294, 441), mmsi=257000001)
 BOAT = DrawnBoat((300, 450), (-4, 1), (263, 526, 789))
@@ -105,3 +105,38 @@ def test_each_rule_of_a_zone_is_broken_when_it_should_be():
     expected = {("boat", "entering"): 25, ("boat", "dark"): 36, ("boat", "loitering"): 93}
     assert first == pytest.approx(expected | {("ferry", "entering"): 40, ("ferry", "speed"): 52}, abs=4)
     assert not any(plot.stays for plot, _, _ in shown)
+
+
+def with_reports_at(seconds, ears, ship, until_s):
+    """The ship's verdicts when only these of its reports arrive, and a base station's all along."""
+    watch, seen = SiteWatch(PLANE), []
+    for second, arrived in scans(ears, [ship], until_s):
+        watch.hear_ais([AisReport(T0 + second, 1), *[ship.report(second)] * (second in seconds)])
+        seen += [(identity.mmsi, identity.dark) for _, _, identity in watch.push(T0 + second, arrived)]
+    return seen
+
+
+@pytest.mark.parametrize("ears", [[WEST, EAST], [WEST]], ids=["two", "one"])
+def test_a_yacht_that_turns_between_two_reports_is_not_dark(ears):
+    yacht = DrawnBoat((-300, 500), (8, 0), BOAT.tonals_hz, FERRY.mmsi, turn=(62, -4, 7))
+    seen = with_reports_at((1, 31, 61, 121, 151), ears, yacht, 140)
+    assert not any(dark for _, dark in seen)
+    assert seen[-1] == (FERRY.mmsi, False)
+
+
+def test_a_slow_boat_that_reports_every_three_minutes_is_not_dark_after_a_lost_report():
+    creeping = DrawnBoat((0, 500), (0.8, 0), BOAT.tonals_hz, FERRY.mmsi)
+    seen = with_reports_at((1,), [WEST, EAST], creeping, 260)
+    assert not any(dark for _, dark in seen)
+    assert seen[-1] == (FERRY.mmsi, False)
+
+
+def test_a_ferry_that_berths_beside_a_hydrophone_still_explains_its_passage():
+    watch, seen = SiteWatch(PLANE), set()
+    ship = DrawnBoat((-1000, 300), (5, 0), mmsi=FERRY.mmsi, turn=(200, 0, 0))
+    for second in range(1, 280):
+        watch.hear_ais([ship.report(second)] * (second % 10 == 1))
+        passage = Sighted("buoy/0", peak_time=T0 + min(second, 200))
+        shown = watch.push(T0 + second, [Scan("buoy", T0 + second, (0, 0), (passage,))])
+        seen |= {(identity.mmsi, identity.dark) for _, _, identity in shown}
+    assert seen == {(FERRY.mmsi, False)}

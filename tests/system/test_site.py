@@ -162,6 +162,7 @@ def test_home_assistant_finds_retained_entities_whose_values_are_in_the_summary(
     retained = {one.topic: json.loads(one.payload) for one in packets if one.retain}
     summary = retained.pop("halocline/summary/system")
     assert [summary[key] for key in ("alarms", "tracks", "dark_vessels", "zone_breaches")] == [2, 2, 1, 1]
+    assert summary["undecided_tracks"] == 0
     assert len({entity["unique_id"] for entity in retained.values()}) == 8
     for topic, entity in retained.items():
         assert (topic.split("/")[-1], entity["state_topic"]) == ("config", "halocline/summary/system")

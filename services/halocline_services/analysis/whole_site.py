@@ -11,7 +11,7 @@ from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.feeds import Frame
 from halocline.wire.findings import Findings
-from halocline.wire.site import AisHeard
+from halocline.wire.site import AisHeard, Placement
 from halocline.wire.topics import SYSTEM
 from halocline_services.analysis import site_log
 from halocline_services.analysis.coverage import note_service_faults
@@ -54,7 +54,8 @@ def analyse_site(
             ):
                 site.others_ids[found.sensor, key] = analyses[index].alarm_id(key)
         heard = [AisHeard(reports=list(ais.until(time)))] if ais else []
-        take(site.hear(time, [*heard, *messages]))
+        # Ships can be placed only once the site is, and must be before its contacts are judged.
+        take(site.hear(time, sorted([*heard, *messages], key=lambda one: not isinstance(one, Placement))))
         on_progress(index, feeds[index].progress)
     take(site.finish())
     logbook.close()

@@ -77,6 +77,7 @@ def summary(active: list[Alarm]) -> dict[str, Any]:
         "faults": len(faults),
         "tracks": len(tracks),
         "dark_vessels": sum(bool(track.dark) for _, track in tracks),
+        "undecided_tracks": sum(track.dark is None for _, track in tracks),
         "zone_breaches": sum(bool(track.rules_broken) for _, track in tracks),
         "sources": sorted({alarm.source for alarm in items}),
         "vessels": [
@@ -99,5 +100,7 @@ def entities(prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
         template = f"{{{{ value_json.{key} }}}}"
         yield entity("sensor", key, name=name, value_template=template, state_class="measurement", **details)
     for key, (name, device_class) in _SWITCHES.items():
-        template = f"{{{{ 'ON' if value_json.{key} else 'OFF' }}}}"
+        # Home Assistant shows None as unknown.
+        unknown = "'None' if value_json.undecided_tracks else " * (key == "dark_vessels")
+        template = f"{{{{ 'ON' if value_json.{key} else {unknown}'OFF' }}}}"
         yield entity("binary_sensor", key, name=name, value_template=template, device_class=device_class)

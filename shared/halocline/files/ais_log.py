@@ -15,7 +15,7 @@ from halocline.errors import InputError
 from halocline.files.stamps import parse_time
 from halocline.files.table import MAX_BYTES, read_columns
 from halocline.site.ais import MAX_LINE, AisDecoder, AisReport
-from halocline.site.ships import LASTS_AT_REST_S, LASTS_S
+from halocline.site.ships import LASTS_S, LASTS_SLOW_S
 
 _SENTENCE = re.compile(r"[!$][A-Z]{2}VD[MO],[^*]*\*?\w{0,2}")
 _UNIX = re.compile(r"(?<![\w.])([12]\d{9})(?:(\d{3})|(\.\d+))?(?![\d])")
@@ -64,7 +64,7 @@ class AisLog:
         reports, names = [], {}
         while self._next and self._next.time <= time + LASTS_S:
             report, self._next = self._next, next(self._reports, None)
-            if report.time >= time - LASTS_AT_REST_S:
+            if report.time >= time - LASTS_SLOW_S:
                 reports.append(report)
             elif report.name:
                 names[report.mmsi] = report._replace(latitude_deg=None, longitude_deg=None)

@@ -43,6 +43,8 @@ class Identity:
     """By MMSI, where it is above the least."""
     is_sure: bool = False
     """No other ship comes near."""
+    last_report: list[float] | None = None
+    """The MMSI of the ship that it was last matched to, and the time of that ship's report."""
 
 
 class Identifier:
@@ -59,7 +61,8 @@ class Identifier:
             for identity in self.identities.values():
                 identity.dark, identity.unexplained_since, identity.is_sure = None, time, False
             return
-        for vessel, evidence in zip(roll.vessels, _evidence(time, roll, traffic), strict=True):
+        matched = {vessel: self.identities[vessel.number].mmsi for vessel in roll.vessels}
+        for vessel, evidence in zip(roll.vessels, _evidence(time, roll, traffic, matched), strict=True):
             if evidence is not None:
                 self._average(
                     self.identities[vessel.number], evidence, traffic, is_new=vessel.number not in known
@@ -76,12 +79,18 @@ class Identifier:
             ]
             if identity.mmsi is not None:
                 identity.dark, identity.unexplained_since = False, time
+                if identity.mmsi in rows:
+                    identity.last_report = [identity.mmsi, float(traffic.reported[rows[identity.mmsi]])]
             elif max(candidates, default=LEAST) > (MATCHED / 2 if identity.dark else PLAUSIBLE) or (
                 not identity.dark and _may_be_misplaced(vessel, roll, time, traffic, taken)
             ):
                 identity.dark, identity.unexplained_since = None, time
             else:
                 since, newest = reception
+                if _awaits_a_report(identity, traffic, rows, taken):
+                    identity.unexplained_since = max(
+                        identity.unexplained_since, time - DARK_AFTER_S + PROOF_S
+                    )
                 waited = time - identity.unexplained_since >= DARK_AFTER_S and time - since >= LISTEN_FIRST_S
                 identity.dark = True if waited and newest >= identity.unexplained_since + PROOF_S else None
             if identity.mmsi in rows:
@@ -139,7 +148,17 @@ class Identifier:
         return {mmsi for mmsi, needs in users.items() if "" in needs}
 
 
-def _evidence(time: float, roll: Roll, traffic: Traffic) -> list[Floats | None]:
+def _awaits_a_report(identity: Identity, traffic: Traffic, rows: dict[int, int], taken: set[int]) -> bool:
+    """Its ship has not reported since they parted, so it may only have turned."""
+    if identity.dark or identity.last_report is None:
+        return False
+    mmsi, reported = int(identity.last_report[0]), identity.last_report[1]
+    return mmsi in rows and mmsi not in taken and bool(traffic.reported[rows[mmsi]] == reported)
+
+
+def _evidence(
+    time: float, roll: Roll, traffic: Traffic, matched: dict[Vessel, int | None]
+) -> list[Floats | None]:
     """For each vessel, of each ship. None where no sensor has news of it."""
     found: dict[Vessel, Floats] = {}
     if placed := [one for one in roll.vessels if one.state is not None]:
@@ -155,7 +174,7 @@ def _evidence(time: float, roll: Roll, traffic: Traffic) -> list[Floats | None]:
             found[vessel] = found.get(vessel, 0) + evidence
     for contact in unplaced:
         if (vessel := roll.owner[contact.key]) not in found:
-            found[vessel] = _of_passage(contact, time, traffic)
+            found[vessel] = _of_passage(contact, time, traffic, matched[vessel])
     return [found.get(vessel) for vessel in roll.vessels]
 
 
@@ -205,8 +224,11 @@ def _of_tracks(vessels: list[Vessel], roll: Roll, traffic: Traffic) -> Floats:
     return evidence
 
 
-def _of_passage(contact: BearingHistory, time: float, traffic: Traffic) -> Floats:
-    """Both times are the best so far: while a ship closes in and its sound grows, both are the present."""
+def _of_passage(contact: BearingHistory, time: float, traffic: Traffic, matched: int | None) -> Floats:
+    """Both times are the best so far: while a ship closes in and its sound grows, both are the present.
+
+    A ship at rest begins no passage, but one that has come to rest goes on with its own.
+    """
     offset, velocity = traffic.states[:, :2] - contact.position_m, traffic.states[:, 2:]
     speed = np.maximum(np.hypot(velocity[:, 0], velocity[:, 1]), 1e-3)
     closest_s = np.clip(-np.vecdot(offset, velocity) / speed**2, contact.first_time - time - 60, 0)
@@ -216,7 +238,7 @@ def _of_passage(contact: BearingHistory, time: float, traffic: Traffic) -> Float
         # The level stays within a decibel of its peak for half the closest range to either side.
         sd_s = 20 + 0.5 * closest_m / speed
         evidence -= 0.5 * ((contact.peak_time - time - closest_s) / sd_s) ** 2
-    return np.asarray(np.where(speed < UNDER_WAY_M_S, LEAST, evidence))
+    return np.asarray(np.where((speed < UNDER_WAY_M_S) & (traffic.mmsi != matched), LEAST, evidence))
 
 
 def _audible(range_m: Floats, half_m: float) -> Floats:

@@ -18,7 +18,8 @@ REACH_M = 100_000.0  # further ships are neither heard nor drawn
 MOST_SHIPS, MOST_NAMES = 5000, 20_000
 MOST_AHEAD = 400  # reports of one ship that the sound has yet to reach
 UNDER_WAY_M_S = 0.5
-LASTS_S, LASTS_AT_REST_S = 200.0, 600.0  # a slow or moored ship reports every three minutes
+SLOW_M_S = 2 * KNOT_M_S  # a moored ship, or a class B one this slow, reports every three minutes
+LASTS_S, LASTS_SLOW_S = 200.0, 600.0
 POSITION_SD_M = 12.0
 STAMP_SD_S = 2.0  # a report is stamped when it arrives, not when the ship was there
 UNKNOWN_LENGTH_M = 40.0
@@ -32,6 +33,8 @@ class Traffic(NamedTuple):
     """The ships at one time."""
 
     mmsi: Integers
+    reported: Floats
+    """The time of the newest report that each is reckoned from."""
     states: Floats
     """(ships, 4): east, north and their rates."""
     covariances: Floats
@@ -76,7 +79,7 @@ class Ships:
                 del fixes[0]
             fix = fixes[0]
             age_s = time - fix[0]
-            if age_s > LASTS_S and (age_s > LASTS_AT_REST_S or math.hypot(fix[3], fix[4]) > UNDER_WAY_M_S):
+            if age_s > LASTS_S and (age_s > LASTS_SLOW_S or math.hypot(fix[3], fix[4]) > SLOW_M_S):
                 del fixes[0]
                 if not fixes:
                     del self.fixes[mmsi]
@@ -86,9 +89,8 @@ class Ships:
                 )
                 rows.append((mmsi, self.lengths_m.get(mmsi, UNKNOWN_LENGTH_M), *fix, *following))
         table = np.array(rows).reshape(-1, 14)
-        return Traffic(
-            table[:, 0].astype(np.int64), *_reckoned(time, table[:, 1], table[:, 2:8], table[:, 8:])
-        )
+        reckoned = _reckoned(time, table[:, 1], table[:, 2:8], table[:, 8:])
+        return Traffic(table[:, 0].astype(np.int64), table[:, 8].copy(), *reckoned)
 
     def state(self) -> State:
         return {name: list(getattr(self, name).items()) for name in ("fixes", "names", "lengths_m")}
