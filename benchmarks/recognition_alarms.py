@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
 from benchmarks.recognition_clips import RATE_HZ, LabelledClip, clips, mixed
 from benchmarks.recognition_fit import fit
@@ -82,6 +82,8 @@ def with_an_onset(clip: LabelledClip) -> Floats:
     if clip.label == "animal":
         hz, _, power = signal.spectrogram(clip.samples, rate_hz, "hann", rate_hz // 8)
         density = np.quantile(power, 0.3, axis=1) / -np.log(0.7)  # of steady noise, its mean
+        # Its chance peaks would be steady lines in the simulated sea.
+        density = np.exp(ndimage.gaussian_filter1d(ndimage.median_filter(np.log(density), 9), 4))
         shape = np.interp(np.fft.rfftfreq(before, 1 / rate_hz), hz, np.sqrt(density * rate_hz / 2))
         return np.concatenate([np.fft.irfft(np.fft.rfft(noise[:before]) * shape), clip.samples], dtype="f4")
     sea = signal.lfilter([1], [1, -np.exp(-2 * np.pi * 100 / rate_hz)], noise)

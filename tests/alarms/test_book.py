@@ -64,6 +64,16 @@ def test_a_contact_that_crosses_the_join_of_a_ring_during_a_restart_keeps_its_id
     assert [alarm.key for alarm in book.active()] == ["after"]
 
 
+@pytest.mark.parametrize(("tonals_hz", "is_new"), [([302.0, 517.0], False), ([517.0], True), ([], True)])
+def test_after_a_restart_another_boat_does_not_inherit_a_shelved_alarm(book, tonals_hz, is_new):
+    book.take(report(0, {"pump": 0.0}), 0)
+    book.shelve(book.active()[0], 600, 0)
+    book.commit()
+    found = Finding(key="next", since=9, details=contact(0.0).model_copy(update={"tonals_hz": tonals_hz}))
+    book.take(report(9).model_copy(update={"findings": [found]}), 9)
+    assert ("raised" in names(book)) == is_new
+
+
 def test_a_contact_that_came_and_went_unheard_is_raised_and_cleared_once(book):
     for _ in range(3):
         assert book.take(report(100, ended={"a": 7.0}), 100) == ["a"]

@@ -118,3 +118,14 @@ def test_a_repeated_command_is_obeyed_once_even_over_a_restart(office, tmp_path)
 
 def test_a_refused_command_is_refused_again(office):
     assert [office.ask("shelve", id=office.ferry, seconds=9, key="k").status for _ in range(2)] == [409, 409]
+
+
+@pytest.mark.parametrize("command", ["acknowledge", "acknowledge_many"])
+def test_a_late_repeat_does_not_acknowledge_what_has_since_got_worse(office, command):
+    given = {"id": office.pump, "ids": [office.pump], "key": "first"}
+    office.ask(command, **given)
+    pump = office.book.find(office.pump)
+    assert pump.acknowledged
+    pump.acknowledged = False  # as an escalation leaves it
+    office.ask(command, **given)
+    assert not pump.acknowledged

@@ -13,6 +13,7 @@ from halocline.sonar.signatures import listener
 from halocline.wire.feeds import SonarFrame
 from halocline.wire.sonar_contact import ContactsMap
 from halocline.wire.sounds import Names, SoundMapPicture
+from halocline.wire.times import iso
 from halocline_services.analysis.offline import Offline
 from halocline_services.settings import Settings
 from tests.sonar.signatures.sounds import FERRY, RATE_HZ, TUG, sea, ship, tones
@@ -93,6 +94,20 @@ def test_a_silenced_contact_alarms_when_a_louder_sound_drowns_it():
     pier = knowing_the_ferry(alarm=False)
     pier.hear(1, np.concatenate([ship(FERRY, 24, seed=1), 30 * sea(24, 7)]))
     assert not all(contact.held_back for contact in pier.contacts)
+
+
+def test_a_boat_with_no_lines_cannot_hide_in_a_silenced_contact():
+    pier = knowing_the_ferry(alarm=False)
+    pier.hear(1, ship(FERRY, 30, seed=1) + 8 * sea(30, 7), quiet_s=24)
+    assert [(one.name_match, one.held_back) for one in pier.contacts] == [("sure", False)]
+    pier.hear(2, 4 * ship(FERRY, 30, seed=2))
+    assert [one.held_back for one in pier.contacts] == [True], "the ferry alone, only nearer"
+
+
+def test_the_map_dates_a_contact_by_its_sound_and_not_by_its_alarm():
+    pier = Pier()
+    (alarm,) = pier.hear(0, ship(FERRY, 16))
+    assert [iso(point.time) for point in pier.points] == [alarm["first_heard_time"]] != [alarm["time"]]
 
 
 def test_a_corrected_class_is_carried_and_a_deleted_name_is_not():

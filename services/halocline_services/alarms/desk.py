@@ -39,7 +39,7 @@ class Desk:
             case "acknowledge_many":
                 known = list(filter(None, map(self._book.find, dict.fromkeys(given["ids"]))))
                 for alarm in known:
-                    self._book.acknowledge(alarm, now)
+                    self._obey_once(query, alarm, now)
                 return query.answer({"acknowledged": [alarm.id for alarm in known]})
             case "retire":
                 self._book.retire(given["sensor"], now)
@@ -71,7 +71,7 @@ class Desk:
             alarm.command_keys = [*earlier, key][-KEYS_KEPT:]
         try:
             match command.name:
-                case "acknowledge":
+                case "acknowledge" | "acknowledge_many":
                     self._book.acknowledge(alarm, now)
                 case "shelve":
                     self._book.shelve(alarm, given["seconds"], now)

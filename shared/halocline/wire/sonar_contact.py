@@ -8,6 +8,7 @@ from halocline.wire.details import Details, course
 from halocline.wire.message import Model, Picture
 
 TONALS_SHOWN = 6
+SAME_TONAL = 0.02  # the most that Doppler moves a tonal as a vessel passes
 TONAL_MARGIN_HZ = 5.0  # so that a selection around one line has a height
 
 
@@ -95,11 +96,21 @@ class SonarContact(Details):
     name_match: Literal["sure", "likely"] | None = None
 
     def separation(self, other: Self) -> float:
-        """Within 3 beams or 10°. Only the bearings know that a ring's last beam is beside its first."""
+        """Within 3 beams or 10°. Only the bearings know that a ring's last beam is beside its first.
+
+        A lone hydrophone hears everything in one place, so with no bearing they must sound alike too.
+        """
         beams_apart = abs(self.beam - other.beam)
         if self.bearing_deg is None or other.bearing_deg is None:
-            return beams_apart / 3
+            return max(beams_apart / 3, self._sound_separation(other))
         return min(beams_apart / 3, abs((self.bearing_deg - other.bearing_deg + 180) % 360 - 180) / 10)
+
+    def _sound_separation(self, other: Self) -> float:
+        gaps = [abs(one - two) / max(one, two, 1) for one in self.tonals_hz for two in other.tonals_hz]
+        if gaps:
+            return min(gaps) / SAME_TONAL
+        both_broadband = all(one.broadband_hz or not one.tonals_hz for one in (self, other))
+        return 1.0 if both_broadband else float("inf")
 
     def clarity_db(self) -> float:
         return self.snr_db

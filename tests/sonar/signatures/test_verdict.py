@@ -88,3 +88,15 @@ def test_a_recorders_buzz_is_hum_but_a_rise_under_it_is_not():
 def test_a_weak_tonal_in_gusts_is_not_taken_for_them():
     gusts = RUMBLE * (np.sin(2 * np.pi * np.arange(len(RUMBLE)) / RATE_HZ / 4) > 0.3)
     assert set(classes(gusts + WEAK, Claim((317.4,)))) <= {"vessel", "unknown"}
+
+
+def test_a_faint_tonal_under_calls_is_not_taken_for_them():
+    faint = tones([317.4], FOR_S, 2, RATE_HZ)
+    assert set(classes(CALLS + faint, Claim((317.4,), snr_db=2))) == {"unknown"}
+    assert "animal" in classes(CALLS, Claim((317.4,), snr_db=8))
+
+
+@pytest.mark.parametrize(("hz", "snr_db"), [(420.2, 5), (5042.0, 25)])
+def test_a_new_line_that_happens_to_lie_on_the_grid_is_no_hum(hz, snr_db):
+    said = classes(tones([hz], FOR_S, snr_db, RATE_HZ), Claim((*HUM_HZ, hz)), hum_all_along())
+    assert "hum" not in said

@@ -30,7 +30,7 @@ export function soundListPanel(scope) {
   app.watch(render, signal);
 
   function render() {
-    const headings = ["Found (UTC)", "Class", "Name", "Alarm"];
+    const headings = ["First heard (UTC)", "Class", "Name", "Alarm"];
     patch(list, contacts.length ? table(headings, contacts.map(line)) : h("p", "hint", "No contact yet."));
   }
 

@@ -10,8 +10,6 @@ import { currentView, VIEWS } from "./views.js";
 /** @import { App } from "../app.js" */
 
 const HELP = {
-  "1 to 9": "Overview, Sonar, Filter, EM, Alarms, Health, Sounds, Levels, Chart",
-  8: "Chart, where the sensors have positions",
   "j  k": "Next and previous active alarm",
   a: "Acknowledge the chosen alarm",
   "←  →": "Previous and next beam; in a 3-D plot, turn it",
@@ -24,12 +22,13 @@ const HELP = {
 };
 
 export function showKeys() {
+  const views = Object.values(VIEWS).map(({ label }) => label);
   const close = h("form", { method: "dialog" }, h("button", {}, "Close"));
   const dialog = h(
     "dialog",
     { className: "keys", ariaLabel: "Keys", onclose: () => dialog.remove() },
     h("h2", {}, "Keys"),
-    facts(HELP),
+    facts({ [`1 to ${views.length}`]: views.join(", "), ...HELP }),
     close,
   );
   document.body.append(dialog);

@@ -142,8 +142,8 @@ async def alarm_summary(pipeline: ThePipeline) -> Response:
 
 
 @router.post("/acknowledge", response_model=Acknowledged, responses=BODY_PROBLEMS)
-async def acknowledge_many(alarms: AlarmIds, pipeline: ThePipeline) -> Response:
-    return Reply(Value(await pipeline.ask_alarms("acknowledge_many", ids=alarms.ids)))
+async def acknowledge_many(alarms: AlarmIds, pipeline: ThePipeline, key: CommandKey = None) -> Response:
+    return Reply(Value(await pipeline.ask_alarms("acknowledge_many", ids=alarms.ids, key=key)))
 
 
 @router.get("/history.csv", response_class=Response, responses=file_of("text/csv"))
@@ -164,8 +164,8 @@ async def alarm(id: AlarmId, pipeline: ThePipeline) -> Response:
 
 
 @one.post("/acknowledge", response_model=AlarmEvent)
-async def acknowledge(id: AlarmId, pipeline: ThePipeline) -> Response:
-    return Reply(Value(await pipeline.ask_alarms("acknowledge", id=id)))
+async def acknowledge(id: AlarmId, pipeline: ThePipeline, key: CommandKey = None) -> Response:
+    return Reply(Value(await pipeline.ask_alarms("acknowledge", id=id, key=key)))
 
 
 @one.post("/shelve", response_model=AlarmEvent, responses=BODY_PROBLEMS)

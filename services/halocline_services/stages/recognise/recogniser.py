@@ -8,6 +8,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.packing import State
+from halocline.sonar.passages.broadband import WEATHER_DB_S
 from halocline.sonar.signatures import Signature, classify
 from halocline.sonar.signatures.listener import Hearing, HeldContact, Listener, Measured
 from halocline.sonar.signatures.names import NamedSound, NameMatch, likest_name
@@ -24,6 +25,7 @@ from halocline_services.stages.sound_map.clips import clip_of, clip_rate_hz
 _ON_THE_CONTACT = ("sound_class", "vessel_probability", "class_evidence", "name", "name_match", "similar")
 _NEARLY_AS_RICH = 0.8  # a later signature has more sound behind it, so it is kept unless it is poorer
 _LOUDER_DB = 6.0  # in any band: something else may have come
+_UNEXPLAINED_DB = 9.0  # a real ship's own sound seldom strays so far from what its lines foretell
 
 
 @dataclass
@@ -35,6 +37,10 @@ class Followed:
     match: NameMatch | None = None
     matched_db: Floats | None = None
     """Its bands' levels when its name first matched surely."""
+    sea_db: Floats | None = None
+    """The bands' levels without it. They may rise as slowly as the wind does."""
+    joined: bool = False
+    """There is more in its sound than the sea and the example that it matches."""
     richness: float = 0.0
     """Of the signature that is remembered."""
     searched_s: int = 0
@@ -63,7 +69,9 @@ class Recogniser:
             listener.skip(abs(block.time - self._end_time))
             self._note_background(listener.fresh_background, self._end_time)
         self._index, self._end_time, self._source = block.index, block.end_time, block.source
-        self._followed = {key: self._followed.get(key) or self._newcomer() for key in contacts}
+        self._followed = {
+            key: self._followed.get(key) or self._newcomer(one) for key, one in contacts.items()
+        }
         if (active := [followed.label.id for followed in self._followed.values()]) != self._told_active:
             self._told_active = self._new_active = active
         sources = {
@@ -77,9 +85,19 @@ class Recogniser:
         }
         listener.push(block.samples, sources)
         self._note_background(listener.fresh_background, block.end_time)
+        # A rise that has a contact of its own is judged there.
+        judged_channels = {
+            source.channel
+            for key, source in sources.items()
+            if source.claim.broadband_hz
+            and self._followed[key].match is None
+            and listener.hearings[key].verdict.sound_class != "hum"
+        }
         described = {}
         for key, followed in self._followed.items():
-            label = self._update(followed, listener.hearings[key], sources[key].claim)
+            source = sources[key]
+            owns_rise = source.channel not in judged_channels
+            label = self._update(followed, listener.hearings[key], source.claim, owns_rise=owns_rise)
             told = {name: getattr(label, name) for name in (*_ON_THE_CONTACT, "held_back")}
             described[key] = contacts[key].model_copy(update=told | {"contact_id": label.id})
         return described
@@ -98,7 +116,7 @@ class Recogniser:
         self._tell(example.label)
         for followed in self._followed.values():
             if followed.label.id == example.label.id:
-                followed.gate.withdrawals, followed.matched_db = 0, None
+                followed.gate.withdrawals, followed.matched_db, followed.joined = 0, None, False
                 followed.match = NameMatch(named.id, "sure", 0.0) if named else None
 
     def news(self, sensor: str) -> SoundsHeard | None:
@@ -146,11 +164,12 @@ class Recogniser:
                 self._listener.restore(self._saved)
         return self._listener
 
-    def _newcomer(self) -> Followed:
+    def _newcomer(self, contact: SonarContact) -> Followed:
         self._memory.issued += 1
-        return Followed(SoundLabel(id=f"c{self._memory.issued}-{self._end_time:.0f}", time=self._end_time))
+        first_heard, _ = contact.heard_span() or (self._end_time, None)
+        return Followed(SoundLabel(id=f"c{self._memory.issued}-{self._end_time:.0f}", time=first_heard))
 
-    def _update(self, followed: Followed, hearing: Hearing, claim: Claim) -> SoundLabel:
+    def _update(self, followed: Followed, hearing: Hearing, claim: Claim, *, owns_rise: bool) -> SoundLabel:
         signature = hearing.signature if hearing.fresh else None
         if signature and hearing.fresh:
             self._remember(followed, signature, hearing.fresh, claim)
@@ -159,8 +178,10 @@ class Recogniser:
                 self._relabel(followed, similar=self._memory.similar(signature, but=present))
                 followed.searched_s = hearing.heard_s
         named, match = self._name_of(followed, hearing)
-        sure = named is not None and match is not None and match.sureness == "sure"
-        obeyed = named if named and match and sure and named.covers(claim, match.shift) else None
+        obeyed = None
+        if named and match and match.sureness == "sure":
+            _gauge(followed, hearing, named, match.shift, owns_rise=owns_rise)
+            obeyed = named if named.covers(claim, match.shift) and not followed.joined else None
         sound_class, probability, evidence = hearing.verdict
         if obeyed and obeyed.sound_class:
             sound_class, evidence = obeyed.sound_class, "an operator says so of this sound"
@@ -239,6 +260,18 @@ class Recogniser:
             self._background = HeardSound(label=label, signature=signature.row, clip=clip)
 
 
+def _gauge(followed: Followed, hearing: Hearing, named: NamedSound, shift: float, *, owns_rise: bool) -> None:
+    """Once a second, while a name matches surely."""
+    if followed.sea_db is not None:
+        followed.sea_db = followed.sea_db + WEATHER_DB_S
+    if hearing.fresh:
+        now, background = hearing.fresh.stretch, hearing.background
+        if followed.sea_db is None:
+            followed.sea_db = background.bands_db if background else now.bands_db - 2 * _UNEXPLAINED_DB
+        followed.sea_db = np.minimum(followed.sea_db, now.bands_db)
+        followed.joined = owns_rise and named.unexplained_db(now, shift, followed.sea_db) > _UNEXPLAINED_DB
+
+
 def _claim(contact: SonarContact) -> Claim:
-    band_hz = getattr(contact, "broadband_hz", None) or (None if contact.tonals_hz else contact.band_hz)
+    band_hz = contact.broadband_hz or (None if contact.tonals_hz else contact.band_hz)
     return Claim(tuple(contact.tonals_hz), band_hz, contact.blade_rate_hz, contact.snr_db)

@@ -89,8 +89,7 @@ class RecogniseStage:
         self._resting_s = max(self._resting_s - 1, 0)
         if not self._resting_s:
             try:
-                sounds = getattr(self.detect, "sounds", {})
-                self._described = self._recogniser.describe(block, self._described, sounds)
+                self._described = self._recogniser.describe(block, self._described, self.detect.sounds)
             except Exception as error:
                 self._fail(error)
         # An alarm that is withdrawn is reported once more, so that its last event says why.

@@ -6,15 +6,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from halocline.arrays import Floats
 from halocline.packing import State
 from halocline.sonar.signatures.comparison import Sureness, sureness
 from halocline.sonar.signatures.line_match import match_lines
 from halocline.sonar.signatures.signature import Signature
+from halocline.sonar.signatures.stretch import DB, Stretch, band_of
 from halocline.sonar.signatures.verdict import Claim
 from halocline.sound_class import SoundClass
 
 _SAME_LINE_HZ, _SAME_LINE_SHARE = 1.0, 0.003
 _SAME_RHYTHM = 0.03
+_GAUGE_LINES = 9  # the surest; multipath moves each by itself
+_ZONE_BANDS = 6  # over which a passing ship's fringes average out
+_LOST = 0.1  # of the noise in its bin, for a line that no longer shows
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,29 @@ class NamedSound:
         known_hz = np.concatenate([self.tonals_hz, self.signature.lines_hz])
         gaps_hz = np.abs(scale * np.array(claim.tonals_hz)[:, None] - known_hz)
         return bool((gaps_hz <= _SAME_LINE_HZ + _SAME_LINE_SHARE * known_hz).any(axis=1).all())
+
+    def unexplained_db(self, now: Stretch, shift: float, sea_db: Floats) -> float:
+        """How far the sound stands, in any three octaves, over the sea and the example together.
+
+        Range and gain move a source's lines and its broadband sound alike. So the lines say how loud the
+        example would be now, and what is left over is something else, such as a boat that has no lines.
+        """
+        example, then_db, now_db = (
+            self.signature,
+            self.signature.floor_db,
+            Signature.from_stretch(now).floor_db,
+        )
+        lines_db = then_db[band_of(example.lines_hz)] + DB * np.log(np.expm1(example.lines_db / DB))
+        bins = np.rint(example.lines_hz * np.exp(-shift)).astype(int)
+        usable = np.flatnonzero((bins < len(now.steady) - 1) & np.isfinite(lines_db))[:_GAUGE_LINES]
+        both = np.isfinite(now_db + then_db)
+        if not (len(usable) and both.any()):  # a propeller alone cannot gauge it
+            return 0.0
+        near = bins[usable, None] + np.arange(-1, 2)
+        lines_now = now.floor[near] + np.log(np.maximum(np.expm1(now.prominence[near]), _LOST))
+        own_db = then_db[both] + np.median(DB * lines_now.max(axis=1) - lines_db[usable])
+        over_db = now_db[both] - DB * np.logaddexp(own_db / DB, sea_db[both] / DB)
+        return float(np.convolve(over_db, np.ones(_ZONE_BANDS) / _ZONE_BANDS).max())
 
     def state(self) -> State:
         return vars(self) | {"signature": self.signature.row}

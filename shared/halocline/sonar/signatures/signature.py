@@ -14,10 +14,12 @@ from halocline.errors import InputError
 from halocline.sonar.signatures.stretch import (
     BAND_EDGES_HZ,
     DB,
+    NOISE_BINS,
     RHYTHM_RATES_HZ,
     STRETCH_S,
     TRAITS,
     Stretch,
+    band_of,
     near_mains,
     peak_offsets,
 )
@@ -120,6 +122,12 @@ class Signature:
     def bands_db(self) -> Floats:
         """The spectrum in half octaves from 20 Hz; NaN above the feed's band."""
         return self.row[PART["bands_db"]]
+
+    @property
+    def floor_db(self) -> Floats:
+        """The same without its lines."""
+        excess = np.bincount(band_of(self.lines_hz), np.expm1(self.lines_db / DB), len(self.bands_db))
+        return np.asarray(self.bands_db - DB * np.log1p(NOISE_BINS * excess / np.diff(BAND_EDGES_HZ)))
 
     @property
     def traits(self) -> dict[str, float]:

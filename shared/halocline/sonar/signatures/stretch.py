@@ -28,6 +28,7 @@ pulses: how far its power comes in bursts of 30 ms. humps, ripple: the spectrum'
 octave and over 100 Hz, which a near source has and weather lacks.
 """
 DB = 10 / np.log(10)
+NOISE_BINS = 1.5  # the noise in a bin of the Hann window
 
 _USABLE_SHARE = 0.47  # of the sample rate; above it, anti-alias filters shape the spectrum
 _CLIP = 3.0  # times a bin's median: calls and knocks then add little, and steady noise loses an eighth
@@ -116,6 +117,11 @@ class Stretch:
         return type(self)(seconds, kept * self.frames + later.frames, **means)
 
     @property
+    def floor(self) -> Floats:
+        """`steady` without its lines."""
+        return self.steady - self.prominence
+
+    @property
     def scatter(self) -> float:
         """The standard deviation of `prominence` in steady noise."""
         return float(_SCATTER / np.sqrt(self.frames))
@@ -136,6 +142,11 @@ def peak_offsets(level: Floats, bins: Integers) -> Floats:
     """How far each peak's top lies from its bin, by a parabola through three logarithms."""
     before, top, after = (level[bins + step] for step in (-1, 0, 1))
     return np.asarray(0.5 * (after - before) / np.maximum(2 * top - before - after, 1e-6))
+
+
+def band_of(frequency_hz: Floats) -> Integers:
+    """The nearest band, for what lies outside them all."""
+    return np.searchsorted(BAND_EDGES_HZ[1:-1], frequency_hz, "right")
 
 
 def near_mains(frequency_hz: Floats | Integers) -> Mask:

@@ -9,10 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halocline.arrays import Floats, Mask
+from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.signatures.classifier import ANIMAL, MODEL, VESSEL, WEATHER, SoundModel
 from halocline.sonar.signatures.signature import PART, Signature
-from halocline.sonar.signatures.stretch import BAND_EDGES_HZ, DB, MAINS_HZ, RHYTHM_RATES_HZ, TRAITS, Stretch
+from halocline.sonar.signatures.stretch import (
+    BAND_EDGES_HZ,
+    DB,
+    MAINS_HZ,
+    NOISE_BINS,
+    RHYTHM_RATES_HZ,
+    TRAITS,
+    Stretch,
+)
 from halocline.sound_class import SoundClass
 
 VESSEL_FROM, NO_VESSEL_BELOW = 0.5, 0.15
@@ -80,7 +88,7 @@ def judge(
             return Verdict("hum", min(vessel, HUM_VESSEL_PROBABILITY), evidence)
     if _is_vessel(life.traits, model):
         return Verdict("vessel", vessel, _in_words(Signature.from_stretch(life), claim))
-    calls = np.array([_is_call(hz, life, now) for hz in tonals_hz], bool)
+    calls = np.array([_is_call(hz, claim, life, now) for hz in tonals_hz], bool)
     if not (hum | calls).all():
         left = tonals_hz[~(hum | calls)]
         where = f"at {left[0]:.1f} Hz" if len(left) == 1 else f"from {left.min():.0f} Hz up"
@@ -146,23 +154,48 @@ def _mains(
         harmonics = np.unique(np.rint(heard_hz[_on_grid(heard_hz, grid_hz)] / grid_hz))
         if 1 not in harmonics and (harmonics % 2).sum() < 2:
             continue
+        bins = np.rint(tonals_hz).astype(int)
+        measured = bins < len(now.steady)
+        # Above what is measured, the grid is too loose to tell by: a line must continue the hum's comb.
+        steps = np.abs(np.rint(tonals_hz / grid_hz)[:, None] - harmonics)
+        hum &= measured | ((steps == 1) | (steps == 2)).any(axis=1)
         if background is not None:
-            bins = np.minimum(np.rint(tonals_hz).astype(int), len(now.steady) - 1)
-            louder = now.steady[bins] > background.steady[bins] + _DOUBLED + now.scatter
-            hum &= ~louder | (now.prominence[bins] < background.prominence[bins] + _DOUBLED + now.scatter)
-            if directional:  # the background is another beam's
-                hum &= background.prominence[bins] > 3 * background.scatter
+            hum[measured] &= _were_there(bins[measured], life, now, background, directional=directional)
         return grid_hz, hum
     return 0, np.zeros(len(tonals_hz), bool)
 
 
-def _is_call(hz: float, life: Stretch, now: Stretch) -> bool:
-    """Wide sound comes and goes here, and no line stays."""
-    at = round(hz)
-    if not _CALL_HZ <= at < len(life.steady):
+def _were_there(
+    bins: Integers, life: Stretch, now: Stretch, background: Stretch, *, directional: bool
+) -> Mask:
+    """Whether the background holds each line too, and about as loudly."""
+    before, margin = background.prominence[bins], _DOUBLED + now.scatter
+    louder = (now.steady[bins] > background.steady[bins] + margin) & (now.prominence[bins] > before + margin)
+    if directional:  # the background is another beam's
+        return np.asarray(~louder & (before > 3 * background.scatter))
+    # A sea that was rougher then would have hidden some of it.
+    calmer = np.minimum(life.floor[bins] - background.floor[bins], 0)
+    expected = np.log1p(np.expm1(np.maximum(life.prominence[bins], 0)) * np.exp(calmer))
+    return np.asarray(~louder & (before > expected / 2 - background.scatter))
+
+
+def _is_call(hz: float, claim: Claim, life: Stretch, now: Stretch) -> bool:
+    """Wide sound comes and goes here, and what stays is nearer to no line than to the one that was found."""
+    at = int(hz)
+    if not _CALL_HZ <= at < len(life.steady) or _is_faint_bearing(claim):
         return False
-    stays = any(sound.prominence[at - 1 : at + 2].max() > 2.5 * sound.scatter for sound in (life, now))
+    expected = _DOUBLED  # the faintest line that is found; the claim gives only its strongest's level
+    if len(claim.tonals_hz) == 1:
+        expected = max(expected, np.log1p(10 ** (claim.snr_db / 10) / NOISE_BINS))
+    stays = any(
+        sound.prominence[at : at + 2].max() > min(2.5 * sound.scatter, expected / 2) for sound in (life, now)
+    )
     return not stays and bool(np.median(life.passing[at - _CALL_HZ : at + _CALL_HZ + 1]) > _DOUBLED)
+
+
+def _is_faint_bearing(claim: Claim) -> bool:
+    """The calls in its beam may be another source's."""
+    return claim.directional and claim.snr_db < _LOUD_DB
 
 
 def _own_bands(claim: Claim, sound: Stretch) -> Mask:
@@ -173,7 +206,7 @@ def _own_bands(claim: Claim, sound: Stretch) -> Mask:
 def _only_calls(claim: Claim, life: Stretch, now: Stretch, background: Stretch | None) -> bool:
     """Its band swings, and between the calls the sea is as quiet as before."""
     own = _own_bands(claim, now)
-    if background is None or not own.any() or (claim.directional and claim.snr_db < _LOUD_DB):
+    if background is None or not own.any() or _is_faint_bearing(claim):
         return False
     steady_rise_db = (now.quiet_db - background.quiet_db)[own]
     in_any_octave_db = np.convolve(steady_rise_db, np.ones(2) / 2).max()  # a boat may fill only one
