@@ -1,24 +1,28 @@
 import csv
 import json
-import subprocess
+from contextlib import chdir
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
+from halocline.errors import InputError
 from halocline.wire.site import AisHeard, SiteChart
 from halocline_services.analysis.offline import Offline
+from halocline_services.cli.commands import analyze, simulate_harbour  # noqa: F401
 from halocline_services.cli.demo import harbour_settings
+from halocline_services.cli.options import app
 from halocline_services.settings import Settings
 from halocline_simulators.harbour import DEMO, Transponders, feeds, load_harbour
 from halocline_simulators.harbour.recording import START_TIME
-from tests.rig import HALOCLINE
 
 pytestmark = pytest.mark.xdist_group("harbour")
-SECONDS = 42
+SECONDS = 41
 
 
 def halocline(*arguments, cwd):
-    return subprocess.run([*HALOCLINE, *arguments], cwd=cwd, capture_output=True, text=True)
+    with chdir(cwd):
+        return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
@@ -26,15 +30,15 @@ def folder(tmp_path_factory):
     """The demo with fewer EM snapshots, written to files and analysed."""
     folder = tmp_path_factory.mktemp("harbour")
     (folder / "scene.toml").write_text(
-        (DEMO / "scene.toml").read_text().replace("interval_s = 2", "interval_s = 10")
+        (DEMO / "scene.toml").read_text().replace("interval_s = 2", "interval_s = 20")
     )
     made = halocline(
         "simulate", "harbour", "--scene=scene.toml", "--out=in", f"--duration={SECONDS}", cwd=folder
     )
-    assert made.returncode == 0, made.stderr
+    assert made.exit_code == 0, made.stderr
     options = "--config=in/halocline.toml", "--ais=in/ais.nmea", "--out=out", "--json"
     done = halocline("analyze", "in", *options, cwd=folder)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert (done.exit_code, done.stderr) == (0, "")
     (folder / "events").write_text(done.stdout)
     return folder
 
@@ -89,7 +93,7 @@ def test_the_frames_of_the_demo_give_the_same_tracks_as_its_files(folder):
 
 def test_ais_without_positions_is_refused_and_a_feed_without_one_is_named(folder):
     (buoy,) = (str(path) for path in folder.glob("in/buoy*.wav"))
-    refused = halocline("analyze", buoy, "--ais=in/ais.nmea", cwd=folder)
-    assert (refused.returncode, "needs the sensors' positions" in refused.stderr) == (2, True)
+    with pytest.raises(InputError, match="needs the sensors' positions"):
+        halocline("analyze", buoy, "--ais=in/ais.nmea", cwd=folder)
     renamed = halocline("analyze", buoy, "--sensor=other", "--config=in/halocline.toml", cwd=folder)
     assert "other is in no track" in renamed.stderr

@@ -1,5 +1,6 @@
 """The streaming classes, each with input for it. test_streaming.py runs the same checks on all."""
 
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -22,6 +23,7 @@ from halocline.wire.findings import Findings
 from halocline.wire.ingested import SampleBlock
 from halocline.wire.message import Picture
 from halocline.wire.queries import Query
+from halocline.wire.site import AisHeard, SiteLayers
 from halocline_services.analysis.offline import Offline
 from halocline_services.pipeline.chain import create_stage
 from halocline_services.pipeline.registry import STAGES
@@ -29,6 +31,7 @@ from halocline_services.settings import SensorSettings, Settings
 from halocline_services.stages.detect import DetectStage
 from halocline_services.stages.sound_map.stage import REDRAW_S
 from halocline_simulators import em, sonar
+from tests.site import drawn
 from tests.sonar.passages import scenes
 from tests.sonar.signatures.sounds import FERRY, sea, ship
 from tests.system.feeds import small_scene, vessel
@@ -135,7 +138,29 @@ def push_contact(listener, second, _):
     return [listener.hearings["a"].verdict]
 
 
+def site_messages():
+    ferry, boat = (
+        drawn.DrawnBoat((-300, 700), (5, 0), (147, 294), mmsi=7),
+        drawn.DrawnBoat((300, 450), (-4, 1), (263, 526)),
+    )
+    said = []
+    for second, scans in drawn.scans([drawn.WEST, drawn.EAST], [ferry, boat], 40):
+        said += [AisHeard(reports=[ferry.report(second)]), *map(drawn.as_findings, scans)]
+    return said
+
+
+def site_stage():
+    sensors = tomllib.loads(drawn.site_toml(drawn.WEST, drawn.EAST))
+    return create_stage("tracks", Context("system", Settings(**sensors), "run"))
+
+
 CASES = {
+    # The layers are drawn anew after a restart.
+    "tracks": Case(
+        site_stage,
+        lambda site, one, _: [said for said in handle(site, one) if not isinstance(said, SiteLayers)],
+        inputs=site_messages,
+    ),
     "Atlas": Case(Atlas, lambda atlas, one, _: [atlas.learn(one), atlas.shares()], inputs=signatures),
     "SoundMap": Case(
         SoundMap, lambda map_, one, _: [map_.learn(one), map_.place(one.row[None])], inputs=signatures
