@@ -16,7 +16,7 @@ from benchmarks import array_scenes as scenes
 from benchmarks.detection_trials import contacts, layout_of, seconds
 from halocline.sonar.detector import Detector
 from halocline.sonar.tracking.contact import Contact
-from halocline_simulators.sonar import Scene, Target
+from halocline_simulators.sonar import Noise, Scene, Target
 
 FIRST_SEED = 800_000  # the detector was tuned on seeds below 1000
 Trial = Callable[[int], bool]
@@ -100,6 +100,8 @@ def bearings_within_two_sd(seed: int) -> list[bool]:
 
 TRIALS: dict[str, Trial] = {
     "a boat at −25 dB on a line of 32, within 8 s": partial(is_found, scenes.lone_boat, -25),
+    "the same in half isotropic noise, half self-noise": partial(is_found, partial(scenes.lone_boat, noise=Noise(isotropic_share=0.5)), -25),
+    "the same at −24 dB in the first noise": partial(is_found, scenes.lone_boat, -24),
     "35 dB under a merchant, 10° from it": partial(
         is_found, partial(scenes.beside_a_merchant, apart_deg=10), -15
     ),
@@ -117,7 +119,8 @@ TRIALS: dict[str, Trial] = {
 def table(runs: int) -> Iterator[tuple[str, str]]:
     seeds = range(FIRST_SEED, FIRST_SEED + runs)
     for name, trial in TRIALS.items():
-        yield name, f"{sum(map(trial, seeds))} of {runs}"
+        tried = seeds[: runs // 2] if name.startswith("five") else seeds  # these take the longest
+        yield name, f"{sum(map(trial, tried))} of {len(tried)}"
     within = [
         one for seed in range(FIRST_SEED, FIRST_SEED + 5 * runs) for one in bearings_within_two_sd(seed)
     ]

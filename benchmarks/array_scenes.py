@@ -70,8 +70,8 @@ def merchant(bearing_deg: float, **fields: Any) -> Target:
     )
 
 
-def lone_boat(rng: np.random.Generator, snr_db: float) -> Scene:
-    return at_sea(LINE, [boat(rng.uniform(-55, 55), snr_db, 10)], rng)
+def lone_boat(rng: np.random.Generator, snr_db: float, **fields: Any) -> Scene:
+    return at_sea(LINE, [boat(rng.uniform(-55, 55), snr_db, rng.choice([0, 10]))], rng, **fields)
 
 
 def beside_a_merchant(rng: np.random.Generator, snr_db: float, apart_deg: float) -> Scene:

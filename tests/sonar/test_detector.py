@@ -49,7 +49,10 @@ def test_real_ships_are_found_12_db_below_real_noise(shared_data):
 
 
 def test_all_troubles_together_cost_a_tonal_at_most_1_db():
-    assert measure(ours, scenes.QUICK_TONAL, scenes.COMBINED, [9], 10).hits.mean() >= 0.9
+    """Without troubles, 5.7 dB gives a detection probability of 0.9."""
+    assert measure(ours, scenes.QUICK_TONAL, scenes.COMBINED, [5.7 + 1], 30).hits.mean() >= 0.75
+    # So a loss of 3 dB would fail.
+    assert measure(ours, scenes.QUICK_TONAL, scenes.Conditions(), [5.7 + 1 - 3], 20).hits.mean() < 0.6
 
 
 def test_the_limits_are_the_published_ones():
@@ -291,3 +294,25 @@ def test_silence_is_never_all_clear():
     assert detector.warming_up
     with pytest.raises(InputError, match="one second is 32 × 1024"):
         detector.push(np.zeros((32, 512)))
+
+
+@pytest.mark.parametrize("rate_hz", [100, 250, 1000])
+def test_a_line_just_under_49_percent_of_any_rate_is_found(rate_hz):
+    samples = np.random.default_rng(101).normal(size=(16, 12 * rate_hz))
+    samples[4] += np.sqrt(400 / rate_hz) * np.sin(2 * np.pi * 0.48 * np.arange(12 * rate_hz))
+    detector = Detector(rate_hz, Layout("beams", 16))
+    (contact,) = list(map(detector.push, np.hsplit(samples, 12)))[-1]
+    assert detector.band_hz == (10, 0.49 * rate_hz)
+    assert contact.tonals_hz == pytest.approx([0.48 * rate_hz], abs=0.3)
+
+
+def test_a_contact_in_a_checkpoint_of_version_1_keeps_its_number():
+    chances = np.zeros((41, 125), np.float32)
+    chances[20, 4 * 9] = 1
+    hiss = {"view": 0, "band": 0, "strength": 1.0, "credit": 12.0}
+    track = {"chances": chances, "tonals": np.empty((0, 4)), "broadband": hiss, "number": 7, "rate": 0.0}
+    tracks = [track | {"lobe_beams": 2, "age_s": 90}]
+    scene = small(Target(beam=9, broadband=Broadband(snr_db=0, band_hz=(32, 500))))
+    detector = detector_for(scene)
+    detector.restore({"levels": {}, "tracker": {"issued": 7, "tracks": tracks, "lost": []}})
+    assert [numbers([detector.push(second)]) for second in seconds(scene, 30)] == [{7}] * 30

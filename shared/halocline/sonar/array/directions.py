@@ -90,8 +90,13 @@ class DirectionGrid:
         return row * self.columns.count + np.arange(self.axis.count) * self.per_beam
 
     def nearest(self, position: Floats) -> int:
-        row = 0 if self.elevations is None else int(np.abs(np.array(self.elevations) - position[1]).argmin())
+        row = 0 if self.elevations is None else self._row(position[1])
         return row * self.columns.count + self.columns.nearest(position[0] * self.per_beam)
+
+    def _row(self, elevation: float) -> int:
+        """A level array hears above and below alike, and has rows only above."""
+        rows = np.array(self.elevations)
+        return int(np.abs(rows - (elevation if rows[0] < 0 else abs(elevation))).argmin())
 
     def local_maxima(self, values: Floats) -> Mask:
         ends = ["nearest", "wrap" if self.axis.circular else "nearest"]

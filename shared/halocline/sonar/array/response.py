@@ -24,7 +24,7 @@ BACKGROUND_WIDTH = 3.0  # d at the highest frequency: a lobe and a half
 NARROWEST_BACKGROUND = 0.2  # radians; the sea's noise changes over no smaller an angle
 WEATHER_CONCENTRATION = 4.0  # of a von Mises–Fisher lobe of noise, 30° in standard deviation
 ALIASED_SHARE = 0.45  # of the sample rate; anti-alias filters let some sound fold back above it
-FIT_ERROR = 0.2  # of the shape of noise from all around
+FIT_ERROR = 0.3  # of the shape of noise from all around
 DUCT_SINE = (
     0.5  # of sand's critical angle: flatter rays are trapped between surface and seabed, and arrive as a fan
 )
@@ -132,16 +132,16 @@ class ArrayResponse:
         step_s = np.diff(self.delays_s(np.array([[0.0], [1.0]])), axis=0)
         return np.asarray(np.square(2 * np.pi * step_s).mean(axis=1))
 
-    def background(self, levels: Floats, weight: Floats) -> Floats:
+    def background(self, levels: Floats, weight: Floats, doubt: Floats | float = 0.0) -> Floats:
         """(cells, directions): what the directions around each one lead one to expect.
 
         Noise from all around, or from the horizon, has a shape of its own, which is fitted over nearby cells.
         """
         smooth, shapes = self._smoothed(levels, weight), self._weather_shapes[:2]
-        weighted = shapes * weight
+        weighted = shapes * (weight / (1 + np.square(10 * doubt)))
         normal = np.vecdot(weighted[:, None], shapes) @ self._nearby_cells
         target = np.vecdot(weighted, levels - smooth) @ self._nearby_cells
-        shares = np.linalg.solve(normal.T + 0.01 * np.eye(2), target.T[..., None]).astype(np.float32)
+        shares = np.linalg.solve(normal.T + 0.01 * np.eye(2), target.T[..., None]).clip(-1, 3).astype(np.float32)
         return np.asarray(smooth + shares[:, 0] * shapes[0] + shares[:, 1] * shapes[1])
 
     @cached_property
@@ -151,11 +151,12 @@ class ArrayResponse:
         unfitted = [shape - self.background(shape, even) for shape in self._weather_shapes[2:]]
         # At frequencies that it hardly resolves, adaptive weights make much of any unevenness.
         unresolved = 0.3 * (1 - self.contrast[0][:, None]) ** 4 * even
-        return np.array([*unfitted, *(FIT_ERROR * self._weather_shapes[:2]), unresolved])
+        by_octave = [unresolved * near[:, None] for near in self._nearby_cells[2 ** np.arange(len(even).bit_length()) - 1] ** 4]
+        return np.array([*unfitted, *(FIT_ERROR * self._weather_shapes[:2]), *by_octave])
 
     def _smoothed(self, levels: Floats, weight: Floats) -> Floats:
         """What one smoothing leaves is smoothed again, so that a slope or a gentle bend leaves nothing."""
-        weight = weight * self._inland
+        weight = weight * self.inland
         total = weight @ self._smoothing.T
         once = (weight * levels) @ self._smoothing.T / total
         return np.asarray(once + (weight * (levels - once)) @ self._smoothing.T / total)
@@ -166,7 +167,7 @@ class ArrayResponse:
         return np.asarray(np.exp(-np.minimum(2 * octaves**2, 30)), np.float32)
 
     @cached_property
-    def _inland(self) -> Floats:
+    def inland(self) -> Floats:
         """(cells, directions): low near a line's ends, where the noise from all around stops."""
         beams = self.grid.positions[:, 0]
         lobes = (
@@ -186,7 +187,7 @@ class ArrayResponse:
     def _phases(self) -> Floats:
         """(cells, elements, elements, 3)."""
         apart = self._slowness.T[:, None] - self._slowness.T
-        return (2 * np.pi * self.cell_hz[:, None, None, None] * apart).astype(np.float32)
+        return np.asarray(2 * np.pi * self.cell_hz[:, None, None, None] * apart, np.float32)
 
     @property
     def _even_noise(self) -> Floats:
@@ -227,7 +228,7 @@ class ArrayResponse:
     def _weather_shapes(self) -> Floats:
         """(fields, cells, directions): what smoothing leaves of the log level of kinds of sea noise.
 
-        It is even, or half of it comes from the horizon, or a quarter from one sector or from the surface.
+        It is even, or half of it comes from the horizon, or less from one sector or from the surface.
         """
         phases, even = self._phases, self._even_noise
         squared = np.vecdot(phases, phases)
@@ -235,7 +236,7 @@ class ArrayResponse:
         kappa = WEATHER_CONCENTRATION
         for centre in [*towards(np.arange(10, 360, 60)), towards(0, 90)]:
             root = np.sqrt(kappa**2 - squared + 2j * kappa * (phases @ centre.astype(np.float32)) + 1e-6j)
-            fields.append(np.sinh(root) / root * (kappa / math.sinh(kappa)) / 3)
+            fields.append(np.sinh(root) / root * (kappa / math.sinh(kappa)) / (4 - self.dimensions))
         rows = self.grid_steering
         levels = []
         for field in fields:

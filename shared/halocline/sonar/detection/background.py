@@ -14,7 +14,7 @@ from halocline.restorable import Restorable
 KEPT_S = 30  # the longest window, which is compared with the past before it
 MEMORY_S = 300  # follows drifting gains, and is slow beside a ship's approach
 TURN_MEMORY_DEG = 10.0  # the sea's bias stays behind when the array turns
-WEATHER_CHANGES = 0.2  # of its standard deviation is never learned
+WEATHER_CHANGES = 0.5  # of its standard deviation is never learned
 BIAS_TAIL = 2.0  # a measured variance counts this many times, since real biases are not Gaussian
 SPREAD_MEMORY_S = 24
 MOST_SD = 0.25  # of a log level
@@ -59,9 +59,9 @@ class DirectionBias(Restorable):
         for ring in (self._sums, self._precisions):
             ring[rows] = np.where(where, ring[rows[-1]], ring[rows])
 
-    def measure_prior(self, levels: Floats, precision: Floats, shared: Floats, heard: Mask) -> None:
-        """With the newest second, before it is learned. `shared` is each direction's coherence."""
-        row = self._seconds % len(self._sums)
+    def measure_prior(self, levels: Floats, precision: Floats, shared: Floats, heard: Mask, before_s: int) -> None:
+        """From the newest second, which is not yet learned, and all but the `before_s` before it."""
+        row = (self._seconds - before_s) % len(self._sums)
         total = self._precisions[row] + precision + 1e-9
         heard = heard & (self._weather_variance[:, 0] <= np.median(self._weather_variance[heard, 0]) * 2)
         means = ((self._sums[row] + levels * precision) / total)[heard]

@@ -50,7 +50,7 @@ def band_cells(cells: int) -> Floats:
 class BroadbandSearch(Restorable):
     """Arrays are (directions, bands). A band's level estimates ln(1 + s) for a source of strength s."""
 
-    SAVED = ("background", "_sudden", "_short", "_long", "_levels", "_precisions", "_seconds")
+    SAVED = ("background", "_sudden", "_short", "_long", "_levels", "_precisions", "_past_doubt", "_seconds")
 
     def __init__(self, receiver: Receiver, false_per_s: float) -> None:
         self._receiver, self._grid = receiver, receiver.grid
@@ -72,10 +72,11 @@ class BroadbandSearch(Restorable):
         self._short, self._long = (Spread(looks, seconds, every_s) for seconds, every_s, _ in WINDOWS)
         others = self._bands.shape[1] - 1
         shares = np.r_[WHOLE_BAND_SHARE, np.full(others, (1 - WHOLE_BAND_SHARE) / max(others, 1))]
-        tries = TRIES * max(self._grid.columns.count, len(self._grid.positions) / 4)
+        tries = TRIES * max(looks.max(), len(self._grid.positions) / 2.5)
         self._thresholds = -special.ndtri(false_per_s * shares / tries).astype(np.float32)
         self._levels = np.zeros((KEPT_S, *weather.shape), np.float32)
         self._precisions = np.zeros_like(self._levels)
+        self._past_doubt: Floats = np.zeros_like(self._levels[0])
         self._seconds = 0
         self._paths = [self._path_indices(seconds, rates) for seconds, _, rates in WINDOWS]
         self.statistic: Floats = np.zeros(len(weather), np.float32)
@@ -110,7 +111,9 @@ class BroadbandSearch(Restorable):
             self._level[:, self._count :] -= narrow[:, narrow.shape[1] // 2, None]
         self._shared, outside = receiver.shared(self._bands), total[:, 0] * self._outside_duct
         self._heard = outside >= 0.3 * outside.max()
-        self.background.measure_prior(self._level, total, self._shared, self._heard)
+        # Gains must be known at once. The sea can wait, so that a new source does not add to its spread.
+        newest, before_s = (total, 0) if receiver.has_gains else (0 * total, WINDOWS[0][0])
+        self.background.measure_prior(self._level, newest, self._shared, self._heard, before_s)
         self._bias, self._bias_variance = self.background.bias(WINDOWS[0][0])
         # A gust or a knock moves all the cells of a band together, and makes this second count for less.
         before = -self._seconds % KEPT_S
@@ -126,7 +129,7 @@ class BroadbandSearch(Restorable):
         skew = (0.33 if self._receiver.has_gains else 0.5) / np.maximum(self._receiver.counts, 4)
         log_noise = self._residual.background[:, direction] + self._signal * self._bias[direction, 0] + skew
         precision = self._cell_precision / (self._receiver.gain**2 * (1 + self._gusts[0]))
-        return log_noise, precision, float(self._bias_variance[direction, 0]) ** 0.5
+        return log_noise, precision, float(self._bias_variance[direction, 0] ** 0.5 * (self._signal @ self._weights[:, 0]))
 
     def loudest(self) -> BroadbandDetection | None:
         """The source that stands out most in the newest second alone, if one does."""
@@ -143,7 +146,7 @@ class BroadbandSearch(Restorable):
             ):
                 direction = self._grid.nearest(found.fix.positions[0])
                 cells = self._residual.log_level[:, direction] - self.noise_towards(found.fix.positions[0])[0]
-                clear = (cells > 1) & (self._receiver.counts > 0) & (self._residual.weight[:, direction] == 1)
+                clear = (cells > 1) & (self._receiver.counts > 0) & (self._residual.weight[:, direction] > 0.3)
                 return replace(found, spectrum=np.where(clear, np.expm1(cells), found.spectrum))
             scores[self._around(direction)] = 0
         return None
@@ -153,6 +156,7 @@ class BroadbandSearch(Restorable):
         self._seconds += 1
         for ring, newest in ((self._levels, self._level), (self._precisions, self._precision)):
             ring[-self._seconds % KEPT_S] = newest
+        self._past_doubt = np.maximum(self._doubt, self._past_doubt * np.float32(0.9))
         self.background.learn(self._level, self._precision, turn_deg)
         found = list(self._peaks(0, self._short))
         if self._seconds % WINDOWS[1][1] == 0 and self._seconds > WINDOWS[0][0]:
@@ -166,7 +170,7 @@ class BroadbandSearch(Restorable):
         excess, precisions = self._levels[rows] - bias, self._precisions[rows]
         # A second that is missing or masked adds nothing, so a sum that is not yet full only errs low.
         full = np.maximum(precisions.sum(axis=0), seconds * self._precision * 0.9) + np.float32(1e-9)
-        variance = 1 / full + variance + self._doubt**2
+        variance = 1 / full + variance + self._past_doubt**2
         shares = excess * precisions
         gusts = spread.beyond_chance((shares.sum(axis=0) / (full * np.sqrt(variance)))[self._heard])
         gusts += (self._sudden.mean * self._unsteady_bands - 1.5).max(initial=0) / 2
@@ -245,8 +249,8 @@ class BroadbandSearch(Restorable):
             positions = source.position[None]
         else:
             # In a narrow band a grating lobe is as loud as the source, but in the whole band it is not.
-            modes = np.flatnonzero((weights @ receiver.pattern(source)[0] > 0.4) & grid.local_maxima(own))
-            modes = np.union1d(modes, [direction])
+            pattern = weights @ receiver.pattern(source)[0]
+            modes = np.union1d(np.flatnonzero((pattern > 0.4) & grid.local_maxima(pattern)), [direction])
             log_odds = levels[modes] @ (
                 np.maximum(levels[modes].max(axis=0), 0) / (sigmas**2 + (0.2 * levels[direction]) ** 2)
             )

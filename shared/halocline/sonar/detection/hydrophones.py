@@ -49,6 +49,9 @@ class Hydrophones(Receiver):
         self._response, self.grid = response, response.grid
         self.gain = response.gain
         self.contrast, self.weather = response.contrast, response.weather
+        # Where it resolves little, the sea's own noise makes the weights grow.
+        self._usual_gain = SAMPLING_GAIN + 2 * (1 - self.contrast[0][:, None]) ** 4
+        self._weather_reach = np.abs(self.weather).max(axis=0)
         self.tells_hum = response.elements > INDEPENDENT_BEAMS
         self.restart()
 
@@ -150,7 +153,7 @@ class Hydrophones(Receiver):
         )
 
     def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual:
-        log_level, unexplained = np.log(self._densities), np.log(self._white_gains / SAMPLING_GAIN)
+        log_level, unexplained = np.log(self._densities), np.log(self._white_gains / self._usual_gain)
         weight, doubt = np.ones_like(log_level), np.zeros_like(log_level)
         for source in sources:
             overlap, distance2 = self.pattern(source)
@@ -161,17 +164,20 @@ class Hydrophones(Receiver):
             # Its motion and its echoes spread it further than any pattern foresees.
             loudness = strength / (3 + strength)
             unexplained += 1.5 * np.log(null) - 3 * loudness * near
-            doubt += loudness * (0.2 * overlap + 0.5 * near)
+            doubt += loudness * (0.2 * overlap + 0.9 * near**1.5)
             weight *= clearance(source, overlap, distance2)
             if strength[-1 - len(strength) // 8 :].max() > 3:
                 aliased = self._response.aliased(source.position, self.band.sample_rate_hz)
                 weight[len(weight) - len(aliased) :] *= aliased < 0.1
                 doubt[len(weight) - len(aliased) :] += aliased
+        if sources:  # their nulls also change the shape of the sea's noise, and a fast source's nulls move
+            change = max(one.spectrum.mean() / (3 + one.spectrum.mean()) * (1 + 2 * min(one.blur, 1)) for one in sources)
+            doubt += np.float32(change) * self._weather_reach
         # Weights that do not quite fit a new, loud source cancel it, and give it away by growing large.
         log_level += np.maximum(unexplained, 0)
         weight = np.maximum(weight, BLIND)
         if (duct := self._response.duct) is None:
-            self._background = self._response.background(log_level, weight)
+            self._background = self._response.background(log_level, weight, doubt)
         else:
             third = duct.shape[1] // 3
             flat = np.sort(log_level[:, third:-third])[:, 2 * third // 3, None]
@@ -180,7 +186,8 @@ class Hydrophones(Receiver):
             hump = flat - ndimage.median_filter(flat, (5, 1), mode="nearest")
             steep = self._response.background(log_level, np.where(duct, np.float32(1e-6), weight))
             self._background = np.where(duct, flat - hump * (hump > HUMP), steep)
-        return Residual(log_level, self._background, weight, doubt)
+        # At a line's ends the background is extrapolated, and so is noisier.
+        return Residual(log_level, self._background, weight * (0.4 + 0.6 * self._response.inland**0.25), doubt)
 
     def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Mask]:
         beams = _by_bin(self._beams)
@@ -216,7 +223,9 @@ class Hydrophones(Receiver):
             snapshots.sum(axis=2) / np.float32(snapshots.shape[2] ** 0.5),
             beside.swapaxes(0, 1) / np.float32((CUT_BINS // 2) ** 0.5),
         )
-        return spectrum.sources(line.strength, seconds)
+        # Adaptive beams are rough near a loud source. It is known already, so its lines can be asked for more.
+        rough = second.floor[self.grid.axis.around(line.beam), cell].max() > SHOWN_AIMED
+        return spectrum.sources(3 + 16 / seconds if rough else 0.6 * min(line.strength, 8), seconds)
 
     def shared(self, bands: Floats) -> Floats:
         return np.ones((len(self.grid.positions), bands.shape[1]), np.float32)

@@ -36,10 +36,10 @@ class LineSpectrum:
         self._sides = beside @ beside.conj().swapaxes(1, 2) / np.float32(beside.shape[2])
         self._covariance = self._sides.mean(axis=0)
 
-    def sources(self, expected: float, seconds: int) -> list[tuple[Fix, float]]:
+    def sources(self, least: float, seconds: int) -> list[tuple[Fix, float]]:
         """The loudest is placed and taken out, and then what is left is tested.
 
-        `expected` is the strength that the beams showed.
+        The first must have the `least` strength.
         """
         response, fixes = self._response, list[tuple[Fix, float]]()
         on_grid = self._steering(response.grid.positions)
@@ -54,7 +54,7 @@ class LineSpectrum:
             )
             under = max(noise[best], 0.8 * louder) + 1e-30
             strength = float((excess[best] + noise[best]) / under - 1) * self._snapshots.shape[1] / seconds
-            least = 3 + 20 / seconds if fixes else 0.6 * min(expected, 8)
+            least = 3 + 20 / seconds if fixes else least
             if strength < least or excess[best] < LEFT_OVER * loudest:
                 break
             loudest = max(loudest, float(excess[best]))

@@ -48,7 +48,7 @@ class _Nominees(NamedTuple):
 
 
 class LineSearch(Restorable):
-    SAVED = ("_history", "_short", "_long", "_watched", "_resting_until", "_reviewed", "_seconds")
+    SAVED = ("_history", "_short", "_long", "_watched", "_resting_until", "_reviewed", "_refusals", "_seconds")
 
     def __init__(self, receiver: Receiver, false_per_s: float) -> None:
         self._receiver, band, axis = receiver, receiver.band, receiver.grid.axis
@@ -59,7 +59,7 @@ class LineSearch(Restorable):
         self._long = PathSums(axis, band.bins, 10, 3, 8, RATES)
         self._watched: Floats = np.empty((0, 3))
         self._resting_until = np.zeros(band.bins, np.int64)
-        self._reviewed = np.zeros(band.bins, np.int64)
+        self._reviewed, self._refusals = np.zeros((2, band.bins), np.int64)
         self._seconds = 0
         self._log_bins = float(np.log(band.in_band.sum()))
         self._threshold = float(np.log(max(axis.count, FEWEST_COUNTED) / false_per_s)) + self._log_bins
@@ -112,6 +112,8 @@ class LineSearch(Restorable):
 
     def _due_for_review(self, second: WhitenedBeams, sources: Sequence[KnownSource]) -> list[LineCandidate]:
         """The known line that has waited longest. It may have left its track, or another ship may have it."""
+        if self._seconds % REST_S:
+            return []
         lines = [
             LineCandidate(
                 float(bin_), float(source.position[0]), 0.0, SHORT_TESTS[-1], np.inf, float(strength)
@@ -123,8 +125,6 @@ class LineSearch(Restorable):
         if not lines:
             return []
         line = min(lines, key=lambda one: self._reviewed[round(one.bin)])
-        if self._reviewed[round(line.bin)] + REST_S > self._seconds:
-            return []
         self._reviewed[round(line.bin) - 1 : round(line.bin) + 2] = self._seconds
         return [line] if second.strong[round(line.bin)] else []
 
@@ -201,6 +201,8 @@ class LineSearch(Restorable):
                 one, needed + float(self._doubt(np.array(one.bin), np.array(one.rate))), second
             ):
                 vetted[one] = line
+            elif one.log_evidence > self._threshold + SURE:
+                self._refuse(round(one.bin))
         # Lines that passed together must still do so without those that vetting has thrown out.
         lines = [
             replace(vetted[one], log_evidence=one.log_evidence) for one, _ in self._passing(list(vetted))
@@ -209,6 +211,13 @@ class LineSearch(Restorable):
             self._resting_until[round(line.bin) - 2 : round(line.bin) + 3] = self._seconds + REST_S
             self._reviewed[round(line.bin) - 1 : round(line.bin) + 2] = self._seconds
         return lines
+
+    def _refuse(self, bin_: int) -> None:
+        """A line that has only just begun is soon accepted. A loud line's skirt is refused again and again."""
+        near = slice(bin_ - 1, bin_ + 2)
+        again = self._seconds - self._resting_until[near] <= REST_S
+        self._refusals[near] = np.minimum(self._refusals[near] * again + 1, 3 * REST_S)
+        self._resting_until[near] = self._seconds + 2 * np.maximum(self._refusals[near] - REST_S, 0)
 
     def _passing(self, candidates: list[LineCandidate]) -> list[tuple[LineCandidate, float]]:
         """Each with the evidence that it must keep: the threshold, or less if other lines are on its path."""

@@ -16,7 +16,7 @@ from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.display import Display
 from halocline.sonar.spectra.whitening import WhitenedBeams, Whitener
 
-LINE_SHARE, BROADBAND_SHARE = 0.3, 0.2
+LINE_SHARE, BROADBAND_SHARE = 0.3, 0.3
 """Of the false contacts allowed. The rest is margin, so that the setting is a ceiling and not a mean."""
 LINE_AT_THRESHOLD = 3.0  # times the noise in its bin: about what the short window needs
 MAX_SUDDEN = 5  # new sources in one second

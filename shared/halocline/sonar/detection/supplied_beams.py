@@ -31,6 +31,7 @@ CANCELLED = 2.0  # the strength from which a source's sidelobes could pass for a
 CANCELLED_WITH_NEIGHBOURS = 15.0  # and from which its motion within one second could
 MAX_REFERENCES = 8  # each uses up one of a cell's 32 degrees of freedom
 COHERENCE_MEMORY_S = 4
+END_DOUBT = 0.25  # of a log level
 
 
 class SuppliedBeams(Receiver):
@@ -104,6 +105,9 @@ class SuppliedBeams(Receiver):
         trusted = self._live & ~(clipping & (clipping.sum() < len(clipping) / 4))
         weight = np.tile(trusted.astype(np.float32), (len(levels), 1))
         leak, doubt = np.zeros((2, *levels.shape), np.float32)
+        if not self._axis.circular:  # wide beams may be a line's, whose ends hear more of the sea
+            beams, wide = np.arange(self._axis.count), self._noise_sharpness[:, None]
+            doubt += END_DOUBT * (wide < 0.7) / (1 + wide * np.minimum(beams, beams[::-1]) ** 2)
         if references.size:
             basis = self._basis(references)
             predicted = power_of(self._response(self._frames, basis)).sum(axis=2)

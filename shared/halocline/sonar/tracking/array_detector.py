@@ -28,6 +28,10 @@ STATE_VERSION = 2
 
 
 class ArrayDetector:
+    _heard_s: int
+    _framer: Framer
+    _search: Search
+
     def __init__(self, band: SearchBand, layout: Layout, false_contacts_per_hour: float) -> None:
         self.band, self._false_per_s = band, min(false_contacts_per_hour / 3600, 1)
         self.band_hz = band.band_hz
@@ -122,9 +126,9 @@ class ArrayDetector:
         return SuppliedBeams(self.band, BeamAxis(self._layout.channels, self._layout.circular))
 
     def _start_listening(self) -> None:
-        self._heard_s: int = 0
-        self._framer: Framer = Framer(self.band, hydrophones=self._adaptive)
-        self._search: Search = Search(self._receiver, self._false_per_s)
+        self._heard_s = 0
+        self._framer = Framer(self.band, hydrophones=self._adaptive)
+        self._search = Search(self._receiver, self._false_per_s)
 
     def _turn_to(self, heading_deg: float | None) -> float:
         """A heading is the second's mean, and the evidence is a quarter of a second older."""

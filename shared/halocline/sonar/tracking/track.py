@@ -94,7 +94,8 @@ class SonarTrack(Restorable):
     def move_to(self, found: Detection) -> None:
         fix = found.fix
         # A short window says nothing of the rate, and only a loud source can be a fast one.
-        rate_sd = 0.6 if found.window_s == 1 else max(1.2 / found.window_s, 0.05)
+        loud = isinstance(found, BroadbandDetection) and found.spectrum.mean() > 10
+        rate_sd = 0.6 if loud else 1.2 / min(max(found.window_s, 6), 24)
         self.motion.start(fix.positions[0], fix.variances[0], found.rate, rate_sd, fix.age_s)
         self.aliases, self.alias_log_odds = fix.positions - fix.positions[0], fix.log_odds
         self.bias_variance, self.lost = fix.bias_variance, False
@@ -130,7 +131,8 @@ class SonarTrack(Restorable):
         self.lost &= evidence < SURE
         if self.audible and heard.variance is not None:
             self.motion.update(heard.position, heard.variance)
-            self.bias_variance += (heard.bias_variance - self.bias_variance) / min(self.age_s, 4)
+            mean = self.bias_variance + (heard.bias_variance - self.bias_variance) / min(self.age_s, 4)
+            self.bias_variance = min(mean, 1.5 * heard.bias_variance)
         if best > SURE - 1:
             self.tonals.keep(self.tonals.log_odds > -SURE)
             if self.broadband and self.broadband.log_odds <= -SURE:
@@ -157,9 +159,11 @@ class SonarTrack(Restorable):
             CELL_BINS * spectrum @ heard.noise + 1.2 * self.tonals.snrs(spectrum) @ heard.noise[cells]
         )
         self.sound = self._joiner.push(heard.frames)
-        # While another ship is in its beam, so is that ship's propeller.
+        # While another ship is in its beam, so is that ship's propeller. A known one is only checked.
+        due = self.age_s % 32 < 12 or not self.propeller.rates()[self.age_s > 60]
         if (
-            self.audible
+            due
+            and self.audible
             and spectrum.max() > RHYTHM_STRENGTH
             and heard.clear @ spectrum > 0.6 * spectrum.sum()
         ):

@@ -67,7 +67,7 @@ class Tracker:
             self._take(found)
         self._merge_doubles()
         for track in sorted(self.tracks, key=lambda one: -one.loudness):
-            if not track.number:
+            if not track.number and track in self.tracks:
                 self._prove(track)
 
     def contacts(self, heading_deg: float) -> list[Contact]:
@@ -180,9 +180,10 @@ class Tracker:
         else:
             track.unproven_s = max(track.unproven_s - (track.heard and not self._is_excluded(track)), 0)
         source = next((one for one in self.tracks if one.serial == track.arrival_of), None)
-        if source is None:
-            track.arrival_of = 0
-        elif track.heard and (not source.audible or track.loudness > 2 * source.loudness):
+        if track.arrival_of and not (source and track.unproven_s):
+            self.tracks.remove(track)  # if it has become a source of its own, the search will find it again
+            return
+        if source and track.heard and track.unproven_s > 2 * LASTING_S and (not source.audible or track.loudness > 2 * source.loudness):
             self._hand_over(source, track)
         if not (track.number or track.unproven_s or self._is_excluded(track)):
             self._numbers += 1
