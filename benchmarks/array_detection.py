@@ -100,7 +100,9 @@ def bearings_within_two_sd(seed: int) -> list[bool]:
 
 TRIALS: dict[str, Trial] = {
     "a boat at −25 dB on a line of 32, within 8 s": partial(is_found, scenes.lone_boat, -25),
-    "the same in half isotropic noise, half self-noise": partial(is_found, partial(scenes.lone_boat, noise=Noise(isotropic_share=0.5)), -25),
+    "the same in half isotropic noise, half self-noise": partial(
+        is_found, partial(scenes.lone_boat, noise=Noise(isotropic_share=0.5)), -25
+    ),
     "the same at −24 dB in the first noise": partial(is_found, scenes.lone_boat, -24),
     "35 dB under a merchant, 10° from it": partial(
         is_found, partial(scenes.beside_a_merchant, apart_deg=10), -15

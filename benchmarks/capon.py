@@ -43,7 +43,9 @@ class AcoularCapon:
 
     def __call__(self, second: Floats) -> Floats:
         samples = acoular.TimeSamples(data=second.T, sample_freq=RATE_HZ)
-        spectra = acoular.PowerSpectra(source=samples, block_size=RATE_HZ // CELL_BINS, window="Hanning", overlap="50%")
+        spectra = acoular.PowerSpectra(
+            source=samples, block_size=RATE_HZ // CELL_BINS, window="Hanning", overlap="50%"
+        )
         spectra.ind_low, spectra.ind_high = 1, RATE_HZ // CELL_BINS // 2
         levels = acoular.BeamformerCapon(freq_data=spectra, steer=self._steer).result[1 : spectra.ind_high]
         return np.log(np.abs(levels) + 1e-30)
@@ -60,7 +62,9 @@ def main() -> None:
             peaks[name] = int(spectrum(block)[16:56].mean(axis=0).argmax())
             costs_ms[name].append(1e3 * (time.process_time() - started))
         for name, costs in costs_ms.items():
-            print(f"{len(points_m)} hydrophones, {name:10}{np.median(costs[2:]):6.1f} ms, peak on beam {peaks[name]}")
+            print(
+                f"{len(points_m)} hydrophones, {name:10}{np.median(costs):6.1f} ms, peak at {peaks[name]}"
+            )
 
 
 if __name__ == "__main__":

@@ -79,7 +79,10 @@ def test_a_turn_keeps_the_true_bearing_and_tells_left_from_right(bearing_deg, ra
     history = list(contacts(quick(SLOW_LINE, ship, heading_deg=70, turns=[turn]), 101, 34))
     (before,), (after,), true_deg = history[10], history[-1], (bearing_deg + 70) % 360
     assert numbers(history) == {1}
-    assert true_deg in (pytest.approx(before.bearing_deg, abs=2), pytest.approx(before.mirror_bearing_deg, abs=2))
+    assert true_deg in (
+        pytest.approx(before.bearing_deg, abs=2),
+        pytest.approx(before.mirror_bearing_deg, abs=2),
+    )
     assert (after.bearing_deg, after.mirror_bearing_deg) == (pytest.approx(true_deg, abs=2), None)
     assert history[25][0].bearing_rate_deg_s == pytest.approx(0, abs=0.3)
 
@@ -98,7 +101,9 @@ def test_a_vertical_line_gives_an_elevation_and_no_bearing():
     assert (contact.bearing_deg, contact.elevation_deg) == (None, pytest.approx(50, abs=2))
 
 
-@pytest.mark.parametrize("points_m", [SLOW_LINE, SLOW_LINE[:, ::-1], 4 * scenes.TETRAHEDRON], ids=["line", "vertical", "3-D"])
+@pytest.mark.parametrize(
+    "points_m", [SLOW_LINE, SLOW_LINE[:, ::-1], 4 * scenes.TETRAHEDRON], ids=["line", "vertical", "3-D"]
+)
 def test_the_echoes_of_a_near_boat_are_one_contact(points_m):
     boat = Target(bearing_deg=55, range_m=90, broadband=hiss(10), tonals=lines(110.3, 25))
     assert len(numbers(listen(quick(points_m, boat, sea=Sea(depth_m=70, bounces=2)), 25))) == 1
@@ -132,7 +137,9 @@ def test_results_do_not_depend_on_the_scale_of_the_samples():
         list(map(detector_for(scene).push, np.multiply(blocks, scale)))[-1] for scale in (1, 1e-9, 1e9)
     )
     for (contact,), scale in zip(others, (1e-9, 1e9), strict=True):
-        assert (contact.bearing_deg, contact.snr_db) == pytest.approx((usual.bearing_deg, usual.snr_db), abs=0.05)
+        assert (contact.bearing_deg, contact.snr_db) == pytest.approx(
+            (usual.bearing_deg, usual.snr_db), abs=0.05
+        )
         assert contact.power == pytest.approx(usual.power * scale**2, rel=0.01)
 
 
@@ -144,7 +151,9 @@ def test_a_contact_has_the_power_and_the_sound_that_one_hydrophone_hears_of_it()
 
 
 def test_a_dead_hydrophone_costs_no_contact_and_makes_none():
-    scene = quick(SLOW_LINE, Target(bearing_deg=20, broadband=hiss(15)), Target(bearing_deg=320, broadband=hiss(-8)))
+    scene = quick(
+        SLOW_LINE, Target(bearing_deg=20, broadband=hiss(15)), Target(bearing_deg=320, broadband=hiss(-8))
+    )
     detector, history = detector_for(scene), []
     for index, second in enumerate(seconds(scene, 30)):
         second[5] *= not 12 <= index < 22
@@ -153,7 +162,9 @@ def test_a_dead_hydrophone_costs_no_contact_and_makes_none():
 
 
 def test_a_restored_detector_continues_identically_and_keeps_its_contacts_without_its_spectra():
-    scene = quick(SLOW_LINE, Target(bearing_deg=20, tonals=lines(101.3, 15), broadband=hiss(0, shaft_rate_hz=3)))
+    scene = quick(
+        SLOW_LINE, Target(bearing_deg=20, tonals=lines(101.3, 15), broadband=hiss(0, shaft_rate_hz=3))
+    )
     blocks, (original, whole, brief) = list(seconds(scene, 22)), (detector_for(scene) for _ in range(3))
     for block in blocks[:11]:
         original.push(block)

@@ -141,7 +141,9 @@ class ArrayResponse:
         weighted = shapes * (weight / (1 + np.square(10 * doubt)))
         normal = np.vecdot(weighted[:, None], shapes) @ self._nearby_cells
         target = np.vecdot(weighted, levels - smooth) @ self._nearby_cells
-        shares = np.linalg.solve(normal.T + 0.01 * np.eye(2), target.T[..., None]).clip(-1, 3).astype(np.float32)
+        shares = (
+            np.linalg.solve(normal.T + 0.01 * np.eye(2), target.T[..., None]).clip(-1, 3).astype(np.float32)
+        )
         return np.asarray(smooth + shares[:, 0] * shapes[0] + shares[:, 1] * shapes[1])
 
     @cached_property
@@ -151,7 +153,10 @@ class ArrayResponse:
         unfitted = [shape - self.background(shape, even) for shape in self._weather_shapes[2:]]
         # At frequencies that it hardly resolves, adaptive weights make much of any unevenness.
         unresolved = 0.3 * (1 - self.contrast[0][:, None]) ** 4 * even
-        by_octave = [unresolved * near[:, None] for near in self._nearby_cells[2 ** np.arange(len(even).bit_length()) - 1] ** 4]
+        by_octave = [
+            unresolved * near[:, None]
+            for near in self._nearby_cells[2 ** np.arange(len(even).bit_length()) - 1] ** 4
+        ]
         return np.array([*unfitted, *(FIT_ERROR * self._weather_shapes[:2]), *by_octave])
 
     def _smoothed(self, levels: Floats, weight: Floats) -> Floats:

@@ -59,7 +59,9 @@ class DirectionBias(Restorable):
         for ring in (self._sums, self._precisions):
             ring[rows] = np.where(where, ring[rows[-1]], ring[rows])
 
-    def measure_prior(self, levels: Floats, precision: Floats, shared: Floats, heard: Mask, before_s: int) -> None:
+    def measure_prior(
+        self, levels: Floats, precision: Floats, shared: Floats, heard: Mask, before_s: int
+    ) -> None:
         """From the newest second, which is not yet learned, and all but the `before_s` before it."""
         row = (self._seconds - before_s) % len(self._sums)
         total = self._precisions[row] + precision + 1e-9

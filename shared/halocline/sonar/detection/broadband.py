@@ -129,7 +129,11 @@ class BroadbandSearch(Restorable):
         skew = (0.33 if self._receiver.has_gains else 0.5) / np.maximum(self._receiver.counts, 4)
         log_noise = self._residual.background[:, direction] + self._signal * self._bias[direction, 0] + skew
         precision = self._cell_precision / (self._receiver.gain**2 * (1 + self._gusts[0]))
-        return log_noise, precision, float(self._bias_variance[direction, 0] ** 0.5 * (self._signal @ self._weights[:, 0]))
+        return (
+            log_noise,
+            precision,
+            float(self._bias_variance[direction, 0] ** 0.5 * (self._signal @ self._weights[:, 0])),
+        )
 
     def loudest(self) -> BroadbandDetection | None:
         """The source that stands out most in the newest second alone, if one does."""
@@ -146,7 +150,9 @@ class BroadbandSearch(Restorable):
             ):
                 direction = self._grid.nearest(found.fix.positions[0])
                 cells = self._residual.log_level[:, direction] - self.noise_towards(found.fix.positions[0])[0]
-                clear = (cells > 1) & (self._receiver.counts > 0) & (self._residual.weight[:, direction] > 0.3)
+                clear = (
+                    (cells > 1) & (self._receiver.counts > 0) & (self._residual.weight[:, direction] > 0.3)
+                )
                 return replace(found, spectrum=np.where(clear, np.expm1(cells), found.spectrum))
             scores[self._around(direction)] = 0
         return None

@@ -171,7 +171,10 @@ class Hydrophones(Receiver):
                 weight[len(weight) - len(aliased) :] *= aliased < 0.1
                 doubt[len(weight) - len(aliased) :] += aliased
         if sources:  # their nulls also change the shape of the sea's noise, and a fast source's nulls move
-            change = max(one.spectrum.mean() / (3 + one.spectrum.mean()) * (1 + 2 * min(one.blur, 1)) for one in sources)
+            change = max(
+                one.spectrum.mean() / (3 + one.spectrum.mean()) * (1 + 2 * min(one.blur, 1))
+                for one in sources
+            )
             doubt += np.float32(change) * self._weather_reach
         # Weights that do not quite fit a new, loud source cancel it, and give it away by growing large.
         log_level += np.maximum(unexplained, 0)
@@ -187,7 +190,9 @@ class Hydrophones(Receiver):
             steep = self._response.background(log_level, np.where(duct, np.float32(1e-6), weight))
             self._background = np.where(duct, flat - hump * (hump > HUMP), steep)
         # At a line's ends the background is extrapolated, and so is noisier.
-        return Residual(log_level, self._background, weight * (0.4 + 0.6 * self._response.inland**0.25), doubt)
+        return Residual(
+            log_level, self._background, weight * (0.4 + 0.6 * self._response.inland**0.25), doubt
+        )
 
     def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Mask]:
         beams = _by_bin(self._beams)
@@ -223,7 +228,7 @@ class Hydrophones(Receiver):
             snapshots.sum(axis=2) / np.float32(snapshots.shape[2] ** 0.5),
             beside.swapaxes(0, 1) / np.float32((CUT_BINS // 2) ** 0.5),
         )
-        # Adaptive beams are rough near a loud source. It is known already, so its lines can be asked for more.
+        # Adaptive beams are rough near a loud source. It is known already, so more is asked of its lines.
         rough = second.floor[self.grid.axis.around(line.beam), cell].max() > SHOWN_AIMED
         return spectrum.sources(3 + 16 / seconds if rough else 0.6 * min(line.strength, 8), seconds)
 

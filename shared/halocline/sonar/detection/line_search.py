@@ -48,7 +48,16 @@ class _Nominees(NamedTuple):
 
 
 class LineSearch(Restorable):
-    SAVED = ("_history", "_short", "_long", "_watched", "_resting_until", "_reviewed", "_refusals", "_seconds")
+    SAVED = (
+        "_history",
+        "_short",
+        "_long",
+        "_watched",
+        "_resting_until",
+        "_reviewed",
+        "_refusals",
+        "_seconds",
+    )
 
     def __init__(self, receiver: Receiver, false_per_s: float) -> None:
         self._receiver, band, axis = receiver, receiver.band, receiver.grid.axis
@@ -213,7 +222,7 @@ class LineSearch(Restorable):
         return lines
 
     def _refuse(self, bin_: int) -> None:
-        """A line that has only just begun is soon accepted. A loud line's skirt is refused again and again."""
+        """A line that has just begun is soon accepted. A loud line's skirt is refused again and again."""
         near = slice(bin_ - 1, bin_ + 2)
         again = self._seconds - self._resting_until[near] <= REST_S
         self._refusals[near] = np.minimum(self._refusals[near] * again + 1, 3 * REST_S)

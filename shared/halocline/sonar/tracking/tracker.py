@@ -9,7 +9,7 @@ from halocline.arrays import Mask
 from halocline.packing import State
 from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.detection.detections import Detection, KnownSource, LineDetection, Measurement
+from halocline.sonar.detection.detections import BroadbandDetection, Detection, KnownSource, LineDetection, Measurement
 from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.spectra.band import CELL_BINS, Exclusion
 from halocline.sonar.tracking.arrivals import carry_one_sound
@@ -132,7 +132,7 @@ class Tracker:
         if len({match.track.arrival_of or match.track.serial for match in fitting}) == 1:
             fitting[0].place()
             fitting[0].track.add(found)
-        elif not fitting and len(self.tracks) < MAX_TRACKS:
+        elif not fitting and len(self.tracks) < MAX_TRACKS and not _is_masked(found):
             track = self.new_track()
             track.move_to(found)
             track.add(found)
@@ -183,7 +183,12 @@ class Tracker:
         if track.arrival_of and not (source and track.unproven_s):
             self.tracks.remove(track)  # if it has become a source of its own, the search will find it again
             return
-        if source and track.heard and track.unproven_s > 2 * LASTING_S and (not source.audible or track.loudness > 2 * source.loudness):
+        if (
+            source
+            and track.heard
+            and track.unproven_s > 2 * LASTING_S
+            and (not source.audible or track.loudness > 2 * source.loudness)
+        ):
             self._hand_over(source, track)
         if not (track.number or track.unproven_s or self._is_excluded(track)):
             self._numbers += 1
@@ -223,3 +228,11 @@ class Tracker:
             if part.beams[self._axis.nearest(beam)]:
                 excluded |= self._band.within(part.band_hz, margin_bins=1)
         return excluded
+
+
+def _is_masked(found: Detection) -> bool:
+    """Its sound lies where a known source's main lobe or grating lobe does, so nothing could follow it."""
+    if not isinstance(found, BroadbandDetection) or found.heard is None:
+        return False
+    levels = np.log1p(found.spectrum)
+    return bool(found.heard.clear @ levels < 0.2 * levels.sum())
