@@ -62,9 +62,7 @@ def main() -> None:
             peaks[name] = int(spectrum(block)[16:56].mean(axis=0).argmax())
             costs_ms[name].append(1e3 * (time.process_time() - started))
         for name, costs in costs_ms.items():
-            print(
-                f"{len(points_m)} hydrophones, {name:10}{np.median(costs):6.1f} ms, peak at {peaks[name]}"
-            )
+            print(f"{len(points_m)} hydrophones, {name:10}{np.median(costs):6.1f} ms, peak at {peaks[name]}")
 
 
 if __name__ == "__main__":

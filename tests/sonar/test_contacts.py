@@ -227,3 +227,11 @@ def test_a_still_target_on_the_edge_of_a_sector_does_not_move(beam):
         pytest.approx(beam, abs=0.5),
         pytest.approx(0, abs=0.05),
     )
+
+
+def test_faint_moving_ships_are_never_taken_for_each_others_echoes():
+    ships = [
+        Target(beam=4 + 7 * n, beam_rate_per_s=0.1, tonals=lines(70.3 + 23 * n, 14, 1), broadband=hiss(-9))
+        for n in range(4)
+    ]
+    assert [len(listen(small(*ships), 7, seed)[-1]) for seed in range(101, 105)] == [4] * 4

@@ -40,7 +40,7 @@ from tests.sonar.listening import (
 
 @pytest.mark.parametrize("case", scenes.CASES[:4], ids=lambda case: case.name)
 def test_targets_at_the_required_snr_are_found_in_time(case):
-    hits = measure(ours, case, scenes.Conditions(), [case.required_db], 2 * case.targets).hits
+    hits = measure(ours, case, scenes.Conditions(), [case.required_db], 10).hits
     assert hits.mean() >= 0.9
 
 

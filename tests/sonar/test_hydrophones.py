@@ -29,7 +29,7 @@ def hiss(snr_db, band_hz=(32, 500), **fields):
 @pytest.mark.parametrize(
     "name",
     [
-        "the same in half isotropic noise, half self-noise",
+        "the same at −24 dB in the first noise",
         "35 dB under a merchant, 10° from it",
         "40 dB under a merchant, 30° from it",
         "25 dB under a merchant, on supplied beams",

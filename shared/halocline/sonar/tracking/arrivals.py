@@ -11,7 +11,7 @@ from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.frames import power_of
 from halocline.sonar.tracking.track import SonarTrack
 
-PEAK = 15.0  # times the noise in the cross-correlation's power, which gets there once in 200 tests
+PEAK = 24.0  # times the mean noise in the cross-correlation's power; at short delays it is half as much again
 SHARED = 0.15  # of the power; a separate source has less than this of its neighbour's leaking in
 MOVING_RATE = 0.05  # beams a second
 _SHIFTS_BINS = 0.7 * np.r_[-6:0, 1:7][:, None]  # at the sound's typical frequency
@@ -26,7 +26,9 @@ def carry_one_sound(track: SonarTrack, other: SonarTrack, first_bin: int) -> boo
     expected = own / (1 + own) * theirs / (1 + theirs) * one.clear
     weights = np.sqrt(expected / (one.floor * two.floor)).astype(np.float32).repeat(CELL_BINS) * one.bins
     wanted = SHARED * (expected**2).repeat(CELL_BINS) @ one.bins
-    if not wanted:
+    if (
+        wanted / SHARED <= PEAK * expected.mean() / 3
+    ):  # so faint a pair would show no peak even if they were one
         return False
     if _coherent_power((one.frames * two.frames.conj()).mean(axis=0)[None] * weights) > wanted:
         return True

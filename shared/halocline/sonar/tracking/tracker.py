@@ -9,7 +9,13 @@ from halocline.arrays import Mask
 from halocline.packing import State
 from halocline.sonar.array.bearings import Bearings
 from halocline.sonar.array.layout import Layout
-from halocline.sonar.detection.detections import BroadbandDetection, Detection, KnownSource, LineDetection, Measurement
+from halocline.sonar.detection.detections import (
+    BroadbandDetection,
+    Detection,
+    KnownSource,
+    LineDetection,
+    Measurement,
+)
 from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.spectra.band import CELL_BINS, Exclusion
 from halocline.sonar.tracking.arrivals import carry_one_sound
