@@ -169,3 +169,24 @@ def test_a_point_plays_its_recording_or_says_that_it_imitates_it(clips):
         io.BytesIO(pier.offline.ask("sound_map", "wav", sound=alarm["id"]).data["file"])
     )
     assert np.abs(np.abs(np.fft.rfft(sound)).argmax() * rate_hz / len(sound) - np.array(FERRY)).min() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("delay_s", "from_s", "alarms"),
+    [(0, 0, False), (4e-4, 0, True), (0, 12, True)],
+    ids=["pickup", "a generator off to one side", "a generator that arrives at broadside"],
+)
+def test_hum_in_an_arrays_cables_is_held_back(delay_s, from_s, alarms):
+    time_s = np.arange(26 * RATE_HZ)[:, None] / RATE_HZ - delay_s * np.arange(8)
+    hum = sum(0.4 * np.sin(2 * np.pi * hz * time_s) for hz in HUM_HZ) * (time_s >= from_s)
+    samples = 0.01 * (hum + sea(26 * 8).reshape(-1, 8)).astype(np.float32)
+    line = {"channel_kind": "hydrophones", "element_xyz_m": [(0.75 * at, 0, 0) for at in range(8)]}
+    offline, raised, held_back = Offline("line", Settings(), ("ingest", "detect")), False, []
+    for seq, second in enumerate(samples.reshape(-1, RATE_HZ, 8)):
+        frame = SonarFrame.from_samples(second, seq=seq, time=1e9 + seq, sample_rate_hz=RATE_HZ, **line)
+        events, messages = offline.feed(frame)
+        raised |= any(60 in map(round, event.get("tonals_hz", ())) for event in events)
+        held_back += [
+            one.held_back for said in messages if isinstance(said, ContactsMap) for one in said.contacts
+        ]
+    assert (raised, held_back[-1]) == (alarms, not alarms)

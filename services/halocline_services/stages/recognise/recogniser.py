@@ -12,6 +12,7 @@ from halocline.sonar.passages.broadband import WEATHER_DB_S
 from halocline.sonar.signatures import Signature, classify
 from halocline.sonar.signatures.listener import Hearing, HeldContact, Listener, Measured
 from halocline.sonar.signatures.names import NamedSound, NameMatch, likest_name
+from halocline.sonar.signatures.pickup import is_pickup
 from halocline.sonar.signatures.verdict import Claim
 from halocline.wire.ingested import Beams
 from halocline.wire.sonar_contact import SonarContact
@@ -80,6 +81,7 @@ class Recogniser:
                 round(contact.beam) % len(block.samples),
                 sounds.get(key),
                 self._followed[key].gate.alarming,
+                not listener.has_measured(key) and _is_pickup(block, contact),
             )
             for key, contact in contacts.items()
         }
@@ -270,6 +272,12 @@ def _gauge(followed: Followed, hearing: Hearing, named: NamedSound, shift: float
             followed.sea_db = background.bands_db if background else now.bands_db - 2 * _UNEXPLAINED_DB
         followed.sea_db = np.minimum(followed.sea_db, now.bands_db)
         followed.joined = owns_rise and named.unexplained_db(now, shift, followed.sea_db) > _UNEXPLAINED_DB
+
+
+def _is_pickup(block: Beams, contact: SonarContact) -> bool:
+    if block.hydrophones is None or contact.broadband_hz:
+        return False
+    return is_pickup(block.hydrophones, block.sample_rate_hz, contact.tonals_hz)
 
 
 def _claim(contact: SonarContact) -> Claim:

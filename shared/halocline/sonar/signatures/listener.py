@@ -34,6 +34,8 @@ class HeldContact(NamedTuple):
     """This second, aimed at it. Otherwise its channel is used."""
     alarming: bool = False
     """Then no alarm waits on its sound, which is measured less often."""
+    pickup: bool = False
+    """Only mains harmonics, in phase on all of an array's hydrophones. Read until it is measured."""
 
 
 class Measured(NamedTuple):
@@ -53,6 +55,8 @@ class Hearing:
     heard_s: int = 0
     life: Stretch | None = None
     now: Stretch | None = None
+    opening: Stretch | None = None
+    """The first sound of pickup that was always there. The background is a beam that holds less of it."""
     unmeasured_s: int = 0
     sound: deque[Floats] = field(default_factory=lambda: deque(maxlen=STRETCH_S))
     judged: object = None
@@ -95,6 +99,9 @@ class Listener:
         if into_period_s == STRETCH_S - 1:
             self._measure_background(len(samples), sources)
 
+    def has_measured(self, key: str) -> bool:
+        return key in self.hearings and self.hearings[key].life is not None
+
     def skip(self, seconds: float) -> None:
         """Marks a gap before the next second."""
         self.fresh_background = None
@@ -131,16 +138,19 @@ class Listener:
             hearing.background = self._usual_for(source.channel)
         if self._directional:
             hearing.sound.append(samples[source.channel].copy() if source.sound is None else source.sound)
+        is_first, claim = hearing.life is None, source.claim
         hearing.fresh = self._new_sound(hearing, source)
         if hearing.life is None or hearing.now is None:
             return
-        claim = source.claim
+        if is_first and source.pickup and _may_hold(hearing.background, claim.tonals_hz):
+            hearing.opening = hearing.life
         gist = [round(hz) for hz in claim.tonals_hz], claim.broadband_hz is None, claim.blade_rate_hz is None
         # Whatever is new in a contact that was explained must be explained at once, or else alarm.
         explained = hearing.verdict.sound_class not in ("vessel", "unknown")
         if hearing.fresh or (explained and gist != hearing.judged):
             claim = replace(claim, directional=self._directional, shared=shared)
-            verdict = judge(claim, hearing.life, hearing.now, hearing.background, self._model)
+            before = hearing.opening if hearing.opening and not claim.broadband_hz else hearing.background
+            verdict = judge(claim, hearing.life, hearing.now, before, self._model)
             fading = hearing.verdict.sound_class == "vessel" and hearing.heard_s > SETTLED_S
             if not fading or verdict.sound_class in ("vessel", "hum"):
                 hearing.verdict = verdict
@@ -214,6 +224,13 @@ class Listener:
     def _measure(self, seconds: Sequence[Floats]) -> Measured:
         samples = np.concatenate(seconds)
         return Measured(Stretch.of(samples, self._rate_hz), samples)
+
+
+def _may_hold(background: Stretch | None, tonals_hz: Sequence[float]) -> bool:
+    if background is None:
+        return True
+    prominence = background.prominence.take(np.rint(tonals_hz).astype(int), mode="clip")
+    return bool((prominence > 3 * background.scatter).any())
 
 
 def _stretches_apart(hearing: Hearing, source: HeldContact) -> int:
