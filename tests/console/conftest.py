@@ -14,10 +14,14 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 def pytest_collection_modifyitems(items):
-    """One worker runs them all, so that the browser and the pipeline start once."""
-    for item in items:
-        if item.path.parent == Path(__file__).parent:
-            item.add_marker(pytest.mark.xdist_group("console"))
+    """One worker runs all that watch the pipeline, so that it starts once, and another each other file."""
+    here = [index for index, item in enumerate(items) if item.path.parent == Path(__file__).parent]
+    # The sonar tests look at the pipeline's first minutes, which scroll away.
+    ordered = sorted((items[index] for index in here), key=lambda item: item.path.stem != "test_sonar")
+    for index, item in zip(here, ordered, strict=True):
+        items[index] = item
+        watches = "pipeline" in item.fixturenames
+        item.add_marker(pytest.mark.xdist_group("console" if watches else f"console-{item.path.stem}"))
 
 
 @pytest.fixture(scope="package")

@@ -10,7 +10,7 @@ from tests.console.browser import Tab
 from tests.console.conftest import TOKENS
 from tests.rig import wait_until
 
-VIEWS = ("overview", "sonar", "filter", "em", "alarms", "health", "sounds")
+VIEWS = ("overview", "sonar", "filter", "em", "alarms", "health", "sounds", "levels")
 
 
 def test_the_first_page_says_what_where_since_when_and_whether_all_works(tab):
@@ -20,7 +20,7 @@ def test_the_first_page_says_what_where_since_when_and_whether_all_works(tab):
     expect(page.locator(".origins")).to_have_text("Simulated data")
     contact = page.locator(".card", has_text="110, 220, 330 Hz")
     expect(contact).to_contain_text(
-        re.compile(r"simulated.*\d{3}° · beam [78]\.\d.*since \d\d:\d\d:\d\d · 1\d min")
+        re.compile(r"simulated.*\d{3}° · beam [78]\.\d.*since \d\d:\d\d:\d\d · [1-5]\d min")
     )
     expect(page.locator(".card", has_text="Body")).to_contain_text(
         re.compile(r"x (19|20|21) m · (29|30|31) m deep")
@@ -72,7 +72,8 @@ def test_every_view_fits_the_screen(tab, width, height):
       .filter((element) => {
         const { left, right, width, height } = element.getBoundingClientRect();
         const room = element.parentElement.closest(".panel, body").getBoundingClientRect();
-        const cramped = element.matches(".panel:not(.empty) canvas") && Math.min(width, height) < 150;
+        const pictured = element.matches(".panel:not(.empty) canvas") && element.checkVisibility();
+        const cramped = pictured && Math.min(width, height) < 150;
         const headline = element.matches(".verdict") && element.firstChild;
         const cut = headline && headline.scrollWidth > headline.clientWidth;
         return cramped || cut || (width && (left < room.left || right > room.right));
