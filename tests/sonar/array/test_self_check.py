@@ -107,3 +107,14 @@ def test_the_real_array_off_elba_has_channel_23_reversed(shared_data):
     samples, rate = soundfile.read(shared_data / "underwater-arrays/elba.wav", dtype="float32")
     found = verdicts(samples.T, read_array_file(shared_data / "underwater-arrays/elba.csv"), rate)
     assert found == [([23], False)] * 38
+
+
+@pytest.mark.parametrize("trouble", ["gusts", "hum"])
+def test_independent_noise_decides_nothing_though_it_gusts_or_hums(trouble):
+    time_s = np.arange(120 * 4096) / 4096
+    samples = np.random.default_rng(3).standard_normal((len(LINE), len(time_s)), np.float32)
+    if trouble == "gusts":
+        samples *= 1 + 4 * (time_s % 5 < 2)
+    else:
+        samples += sum(0.4 * np.sin(2 * np.pi * hz * time_s) for hz in range(50, 600, 100))
+    assert not any(wrong or mismatch for wrong, mismatch in verdicts(samples, LINE))

@@ -21,7 +21,9 @@ SEGMENT_S, MIN_SEGMENT = 1 / 8, 128
 MIN_SEGMENTS = 7
 SMOOTHING_BINS = 9  # a median over these passes broadband sound and drops a line, which is four bins wide
 OVERSAMPLING = 4
-SIGMAS = 6.0  # the largest of a few thousand lags of noise reaches four
+SIGMAS = 5.0  # the largest of a few thousand lags of noise reaches four
+WINDOW_GAIN = 35 / 18  # a Hann window ties each bin to its neighbours, which gathers the noise at short lags
+MEDIAN_SIGMAS = 0.6745  # of a Gaussian's size
 # A peak is the main one if its rivals stay under this share. Sound over an octave and a half achieves that.
 RIVAL_SHARE = 0.7
 AGREEING_SHARE = 0.9  # of the pairs, for a verdict on the wiring
@@ -95,7 +97,10 @@ class SelfCheck:
         coherence, weights = self._broadband_coherence()
         lags = OVERSAMPLING * self._segment
         correlation = fft.irfft((coherence * weights).astype(np.complex64), lags) * (lags / 2)
-        noise = np.sqrt(weights @ weights / (2 * self._segments))
+        # Gusts and the remains of lines add to what steady noise gives, and most short lags show by how much.
+        short = np.arange(-lags // 8, lags // 8, OVERSAMPLING)
+        typical = np.median(np.abs(correlation[:, short]), axis=1) / MEDIAN_SIGMAS
+        noise = np.maximum(typical, np.sqrt(WINDOW_GAIN * weights @ weights / (2 * self._segments)))
         signs = np.where(correlation.max(axis=1) >= -correlation.min(axis=1), 1.0, -1.0)
         correlation *= signs[:, None]
         peak = correlation.max(axis=1)
