@@ -129,3 +129,15 @@ def test_a_late_repeat_does_not_acknowledge_what_has_since_got_worse(office, com
     pump.acknowledged = False  # as an escalation leaves it
     office.ask(command, **given)
     assert not pump.acknowledged
+
+
+def test_a_vessel_that_has_faded_is_found_by_the_tonals_that_it_had_at_its_clearest(office):
+    for at, (snr_db, tonals_hz) in enumerate([(5, [88.0]), (30, [88.0, 731.0]), (3, [87.0])]):
+        details, ended = sound(snr_db=snr_db, tonals_hz=tonals_hz), NOON + 20 if at == 2 else None
+        finding = Finding(key="tug", since=NOON, ended=ended, details=details)
+        report = Findings(
+            sensor="bar", service="detect", time=NOON + 10 * at, source="live", findings=[finding]
+        )
+        office.book.take(report, NOON + 10 * at)
+    office.ask("note", id=office.book.commit()[0]["id"], text="a later event")
+    assert [office.found(frequency_hz=hz) for hz in (731, 87, 600)] == [["bar"], ["bar"], []]

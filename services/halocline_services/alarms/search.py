@@ -18,7 +18,8 @@ _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS search (
     raised_sequence INTEGER PRIMARY KEY REFERENCES alarms ON DELETE CASCADE,
     sensor TEXT, kind TEXT, active INTEGER, acknowledged INTEGER, shelved INTEGER, cleared_sequence INTEGER,
-    raised_s REAL, last_s REAL, sound_class TEXT, name TEXT, tonals TEXT, notes TEXT, words TEXT
+    raised_s REAL, last_s REAL, sound_class TEXT, name TEXT, tonals TEXT, notes TEXT, words TEXT,
+    clearest_db REAL, clearest_tonals TEXT
 );
 CREATE INDEX IF NOT EXISTS search_by_clearing ON search (cleared_sequence) WHERE NOT active;
 CREATE INDEX IF NOT EXISTS search_missed ON search (raised_sequence) WHERE {_MISSED};
@@ -47,7 +48,9 @@ class SearchIndex:
     def add(self, event: Event, details: Details) -> None:
         """Takes an alarm's newest event. Its row in `alarms` must exist."""
         self.kinds.add(event["kind"])
-        tonals = getattr(details, "tonals_hz", None)
+        found = getattr(details, "tonals_hz", None)
+        tonals = _tonals_text(found if isinstance(found, list) else [])
+        clearest_db, clearest_tonals = self._clearest(event, tonals)
         number = event["id"].split("-")[-2:][0]
         words = [
             event["id"],
@@ -64,14 +67,17 @@ class SearchIndex:
             "last_s": datetime.fromisoformat(event["time"]).timestamp(),
             "sound_class": _folded(event.get("sound_class")),
             "name": _folded(event.get("name")),
-            "tonals": _tonals_text(tonals if isinstance(tonals, list) else []),
+            "tonals": f"[{','.join({tonals, clearest_tonals} - {''})}]",
+            "clearest_db": clearest_db,
+            "clearest_tonals": clearest_tonals,
             "notes": _folded("\n".join(note["text"] for note in event["notes"])),
             "words": "\n".join(map(_folded, words)).replace("_", " "),
         }
         self._db.execute(
             "REPLACE INTO search SELECT raised_sequence, :sensor, :kind, :active, :acknowledged, :shelved,"
             " coalesce(cleared_sequence, :cleared_sequence), :raised_s, :last_s, :sound_class, :name,"
-            " :tonals, :notes, :words FROM alarms LEFT JOIN search USING (raised_sequence) WHERE id = :id",
+            " :tonals, :notes, :words, :clearest_db, :clearest_tonals"
+            " FROM alarms LEFT JOIN search USING (raised_sequence) WHERE id = :id",
             row,
         )
 
@@ -111,6 +117,17 @@ class SearchIndex:
         count: int = self._db.execute(f"SELECT count(*) FROM search WHERE {_MISSED}").fetchone()[0]
         return count
 
+    def _clearest(self, event: Event, tonals: str) -> tuple[float | None, str]:
+        """A vessel loses its tonals as it fades, so those of its clearest moment are searched too."""
+        query = (
+            "SELECT clearest_db, clearest_tonals FROM alarms JOIN search USING (raised_sequence) WHERE id = ?"
+        )
+        before_db, before = self._db.execute(query, [event["id"]]).fetchone() or (None, "")
+        snr_db = event.get("snr_db")
+        if tonals and isinstance(snr_db, int | float) and (before_db is None or snr_db >= before_db):
+            return snr_db, tonals
+        return before_db, before
+
 
 def _described(details: Details) -> list[str]:
     """An alarm that cannot be described must still be stored."""
@@ -126,8 +143,8 @@ def _folded(text: object) -> str:
 
 
 def _tonals_text(tonals: list[object]) -> str:
-    """JSON in which each number follows a space."""
-    return f"[{','.join(f' {hz:.2f}' for hz in tonals if isinstance(hz, int | float) and 0 <= hz < 1e9)}]"
+    """The inside of a JSON list, in which each number follows a space."""
+    return ",".join(f" {hz:.2f}" for hz in tonals if isinstance(hz, int | float) and 0 <= hz < 1e9)
 
 
 def _has_tonal(hz: float) -> str:

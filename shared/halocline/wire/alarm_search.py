@@ -24,7 +24,9 @@ class AlarmSearch(BaseModel):
     until: Moment | None = Field(None, description="It had been raised by this time.")
     sound_class: Text | None = None
     name: Text | None = Field(None, description="Part of its name.")
-    frequency_hz: float | None = Field(None, ge=0, le=1e6, description="It has a tonal within 0.5 Hz.")
+    frequency_hz: float | None = Field(
+        None, ge=0, le=1e6, description="It has a tonal within 0.5 Hz, or had one when it was clearest."
+    )
     note: Text | None = Field(None, description="Part of a note.")
     find: Text | None = Field(
         None, description="Part of its id, time, place, description or notes; or a tonal, such as `517 Hz`."
