@@ -74,7 +74,7 @@ def test_many_sensors_each_get_a_card_and_can_be_studied_and_retired(new_tab, cr
             publisher.send_samples(noise, 1024)
     tab = new_tab(f"{crowded_rig.url}/").open()
     expect(tab.page.locator(".sensor-card .name")).to_have_text(names)
-    expect(tab.page.locator(".sensor-card .badge")).to_have_text(["Ended"] * len(names))
+    expect(tab.page.locator(".sensor-card .badge")).to_have_text(["Too short to judge"] * len(names))
     expect(tab.page.locator(".verdict.sea")).not_to_contain_text("All clear")
     cards = tab.page.locator(".sensor-card").evaluate_all(
         "all => all.map((one) => one.offsetWidth * one.offsetHeight)"
