@@ -18,6 +18,7 @@ MEMORY_S = 85.0
 RATE_SPAN_S = 8.0
 LEAST_SD = math.radians(0.05)
 UNSURVEYED = math.radians(1.0)  # matching allows for this much more bias than a sensor is said to have
+MIXED_SD = math.radians(3.5)
 SOURCE_SIZE_M = 8.0  # engine, propeller and wake are not in one place
 USUAL_RATE = math.radians(0.3)  # a second: the scale of the Cauchy distribution of all contacts' rates
 SWERVE_M_S = 0.7  # by which a vessel's velocity changes within the span of a rate
@@ -37,6 +38,8 @@ class BearingHistory:
     sd: float = 0.0
     bias_sd: float = 0.0
     mirrored: bool = False
+    mixed: bool = False
+    """It covers two vessels, so its bearing may be off by as much as lies between them."""
     peak_time: float | None = None
     times: list[float] = field(default_factory=list)
     sides: list[list[float]] = field(default_factory=lambda: [[], []])
@@ -90,7 +93,7 @@ class BearingHistory:
             times[last],
             *self.position_m,
             self.sd,
-            self.bias_sd,
+            math.hypot(self.bias_sd, MIXED_SD * self.mixed),
             span_s,
             own[last],
             mirror[last],

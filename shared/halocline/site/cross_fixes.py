@@ -25,7 +25,7 @@ UNHEARD_NEAR, UNHEARD_FAR = -1.5, -0.2  # a nearer array should hear it too, unl
 STRAIGHT_OVER_S = (15.0, 40.0)
 MOST_PAIRS, MOST_CANDIDATES = 400, 150
 MOST_PLACES = 4
-MIXED_LIKENESS, MIXED_SD = 1.0, math.radians(3.5)
+MIXED_LIKENESS = 1.0
 
 Prior = Callable[[Floats], Floats]
 """ln of how much likelier than elsewhere a vessel is at each position: on land less, at an AIS ship more."""
@@ -53,10 +53,13 @@ class _Candidates(NamedTuple):
 def cross_fixes(
     contacts: Sequence[BearingHistory], arrays_m: Mapping[str, Sequence[float]], time: float, prior: Prior
 ) -> list[CrossFix]:
-    """The accepted fixes as of `time`, which all contacts have reached. `arrays_m` are all that listen."""
-    table = BearingTable(contacts, time)
+    """The accepted fixes as of `time`, which all contacts have reached. `arrays_m` are all that listen.
+
+    It marks the contacts that it finds to be `mixed`.
+    """
+    places_m = np.array([contact.position_m for contact in contacts])
     first, second = np.triu_indices(len(contacts), 1)
-    baseline_m = np.linalg.norm(table.position_m[first] - table.position_m[second], axis=1)
+    baseline_m = np.linalg.norm(places_m[first] - places_m[second], axis=1)
     apart = np.flatnonzero((baseline_m >= BASELINE_M[0]) & (baseline_m <= BASELINE_M[1]))
     if not len(apart):
         return []
@@ -67,7 +70,9 @@ def cross_fixes(
     mixed = _is_mixed(likeness)
     likeness = np.where(mixed[:, None] | mixed, likeness.clip(max=MIXED_LIKENESS), likeness)
     alike = alike._replace(evidence=likeness[first, second])
-    table.bias_sd[mixed] = np.hypot(table.bias_sd[mixed], MIXED_SD)
+    for contact, is_mixed in zip(contacts, mixed.tolist(), strict=True):
+        contact.mixed = is_mixed
+    table = BearingTable(contacts, time)
     # On a large site the likest and nearest go first, and the rest get their turn in later searches.
     best = apart[np.argsort((baseline_m / USUAL_RANGE_M - alike.evidence)[apart], kind="stable")[:MOST_PAIRS]]
     pairs = np.stack([first[best], second[best]], axis=1)
@@ -272,7 +277,11 @@ def _coincide(found: _Candidates, one: int, other: int) -> bool:
             found.placed[one] == found.placed[other] or (found.contacts[one] != found.contacts[other]).any()
         )
     spread = found.covariances[one] + found.covariances[other]
-    reach_m = 3 * math.sqrt(spread[0, 0] + spread[1, 1]) + 0.05 * found.ranges_m[one].max()
+    # Mirror images stay apart however vague they are: a track would settle on one, and drift off with it.
+    are_mirrors = (found.contacts[one] == found.contacts[other]).all()
+    reach_m = (0 if are_mirrors else 3 * math.sqrt(spread[0, 0] + spread[1, 1])) + 0.05 * found.ranges_m[
+        one
+    ].max()
     return bool(math.dist(found.states[one, :2], found.states[other, :2]) < reach_m)
 
 
