@@ -140,7 +140,7 @@ def _crossings(
     scores += np.log(0.02 + 0.98 * np.exp(np.minimum(doppler, 3)))
     scores += _straightness(table, contacts, side, bearing, spread(table.sd[contacts] ** 2), time)
     scores[placed] += prior(position[placed])
-    scores = np.where(placed, scores + SHARED, 0.0) + likeness  # lines in parallel need the same sound
+    scores = np.where(placed, scores, -1.0) + SHARED + likeness
 
     kept = np.flatnonzero((placed | in_line) & (scores > 0))
     kept = kept[np.argsort(-scores[kept], kind="stable")[:MOST_CANDIDATES]]
@@ -265,8 +265,9 @@ def _accepted(groups: list[_Group], found: _Candidates, keys: list[str]) -> list
         shared = group.members
         for other in rivals:
             shared &= other.members
-        if shared.bit_count() > 1:
-            places_m = [found.states[row, :2].tolist() for row in places if found.placed[row]]
+        places_m = [found.states[row, :2].tolist() for row in places if found.placed[row]]
+        # Lines in parallel compete like any others, but only the same sound makes them one vessel.
+        if shared.bit_count() > 1 and (places_m or group.score > SHARED - 1 + ALIKE):
             fixes.append(CrossFix(_keys(shared, keys), None, None, places_m[:MOST_PLACES]))
     return fixes
 
