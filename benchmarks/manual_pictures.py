@@ -32,6 +32,7 @@ def opened(browser: Browser, url: str, height: int = 800) -> Page:
 def save(page: Page, name: str, first_panel: str | None = None, last_panel: str | None = None) -> None:
     """The window, or the strip of the page that these panels span, with a palette to keep it small."""
     page.wait_for_timeout(DRAWN_WITHIN_MS)
+    page.wait_for_function("() => !document.body.innerText.includes('Loading…')")
     picture = Image.open(io.BytesIO(page.screenshot(full_page=bool(last_panel)))).convert("RGB")
 
     def edge(panel: str, side: str) -> int:
@@ -72,7 +73,7 @@ def em_line(browser: Browser, rig: Rig) -> None:
 def console(browser: Browser, rig: Rig) -> None:
     rig.up()
     page = opened(browser, f"{rig.url}/#view=sonar", height=860)
-    wait_until(lambda: len(rig.get("/api/sensors/sonar-sim/bearing-time")["times"]) > 150, 300)
+    wait_until(lambda: len(rig.get("/api/sensors/sonar-sim/bearing-time")["times"]) > 105, 300)
     save(page, "console")
 
 
