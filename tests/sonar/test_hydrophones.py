@@ -130,6 +130,17 @@ def test_a_silent_contact_grows_less_sure_of_its_bearing():
     assert silent.bearing_sd_deg > 4 > 4 * last.bearing_sd_deg
 
 
+@pytest.mark.parametrize("points_m", [SLOW_LINE, 4 * scenes.RING], ids=["line", "ring"])
+@pytest.mark.parametrize(("lasts_s", "expected"), [(1, {1}), (99, {1, 2})], ids=["knock", "engine"])
+def test_a_sudden_loud_sound_leaves_a_faint_boat_its_contact(points_m, lasts_s, expected):
+    boat = Target(bearing_deg=330, broadband=hiss(-10))
+    scene = quick(points_m, boat, Target(bearing_deg=50, start_s=12, end_s=12 + lasts_s, broadband=hiss(40)))
+    for seed in (1, 2):
+        history = list(contacts(scene, seed, 22))
+        assert trials.numbers(history) == expected
+        assert max(trials.error_deg(scene, boat, found[0], 0) for found in history[10:]) < 5
+
+
 def test_results_do_not_depend_on_the_scale_of_the_samples():
     scene = quick(SLOW_LINE, Target(bearing_deg=20, tonals=lines(101.3, 15, 1), broadband=hiss(-5)))
     blocks = list(seconds(scene, 10))

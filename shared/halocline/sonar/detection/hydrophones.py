@@ -32,6 +32,7 @@ from halocline.sonar.spectra.history import CUT_BINS, SpectrumHistory
 from halocline.sonar.spectra.whitening import INDEPENDENT_BEAMS, WhitenedBeams
 
 MEMORY_S = 4  # as many snapshots as an even window of 8 s
+STOPPED = 5.0  # a cell's power falls by so much in a second only when a loud sound ends
 LEAST_LOADING = 0.003  # of a hydrophone's power; with less, errors of calibration would decide the weights
 LOUD_LINE = 12.0  # times the bins around it, at one hydrophone; noise gets there in one bin in 300
 SAMPLING_GAIN = 1.3  # how much larger ‖w‖² is than that of plain weights in noise alone, at most
@@ -78,14 +79,22 @@ class Hydrophones(Receiver):
         self._snapshots = _by_cell(frames)
         self._averaging = np.tile(self._shares / len(frames), len(frames))[:, None]
         newest = (self._snapshots * self._averaging) @ self._snapshots.conj().transpose(0, 2, 1)
-        self._covariance *= np.float32(1 - 1 / min(self._seconds, MEMORY_S))
-        self._covariance += newest * np.float32(1 / min(self._seconds, MEMORY_S))
+        self._remember(newest, 1 / min(self._seconds, MEMORY_S))
         self._newest = newest
         if self._seconds == 1:  # the loading is the noise's level, which takes the weights to measure
             self._noise = np.einsum("cii->c", newest).real / live.sum()
             for _ in range(2):
                 self._adapt()
         self._adapt()
+
+    def _remember(self, newest: Complexes, share: float) -> None:
+        """Far more power than there is now is that of a sound which has stopped. Noise takes its place."""
+        now, before = (np.einsum("cii->c", each).real + 1e-30 for each in (newest, self._covariance))
+        kept = np.square(np.minimum(STOPPED * now, before) / before)
+        self._covariance *= ((1 - share) * kept)[:, None, None]
+        self._covariance += newest * np.float32(share)
+        noise = np.minimum(self._noise, now / self._live.sum())
+        np.einsum("cii->ci", self._covariance)[:] += ((1 - share) * (1 - kept) * noise)[:, None]
 
     def _adapt(self) -> None:
         steering = self._response.grid_steering

@@ -14,6 +14,7 @@ from halocline.sonar.spectra.frames import power_of
 LINE_COUNT = 1.5  # independent values of a line in a second's two frames
 LOUDEST = 30.0  # a strength beyond it places no better, since the response is not known that well
 STEADIEST = 0.03  # d: the least that one second's position scatters
+STOPPED = 0.25  # of its log level
 MASKING = 0.25  # of its own strength; a weaker neighbour neither pulls nor replaces it
 
 
@@ -54,12 +55,16 @@ class Look:
             )
         # Noise alone has a best direction too, so a weak source is measured where it was expected.
         best = int(posterior.argmax()) if height > 3 else patch.middle
-        self.frames, self._gains = aim.signal(best)
         now = aim.excess[best, : len(source.spectrum)]
         louder = (now > np.maximum(source.spectrum, 1.5)) & (self._clear == 1) & source.spectrum.any()
-        self.source = replace(
-            source, position=source.position + step, spectrum=np.where(louder, now, source.spectrum)
-        )
+        spectrum = np.where(louder, now, source.spectrum)
+        # To take out a loud sound that has stopped would leave a hollow, in which noise passes for it.
+        if np.log1p(now.clip(0)).sum() < STOPPED * np.log1p(source.spectrum).sum() - len(now) / 10:
+            spectrum, best, step = np.minimum(spectrum, now.clip(0)), patch.middle, 0 * step
+            aim = receiver.aim(replace(source, spectrum=spectrum), patch.positions, others)
+            self._variance = None
+        self.frames, self._gains = aim.signal(best)
+        self.source = replace(source, position=source.position + step, spectrum=spectrum)
 
     def measurement(self, log_noise: Floats, precision: Floats, bias_sd: float) -> Measurement:
         """Against the background in its direction, by cell."""

@@ -26,6 +26,8 @@ from halocline.sonar.tracking.track import LASTING_S, SonarTrack
 
 MAX_TRACKS = 32
 STRAYED_BEAMS = 5.0  # a known line that is found this near its track is not another ship's
+KNOCK_S = 2  # the frames of so many seconds hold one knock, which must not take a contact away
+LOUDEST_ARRIVAL = 100.0  # times a contact's power; what is louder shares sound with it only by leaking in
 SETTLING_S = 20  # a younger track that lies on an older one is its double
 MAX_COAST_S = 30  # a rate says little about a longer gap
 LOST_S = 300  # after a longer gap, another ship may have come
@@ -166,9 +168,10 @@ class Tracker:
 
     def _prove(self, track: SonarTrack) -> None:
         """Makes it a contact once it has lasted, unless it is another arrival from a known source."""
-        for other in self.tracks:
+        for other in sorted(self.tracks, key=lambda one: -one.loudness):
             if other.arrival_of or other is track or not (other.number or other.loudness > track.loudness):
                 continue
+            drowns_it = track.loudness > LOUDEST_ARRIVAL * other.loudness
             same_bearing = self._receiver.on_one_bearing(other.motion.position, track.motion.position)
             if (
                 same_bearing
@@ -176,7 +179,7 @@ class Tracker:
                 or any(
                     carry_one_sound(track, one, self._band.first_bin)
                     for one in (other, *self._arrivals(other))
-                    if one is not track
+                    if one is not track and not drowns_it
                 )
             ):
                 for one in (track, *self._arrivals(track)):
@@ -192,6 +195,7 @@ class Tracker:
         if (
             source
             and track.heard
+            and track.age_s >= KNOCK_S
             and track.unproven_s > 2 * LASTING_S
             and (not source.audible or track.loudness > 2 * source.loudness)
         ):
