@@ -41,7 +41,7 @@ class WhitenedReading:
         """Of each receiver and then of each node, without the faulty receivers."""
         precision = self.precision.copy()
         precision[list(faulty)] = 0
-        return np.log1p(np.append(precision.sum(axis=1), precision.sum(axis=0)))
+        return np.asarray(np.log1p(np.append(precision.sum(axis=1), precision.sum(axis=0))))
 
     def of_frequencies(self, values: Floats) -> Floats:
         """(receivers, 2, frequencies) as a vector."""
