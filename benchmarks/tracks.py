@@ -233,7 +233,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, help="keeps the detector's findings, the slow part")
     parser.add_argument("--peer", default=sys.executable, help="a Python with Stone Soup, or 'none'")
-    parser.add_argument("--first-seed", type=int, default=102, help="lower seeds were used in tuning")
+    parser.add_argument("--first-seed", type=int, default=107, help="lower seeds were seen in tuning")
     parser.add_argument("--runs", type=int, default=10, help="of each kind of harbour")
     parser.add_argument("--small", action="store_true", help="five vessels on the smaller arrays")
     given = parser.parse_args()

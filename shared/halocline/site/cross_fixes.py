@@ -140,9 +140,13 @@ def _crossings(
     scores += np.log(0.02 + 0.98 * np.exp(np.minimum(doppler, 3)))
     scores += _straightness(table, contacts, side, bearing, spread(table.sd[contacts] ** 2), time)
     scores[placed] += prior(position[placed])
-    scores = np.where(placed, scores, -1.0) + SHARED + likeness
+    # A crossing that is too vague to give a position is no less likely for that, and still rivals its mirror.
+    crosses = ranges_m.min(axis=1) > 0
+    scores = (
+        np.maximum(np.where(crosses, scores, -np.inf), np.where(in_line, -1.0, -np.inf)) + SHARED + likeness
+    )
 
-    kept = np.flatnonzero((placed | in_line) & (scores > 0))
+    kept = np.flatnonzero(scores > 0)
     kept = kept[np.argsort(-scores[kept], kind="stable")[:MOST_CANDIDATES]]
     covariances = np.zeros((len(kept), 4, 4))
     covariances[:, :2, :2], covariances[:, 2:, 2:] = covariance[kept], velocity_covariance[kept]
