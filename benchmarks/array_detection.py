@@ -16,7 +16,7 @@ from benchmarks import array_scenes as scenes
 from benchmarks.detection_trials import contacts, layout_of, seconds
 from halocline.sonar.detector import Detector
 from halocline.sonar.tracking.contact import Contact
-from halocline_simulators.sonar import Noise, Scene, Target
+from halocline_simulators.sonar import Scene, Target
 
 FIRST_SEED = 800_000  # the detector was tuned on seeds below 1000
 Trial = Callable[[int], bool]
@@ -98,12 +98,11 @@ def bearings_within_two_sd(seed: int) -> list[bool]:
     ]
 
 
+_UNDER_A_SURFACE, _IN_OPEN_WATER = (partial(scenes.lone_boat, surface=surface) for surface in (True, False))
 TRIALS: dict[str, Trial] = {
-    "a boat at −25 dB on a line of 32, within 8 s": partial(is_found, scenes.lone_boat, -25),
-    "the same in half isotropic noise, half self-noise": partial(
-        is_found, partial(scenes.lone_boat, noise=Noise(isotropic_share=0.5)), -25
-    ),
-    "the same at −24 dB in the first noise": partial(is_found, scenes.lone_boat, -24),
+    "a boat at −25 dB on a line of 32, under a surface": partial(is_found, _UNDER_A_SURFACE, -25),
+    "the same with no surface": partial(is_found, _IN_OPEN_WATER, -25),
+    "the same at −22 dB": partial(is_found, _IN_OPEN_WATER, -22),
     "35 dB under a merchant, 10° from it": partial(
         is_found, partial(scenes.beside_a_merchant, apart_deg=10), -15
     ),
@@ -169,11 +168,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--quick", action="store_true", help="two runs of each, in about a minute")
+    parser.add_argument("--runs", type=int, default=20, help="of each row of the table")
     options = parser.parse_args()
     if set(options.parts) - set(parts):
         parser.error(f"the parts are {', '.join(parts)}")
     for part in options.parts or ["table", "cost"]:
-        for name, measured in parts[part](2 if options.quick else 20):
+        for name, measured in parts[part](2 if options.quick else options.runs):
             print(f"{name:50}{measured}", flush=True)
 
 

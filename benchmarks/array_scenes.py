@@ -29,13 +29,20 @@ SHALLOW = Sea(depth_m=40)
 MERCHANT_DB = 20
 
 
-def at_sea(points_m: Floats, targets: Sequence[Target], rng: np.random.Generator, **fields: Any) -> Scene:
+def at_sea(
+    points_m: Floats,
+    targets: Sequence[Target],
+    rng: np.random.Generator,
+    surface: bool | None = None,
+    **fields: Any,
+) -> Scene:
     """Half the noise comes from all around, and a fifth each from the surface and from one bearing.
 
     Half the scenes have a surface and white noise, and the rest red noise. With both, the surface would move
     a vessel's sound to where there is little noise, and make it easier to hear than its level says.
     """
-    surface = rng.random() < 0.5
+    by_chance = rng.random() < 0.5
+    surface = by_chance if surface is None else surface
     lobes = [NoiseLobe(share=0.2, elevation_deg=90), NoiseLobe(share=0.2, bearing_deg=rng.uniform(0, 360))]
     usual = {
         "elements": Elements(xyz_m=points_m.tolist(), position_error_m=0.01, phase_error_deg=2),

@@ -5,6 +5,7 @@ Both take each second of sound to a new spectrum over 64 directions and 32 Hz ce
 
 import itertools
 import time
+import warnings
 
 import acoular
 import numpy as np
@@ -52,6 +53,7 @@ class AcoularCapon:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore")  # one second gives Acoular too few snapshots for 64 hydrophones
     for points_m in (scenes.LINE, scenes.LONG_LINE):
         scene = scenes.at_sea(points_m, [scenes.boat(20, -10, 0)], np.random.default_rng(0))
         blocks = list(itertools.islice(seconds(scene, 0), SECONDS))

@@ -29,7 +29,8 @@ def hiss(snr_db, band_hz=(32, 500), **fields):
 @pytest.mark.parametrize(
     "name",
     [
-        "the same at −24 dB in the first noise",
+        "a boat at −25 dB on a line of 32, under a surface",
+        "the same at −22 dB",
         "35 dB under a merchant, 10° from it",
         "40 dB under a merchant, 30° from it",
         "25 dB under a merchant, on supplied beams",
