@@ -3,6 +3,7 @@
 An array travels as a map of `dtype`, `shape` and `data`, little-endian and row-major like a sonar frame.
 """
 
+from functools import cache
 from typing import Any
 
 import msgpack
@@ -37,9 +38,16 @@ def _from_numpy(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray):
-        flat = np.ascontiguousarray(value, _DTYPES[value.dtype.name]).reshape(-1)
-        return {"dtype": value.dtype.name, "shape": value.shape, "data": flat.view(np.uint8).data}
+        name = _name_of(value.dtype)
+        flat = np.ascontiguousarray(value, _DTYPES[name]).reshape(-1)
+        return {"dtype": name, "shape": value.shape, "data": flat.view(np.uint8).data}
     raise TypeError(f"cannot pack a {type(value).__name__}")
+
+
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    """Numpy spells it out afresh each time, which takes longer than packing a small array."""
+    return dtype.name
 
 
 def _to_numpy(mapping: dict[str, Any]) -> object:

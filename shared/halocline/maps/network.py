@@ -10,7 +10,7 @@ from halocline.arrays import Floats
 from halocline.errors import InputError
 
 # Points are projected in padded batches of this size, which stay in the cache.
-_BATCH_POINTS = 256
+_BATCH_POINTS = 512
 # BLAS orders a sum differently for different points of a batch. So distances to centres are taken on
 # lattices with these steps per radius, where single precision is exact out to four radii and order is moot.
 _POINT_STEPS = 2.0**14

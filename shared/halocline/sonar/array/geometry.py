@@ -16,8 +16,10 @@ MIN_LENGTH_M = 1e-6
 
 def as_positions(points_m: ArrayLike) -> Positions:
     """From (x, y, z) or from (x, y), which lie level."""
-    points = np.asarray(points_m, float)
-    return tuple((x, y, z) for x, y, z in np.pad(points, [(0, 0), (0, 3 - points.shape[1])]).tolist())
+    given = np.asarray(points_m, float)
+    points = np.zeros((len(given), 3))
+    points[:, : given.shape[1]] = given
+    return tuple((x, y, z) for x, y, z in points.tolist())
 
 
 def towards(bearing_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> Floats:

@@ -79,7 +79,7 @@ class Search(Restorable):
         statistic = np.maximum(self._lines.statistic, self.broadband.statistic[grid.beams])
         for source, heard in self._known:  # the search itself no longer sees them
             weights = heard.precision * np.log1p(source.spectrum) * source.audible
-            overlap = self._receiver.pattern(source, grid.positions[grid.beams])[0]
+            overlap = self._receiver.pattern(source)[0][:, grid.beams]
             if source.line_bins.size:
                 excess = self._second.power[:, np.rint(2 * source.line_bins).astype(np.intp)] - 1
                 own = excess * overlap[source.line_bins.astype(np.intp) // CELL_BINS].T

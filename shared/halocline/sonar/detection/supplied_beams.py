@@ -5,7 +5,6 @@ Regression on them measures that response afresh in every cell and second, and t
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -142,13 +141,13 @@ class SuppliedBeams(Receiver):
 
     def pattern(self, source: KnownSource, positions: Floats | None = None) -> tuple[Floats, Floats]:
         beams = (self.grid.positions if positions is None else positions)[:, 0]
-        sharpness = self.lobes(replace(source, line_bins=np.empty(0)))[0]
+        sharpness = self._sharpness(source)
         apart = np.maximum(np.abs(self._axis.offsets(beams, source.position[0])) - source.blur, 0)
         distance2 = np.outer(sharpness, apart**2).astype(np.float32)
         return np.exp(-np.minimum(distance2, 30)), distance2
 
     def lobes(self, source: KnownSource) -> tuple[Floats, Floats]:
-        sharpness = np.minimum(self._noise_sharpness, max(source.lobe, NARROWEST_LOBE) ** -2)
+        sharpness = self._sharpness(source)
         return np.concatenate([sharpness, sharpness[source.line_bins.astype(np.intp) // CELL_BINS]]), np.ones(
             1
         )
@@ -164,6 +163,9 @@ class SuppliedBeams(Receiver):
     def shared(self, bands: Floats) -> Floats:
         shared = np.abs(self._coherence @ bands) / bands.sum(axis=0)
         return np.asarray(np.maximum(shared, np.roll(shared, 1, axis=0)))
+
+    def _sharpness(self, source: KnownSource) -> Floats:
+        return np.asarray(np.minimum(self._noise_sharpness, max(source.lobe, NARROWEST_LOBE) ** -2))
 
     def _references(self, sources: Sequence[KnownSource]) -> Integers:
         beams: list[int] = []
