@@ -1,8 +1,8 @@
 """Times each public function, command and endpoint on an input, and on one ten times as large.
 
-python -m benchmarks.growth [--quick]
+python -m benchmarks.growth [library] [chain] [commands] [endpoints]
 
-Endpoints are timed by the clock and all else in processor time. `--quick` keeps to the library.
+Endpoints are timed by the clock and all else in processor time. By default every part runs.
 """
 
 import resource
@@ -21,6 +21,7 @@ from rich.console import Console
 from rich.table import Table
 from threadpoolctl import threadpool_limits
 
+from benchmarks.capacity import cpu_s
 from benchmarks.growth_library import BODY, functions
 from halocline.em import forward
 from halocline.wire.feeds import EmFrame
@@ -39,13 +40,19 @@ Timings = Iterator[tuple[str, float]]
 SENSOR_PATHS = (
     *("maps/neuroscale", "maps/dissimilarity", "maps/contacts", "filter", "bearing-time", "spectrum"),
     *("beams/9/spectrum", "beams/9/lofargram", "beams/9/demon", "beams/9/audio", "beams/9/audio.wav"),
+    *("bearing-time/past", "beams/9/lofargram/past", "levels", "levels/long-term", "names"),
+    *("maps/sounds", "maps/atlas"),
 )
 OTHER_PATHS = (
     *("/healthz", "/metrics", "/api/sensors", "/api/alarms", "/api/alarms/events?after=500"),
     *("/api/alarms/history", "/api/alarms/history.csv", "/api/alarms/log", "/api/health", "/api/sensors/bow"),
-    *("/api/sensors/line/maps/som", "/api/sensors/line/maps/bodies"),
+    *("/api/sensors/line/maps/som", "/api/sensors/line/maps/bodies", "/api/alarms/summary"),
+    *(f"/api/alarms/history?{search}" for search in ("find=nowhere", "frequency_hz=517", "state=missed")),
+    *(f"/api/site/{path}" for path in ("tracks", "chart", "layers")),
 )
+SITE = "[sensors.bow]\nlatitude_deg = 50\nlongitude_deg = 0\nheading_deg = 0\n"
 EVIDENCE_PATHS = ("/evidence.wav", "/evidence/lofargram")
+DETECTION = {"kind": "click", "hold_s": 600}
 ACTIONS = {"/acknowledge": None, "/shelve": {"seconds": 60}, "/unshelve": None, "/note": {"text": "seen"}}
 
 
@@ -86,10 +93,6 @@ def command_s(command: str, folder: Path, **options) -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
 
 
-def processor_s(program) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in program.family())
-
-
 def commands(folder: Path, scale: int) -> Timings:
     sound, snapshots = "20 and 200 s", "10 and 100 snapshots"
     for command, sizes in {
@@ -97,6 +100,8 @@ def commands(folder: Path, scale: int) -> Timings:
         "analyze sea.wav": sound,
         "analyze sea.wav --report sea.html --out tables": sound,
         "fit-filter sea.wav": sound,
+        "levels sea.wav --out levels": sound,
+        f"simulate harbour --out harbour --duration {5 * scale}": "5 and 50 s",
         f"simulate em --out line.csv --duration {10 * scale}": snapshots,
         "analyze line.csv": snapshots,
         "analyze line.csv --report line.html --out tables": snapshots,
@@ -114,8 +119,8 @@ def commands(folder: Path, scale: int) -> Timings:
         wait_until(lambda: "recording from" in recorder.output() and "started" in services.output())
         yield f"halocline replay: {sound}", command_s(f"replay sea.wav --speed 40 {broker}", folder)
         wait_until(lambda: any(SensorStatus.decode(said.payload).ended for said in statuses.messages[-1:]))
-        yield f"halocline record: {sound}", processor_s(recorder)
-        yield f"halocline run: {sound}", processor_s(services)
+        yield f"halocline record: {sound}", cpu_s(recorder)
+        yield f"halocline run: {sound}", cpu_s(services)
         publish, pcm = f"publish --sample-rate 48000 {broker}", bytes(2 * 48000 * 20 * scale)
         yield f"halocline publish: {sound} of one hydrophone", command_s(publish, folder, input=pcm)
 
@@ -130,28 +135,39 @@ def endpoints(folder: Path, scale: int) -> Timings:
                 book.take(report(now, ended={str(number): 7.0}, sensor="past"), now)
             history.set_mark("published", len(book.commit()))
             history.commit()
-        program = rig.up("--no-simulators")
-        yield "halocline up, until healthy: 1,000 and 10,000 alarms", processor_s(program)
+        (config := rig.folder / "site.toml").write_text(SITE)
+        program = rig.up("--no-simulators", "--config", config)
+        yield "halocline up, until healthy: 1,000 and 10,000 alarms", cpu_s(program)
         yield "halocline alarms --after 0: the same", command_s(f"alarms --after 0 --url {rig.url}", folder)
+        yield "halocline backup: the same", command_s(f"backup copy --data-dir {rig.data_dir}", folder)
         with playing(rig, soundings(scale), "line") as player:
             player.join()
-        with playing(rig, frames(scene(25 * scale, 4096), duration_s=40), speed=8) as player:
+        with playing(rig, frames(scene(25 * scale, 4096), duration_s=70), speed=8) as player:
             player.join()
         wait_until(lambda: rig.get("/api/sensors/bow")["state"] == "ended")
-        alarm = f"/api/alarms/{rig.get('/api/alarms/history?sensor=bow&kind=sonar_contact')[0]['id']}"
+        contact = rig.get("/api/alarms/history?sensor=bow&kind=sonar_contact")[0]["id"]
+        alarm = f"/api/alarms/{contact}"
         reads = (*OTHER_PATHS, *(f"/api/sensors/bow/{path}" for path in SENSOR_PATHS))
         requests = [
             ("GET", path, None) for path in (*reads, alarm, *(alarm + path for path in EVIDENCE_PATHS))
         ]
-        requests += [("POST", alarm + path, body) for path, body in ACTIONS.items()]
+        # The contact ended with its feed, and only an active alarm can be shelved.
+        active = rig.http.post("/api/sensors/bow/detections", json=DETECTION).raise_for_status().json()["id"]
+        requests += [("POST", f"/api/alarms/{active}{path}", body) for path, body in ACTIONS.items()]
+        requests += [
+            ("PUT", f"/api/sensors/bow/names/{contact}", {"name": "ferry"}),
+            ("POST", "/api/alarms/acknowledge", {"ids": [contact]}),
+            ("POST", "/api/sensors/bow/detections", DETECTION),
+        ]
         for method, path, body in requests:
             answers = [rig.http.request(method, path, json=body).raise_for_status() for _ in range(5)]
-            name = f"{method} {path.replace(alarm, '/api/alarms/ID')}"
+            name = f"{method} {path.replace(contact, 'ID').replace(active, 'ID')}"
             yield name, statistics.median(answer.elapsed.total_seconds() for answer in answers)
 
 
 def timings(scale: int) -> dict[str, float]:
-    parts = (library,) if "--quick" in sys.argv else (library, chain, commands, endpoints)
+    named = {part.__name__: part for part in (library, chain, commands, endpoints)}
+    parts = [named[name] for name in sys.argv[1:] or named]
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         return {name: seconds for part in parts for name, seconds in part(Path(folder), scale)}
 

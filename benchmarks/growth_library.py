@@ -10,12 +10,19 @@ import soundfile
 from halocline.em import Body, Layer, forward, layered_impedance, skin_depth_m
 from halocline.em.locating import locate
 from halocline.files.alarm_table import alarms_csv
+from halocline.files.edi import read_profile
 from halocline.files.em_table import read_tables, write_table
 from halocline.files.opening import open_feeds
 from halocline.maps import NeuroScale, Novelty, SelfOrganizingMap, movement, stress
+from halocline.site.geodesy import SitePlane
+from halocline.site.scans import Scan, Sighted
+from halocline.site.watch import SiteWatch
 from halocline.sonar.array.beamformer import Beamformer
+from halocline.sonar.levels import LevelMeter
+from halocline.sonar.signatures import Catalogue, Signature, classify
 from halocline.wire.feeds import SonarFrame
 from halocline_simulators.sonar import Beams, Elements, Scene, Simulator, Target, Tonal
+from tests.files.edi_files import impedance_blocks, write_edi
 
 Calls = Iterator[tuple[str, Callable[[], object]]]
 
@@ -26,7 +33,11 @@ def functions(folder: Path, scale: int) -> Calls:
     yield from maps(folder, "4,000 and 40,000 points", (4000 * scale, 16))
     yield from maps(folder, "16 and 160 features", (4000, 16 * scale))
     yield from em(folder, scale)
+    yield from edi(folder, scale)
     yield from sonar(folder, scale)
+    yield from sounds(scale)
+    yield "SiteWatch.push, 3 vessels: 20 and 200 s", partial(watch, 3, 20 * scale)
+    yield "SiteWatch.push, 20 s: 2 and 20 vessels", partial(watch, 2 * scale, 20)
 
 
 def maps(folder: Path, sizes: str, shape: tuple[int, int]) -> Calls:
@@ -55,7 +66,55 @@ def em(folder: Path, scale: int) -> Calls:
     snapshots, table = list(enumerate([forward([BODY])] * 10 * scale)), folder / "table.csv"
     yield "locate: 10 and 100 snapshots", lambda: list(locate(snapshots))
     yield "write_table: the same", lambda: write_table(table, snapshots)
-    yield "read_tables: the same", lambda: read_tables([table])
+    yield "read_tables: the same", lambda: read_tables([table], [])
+
+
+def edi(folder: Path, scale: int) -> Calls:
+    sizes = {"10 and 100 stations": (10 * scale, 40), "40 and 400 frequencies": (10, 40 * scale)}
+    for name, (stations, frequencies) in sizes.items():
+        blocks = impedance_blocks(50, frequency_hz=np.logspace(3, -2, frequencies))
+        paths = [write_edi(folder / f"{name} {n}.edi", 0.1, 20 + n / 1000, blocks) for n in range(stations)]
+        yield f"read_profile of EDI files: {name}", partial(read_profile, paths, "tm", [])
+
+
+def engine(seconds: int, rate_hz: int, seed: int = 0) -> np.ndarray:
+    rng, time_s = np.random.default_rng(seed), np.arange(seconds * rate_hz) / rate_hz
+    tones = sum(np.sin(2 * np.pi * hz * time_s) for hz in rng.uniform(40, 700, 4))
+    return (0.01 * tones + 0.03 * rng.normal(size=time_s.size)).astype(np.float32)
+
+
+def sounds(scale: int) -> Calls:
+    sizes = {"60 and 600 s": (60 * scale, 4800), "4.8 and 48 kHz": (60, 4800 * scale)}
+    for name, (seconds, rate_hz) in sizes.items():
+        sound = engine(seconds, rate_hz)
+        yield f"LevelMeter.push: {name}", lambda sound=sound, hz=rate_hz: LevelMeter(hz).push(sound, time=0)
+        yield f"Signature.of: {name}", partial(Signature.of, sound, rate_hz)
+        yield f"classify: {name}", partial(classify, Signature.of(sound, rate_hz))
+    heard, catalogue = [Signature.of(engine(8, 2000, seed), 2000) for seed in range(20)], Catalogue()
+
+    def fill(catalogue: Catalogue) -> None:
+        for number in range(1000 * scale):
+            catalogue.put(str(number), heard[number % len(heard)])
+
+    yield "Catalogue.put: 1,000 and 10,000 signatures", lambda: fill(Catalogue())
+    fill(catalogue)
+    yield "Catalogue.search: the same", lambda: catalogue.search(heard[0])
+
+
+def watch(vessels: int, seconds: int) -> None:
+    """Three arrays hear every vessel, each of which has a tonal of its own."""
+    site, rng = SiteWatch(SitePlane(50, 0)), np.random.default_rng(0)
+    starts_m, velocities_m_s = rng.uniform(-1000, 1000, (vessels, 2)), rng.normal(0, 2, (vessels, 2))
+    for second in range(1, seconds + 1):
+        scans = []
+        for name, place_m in {"west": (-1500, -900), "east": (1500, -900), "north": (0, 1700)}.items():
+            bearings = np.arctan2(*(starts_m + second * velocities_m_s - place_m).T)
+            contacts = tuple(
+                Sighted(f"{name}-{number}", bearing, sd=0.01, tonals_hz=(60 * 1.13**number,))
+                for number, bearing in enumerate(bearings + rng.normal(0, 0.01, vessels))
+            )
+            scans.append(Scan(name, second, place_m, contacts, takes_bearings=True))
+        site.push(second, scans)
 
 
 def sonar(folder: Path, scale: int) -> Calls:

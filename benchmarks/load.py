@@ -1,9 +1,12 @@
-"""Publishes prerecorded frames as many live 64-beam arrays, each on a connection and a phase of its own.
+"""Publishes prerecorded frames as many live sonars, each on a connection and a phase of its own.
 
-python -m benchmarks.load PORT ARRAYS START_TIME SECONDS RECORDING.npy
+python -m benchmarks.load PORT SENSORS START_TIME SECONDS RECORDING.npy [FIELDS]
+
+FIELDS is a JSON object that goes into every frame. It prints how late its last frame was, in seconds.
 """
 
 import heapq
+import json
 import select
 import sys
 import time
@@ -16,8 +19,7 @@ from halocline.wire import topics
 from halocline.wire.broker import NO_DELAY
 
 RATE_HZ = 4096
-FRAME_SAMPLES = 512
-FRAME_S = FRAME_SAMPLES / RATE_HZ
+FRAME_S = 0.125
 
 
 def start_times(arrays: int, start_time: float) -> dict[str, float]:
@@ -25,8 +27,9 @@ def start_times(arrays: int, start_time: float) -> dict[str, float]:
     return {f"array-{number:03}": start_time + float(phase) for number, phase in enumerate(phases)}
 
 
-def publish(port: int, starts: dict[str, float], seconds: float, recording: np.ndarray) -> None:
-    frames = recording.reshape(-1, FRAME_SAMPLES, recording.shape[1])
+def publish(port: int, starts: dict[str, float], seconds: float, recording: np.ndarray, fields: dict) -> None:
+    fields = {"version": 1, "sample_rate_hz": RATE_HZ, "source": "simulated"} | fields
+    frames = recording.reshape(-1, round(FRAME_S * fields["sample_rate_hz"]), recording.shape[1])
     due = []
     for number, (sensor, start) in enumerate(starts.items()):
         client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
@@ -38,15 +41,12 @@ def publish(port: int, starts: dict[str, float], seconds: float, recording: np.n
     while due:
         at, number, sensor, seq, client = heapq.heappop(due)
         time.sleep(max(at - time.time(), 0))
-        frame = {
-            "version": 1,
+        frame = fields | {
             "seq": seq,
             "time": starts[sensor] + seq * FRAME_S,
-            "sample_rate_hz": RATE_HZ,
-            "dtype": "float32",
+            "dtype": frames.dtype.name,
             "shape": frames.shape[1:],
             "data": frames[(seq + 37 * number) % len(frames)].data.cast("B"),
-            "source": "simulated",
             "end": seq == last_seq,
         }
         client.publish(topics.raw("sonar", sensor), msgpack.packb(frame))
@@ -57,10 +57,10 @@ def publish(port: int, starts: dict[str, float], seconds: float, recording: np.n
             heapq.heappush(due, (at + FRAME_S, number, sensor, seq + 1, client))
         else:
             client.disconnect()
+    print(time.time() - at)
 
 
 if __name__ == "__main__":
-    port, arrays, start_time, seconds, path = sys.argv[1:]
-    publish(
-        int(port), start_times(int(arrays), float(start_time)), float(seconds), np.load(path, mmap_mode="r")
-    )
+    port, arrays, start_time, seconds, path, *fields = sys.argv[1:]
+    starts, recording = start_times(int(arrays), float(start_time)), np.load(path, mmap_mode="r")
+    publish(int(port), starts, float(seconds), recording, json.loads(fields[0]) if fields else {})

@@ -1,6 +1,6 @@
-"""`halocline analyze` beside the same chain built from stock parts. `benchmarks.capacity` prints it."""
+"""`halocline analyze` beside the same chain of stock parts, in CPU time. `benchmarks.capacity` prints it."""
 
-import os
+import resource
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -12,20 +12,15 @@ from threadpoolctl import threadpool_limits
 
 from tests.rig import HALOCLINE
 
-FILE_S = 600
-STOCK_S = 4
+STOCK_S = 10
 TAPS = 1023
 
 
-def analyze_s(files: list[Path], cores: set[int], *options: str) -> float:
-    started = time.perf_counter()
-    subprocess.run(
-        [*HALOCLINE, "analyze", *files, *options],
-        check=True,
-        capture_output=True,
-        preexec_fn=lambda: os.sched_setaffinity(0, cores),
-    )
-    return time.perf_counter() - started
+def analyze_s(path: Path, *options: str) -> float:
+    """The whole command, with its start."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([*HALOCLINE, "analyze", path, *options], check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2])
 
 
 def stock_s(samples: np.ndarray, rate_hz: int, fit: Callable) -> float:
@@ -36,48 +31,40 @@ def stock_s(samples: np.ndarray, rate_hz: int, fit: Callable) -> float:
     memory = np.zeros((TAPS - 1, samples.shape[1]), np.float32)
     projection, times_s = None, []
     for block in samples[: (STOCK_S + 2) * rate_hz].reshape(-1, rate_hz, samples.shape[1]):
-        started = time.perf_counter()
+        started = time.process_time()
         filtered, memory = signal.lfilter(taps, np.float32(1), block, axis=0, zi=memory)
         signal.welch(block, rate_hz, nperseg=rate_hz // 2, axis=0)
         if projection is None:
             projection = fit(filtered)
         else:
             projection.transform(filtered)
-        times_s.append(time.perf_counter() - started)
+        times_s.append(time.process_time() - started)
     return float(np.median(times_s[2:]))
 
 
-def rows(folder: Path, samples: np.ndarray, rate_hz: int) -> Iterator[tuple[str, str, str]]:
+def rows(
+    folder: Path, samples: np.ndarray, rate_hz: int, seconds: float, with_umap: bool
+) -> Iterator[tuple[str, str, str]]:
     from sklearn.decomposition import PCA
-    from umap import UMAP
 
-    files = [folder / "north.wav", folder / "south.wav"]
-    for path in files:
-        with soundfile.SoundFile(path, "w", rate_hz, samples.shape[1], "PCM_16") as file:
-            for _ in range(FILE_S * rate_hz // len(samples)):
-                file.write(samples)
-    cores = os.sched_getaffinity(0)
-    report = ["--report", str(folder / "report.html")]
-    ours_s = analyze_s(files[:1], {min(cores)}, *report) / FILE_S
-    yield "analyze --report: the whole chain, one core", "40× real time", f"{1 / ours_s:.0f}×"
+    peers = [("PCA", "2×", PCA(n_components=3).fit)]
+    if with_umap:
+        from umap import UMAP
+
+        peers.append(("UMAP", "10×", UMAP(n_components=3, n_jobs=1).fit))
+    path, total = folder / "north.wav", round(seconds * rate_hz)
+    with soundfile.SoundFile(path, "w", rate_hz, samples.shape[1], "PCM_16") as file:
+        for first in range(0, total, len(samples)):
+            file.write(samples[: total - first])
+    ours_s = analyze_s(path, "--report", str(folder / "report.html")) / seconds
     yield (
-        "analyze --json: alarms only, one core",
+        f"analyze --report on {seconds:.0f} s: the whole chain, for a core",
         "",
-        f"{FILE_S / analyze_s(files[:1], {min(cores)}, '--json'):.0f}×",
+        f"{1 / ours_s:.0f}× real time",
     )
-    yield (
-        "analyze --report: two files, two cores",
-        "",
-        f"{2 * FILE_S / analyze_s(files, cores, *report):.0f}×",
-    )
+    yield "analyze --json: alarms only", "", f"{seconds / analyze_s(path, '--json'):.0f}× real time"
     with threadpool_limits(1):
-        for name, goal, fit in (
-            ("UMAP", "ours 10× faster", UMAP(n_components=3, n_jobs=1).fit),
-            ("PCA", "", PCA(n_components=3).fit),
-        ):
+        for name, goal, fit in peers:
             theirs_s = stock_s(samples, rate_hz, fit)
-            yield (
-                f"lfilter + welch + {name}, no detector",
-                goal,
-                f"{1 / theirs_s:.1f}×; ours is {theirs_s / ours_s:.1f}× as fast",
-            )
+            yield f"lfilter + welch + {name}, no detector", "", f"{1 / theirs_s:.1f}× real time"
+            yield "  the whole chain against it", goal, f"{theirs_s / ours_s:.1f}×"

@@ -1,9 +1,10 @@
-"""Runs `halocline up` through a simulated day as fast as it takes it, and prints its memory by the hour.
+"""Runs `halocline up` through a simulated day as fast as it takes it, and prints memory and disk by the hour.
 
 python -m benchmarks.soak [--hours 24]
 """
 
 import argparse
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -43,7 +44,7 @@ def main() -> None:
         up = rig.up("--no-simulators")
         client = rig.subscribe("nothing").client
         heard = rig.subscribe(topics.stage("sonar", "findings/detect"))
-        print("hour  memory (PSS), MB  alarm events")
+        print("hour  memory (PSS), MB  data folder, MB  alarm events")
         for second, frames in zip(range(1, 3600 * hours + 1), seconds_of_sea(time.time()), strict=False):
             for frame in frames:
                 client.publish(topics.raw(frame.kind, frame.kind), frame.encode())
@@ -55,7 +56,9 @@ def main() -> None:
                 del heard.messages[:-1]
             if second % 3600 == 0:
                 events = rig.get("/api/alarms/log")["newest_sequence"]
-                print(f"{second // 3600:4}  {pss_mb(up):16.0f}  {events:12}", flush=True)
+                usage = subprocess.run(["du", "-sm", rig.data_dir], capture_output=True, text=True)
+                disk_mb = int(usage.stdout.split()[0])
+                print(f"{second // 3600:4}  {pss_mb(up):16.0f}  {disk_mb:15}  {events:12}", flush=True)
 
 
 if __name__ == "__main__":
