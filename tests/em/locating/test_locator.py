@@ -107,6 +107,15 @@ def test_the_papers_bodies_keep_their_names_and_speeds_through_their_crossing():
     assert worst_speed_error([outcome.bodies for outcome in outcomes]) < 0.1
 
 
+@pytest.mark.parametrize("seed", [10, 11])
+def test_at_one_snapshot_in_20_s_the_papers_resistor_is_not_taken_for_a_turn_of_the_conductor(seed):
+    moments = [[conductor(0, 20 + t), resistor(-25, 180 - t)] for t in range(0, 101, 20)]
+    outcomes = list(locate((20 * t, snapshot) for t, snapshot in feed(moments, seed=seed)))
+    assert len(alarms(outcomes)) == 2
+    for outcome, bodies, within_m in zip(outcomes[3:], moments[3:], (30, 12, 12), strict=True):
+        assert_found(outcome.bodies, bodies, within_m)
+
+
 def test_a_body_that_turns_round_keeps_its_name():
     path = [[conductor(2 * abs(t - 8), 30)] for t in range(16)]
     outcomes = list(locate(feed(path)))

@@ -11,6 +11,7 @@ from halocline.em.locating.covariance import DataCovariance
 from halocline.em.locating.evidence import LATERAL, TOLERATED, SceneEvidence, departures, excess_misfit
 from halocline.em.locating.fitting import SceneFit, evaluate
 from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.layers import has_more_than_a_seabed
 from halocline.em.locating.limits import MOST_UNLAYERED
 from halocline.em.locating.noise import NEIGHBOURS, noise_of, rounding_steps
 from halocline.em.locating.reading import WhitenedReading
@@ -47,6 +48,15 @@ def suspicion(fit: SceneFit, covariance: DataCovariance, any_layering: Floats, s
 
     plain = under(covariance)
     return plain if plain < 1 else under(covariance.plus(departures(fit, fit.hypothesis.levels["shape"])))
+
+
+def unrest(before: Belief, update: Update, fit: SceneFit) -> float:
+    """Above 1 if the scene fits only by a turn or a leap of its layers, and those may be a body's mean."""
+    hypothesis, count = fit.hypothesis, fit.hypothesis.layer_count
+    if not has_more_than_a_seabed(before.background.survey, hypothesis.layers):
+        return 0.0
+    leap = fit.shift[:count] @ np.linalg.solve(hypothesis.covariance[:count, :count], fit.shift[:count])
+    return float(leap / SUSPECT) + (update.belief is not before)
 
 
 def against_known_background(update: Update, fit: SceneFit, scan: DipoleScan) -> Choice | None:

@@ -73,7 +73,7 @@ class SceneEvidence:
     ) -> None:
         """With `changes`, `base` holds what is known of the background, and levels say how it changed."""
         self.observation, self.background, self.base = observation, background, base
-        self._changes = changes
+        self.changes = changes
         self._derivatives: list[BodyDerivatives] = []
         self._layerings: dict[WeighedFit, Layering] = {}
         modes = {name: background.modes(name, -1) for name in LATERAL}
@@ -143,7 +143,7 @@ class SceneEvidence:
         # Where the receivers plainly differ, the layers may say more about why: a body, or an uneven sea.
         if is_flat(rival.hypothesis) != is_flat(scene.hypothesis):
             most *= 2
-        if self._changes or rival is scene or abs(odds) > most + 2:
+        if self.changes or rival is scene or abs(odds) > most + 2:
             return odds
         return odds + float(
             np.clip(self.layering(rival).log_odds - self.layering(scene).log_odds, -most, most)
@@ -194,6 +194,7 @@ class SceneEvidence:
 
         # Each new body might have had either sign.
         prior = sum(not track.name for track in hypothesis.tracks) * (priors.BODY_LOG_ODDS - np.log(2))
+        prior -= sum(bool(track.name) for track in hypothesis.tracks) * priors.VANISHING_LOG_ODDS
         prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
         prior += len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS
         chosen = replace(hypothesis, levels=hypothesis.levels | dict(zip(names, choice, strict=True)))

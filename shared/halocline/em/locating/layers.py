@@ -70,6 +70,11 @@ def seabed_alone(survey: Survey, numbers: Floats) -> Floats:
     return np.append(numbers[0], interfaces[kept])
 
 
+def has_more_than_a_seabed(survey: Survey, numbers: Floats) -> bool:
+    """Any other interface may stand in for what a deep body adds at all receivers."""
+    return len(seabed_alone(survey, numbers)) < len(numbers)
+
+
 def curves(survey: Survey, numbers: Floats, frequency_hz: Floats) -> Complexes:
     """ln Z at each level of receivers: (levels, …, frequencies)."""
     tops_m, ohm_m = stacks(survey, numbers)

@@ -18,12 +18,13 @@ from halocline.em.locating.choosing import (
     against_known_background,
     read,
     suspicion,
+    unrest,
 )
 from halocline.em.locating.covariance import DataCovariance
 from halocline.em.locating.evidence import STEEP, faults, is_flat
 from halocline.em.locating.fitting import Prediction, SceneFit
 from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
-from halocline.em.locating.layers import layer_prior, seabed_m
+from halocline.em.locating.layers import has_more_than_a_seabed, layer_prior, seabed_m
 from halocline.em.locating.limits import reason_in_noise, reason_in_receivers, reason_to_refuse
 from halocline.em.locating.memory import LocatorMemory, Respite
 from halocline.em.locating.noise import rounding_steps
@@ -83,7 +84,7 @@ class Locator:
         doubt = suspicion(fit, covariance, belief.background.any_layering, memory.scan())
         if doubt > 1 and (reason := self._still_unexplained()):
             return self._unjudged(snapshot, reason)
-        if memory.sudden.is_over(doubt):
+        if memory.sudden.is_over(doubt := max(doubt, unrest(belief, update, fit))):
             changed = partial(Locator._changed, snapshot=snapshot, update=update, fit=fit, doubt=doubt)
             return self._defer(snapshot, changed)
         fit = _with_recovered_receivers(update, fit)
@@ -150,6 +151,12 @@ class Locator:
         choice = against_known_background(update, fit, memory.scan())
         if choice is None or memory.pool is None:
             return self._start_over(snapshot, reading)
+        tracks = choice.belief.hypothesis.tracks
+        if all(t.name for t in tracks) and has_more_than_a_seabed(reading.survey, fit.hypothesis.layers):
+            # The layers that are known may be a body, and only a search that forgets them can tell.
+            fresh = self._afresh(snapshot, reading)
+            if not fresh.reason and len(fresh.belief.hypothesis.tracks) > len(tracks):
+                return self._begin_with(snapshot, reading, fresh)
         values = reading.values - choice.fit.prediction.bodies
         if _same_scene(choice.belief, update.belief):
             memory.sudden, memory.pool = memory.sudden.renewed(doubt), memory.pool.plus(values, memory.step_s)
@@ -159,8 +166,14 @@ class Locator:
         return self._interpretation(snapshot, choice.fit)
 
     def _start_over(self, snapshot: Snapshot, reading: WhitenedReading) -> Interpretation:
-        memory, survey = self._memory, reading.survey
-        choice = afresh(reading, survey.values(snapshot)[1], memory.known(survey, pooled=1))
+        return self._begin_with(snapshot, reading, self._afresh(snapshot, reading))
+
+    def _afresh(self, snapshot: Snapshot, reading: WhitenedReading) -> Choice:
+        survey = reading.survey
+        return afresh(reading, survey.values(snapshot)[1], self._memory.known(survey, pooled=1))
+
+    def _begin_with(self, snapshot: Snapshot, reading: WhitenedReading, choice: Choice) -> Interpretation:
+        memory = self._memory
         if choice.reason:
             memory.sudden = memory.sudden.renewed(1.0) if memory.reason else Respite()
             memory.reason = choice.reason

@@ -19,6 +19,7 @@ FIXED = 1e-5  # the deviation of a number that is not fitted
 
 # Under a true model, evidence of K to 1 for something that is absent comes less than once in K trials.
 BODY_LOG_ODDS = -log(10_000)
+VANISHING_LOG_ODDS = -log(1_000)  # that a tracked body is there no more
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
 MOST_FROM_LAYERS = 10.0  # in log odds: what the receivers share may speak for a body, but never alone

@@ -27,12 +27,12 @@ from halocline.em.locating.bodies import (
     usual_body,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import TOLERATED, SceneEvidence, WeighedFit, excess_misfit
-from halocline.em.locating.fitting import Observation, SceneFit, evaluate
+from halocline.em.locating.evidence import ROUGHLY, TOLERATED, SceneEvidence, WeighedFit, excess_misfit
+from halocline.em.locating.fitting import Observation, SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
-from halocline.em.locating.layers import choose_layers, first_guess, layer_prior, seabed_m
+from halocline.em.locating.layers import choose_layers, first_guess, layer_prior, seabed_alone, seabed_m
 from halocline.em.locating.reading import WhitenedReading, parts
-from halocline.em.locating.scan import SEEN, DipoleScan
+from halocline.em.locating.scan import SEEN, DipoleHit, DipoleScan
 
 HIDING = ("front", "water", "gain", "phase", "shape")
 RELIEF = ("slope", "ridges", "ground")
@@ -129,7 +129,10 @@ class SceneSearch:
         larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
         if rivals and self.evidence.odds(larger, scene) > -WITHIN_REACH:
             if self.misfit(larger) < TOLERATED:  # else more bodies are missing, and would bend its shape
-                larger = self.best_shape(larger, body)
+                shaped = self.best_shape(larger, body)
+                # What the layers say is capped, so the likelier of two shapes may do worse against none.
+                if not self.evidence.odds(shaped, scene) <= 1 < self.evidence.odds(larger, scene):
+                    larger = shaped
             if not self._is_one_receivers_fault(larger, body):
                 yield larger
 
@@ -142,37 +145,47 @@ class SceneSearch:
                 calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(hiding, 0))
                 plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
                 covariance = self.evidence.all_unknowns(plain.fit)
-                excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
-                yield from self.with_one_more(plain, covariance, max(WORTH_FITTING, share * float(excess)))
-        yield from self._for_a_thin_layer(hypothesis)
+                yield from self.with_one_more(plain, covariance, _worth_fitting(fit, covariance, share))
+        if not self.evidence.changes and self.misfit(scene) < TOLERATED:
+            yield from self._for_layers_in_the_water(scene)
 
     def with_one_more(
         self, scene: WeighedFit, covariance: DataCovariance, least: float = WORTH_FITTING
     ) -> Iterator[WeighedFit]:
-        """The best dipoles as bodies: resistors and conductors, above and below the receivers."""
-        candidates = self.scan.candidates(scene.fit.observation.reading, covariance, scene.fit.innovation)
+        for hit in self._hits(scene.fit, covariance, least):
+            yield self.evidence.settled(self._with_body(scene.hypothesis, hit.place_m, hit.strength_m2))
+
+    def _hits(self, fit: SceneFit, covariance: DataCovariance, least: float) -> Iterator[DipoleHit]:
+        """The best dipoles: resistors and conductors, above and below the receivers."""
+        candidates = self.scan.candidates(fit.observation.reading, covariance, fit.innovation)
         candidates = [
             each
             for each in candidates
-            if not self._is_relief(scene.hypothesis, each.place_m, each.strength_m2, each.chi_squared < SEEN)
+            if not self._is_relief(fit.hypothesis, each.place_m, each.strength_m2, each.chi_squared < SEEN)
         ]
         level_m = self._survey.levels[-1][0]
         kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
         for candidate in sorted(kinds.values(), key=lambda each: -each.chi_squared):
             if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
-                yield self.evidence.settled(self._with_body(scene.hypothesis, *candidate[1:]))
+                yield candidate
 
-    def _for_a_thin_layer(self, hypothesis: Hypothesis) -> Iterator[WeighedFit]:
-        """A deep body shows mainly as one, and too little between receivers for the scan to place it."""
-        interfaces = hypothesis.layers[1:].reshape(-1, 2)
-        in_water = np.exp(interfaces[:, 0]) < 0.99 * seabed_m(self._survey, hypothesis.layers)
-        if in_water.sum() > 1:
-            (top, rise), (bottom, fall) = sorted(interfaces[in_water].tolist())[-2:]
-            x_m, y_m, _ = self._survey.receivers_m.mean(axis=0)
-            if rise * fall < 0:
-                place_m = np.array([x_m, np.exp((top + bottom) / 2), y_m])
-                strength_m2 = np.sign(rise) * np.exp(priors.STRENGTH.mean)
-                yield self.evidence.settled(self._with_body(hypothesis, place_m, strength_m2))
+    def _for_layers_in_the_water(self, scene: WeighedFit) -> Iterator[WeighedFit]:
+        """A deep body shows mainly as such layers, so it is scanned for in what the receivers share too."""
+        hypothesis, evidence = scene.hypothesis, self.evidence
+        layers = evidence.layering(scene).hypothesis.layers
+        if len(simple := seabed_alone(self._survey, layers)) == len(layers):
+            return
+        calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(HIDING, 0))
+        free = calm.with_layers(simple, *layer_prior(self._survey, simple)[:2])
+        fit = evaluate(evidence.observation, free, scene.fit.prediction.derivatives)
+        lateral = DataCovariance.white(len(fit.residual)).plus(evidence.columns(calm))
+        covariance = lateral.plus(fit.freedoms)
+        for hit in self._hits(fit, covariance, _worth_fitting(fit, covariance, RIVALLING)):
+            larger = evaluate(fit.observation, self._with_body(free, *hit[1:]), fit.prediction.derivatives)
+            placed = refine(larger, lateral, ROUGHLY)
+            held = with_held_layers(placed.hypothesis, placed.hypothesis.layers, evidence.background)
+            # Fitted again with any layering allowed, it would lose its place.
+            yield evidence.weighed(SceneFit(fit.observation, held, placed.prediction))
 
     def _likeliest(self, rivals: list[WeighedFit]) -> WeighedFit:
         return rivals[int(self._chances(rivals).argmax())]
@@ -290,6 +303,12 @@ class SceneSearch:
             ):
                 return False
         return True
+
+
+def _worth_fitting(fit: SceneFit, covariance: DataCovariance, share: float) -> float:
+    """The χ² of a dipole that explains that share of the misfit."""
+    excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
+    return max(WORTH_FITTING, share * float(excess))
 
 
 def blank_evidence(reading: WhitenedReading, background: Background) -> SceneEvidence:
