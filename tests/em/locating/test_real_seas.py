@@ -8,10 +8,11 @@ import pytest
 
 from benchmarks.em_reference import table
 from benchmarks.locator import alarms
+from benchmarks.locator_scenes import as_read, random_gains
 from halocline.em import Body, Layer, forward
 from halocline.em.locating import locate
 from halocline.files.soundings import read_soundings
-from tests.em.locating.scenes import altered, feed
+from tests.em.locating.scenes import altered, assert_found, feed
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
 
@@ -112,3 +113,18 @@ def test_receivers_moored_at_two_depths_find_a_body_below_them():
     (found,) = locate([(0, snapshot)])
     assert [(body.x_m, body.depth_m) for body in found.bodies] == [pytest.approx((8, 35), abs=0.3)]
     assert found.water_depth_m == pytest.approx(70, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("depths_m", "moments"),
+    [((10.0,), [[], [Body(8, 25, 10, 8, 50)]]), ((10.0, 14.0), [[]])],
+    ids=["by a body", "by two depths"],
+)
+def test_receivers_moored_in_brackish_water_are_told_from_ones_on_mud(depths_m, moments):
+    sea = {"layers": [Layer(50, 5)], "receiver_depth_m": np.resize(depths_m, 11)}
+    random = np.random.default_rng(0)
+    gains = random_gains(11, random)
+    *_, found = locate(enumerate(as_read(forward(b, 1.0, **sea), gains, 1e-3, random) for b in moments))
+    assert (found.state, found.water_depth_m) == ("locating", pytest.approx(50, abs=1.5))
+    assert found.sea_resistivity_ohm_m == pytest.approx(1, rel=0.03)
+    assert_found(found.bodies, moments[-1], within_m=0.5)

@@ -13,6 +13,7 @@ from halocline.em.locating.fitting import SceneFit, evaluate
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import has_more_than_a_seabed
 from halocline.em.locating.limits import MOST_UNLAYERED
+from halocline.em.locating.mooring import likelier_placing
 from halocline.em.locating.noise import NEIGHBOURS, noise_of, rounding_steps
 from halocline.em.locating.reading import WhitenedReading
 from halocline.em.locating.scan import DipoleScan
@@ -80,8 +81,14 @@ def against_known_background(update: Update, fit: SceneFit, scan: DipoleScan) ->
     return Choice(fit, update.posterior(fit))
 
 
-def afresh(reading: WhitenedReading, declared: Floats, known: Hypothesis) -> Choice:
+def afresh(
+    reading: WhitenedReading, declared: Floats, known: Hypothesis, other: Survey | None = None
+) -> Choice:
+    """`other` is how else the receivers may be placed."""
     search, scene = search_afresh(reading, known)
+    if other:
+        search, scene = likelier_placing(search, scene, other, known)
+        reading = scene.fit.observation.reading
     for _ in range(3):
         fits = [scene]
         if len(reading.survey.frequency_hz) < 2 * NEIGHBOURS:

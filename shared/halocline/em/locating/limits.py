@@ -3,13 +3,13 @@
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.em.locating.survey import LINE_WIDTH_M, Survey, top_ohm_m
+from halocline.em.locating.survey import LINE_WIDTH_M, MOST_WATER_OHM_M, Survey, top_ohm_m
 from halocline.em.snapshot import Snapshot
 
 FEWEST_RECEIVERS, FEWEST_FREQUENCIES = 3, 3
 MOST_RECEIVERS, MOST_FREQUENCIES, MOST_LEVELS, MOST_DECADES = 500, 2000, 16, 12
 WIDEST_SPACING_M = 250.0  # a body that two such receivers both sense is too deep to be seen
-WATER_OHM_M = (0.03, 4.0)  # from brine to the brackish Baltic; ground is seldom below 10 Ωm
+WATER_OHM_M = (0.03, MOST_WATER_OHM_M)  # from brine
 MOST_NOISE = 0.1  # on ln Z: more than any but the shallowest body gives
 MOST_GAIN_ERROR = 0.15  # on ln Z: beyond any calibration error, and usual for the static shift of land
 MOST_UNLAYERED = 0.035  # on ln Z, or 2° of phase: what all receivers may share that no layers give

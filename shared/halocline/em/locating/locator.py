@@ -157,6 +157,12 @@ class Locator:
             fresh = self._afresh(snapshot, reading)
             if not fresh.reason and len(fresh.belief.hypothesis.tracks) > len(tracks):
                 return self._begin_with(snapshot, reading, fresh)
+        elif tracks and not fit.hypothesis.tracks and reading.survey.otherwise(snapshot):
+            # A body is the first thing to feel what lies above the receivers.
+            fresh = self._afresh(snapshot, reading)
+            moved = fresh.belief.background.survey is not reading.survey
+            if moved and not fresh.reason and fresh.belief.hypothesis.tracks:
+                return self._begin_with(snapshot, reading, fresh)
         values = reading.values - choice.fit.prediction.bodies
         if _same_scene(choice.belief, update.belief):
             memory.sudden, memory.pool = memory.sudden.renewed(doubt), memory.pool.plus(values, memory.step_s)
@@ -170,7 +176,8 @@ class Locator:
 
     def _afresh(self, snapshot: Snapshot, reading: WhitenedReading) -> Choice:
         survey = reading.survey
-        return afresh(reading, survey.values(snapshot)[1], self._memory.known(survey, pooled=1))
+        known = self._memory.known(survey, pooled=1)
+        return afresh(reading, survey.values(snapshot)[1], known, survey.otherwise(snapshot))
 
     def _begin_with(self, snapshot: Snapshot, reading: WhitenedReading, choice: Choice) -> Interpretation:
         memory = self._memory
@@ -181,6 +188,7 @@ class Locator:
             return replace(
                 unjudged, residual=_residual(snapshot, reading.values, choice), noise=reading.noise.level
             )
+        memory.survey = choice.belief.background.survey
         memory.pool = SnapshotPool.of(reading.values - choice.fit.prediction.bodies)
         memory.sudden, memory.gradual, memory.sight_precision = Respite(), Respite(), None
         self._believe(choice)

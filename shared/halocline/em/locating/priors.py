@@ -22,6 +22,7 @@ BODY_LOG_ODDS = -log(10_000)
 VANISHING_LOG_ODDS = -log(1_000)  # that a tracked body is there no more
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
+MOORED_LOG_ODDS = -log(20)  # that what reads like mud under submerged receivers is brackish water
 MOST_FROM_LAYERS = 10.0  # in log odds: what the receivers share may speak for a body, but never alone
 SHAPES = {"long": 0.6, "hull": 0.15, "sphere": 0.25}
 MOST_BODIES, MOST_INTERFACES = 8, 4

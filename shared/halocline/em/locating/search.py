@@ -326,15 +326,19 @@ def with_held_layers(hypothesis: Hypothesis, layers: Floats, background: Backgro
     return hypothesis.with_layers(layers, mean, deviation)
 
 
-def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSearch, WeighedFit]:
-    """Layers, background and bodies from this reading alone, and from what `known` holds of its bodies."""
+def rough_layers(reading: WhitenedReading, known: Hypothesis) -> tuple[Floats, Background]:
+    """The mean of a body's anomaly looks like thin layers, so at first there is only a seabed."""
     survey, white = reading.survey, DataCovariance.white(len(reading.data))
     layers = first_guess(survey, reading.values)
     background = Background(survey, layers, reading.node_noise)
     fit = evaluate(Observation(reading, reading.data), with_held_layers(known, layers, background))
-    # The mean of a body's anomaly looks like thin layers, so at first there is only a seabed.
     rough = reading.of_nodes(background.chosen({"gain": 0, "stratification": 2})[0])
-    _, layers = choose_layers(reading, white.plus(rough), fit.residual, layers, 1)
+    return choose_layers(reading, white.plus(rough), fit.residual, layers, 1)[1], background
+
+
+def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSearch, WeighedFit]:
+    """Layers, background and bodies from this reading alone, and from what `known` holds of its bodies."""
+    survey, (layers, background) = reading.survey, rough_layers(reading, known)
     levels = dict.fromkeys(priors.VARIATIONS, 0) | {"slope": 3, "ridges": 1, "water": 1}
     hypothesis, search, done = replace(known, levels=levels), None, False
     for _ in range(2 * priors.MOST_BODIES):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ NODES_PER_DECADE = 5  # interpolates an anomaly to about 0.03%
 SAME_PLACE_M = np.array([0.01, 0.01, 1.0])  # in x, y and depth, which the tide changes
 LINE_WIDTH_M = 4.0  # receivers within a strip this wide cannot tell one side of it from the other
 MOST_SEAWATER_OHM_M = 0.45  # ocean water at 0 °C has 0.37 Ωm, and the wettest mud 0.5
+MOST_WATER_OHM_M = 4.0  # the brackish Baltic; ground is seldom below 10 Ωm
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,14 @@ class Survey:
             np.append(known.grounded, own.grounded[new]),
             np.append(known.chart_m, chart_m[new]),
         )
+
+    def otherwise(self, snapshot: Snapshot) -> Survey | None:
+        """Moored for grounded or the reverse, where no chart tells and they read mud or brackish water."""
+        doubtful = (self.places_m[:, 2] > SAME_PLACE_M[2]) & np.isnan(self.chart_m)
+        ohm_m = top_ohm_m(snapshot.apparent_resistivity_ohm_m[doubtful[self.rows(snapshot)]], snapshot)
+        if not MOST_SEAWATER_OHM_M < ohm_m <= MOST_WATER_OHM_M:
+            return None
+        return replace(self, grounded=np.where(doubtful, not self.grounded[doubtful].any(), self.grounded))
 
     def rows(self, snapshot: Snapshot) -> Integers:
         """Which receiver each of the snapshot's is; one past the last if it is new."""
