@@ -117,8 +117,8 @@ def test_receivers_moored_at_two_depths_find_a_body_below_them():
 
 @pytest.mark.parametrize(
     ("depths_m", "moments"),
-    [((10.0,), [[], [Body(8, 25, 10, 8, 50)]]), ((10.0, 14.0), [[]])],
-    ids=["by a body", "by two depths"],
+    [((10.0,), [[], [Body(8, 25, 10, 8, 50)]]), ((20.0,), [[Body(8, 10, 6, 5, 0.2)]]), ((10.0, 14.0), [[]])],
+    ids=["by a body below", "by a body above", "by two depths"],
 )
 def test_receivers_moored_in_brackish_water_are_told_from_ones_on_mud(depths_m, moments):
     sea = {"layers": [Layer(50, 5)], "receiver_depth_m": np.resize(depths_m, 11)}

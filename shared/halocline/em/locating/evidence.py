@@ -194,7 +194,6 @@ class SceneEvidence:
 
         # Each new body might have had either sign.
         prior = sum(not track.name for track in hypothesis.tracks) * (priors.BODY_LOG_ODDS - np.log(2))
-        prior -= sum(bool(track.name) for track in hypothesis.tracks) * priors.VANISHING_LOG_ODDS
         prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
         prior += len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS
         chosen = replace(hypothesis, levels=hypothesis.levels | dict(zip(names, choice, strict=True)))

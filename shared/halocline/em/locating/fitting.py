@@ -17,9 +17,7 @@ from halocline.em.locating.reading import WhitenedReading, parts
 from halocline.em.locating.survey import Survey
 
 NUDGE = 1e-5
-# In logarithms and in shares of a body's distance: derivatives serve over the first, and the anomaly is
-# linear over the second.
-CLOSE, LINEAR = 0.06, 0.005
+CLOSE = 0.02  # in logarithms and in shares of a body's distance: derivatives hardly change over this
 MOST_STEPS = 15
 SETTLED = 0.1  # in χ², which is a third of a deviation
 # One step moves a body by this share of its distance at most, and changes a logarithm by the second.
@@ -41,7 +39,7 @@ class BodyDerivatives:
 
     def anomaly_of(self, other: "BodyDerivatives") -> Complexes:
         """By Taylor's series, where its second order is below the model's own error."""
-        if other is self or self._survey.floor_m or not self.serves(other, LINEAR):
+        if other is self or self._survey.floor_m or not self.serves(other, CLOSE / 4):
             return other.anomaly
         by_sea = self.by_layer(0) * (other._layers[0] - self._layers[0])
         return np.asarray(self.anomaly + self.by_number @ (other._numbers - self._numbers) + by_sea)

@@ -50,7 +50,12 @@ def likelier_placing(
 def _log_odds(evidence: SceneEvidence, scene: WeighedFit) -> float:
     # A seabed that receivers lie on is no further interface to be paid for.
     prior = -priors.INTERFACE_LOG_ODDS if evidence.background.survey.floor_m else priors.MOORED_LOG_ODDS
-    return scene.log_odds + evidence.layering(scene).log_odds + prior
+    # The layering takes the water above the receivers as the bodies have fitted it, which has its price.
+    fit, count = scene.fit, scene.hypothesis.layer_count
+    bodies = evidence.covariance(scene.hypothesis).plus(fit.freedoms[:, count:])
+    as_fitted = bodies.log_density(fit.residual + fit.jacobian[:, count:] @ fit.shift[count:])
+    price = as_fitted - bodies.plus(fit.freedoms[:, :count]).log_density(fit.innovation)
+    return scene.log_odds + evidence.layering(scene).log_odds + prior - price
 
 
 def _with_sides(hypothesis: Hypothesis, floor_m: float) -> Hypothesis:

@@ -19,7 +19,6 @@ FIXED = 1e-5  # the deviation of a number that is not fitted
 
 # Under a true model, evidence of K to 1 for something that is absent comes less than once in K trials.
 BODY_LOG_ODDS = -log(10_000)
-VANISHING_LOG_ODDS = -log(1_000)  # that a tracked body is there no more
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
 MOORED_LOG_ODDS = -log(20)  # that what reads like mud under submerged receivers is brackish water

@@ -340,20 +340,23 @@ def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSea
     """Layers, background and bodies from this reading alone, and from what `known` holds of its bodies."""
     survey, (layers, background) = reading.survey, rough_layers(reading, known)
     levels = dict.fromkeys(priors.VARIATIONS, 0) | {"slope": 3, "ridges": 1, "water": 1}
-    hypothesis, search, done = replace(known, levels=levels), None, False
+    hypothesis, search, settled = replace(known, levels=levels), None, None
     for _ in range(2 * priors.MOST_BODIES):
         if search is None or not background.is_about(layers):
             background = Background(survey, layers, reading.node_noise)
             search = SceneSearch(blank_evidence(reading, background), DipoleScan(background))
         scene = search.evidence.settled(with_held_layers(hypothesis, layers, background))
+        # Layers that hardly change what the bodies' scene is worth will not tip the odds of its rivals.
+        if settled and hypothesis.tracks and abs(scene.log_odds - settled.log_odds) < WITHIN_REACH:
+            break
         better = search.improved(scene)
         if better and search.is_hopeless(scene, better):
             return search, better
         scene = better or scene
         hypothesis, layers = scene.hypothesis, search.evidence.layering(scene).hypothesis.layers
         # Other layers may tip the odds, so they get one more round.
-        if not better and (done or background.is_about(layers)):
+        if not better and (settled or background.is_about(layers)):
             break
-        done = not better
+        settled = None if better else scene
     assert search is not None
     return search, scene
