@@ -41,7 +41,7 @@ from halocline.packing import State
 GAP_S, GAP_INTERVALS = 300.0, 5
 LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only cost precision
 UNSEEN_S = 60.0  # a body that adds less to χ² than one noise value does is carried on for this long
-POSSIBLE = {"slope": 2, "ridges": 2, "front": 2}  # what a faint body may be taken for
+POSSIBLE = {"slope": 2, "ridges": 2, "water": 3, "front": 2}  # what a faint body may be taken for
 SAME_PRECISION = 0.4  # in its logarithm: the depth of sight changes by a few percent
 REVIEW_EVERY = 4  # snapshots between looks at their mean
 
