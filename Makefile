@@ -9,7 +9,7 @@ up: .venv/installed
 
 # Most of the time goes on waiting for real processes, so there are more workers than a small machine has cores.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist loadgroup $(ARGS)
 
 # With the oldest version of each dependency that pyproject.toml allows. By default, a short run that uses most.
 LOWEST_TESTS := tests/test_doctests.py tests/files/test_ais_log.py tests/files/test_geojson.py tests/cli/test_levels.py \

@@ -49,8 +49,9 @@ def test_error_bars_hold_the_truth_as_often_as_they_claim():
         ([conductor(0, 20), resistor(-25, 20)], 0),
         ([resistor(0, 25), resistor(-25, 25)], 1e-3),
         ([conductor(35, 20), conductor(-25, 20)], 1e-3),
+        ([Body(x_m, 20, 6, 8, 0.066) for x_m in (35, -25)], 1e-3),
     ],
-    ids=["unlike", "alike", "apart"],
+    ids=["unlike", "alike", "apart", "with a gap like a resistor"],
 )
 def test_neighbours_are_told_apart(bodies, noise):
     assert_found(last(feed([bodies], noise)).bodies, bodies)

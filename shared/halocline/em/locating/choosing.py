@@ -86,6 +86,10 @@ def afresh(
 ) -> Choice:
     """`other` is how else the receivers may be placed."""
     search, scene = search_afresh(reading, known)
+    if not known.tracks and len(scene.hypothesis.tracks) > 1 and scene.hypothesis.levels["shape"]:
+        # Any layering is allowed, so the gaps between like bodies look like bodies of the other sign.
+        rival = search_afresh(reading, known, -scene.hypothesis.tracks[0].sign)
+        search, scene = max((search, scene), rival, key=lambda found: found[1].log_odds)
     if other:
         search, scene = likelier_placing(search, scene, other, known)
         reading = scene.fit.observation.reading

@@ -48,8 +48,9 @@ PROGRESS = 0.93  # of the excess misfit, or 0.8 in χ²: a scene is given up unl
 
 
 class SceneSearch:
-    def __init__(self, evidence: SceneEvidence, scan: DipoleScan) -> None:
-        self.evidence, self.scan = evidence, scan
+    def __init__(self, evidence: SceneEvidence, scan: DipoleScan, sign: int = 0) -> None:
+        """With a `sign`, it adds only resistors (1) or conductors (-1)."""
+        self.evidence, self.scan, self._sign = evidence, scan, sign
         self._survey = evidence.background.survey
         self._reshapings: set[tuple[int, int]] = set()
 
@@ -161,7 +162,8 @@ class SceneSearch:
         candidates = [
             each
             for each in candidates
-            if not self._is_relief(fit.hypothesis, each.place_m, each.strength_m2, each.chi_squared < SEEN)
+            if self._sign * each.strength_m2 >= 0
+            and not self._is_relief(fit.hypothesis, each.place_m, each.strength_m2, each.chi_squared < SEEN)
         ]
         level_m = self._survey.levels[-1][0]
         kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
@@ -336,7 +338,9 @@ def rough_layers(reading: WhitenedReading, known: Hypothesis) -> tuple[Floats, B
     return choose_layers(reading, white.plus(rough), fit.residual, layers, 1)[1], background
 
 
-def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSearch, WeighedFit]:
+def search_afresh(
+    reading: WhitenedReading, known: Hypothesis, sign: int = 0
+) -> tuple[SceneSearch, WeighedFit]:
     """Layers, background and bodies from this reading alone, and from what `known` holds of its bodies."""
     survey, (layers, background) = reading.survey, rough_layers(reading, known)
     levels = dict.fromkeys(priors.VARIATIONS, 0) | {"slope": 3, "ridges": 1, "water": 1}
@@ -344,7 +348,7 @@ def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSea
     for _ in range(2 * priors.MOST_BODIES):
         if search is None or not background.is_about(layers):
             background = Background(survey, layers, reading.node_noise)
-            search = SceneSearch(blank_evidence(reading, background), DipoleScan(background))
+            search = SceneSearch(blank_evidence(reading, background), DipoleScan(background), sign)
         scene = search.evidence.settled(with_held_layers(hypothesis, layers, background))
         # Layers that hardly change what the bodies' scene is worth will not tip the odds of its rivals.
         if settled and hypothesis.tracks and abs(scene.log_odds - settled.log_odds) < WITHIN_REACH:
