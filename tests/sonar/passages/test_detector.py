@@ -211,3 +211,14 @@ def test_a_ferry_that_comes_back_within_the_hour_is_one_passage_each_time(gap_s)
     ferry = boat(500, 200, 8, (147, 294, 441), tonal_db=24) * (times(500) < 300)
     heard = Listening(sea(500) + ferry).hear(sea(500, 1) + ferry, after_gap_s=gap_s)
     assert [one.peak for one in heard.passages] == pytest.approx([200, 700 + gap_s], abs=4)
+
+
+def test_a_boat_that_starts_its_engine_and_gathers_way_is_one_passage():
+    time_s = times(620)
+    along = (time_s - 400) / 150
+    for seed in range(6):
+        noise, cavitation = np.random.default_rng(seed).standard_normal((2, len(time_s)))
+        lines = sum(np.sin(2 * np.pi * hz * time_s) for hz in (90, 135))
+        propeller = 3 * cavitation * (1 + 0.6 * np.sin(2 * np.pi * 9 * time_s)) * (1 - along**2)
+        engine = 0.4 * (lines + propeller) * (abs(along) < 1) / np.hypot(1, 2 * along)
+        assert len(Listening(noise + engine).passages) == 1, seed

@@ -111,7 +111,7 @@ class SourceSorter:
             new = self._nearing() if growth > GROWN else None
             free = line.guest or source.passed or not source.swelling
             if new is None and free and line.loud and growth > NEW[line.kind] and not source.may_hide(line):
-                if source.steady and source.growth(now) > WITH_SWELL:
+                if source.steady and (source.growth(now) > WITH_SWELL or source.getting_under_way(now)):
                     source.grew, line.guest = now, False
                     return
                 new = self._found(now - STEP_S)

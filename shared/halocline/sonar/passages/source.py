@@ -14,6 +14,7 @@ from halocline.sonar.tracking.contact import Contact
 
 YOUNG_S = STEP_S * (LONG_STEPS + 1)  # until then, a source's fainter sounds are still being found
 APPROACH_S = 240  # a slow ship a kilometre off grows by a few decibels in this time
+UNDER_WAY_S = 90  # from an engine's start until its propeller is heard
 GROWN = 2.25  # more than a steady line's level wavers
 ABEAM_S = (50, 120)  # after its peak, for about as long as it took to rise, a vessel may show new lines
 FALLEN = 8.0
@@ -84,6 +85,11 @@ class Source:
         if self.swell:
             return not self.swell.settled(now)
         return not self.swelled and (now - self.grew < APPROACH_S or now < self.expected)
+
+    def getting_under_way(self, now: float) -> bool:
+        """Its lines were switched on a moment ago, so more of its sound is still to come."""
+        started = any(one.loud and one.trend.abrupt and not one.unheralded for one in self.own_lines())
+        return started and now - self.found < UNDER_WAY_S
 
     def state(self, passage: Passage | None) -> State:
         """Its lines and its swell are saved with their trackers."""
