@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, special
+from scipy import fft, linalg, special
 
 from halocline.arrays import Floats, Integers, Mask
 from halocline.sonar.ica.fast_ica import fast_ica
@@ -140,11 +140,31 @@ def _signal_subspace(ratio: Floats, lines: Mask, length: int, seconds: int, fft_
     """Eigenvectors of the whitened delay vectors' covariance that stand above the spread of noise."""
     # Each line comes from the channel that hears it best, since a mean would dilute it.
     spectrum = np.minimum(np.where(_widened(lines, 1), ratio.max(axis=0), ratio.mean(axis=0)), LOUDEST_RATIO)
-    lags = np.arange(length)
-    covariance = fft.irfft(spectrum, fft_length)[np.abs(lags[:, None] - lags)]
-    values, vectors = np.linalg.eigh(covariance)
-    kept = values > np.median(values) * (1 + 5 * np.sqrt(length / (seconds * fft_length * len(ratio))))
-    return vectors[:, kept][:, -MAX_SOURCES:]
+    values, vectors = _toeplitz_eigenvectors(fft.irfft(spectrum, fft_length)[:length])
+    least = np.median(values) * (1 + 5 * np.sqrt(length / (seconds * fft_length * len(ratio))))
+    largest = np.argsort(values)[-MAX_SOURCES:]
+    return vectors[:, largest[values[largest] > least]]
+
+
+def _toeplitz_eigenvectors(first_row: Floats) -> tuple[Floats, Floats]:
+    """Each is even or odd about its middle, so two problems of half the size give them all.
+
+    >>> for row in ([3.0, 1, 2, 0.5], [3.0, 1, 2, 0.5, -1]):
+    ...     values, vectors = _toeplitz_eigenvectors(np.array(row))
+    ...     print(np.allclose(vectors * values @ vectors.T, linalg.toeplitz(row), atol=1e-5))
+    True
+    True
+    """
+    matrix, length = linalg.toeplitz(first_row.astype(np.float32)), len(first_row)
+    values, vectors = [], []
+    for sign, size in (1, length - length // 2), (-1, length // 2):
+        weights = np.where(2 * np.arange(size) + 1 == length, np.float32(0.5**0.5), np.float32(1))[:, None]
+        folded = weights * (matrix + sign * matrix[:, ::-1])[:size, :size] * weights.T
+        own, halves = linalg.eigh(folded, driver="evd")
+        halves = np.pad(halves * weights / np.sqrt(2), [(0, length - size), (0, 0)])
+        values.append(own)
+        vectors.append(halves + sign * halves[::-1])
+    return np.concatenate(values), np.hstack(vectors)
 
 
 def _separate(white: Floats, basis: Floats) -> tuple[Floats, Floats]:
