@@ -6,6 +6,7 @@ import pytest
 from halocline.wire.alarm_search import AlarmSearch
 from halocline.wire.findings import Fault, Finding, Findings
 from halocline.wire.queries import Query
+from halocline.wire.site import Track
 from halocline_services.alarms.book import AlarmBook
 from halocline_services.alarms.desk import Desk
 from halocline_services.alarms.evidence import EvidenceStore
@@ -101,6 +102,15 @@ def test_the_summary_lists_alarms_as_they_cleared_and_counts_the_targets_that_no
     assert (summary["missed"], summary["sensors"]) == (2, ["mole", "pier", "quay"])
     answer = office.ask("acknowledge_many", ids=[office.ferry, office.pump, "gone-1-abcd"])
     assert answer.data == {"acknowledged": [office.ferry, office.pump]}
+    assert office.ask("summary").data["missed"] == 0
+
+
+def test_a_vessel_that_nobody_saw_is_missed_once_however_many_sensors_heard_it(office):
+    buoy = office.hear("buoy", sound(), NOON - 60, NOON - 30)
+    vessel = Track(track_number=1, contacts=[office.ferry, buoy])
+    track = office.hear("system", vessel, NOON - 60, NOON - 20)
+    assert (office.ask("summary").data["missed"], office.found(state="missed")) == (1, ["system"])
+    office.ask("acknowledge", id=track)
     assert office.ask("summary").data["missed"] == 0
 
 

@@ -13,7 +13,12 @@ from halocline.wire.details import Details
 log = logging.getLogger(__name__)
 
 TONAL_WITHIN_HZ = 0.5  # lists show tonals to the hertz
-_MISSED = "NOT active AND NOT acknowledged AND kind NOT IN ('sensor_fault', 'service_fault')"
+_UNSEEN = "NOT active AND NOT acknowledged AND kind NOT IN ('sensor_fault', 'service_fault')"
+# One vessel is one item: while its track waits for the operator, its contacts do not.
+_MISSED = f"""{_UNSEEN} AND NOT EXISTS (
+    SELECT 1 FROM covers JOIN search AS leads ON leads.raised_sequence = lead
+    WHERE member = search.raised_sequence AND NOT leads.acknowledged
+)"""
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS search (
     raised_sequence INTEGER PRIMARY KEY REFERENCES alarms ON DELETE CASCADE,
@@ -22,7 +27,10 @@ CREATE TABLE IF NOT EXISTS search (
     clearest_db REAL, clearest_tonals TEXT
 );
 CREATE INDEX IF NOT EXISTS search_by_clearing ON search (cleared_sequence) WHERE NOT active;
-CREATE INDEX IF NOT EXISTS search_missed ON search (raised_sequence) WHERE {_MISSED};
+CREATE INDEX IF NOT EXISTS search_missed ON search (raised_sequence) WHERE {_UNSEEN};
+CREATE TABLE IF NOT EXISTS covers (
+    member INTEGER REFERENCES alarms ON DELETE CASCADE, lead INTEGER, PRIMARY KEY (member, lead)
+) WITHOUT ROWID;
 """
 _STATES = {
     "active": "active",
@@ -79,6 +87,11 @@ class SearchIndex:
             " :tonals, :notes, :words, :clearest_db, :clearest_tonals"
             " FROM alarms LEFT JOIN search USING (raised_sequence) WHERE id = :id",
             row,
+        )
+        self._db.executemany(
+            "INSERT OR IGNORE INTO covers SELECT member.raised_sequence, lead.raised_sequence"
+            " FROM alarms AS member, alarms AS lead WHERE member.id = ? AND lead.id = ?",
+            [(member, event["id"]) for member in details.covered()],
         )
 
     def find(self, search: AlarmSearch, before: int | None) -> sqlite3.Cursor:
