@@ -246,7 +246,9 @@ def test_a_short_gap_keeps_the_sums():
             contacts = detector.push(second)
         else:
             detector.skip(1)
-    assert [round(contact.beam) for contact in contacts] == [12]
+    (contact,) = contacts
+    assert contact.beam == pytest.approx(12, abs=0.75)
+    assert contact.tonals_hz == pytest.approx([200.3], abs=0.3)
 
 
 def test_a_restored_detector_continues_as_the_original_and_inputs_stay_untouched():

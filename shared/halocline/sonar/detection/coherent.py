@@ -13,7 +13,7 @@ from scipy import special
 from halocline.arrays import Complexes, Floats
 from halocline.sonar.spectra.history import CUT_BINS
 
-SEARCHED_BINS = 0.4  # on each side of a candidate, which lies on the nearest half bin
+SEARCHED_BINS = 0.4  # on each side of a candidate, whose sums place it to about 0.15
 WANDER_BINS = 1.0  # on each side
 WANDER_GAIN = 1.31  # what noise gains from choosing its best path, as measured
 STEP_PENALTY = 1.0  # in the power of noise

@@ -69,7 +69,7 @@ class Hydrophones(Receiver):
 
     def push(self, frames: Complexes, live: Mask, kept: Mask, log_gains: Floats) -> None:
         power = power_of(frames).mean(axis=0)
-        self._history.push(frames, power.max(axis=0))
+        self._history.push(frames)
         self.keep(kept & ~near_lines(power.mean(axis=0), LOUD_LINE), frames)
         if not np.array_equal(live, self._live):
             self._seconds, self._live = 0, live
@@ -203,13 +203,13 @@ class Hydrophones(Receiver):
             log_level, self._background, weight * (0.4 + 0.6 * self._response.inland**0.25), doubt
         )
 
-    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Mask]:
+    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Floats, Mask]:
         beams = _by_bin(self._beams)
         for source, frames in sorted(aimed, key=lambda pair: pair[0].spectrum.sum()):
             if source.spectrum.max() > SHOWN_AIMED:
                 beams[:, self.grid.axis.nearest(source.position[0])] = frames * self._live.sum() ** 0.5
         self._line_beams = beams
-        return beams, np.ones(self.grid.axis.count, bool)
+        return beams, power_of(beams), np.ones(self.grid.axis.count, bool)
 
     def pattern(self, source: KnownSource, positions: Floats | None = None) -> tuple[Floats, Floats]:
         return self._response.pattern(source.position, positions, source.blur)
@@ -224,6 +224,7 @@ class Hydrophones(Receiver):
         channels = np.arange(elements, dtype=float)[:, None]
         bins = (line.bin + _BESIDE_BINS).clip(EDGE_BINS, self.band.bins - EDGE_BINS - 1)
         cuts = self._history.cut(bins, channels.repeat(len(bins), axis=1), np.zeros(len(bins)), seconds)
+        cuts *= self._history.overlapped(seconds)
         signals, beside = cuts[:, 0], cuts[:, 1:].reshape(elements, 2, -1, CUT_BINS // 2).sum(axis=3)
         coherent = seconds == line.test.window_s and not line.test.wanders and not line.rate
         snapshots = signals.reshape(elements, line.test.stretches if coherent else seconds, -1)

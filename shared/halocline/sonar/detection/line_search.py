@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halocline.arrays import Floats, Integers, Mask
+from halocline.arrays import Complexes, Floats, Mask
 from halocline.restorable import Restorable
 from halocline.sonar.detection.coherent import LONG_TESTS, SHORT_TESTS, LineTest
 from halocline.sonar.detection.detections import KnownSource, LineDetection
 from halocline.sonar.detection.line_vetting import MOVING_PENALTY, LineVetting
-from halocline.sonar.detection.path_sums import PathSums
+from halocline.sonar.detection.path_sums import PathSums, power_map
 from halocline.sonar.detection.receiver import LineCandidate, Receiver
 from halocline.sonar.spectra.band import CELL_BINS
 from halocline.sonar.spectra.history import SpectrumHistory
@@ -24,7 +24,7 @@ from halocline.sonar.spectra.whitening import WhitenedBeams
 RATES = np.arange(-8, 9) * 0.044  # beams a second, of the weakest targets; strong ones may be faster
 SHORT_NOMINEES = 12  # per 64 beams × 2048 bins
 LONG_NOMINEES = 40  # five times as many gain under 0.2 dB
-COMPANION_SIGMAS = 4.0  # below this, noise has many peaks on every beam
+NOMINEE_SIGMAS = 4.0  # below this, noise has many peaks on every beam
 COMPANION_NOMINEES = 8
 BRIMMING = 12.0  # whitened power
 WATCHED_WITHIN = 5.0  # of the threshold: tested again each second, until the next long sums
@@ -64,8 +64,8 @@ class LineSearch(Restorable):
         self._band, self._axis = band, axis
         self._history = SpectrumHistory(band, axis)
         self._vetting = LineVetting(band, axis, self._history)
-        self._short = PathSums(axis, band.bins, 8, 1, 6, np.array([-0.28, 0, 0.28]))
-        self._long = PathSums(axis, band.bins, 10, 3, 8, RATES)
+        self._short = PathSums(axis, band.bins, 8, 1, np.array([-0.28, 0, 0.28]))
+        self._long = PathSums(axis, band.bins, 10, 3, RATES)
         self._watched: Floats = np.empty((0, 3))
         self._resting_until = np.zeros(band.bins, np.int64)
         self._reviewed, self._refusals = np.zeros((2, band.bins), np.int64)
@@ -77,16 +77,15 @@ class LineSearch(Restorable):
         """(beams,): the highest of the short sums, about 1 at the threshold."""
 
     def push(
-        self, second: WhitenedBeams, sources: Sequence[KnownSource], unsteady: Mask
+        self, frames: Complexes, second: WhitenedBeams, sources: Sequence[KnownSource], unsteady: Mask
     ) -> list[LineDetection]:
         """The noise in `unsteady` cells is far from Gaussian."""
         self._unsteady = unsteady
-        self._history.push(
-            second.frames, second.power.max(axis=0)[::2] * (3 - len(second.frames)), second.correlation
-        )
+        self._history.push(frames, second)
         self._seconds += 1
-        self._short.push(second.power, second.overlap)
-        long_step = self._long.push(second.power, second.overlap)
+        values = power_map(second.power, self._axis)
+        self._short.push(values)
+        long_step = self._long.push(values)
         searched = self._searched(second, sources)
         candidates = self._judge(self._nominate(self._short, SHORT_NOMINEES, second, searched), SHORT_TESTS)
         if self._seconds > self._short.seconds and (long_step or len(self._watched)):
@@ -97,7 +96,7 @@ class LineSearch(Restorable):
                 LONG_TESTS,
             )
             near = [one for one in slow if 0 < self._threshold - one.log_evidence < WATCHED_WITHIN]
-            rows = [(round(2 * one.bin) / 2, one.beam + one.rate, one.rate) for one in near]
+            rows = [(one.bin, one.beam + one.rate, one.rate) for one in near]
             self._watched = np.array(rows).reshape(-1, 3)
             candidates += slow
         return [
@@ -139,31 +138,32 @@ class LineSearch(Restorable):
 
     def _nominate(self, sums: PathSums, count: int, second: WhitenedBeams, searched: Mask) -> _Nominees:
         """The best cells, and then more lines for the likeliest beam."""
-        best, axis = sums.best(), self._axis
+        best, axis = sums.best(second.overlap), self._axis
         if sums is self._short:
-            self.statistic = (best.max(axis=1) - np.float32(sums.mean)) / np.float32(
-                SHORT_SIGMAS * sums.sigma
-            )
-        best *= searched.repeat(2)
-        bar = np.uint8(min(sums.mean + COMPANION_SIGMAS * sums.sigma, 240))
-        hot = np.flatnonzero(best > bar)
-        hottest = int(np.bincount(hot // best.shape[1], best.ravel()[hot] - bar, axis.count).argmax())
-        half_bins = _peaks(best.max(axis=0), round(count * self._scale), 0)
-        beams = best[:, half_bins].argmax(axis=0)
-        # A strong line fills its sums to the brim, so they cannot say on which beam or half bin it is.
-        brimming = second.power[:, half_bins].max(axis=0) > BRIMMING
-        brimming &= second.strong[half_bins // 2]
-        beams[brimming] = second.recent[:, half_bins[brimming] // 2].argmax(axis=0)
-        companions = np.setdiff1d(_peaks(best[hottest], COMPANION_NOMINEES, bar), half_bins[beams == hottest])
-        half_bins, beams = np.r_[half_bins, companions], np.r_[beams, np.full(len(companions), hottest)]
-        rates = sums.rates_at(beams, half_bins)
+            self.statistic = best.max(axis=1) / np.float32(SHORT_SIGMAS * sums.sigma)
+        heights = best.max(axis=0) * searched - np.float32(NOMINEE_SIGMAS * sums.sigma)
+        inner, count = heights[1:-1], round(count * self._scale)
+        bins = 1 + np.flatnonzero((inner > np.maximum(heights[:-2], 0)) & (inner >= heights[2:]))
+        bins = bins[np.argsort(-heights[bins], kind="stable")]
+        beams = best.take(bins, axis=1).argmax(axis=0)
+        hottest = np.convolve(np.bincount(beams, heights[bins], axis.count), [1, 2, 1], "same").argmax()
+        chosen = np.abs(axis.offsets(beams, int(hottest))) <= 1
+        chosen[:count] = True
+        bins, beams = (each[chosen][: count + COMPANION_NOMINEES] for each in (bins, beams))
+        # A strong line fills its sums to the brim, so they cannot say on which beam or bin it is.
+        brimming = second.power.take(bins, axis=1).max(axis=0) > BRIMMING
+        if brimming.any():
+            strong = brimming & second.strong[bins]
+            beams[strong] = second.recent[:, bins[strong]].argmax(axis=0)
+        rates, excess = sums.paths_at(beams, bins)
+        if brimming.any():
+            now = second.power[beams[:, None], bins[:, None] + np.arange(-1, 3)]
+            excess = np.where(now[:, 1:2] > BRIMMING, now, excess)
         places = beams + np.array([[0], [-0.5], [0.5]])
         if sums is self._long:  # these cost the most, so only the likelier side is tried
-            sides = best[axis.fold(beams + np.array([[-1], [1]])), half_bins]
+            sides = best[axis.fold(beams + np.array([[-1], [1]])), bins]
             places = np.array([beams, beams - 0.5 + sides.argmax(axis=0)])
-        power = second.power[beams, half_bins + np.array([[-1], [0], [1]])]
-        half_bins += (power.argmax(axis=0) - 1) * (power.max(axis=0) > BRIMMING)
-        return _Nominees(half_bins / 2, places, rates)
+        return _Nominees(bins + _summits(excess), places, rates)
 
     def _judge(self, nominees: _Nominees, tests: tuple[LineTest, ...]) -> list[LineCandidate]:
         """Each nominee under its best test and at its best place."""
@@ -175,7 +175,7 @@ class LineSearch(Restorable):
         by_test = np.array(
             [test.log_evidence(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
         )
-        by_test -= np.tile(self._doubt(bins, rates) + MOVING_PENALTY * (rates != 0), len(places))
+        by_test.reshape(-1, len(bins))[:] -= self._doubt(bins, rates) + MOVING_PENALTY * (rates != 0)
         chosen = np.minimum(by_test, self._threshold + SURE).argmax(axis=0)
         evidence = by_test[chosen, np.arange(places.size)]
         paths = evidence.reshape(places.shape).argmax(axis=0) * len(bins) + np.arange(len(bins))
@@ -252,7 +252,8 @@ class LineSearch(Restorable):
         return self._axis.distance(one.beam - one.rate * back_s, other.beam - other.rate * back_s) <= 0.75
 
 
-def _peaks(sums: Integers, count: int, bar: int | np.uint8) -> Integers:
-    """The `count` highest local maxima over `bar`."""
-    peaks = 1 + np.flatnonzero((sums[1:-1] > np.maximum(sums[:-2], bar)) & (sums[1:-1] >= sums[2:]))
-    return peaks[np.argsort(~sums[peaks], kind="stable")[:count]]
+def _summits(excess: Floats) -> Floats:
+    """Where lines lie, from their power in the bins −1 to 2: the sine window's lobe gives the fraction."""
+    upper = excess[:, 2] > excess[:, 1]
+    below, top, above = np.where(upper, excess.T[1:], excess.T[:-1])
+    return np.asarray(upper + np.minimum(np.maximum(0.6 * (above - below) / np.maximum(top, 1), -0.5), 0.5))

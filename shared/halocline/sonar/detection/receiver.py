@@ -116,8 +116,8 @@ class Receiver(Restorable, ABC):
     def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual: ...
 
     @abstractmethod
-    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Mask]:
-        """The (frames, beams, bins) in which lines are searched for, and which of them are live."""
+    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Floats, Mask]:
+        """Ends the second with the (frames, beams, bins) to search for lines, their power, and those live."""
 
     @abstractmethod
     def pattern(self, source: KnownSource, positions: Floats | None = None) -> tuple[Floats, Floats]:

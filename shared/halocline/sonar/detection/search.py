@@ -66,10 +66,11 @@ class Search(Restorable):
             looks.append(Look(receiver, faint.source(), known))
         heard = [look.measurement(*broadband.noise_towards(look.source.position)) for look in looks]
         self._known = [(look.source, one) for look, one in zip(looks, heard[: len(sources)], strict=False)]
-        self._second = self._whitener.push(*receiver.beams(aimed))
+        beams, power, live_beams = receiver.beams(aimed)
+        self._second = self._whitener.push(beams, power, live_beams)
         return heard[: len(sources)], [
             *(replace(one, heard=now) for one, now in zip(found, heard[len(sources) :], strict=True)),
-            *self._lines.push(self._second, sources, broadband.unsteady),
+            *self._lines.push(beams, self._second, sources, broadband.unsteady),
         ]
 
     def display(self) -> Display | None:
@@ -81,14 +82,14 @@ class Search(Restorable):
             weights = heard.precision * np.log1p(source.spectrum) * source.audible
             overlap = self._receiver.pattern(source)[0][:, grid.beams]
             if source.line_bins.size:
-                excess = self._second.power[:, np.rint(2 * source.line_bins).astype(np.intp)] - 1
-                own = excess * overlap[source.line_bins.astype(np.intp) // CELL_BINS].T
+                power, below = self._second.power, source.line_bins.astype(np.intp)
+                own = (power[:, below] + power[:, below + 1] - 2) / 1.2 * overlap[below // CELL_BINS].T
                 statistic = np.maximum(statistic, own.max(axis=1) / LINE_AT_THRESHOLD)
             if weights.any():
                 levels = np.log1p(np.maximum(heard.floor / heard.noise - 1, 0)[:, None] * overlap**2)
                 sigmas = weights @ levels / np.sqrt(weights @ np.log1p(source.spectrum))
                 statistic = np.maximum(statistic, sigmas * self.broadband.statistic_per_sigma)
-        return Display(self._second.power[:, ::2], statistic, self._second.live, band.first_bin, band.bin_hz)
+        return Display(self._second.power, statistic, self._second.live, band.first_bin, band.bin_hz)
 
     def _without_lines(self, sources: Sequence[KnownSource]) -> Mask:
         """(bins,): those on which broadband sound is measured."""

@@ -53,7 +53,7 @@ class SuppliedBeams(Receiver):
     def push(self, frames: Complexes, live: Mask, kept: Mask, log_gains: Floats) -> None:
         self.keep(kept, frames)
         self._frames, self._live, self._gains = frames, live, np.exp(log_gains)[:, None]
-        power = power_of(frames)
+        self._power = power = power_of(frames)
         self._levels = self.level_of(power[0] + power[-1]) / 2
         self._noise = _median(self._levels[live] / self._gains[live])
         self._seconds += 1
@@ -136,8 +136,10 @@ class SuppliedBeams(Receiver):
             doubt,
         )
 
-    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Mask]:
-        return self._frames, self._live
+    def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Floats, Mask]:
+        beams = self._frames, self._power, self._live
+        del self._frames, self._power  # or they would be held until the next second
+        return beams
 
     def pattern(self, source: KnownSource, positions: Floats | None = None) -> tuple[Floats, Floats]:
         beams = (self.grid.positions if positions is None else positions)[:, 0]

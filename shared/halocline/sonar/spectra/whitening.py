@@ -12,7 +12,6 @@ from scipy import ndimage
 from halocline.arrays import Complexes, Floats, Mask
 from halocline.restorable import Restorable
 from halocline.sonar.spectra.band import CELL_BINS, SearchBand
-from halocline.sonar.spectra.frames import half_bin_power, power_of
 
 SHAPE_BINS = 31  # the running median that tells the noise's colour from lines
 SHAPE_MEMORY_S = 8
@@ -26,7 +25,6 @@ ONE_DIRECTION = 15.0  # times that level; noise gets there in one cell in three 
 QUIET_BETWEEN = 8.0  # that level over the lower quartile of the beams, which is 3.5 in noise
 EMPTY = 1e-6  # of the typical level; quieter parts of the spectrum hold only the artefacts of a resampler
 _LOG_BIAS = 1.781  # an exponential variable's mean over its geometric mean
-_FLOOR_CELLS = np.array([0.5, 1, 1, 1, 0.5], np.float32)
 _TINY = np.float32(1e-30)
 
 
@@ -34,10 +32,12 @@ _TINY = np.float32(1e-30)
 class WhitenedBeams:
     """One second. Arrays are (beams, bins) or (beams, cells) unless they say otherwise."""
 
-    frames: Complexes
-    """(frames, beams, bins)."""
+    bin_gains: Floats
+    """(frames, bins): what whitens the frames' amplitudes, together with `cell_gains`."""
+    cell_gains: Floats
+    """(frames, beams, cells)."""
     power: Floats
-    """At every half bin: (beams, 2 × bins). Dead beams read 1, like noise."""
+    """Dead beams read 1, like noise."""
     recent: Floats
     """Power over the shared reference in the last seconds. Unlike `power`, it keeps the beam pattern."""
     floor: Floats
@@ -49,7 +49,7 @@ class WhitenedBeams:
     strong: Mask
     """(bins,): a strong line is here, on some beam."""
     correlation: Floats
-    """Between each beam and the next."""
+    """Between each beam and the next. It is never below 0, since too low a value passes noise as a line."""
     overlap: Floats
     """(cells,): the magnitude of that correlation for a typical beam, which tells how wide beams are."""
     narrow: Mask
@@ -60,7 +60,7 @@ class WhitenedBeams:
 class Whitener(Restorable):
     SAVED = (
         *("_seconds", "_mean", "_shape", "_empty_level", "_recent", "_floor", "strong", "filled", "loudest"),
-        *("_surveys", "_correlation", "_overlap", "_narrow"),
+        *("_surveys", "_correlation", "_in_phase", "_overlap", "_narrow"),
     )
 
     def __init__(self, band: SearchBand, beams: int, *, across_beams: bool) -> None:
@@ -73,6 +73,7 @@ class Whitener(Restorable):
         self._recent = np.ones((beams, band.bins), np.float32)
         self._floor = np.ones((beams, band.cells), np.float32)
         self._correlation = np.zeros((beams, band.cells), np.complex64)
+        self._in_phase: Floats = np.zeros((beams, band.cells), np.float32)
         self._overlap: Floats = np.zeros(band.cells, np.float32)
         self._narrow: Mask = np.zeros(band.cells, bool)
         self.strong: Mask = np.zeros(band.bins, bool)
@@ -81,9 +82,8 @@ class Whitener(Restorable):
         self.filled: Mask = np.ones(band.cells, bool)
         """The cells that hold sound."""
 
-    def push(self, frames: Complexes, live: Mask) -> WhitenedBeams:
-        """One second's (frames, beams, bins)."""
-        powers = power_of(frames)
+    def push(self, frames: Complexes, powers: Floats, live: Mask) -> WhitenedBeams:
+        """One second's (frames, beams, bins), and their `powers`, which it uses up."""
         if not self._seconds:
             self._set_shape(powers[0, live].mean(axis=0))
         survey = self._seconds < SURVEY_EVERY_S or self._seconds % SURVEY_EVERY_S == 0
@@ -92,35 +92,36 @@ class Whitener(Restorable):
             self._survey_beams(frames[-1], powers[-1], live)
         references = self._references(powers, live, survey)
         powers *= (0.5 / references)[:, None]
+        heard = powers
         if references.min() < 1e4 * self._empty_level:  # so an empty band reads as steady noise
-            powers += (0.5 * self._empty_level / references)[:, None]
+            heard = powers + (0.5 * self._empty_level / references)[:, None]
         relief = np.where(self._narrow.repeat(CELL_BINS), self._mean / self._shape, np.float32(1))
         lift = np.maximum(relief, np.float32(1))
-        self._recent += (powers[0] + powers[-1] - self._recent) * self._weight(RECENT_S)
+        step = heard[0] + heard[-1]
+        step -= self._recent
+        step *= self._weight(RECENT_S)
+        self._recent += step
         self._find_strong_lines(lift, live)
 
-        kept = (self._band.in_band & ~self.strong).astype(np.float32).reshape(-1, CELL_BINS)
-        sums = np.vecdot(powers.reshape(*powers.shape[:2], -1, CELL_BINS), 2 * kept)
-        floors = _smooth_floor(sums, kept.sum(axis=1), live)
-        self._floor += (floors.mean(axis=0) - self._floor) * self._weight(RECENT_S)
-        # As pairs of reals: numpy would make the gains complex first, and take three times as long.
-        gain = (live[:, None] / np.sqrt(floors)).repeat(2 * CELL_BINS, axis=2)
-        gain *= (1 / np.sqrt(references)).repeat(2, axis=1)[:, None]
-        gain *= frames.view(np.float32)
-        whitened = gain.view(np.complex64)
-        power = half_bin_power(whitened)
-        if len(frames) == 1:  # the missing frame counts as average noise
-            power = (power + 1) / 2
+        floors = _floors(heard, self._band.in_band & ~self.strong, live)
+        self._floor += ((floors[0] + floors[-1]) / 2 - self._floor) * self._weight(RECENT_S)
+        gains = 1 / floors
+        for one, gain in zip(powers, gains, strict=True):
+            one *= gain.repeat(CELL_BINS, axis=1)
+        power = powers[0] + (
+            powers[1] if len(frames) == 2 else 0.5
+        )  # a missing frame counts as average noise
         power[~live] = 1
         return WhitenedBeams(
-            frames=whitened,
+            bin_gains=1 / np.sqrt(references),
+            cell_gains=np.sqrt(gains),
             power=power,
             recent=self._recent,
             floor=self._floor,
             lift=lift,
             dip=lift / np.maximum(relief, np.float32(1e-6)),
             strong=self.strong,
-            correlation=self._correlation.real,
+            correlation=self._in_phase,
             overlap=self._overlap,
             narrow=self._narrow,
             live=live,
@@ -144,6 +145,7 @@ class Whitener(Restorable):
         measured = np.vecdot(some, np.roll(some, -1, axis=0)) / (norms * np.roll(norms, -1, axis=0))
         self._surveys += 1
         self._correlation += (measured - self._correlation) / np.float32(min(self._surveys, SURVEYS_KEPT))
+        self._in_phase = np.maximum(ndimage.uniform_filter1d(self._correlation.real, 3, mode="nearest"), 0)
         pairs = live & np.roll(live, -1)
         magnitude = np.sort(np.abs(self._correlation[pairs if pairs.any() else live]), axis=0)
         self._overlap = np.minimum(magnitude[len(magnitude) // 2], np.float32(1))
@@ -155,7 +157,7 @@ class Whitener(Restorable):
         take a ship out with them, so their reference comes from neighbouring frequencies."""
         floor = self._floor[live]
         gains = (np.exp(np.log(floor).mean(axis=0)) / floor).repeat(CELL_BINS, axis=1)
-        evens = [(power if live.all() else power[live]) * gains for power in powers]
+        evens = ((power if live.all() else power[live]) * gains for power in powers)
         levels = [self._across(even) if self._across_beams else even.mean(axis=0) for even in evens]
         self._mean += ((levels[0] + levels[-1]) / 2 - self._mean) * self._weight(SHAPE_MEMORY_S)
         if survey or not self._narrow.all():
@@ -190,10 +192,17 @@ class Whitener(Restorable):
         self.strong = np.convolve(lines.ravel(), np.ones(5, bool), "same")
 
 
-def _smooth_floor(sums: Floats, counts: Floats, live: Mask) -> Floats:
-    """Where lines leave no bin to measure, and on dead beams, the floor is the reference itself."""
-    floor: Floats = (ndimage.correlate1d(sums, _FLOOR_CELLS, axis=2, mode="constant") + 1e-3) / (
-        ndimage.correlate1d(counts, _FLOOR_CELLS, mode="constant") + 1e-3
-    )
+def _floors(halves: Floats, kept: Mask, live: Mask) -> Floats:
+    """(frames, beams, cells), from half the power of each frame in the bins that are `kept`.
+
+    Where lines leave no bin to measure, and on dead beams, the floor is the reference itself.
+    """
+    weights = kept.astype(np.float32).reshape(-1, CELL_BINS, 1)
+    cells, rows = len(weights), halves.shape[0] * halves.shape[1]
+    sums = np.zeros((cells + 4, rows + 1), np.float32)
+    sums[2:-2, :-1] = (halves.reshape(rows, cells, -1).swapaxes(0, 1) @ (2 * weights))[..., 0]
+    sums[2:-2, -1] = weights.sum(axis=(1, 2))
+    sums = sums[1:-3] + sums[2:-2] + sums[3:-1] + (sums[:-4] + sums[4:]) / 2 + 1e-3
+    floor: Floats = np.divide(sums.T[:-1], sums.T[-1], order="C").reshape(*halves.shape[:2], cells)
     floor[:, ~live] = 1
     return floor
