@@ -196,7 +196,7 @@ def map_latencies(rig: Rig, starts: dict[str, float], end: float) -> Iterator[fl
                 message = msgpack.unpackb(socket.recv(timeout=max(end - time.time(), 0)))
                 sensor = message["path"].split("/")[3]
                 seen[sensor] += 1
-                if seen[sensor] > 1:  # the first is the current value, not a new one
+                if seen[sensor] > 1 and message["data"]:  # the first is the current value, not a new one
                     yield (
                         time.time()
                         - starts[sensor]

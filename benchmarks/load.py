@@ -7,7 +7,7 @@ FIELDS is a JSON object that goes into every frame. It prints how late its last 
 
 import heapq
 import json
-import select
+import socket
 import sys
 import time
 
@@ -17,9 +17,12 @@ import paho.mqtt.client as mqtt
 
 from halocline.wire import topics
 from halocline.wire.broker import NO_DELAY
+from halocline.wire.publish_packets import publish_head
 
 RATE_HZ = 4096
 FRAME_S = 0.125
+LEAST_SLEEP_S = 0.005  # real sensors would not spend our cores on waking up; the delays include this
+MARK = b"the samples"
 
 
 def start_times(arrays: int, start_time: float) -> dict[str, float]:
@@ -27,34 +30,43 @@ def start_times(arrays: int, start_time: float) -> dict[str, float]:
     return {f"array-{number:03}": start_time + float(phase) for number, phase in enumerate(phases)}
 
 
+def connected(port: int) -> mqtt.Client:
+    client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
+    client.connect("127.0.0.1", port, keepalive=0)
+    client.socket().setsockopt(*NO_DELAY)
+    while not client.is_connected():
+        assert not client.loop(), "the broker refused the connection"
+    client.socket().setblocking(True)
+    return client
+
+
+def send(link: socket.socket, topic: str, fields: dict, data: memoryview, *, end: bool) -> None:
+    """The bytes that msgpack and paho would send, without their four copies of the samples."""
+    before, _, after = msgpack.packb(fields | {"data": MARK, "end": end}).rpartition(msgpack.packb(MARK))
+    before += b"\xc5" + len(data).to_bytes(2) if len(data) < 2**16 else b"\xc6" + len(data).to_bytes(4)
+    parts = [publish_head(topic, len(before) + len(data) + len(after)) + before, data, after]
+    sent = link.sendmsg(parts)
+    assert sent == sum(map(len, parts))
+
+
 def publish(port: int, starts: dict[str, float], seconds: float, recording: np.ndarray, fields: dict) -> None:
     fields = {"version": 1, "sample_rate_hz": RATE_HZ, "source": "simulated"} | fields
     frames = recording.reshape(-1, round(FRAME_S * fields["sample_rate_hz"]), recording.shape[1])
-    due = []
-    for number, (sensor, start) in enumerate(starts.items()):
-        client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        client.connect("127.0.0.1", port, keepalive=0)
-        client.socket().setsockopt(*NO_DELAY)
-        client.loop()
-        heapq.heappush(due, (start + FRAME_S, number, sensor, 0, client))
+    samples = [frame.data.cast("B") for frame in frames]
+    fields |= {"seq": 0, "time": 0.0, "dtype": frames.dtype.name, "shape": frames.shape[1:]}
+    due = sorted(
+        (start + FRAME_S, number, topics.raw("sonar", sensor), start, 0, connected(port))
+        for number, (sensor, start) in enumerate(starts.items())
+    )
     last_seq = round(seconds / FRAME_S) - 1
     while due:
-        at, number, sensor, seq, client = heapq.heappop(due)
-        time.sleep(max(at - time.time(), 0))
-        frame = fields | {
-            "seq": seq,
-            "time": starts[sensor] + seq * FRAME_S,
-            "dtype": frames.dtype.name,
-            "shape": frames.shape[1:],
-            "data": frames[(seq + 37 * number) % len(frames)].data.cast("B"),
-            "end": seq == last_seq,
-        }
-        client.publish(topics.raw("sonar", sensor), msgpack.packb(frame))
-        while client.want_write():
-            select.select([], [client.socket()], [])
-            client.loop_write()
+        at, number, topic, start, seq, client = heapq.heappop(due)
+        if (early_s := at - time.time()) > 0:
+            time.sleep(max(early_s, LEAST_SLEEP_S))
+        fields["seq"], fields["time"] = seq, start + seq * FRAME_S
+        send(client.socket(), topic, fields, samples[(seq + 37 * number) % len(samples)], end=seq == last_seq)
         if seq < last_seq:
-            heapq.heappush(due, (at + FRAME_S, number, sensor, seq + 1, client))
+            heapq.heappush(due, (at + FRAME_S, number, topic, start, seq + 1, client))
         else:
             client.disconnect()
     print(time.time() - at)

@@ -28,6 +28,8 @@ from halocline_services.settings import Settings
 run_services(Settings(mqtt_port=int(sys.argv[1])), [serve])
 """
 _MOSQUITTO_SETTINGS = files("halocline_services.credentials").joinpath("mosquitto.conf").read_text()
+# As docs/operations.md advises.
+_MOSQUITTO_ENVIRONMENT = {"MALLOC_MMAP_THRESHOLD_": "16777216", "MALLOC_TRIM_THRESHOLD_": "33554432"}
 _ports_given = set()
 # Each pytest worker has ports of its own, since a port is still free between being chosen and being served.
 _LANES = 16
@@ -174,7 +176,7 @@ class Rig:
                 f"listener {self.mqtt_port} {self.broker_listens_on}\nallow_anonymous true\n"
                 + _MOSQUITTO_SETTINGS
             )
-            self.broker = self.start("mosquitto", [MOSQUITTO, "-c", config])
+            self.broker = self.start("mosquitto", [MOSQUITTO, "-c", config], _MOSQUITTO_ENVIRONMENT)
         else:
             self.broker = self.start("broker", [sys.executable, "-c", _EMBEDDED_BROKER, self.mqtt_port])
         wait_until(lambda: socket.create_connection(("127.0.0.1", self.mqtt_port)).close() is None)

@@ -1,6 +1,7 @@
 """What waits for one worker."""
 
 from collections import Counter, deque
+from collections.abc import Iterator
 
 from halocline_services.host.link import Envelope
 
@@ -9,6 +10,7 @@ WORKER_BYTES = 256 * 2**20
 MAX_URGENT = 4096
 TURN_BYTES = 4 * 2**20  # four seconds of an array: its stages run faster while their state is in the cache
 TURN_MESSAGES = 36
+BATCH_BYTES, BATCH_MESSAGES = 2**20, 128
 _OVERHEAD_BYTES = 512  # so that a flood of tiny messages is bounded too
 
 
@@ -52,6 +54,14 @@ class Backlog:
                 self._queues[sensor] = queue
         self._count(sensor, -_weight(envelope))
         return envelope
+
+    def take_batch(self) -> Iterator[Envelope]:
+        """As much as is worth one write."""
+        last_bytes = self._total_bytes - BATCH_BYTES
+        for _ in range(BATCH_MESSAGES):
+            if self._total_bytes <= last_bytes or not (envelope := self.take()):
+                return
+            yield envelope
 
     def _count(self, sensor: str, size: int) -> None:
         self._bytes[sensor] += size

@@ -3,6 +3,8 @@
 import asyncio
 import socket
 import struct
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from halocline.wire.connection import Packet
@@ -21,32 +23,42 @@ class Envelope(NamedTuple):
     """For a tick, the time that has passed; otherwise when the packet arrived, on the monotonic clock."""
     bulk: bool = False
 
-    def head(self) -> bytes:
-        topic = self.packet.topic.encode()
-        return (
-            _HEADER.pack(len(topic), len(self.packet.payload), self.packet.retain, self.bulk, self.seconds)
-            + topic
-        )
+    @classmethod
+    def read(cls, record: memoryview) -> "Envelope":
+        topic_size, _, retain, bulk, seconds = _HEADER.unpack_from(record)
+        payload = _HEADER.size + topic_size
+        topic = str(record[_HEADER.size : payload], "utf-8")
+        return cls(Packet(topic, bytes(record[payload:]), 0, retain), seconds, bulk)
+
+    def parts(self) -> tuple[bytes, bytes]:
+        (topic, payload, _, retain), seconds, bulk = self
+        name = topic.encode()
+        return _HEADER.pack(len(name), len(payload), retain, bulk, seconds) + name, payload
+
+
+def record_size(start: memoryview) -> int | None:
+    return _HEADER.size + sum(_HEADER.unpack_from(start)[:2]) if len(start) >= _HEADER.size else None
 
 
 def send(link: socket.socket, envelope: Envelope) -> None:
-    link.sendall(envelope.head() + envelope.packet.payload)
+    """On a socket that blocks."""
+    for rest in _unsent(link, envelope.parts()):
+        link.sendall(rest)
 
 
-def receive(link: socket.socket) -> Envelope:
-    topic_size, payload_size, retain, bulk, seconds = _HEADER.unpack(_exactly(link, _HEADER.size))
-    topic = _exactly(link, topic_size).decode()
-    return Envelope(Packet(topic, _exactly(link, payload_size), retain=retain), seconds, bulk)
+async def send_batch(link: socket.socket, envelopes: Iterable[Envelope]) -> None:
+    """At most 512, on a socket that does not block."""
+    if rest := _unsent(link, [part for envelope in envelopes for part in envelope.parts()]):
+        await asyncio.get_running_loop().sock_sendall(link, b"".join(rest))
 
 
-async def receive_from(reader: asyncio.StreamReader) -> Envelope:
-    topic_size, payload_size, retain, bulk, seconds = _HEADER.unpack(await reader.readexactly(_HEADER.size))
-    topic = (await reader.readexactly(topic_size)).decode()
-    return Envelope(Packet(topic, await reader.readexactly(payload_size), retain=retain), seconds, bulk)
-
-
-def _exactly(link: socket.socket, size: int) -> bytes:
-    received = link.recv(size, socket.MSG_WAITALL) if size else b""
-    if size and not received:
-        raise EOFError
-    return received if len(received) == size else received + _exactly(link, size - len(received))
+def _unsent(link: socket.socket, parts: Sequence[bytes]) -> list[memoryview]:
+    """Sends what the socket takes at once, without joining the parts."""
+    sent, rest = 0, []
+    with suppress(BlockingIOError):
+        sent = link.sendmsg(parts)
+    for part in parts:
+        if sent < len(part):
+            rest.append(memoryview(part)[max(sent, 0) :])
+        sent -= len(part)
+    return rest

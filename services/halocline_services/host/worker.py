@@ -14,6 +14,7 @@ from halocline.packing import pack, unpack
 from halocline.stages import Arrival, Checkpoint, Job, JobDone, Output, Tick
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Retirement
+from halocline.wire.inflow import Inflow
 from halocline.wire.message import Message
 from halocline.wire.status import HEARTBEAT_S
 from halocline.wire.topics import RAW, SensorKind, Topic
@@ -21,12 +22,15 @@ from halocline_services.host import link
 from halocline_services.host.assignment import DATA_CHANNELS, Assignment, DataReceipts
 from halocline_services.host.handover import Handover
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
+from halocline_services.host.process import collect_garbage_rarely
 from halocline_services.host.session_chain import SessionChain
 from halocline_services.host.watchdog import Watchdog
 from halocline_services.pipeline.registry import message_types
 from halocline_services.settings import Settings
 
-OVERLOADED_AFTER_S = 1.0  # input that has waited this long means that the worker is behind
+# A worker is behind if it has not caught up for the first of these times, and its input waits for the second.
+# A burst from sensors that all send at the same moment is over sooner.
+OVERLOADED_AFTER_S, OVERLOAD_WAIT_S = 1.0, 0.2
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
 TRIM_EVERY_S = 20.0
 _POLL_S = 0.2
@@ -46,11 +50,13 @@ class Worker:
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._jobs: dict[Future[JobDone], tuple[LiveChain, str]] = {}
         self._lag_s = 0.0
+        self._caught_up_at = time.monotonic()
         self._watchdog = Watchdog()
 
     def run(self) -> None:
         """Until the host hangs up."""
         report_at = trim_at = 0.0
+        inflow = Inflow(self._host, link.record_size)
         with suppress(EOFError, ConnectionError):
             while True:
                 if time.monotonic() >= report_at:
@@ -59,16 +65,24 @@ class Worker:
                 if time.monotonic() >= trim_at:
                     trim_at = time.monotonic() + TRIM_EVERY_S
                     _return_free_memory()
-                readable, _, _ = select.select(
-                    [self._host], [], [], _POLL_FOR_JOBS_S if self._jobs else _POLL_S
-                )
                 self._collect_jobs()
-                if readable:
-                    self._handle(link.receive(self._host))
+                if record := next(inflow.records(), None):
+                    self._handle(link.Envelope.read(record))
+                elif self._has_input(0) or self._wait(caught_up=inflow.is_empty):
+                    inflow.fill()
         self._job_runner.shutdown(wait=False, cancel_futures=True)
         for chain in self._chains.values():
             chain.checkpoint_changes(all_now=True)
         self._writer.shutdown()
+
+    def _has_input(self, within_s: float) -> bool:
+        return bool(select.select([self._host], [], [], within_s)[0])
+
+    def _wait(self, *, caught_up: bool) -> bool:
+        has_input = self._has_input(_POLL_FOR_JOBS_S if self._jobs else _POLL_S)
+        if caught_up:
+            self._caught_up_at = time.monotonic()
+        return has_input
 
     def _handle(self, envelope: link.Envelope) -> None:
         area, sensor, channel = Topic.parse(envelope.packet.topic)
@@ -89,7 +103,8 @@ class Worker:
         elif channel != link.WAKE:
             waited_s = time.monotonic() - envelope.seconds
             self._lag_s = max(self._lag_s, waited_s)
-            overloaded = waited_s > OVERLOADED_AFTER_S
+            behind_s = time.monotonic() - min(self._caught_up_at, envelope.seconds)
+            overloaded = behind_s > OVERLOADED_AFTER_S and waited_s > OVERLOAD_WAIT_S
             chain.map_interval_s = overloaded * len(self._chains) / OVERLOAD_MAP_UPDATES_PER_S
             if channel == RAW:
                 kind, payload = cast(SensorKind, area), envelope.packet.payload
@@ -163,4 +178,5 @@ def _return_free_memory() -> None:
 def work(settings: Settings, host: socket.socket, assignment: Assignment) -> None:
     os.nice(3)  # the host, the alarm service and the gateway need little, but need it at once
     host.setblocking(True)
+    collect_garbage_rarely()
     Worker(host, assignment, settings).run()

@@ -6,11 +6,12 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from halocline.packing import unpack
 from halocline.wire import topics
 from halocline.wire.connection import Packet
+from halocline.wire.inflow import BatchReader, Inflow
 from halocline.wire.status import ServiceStatus
 from halocline_services.host import link
 from halocline_services.host.assignment import Assignment
@@ -76,39 +77,43 @@ class WorkerHandle:
                     for end in (ours, theirs):
                         end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BYTES)
                     child = Child(self._name, f"{WORKER}:work", self._settings, theirs, self._assignment)
-                reader, writer = await asyncio.open_connection(sock=ours, limit=_SOCKET_BYTES)
+                ours.setblocking(False)
                 try:
                     for sensor in self.sensors:
                         self.tell(sensor, link.WAKE)
-                    async with in_background(self._feed(writer)):
-                        await self._listen(reader)
+                    async with in_background(self._feed(ours)):
+                        await self._listen(ours)
                 finally:
-                    writer.transport.abort()  # its cue to store its state and leave
+                    ours.close()  # its cue to store its state and leave
                     await child.end(ask=False)
             self._ended_at.append(time.monotonic())
             await asyncio.sleep(RESTART_AFTER_S)
             log.warning("%s ended or froze", self._name)
 
-    async def _feed(self, writer: asyncio.StreamWriter) -> None:
+    async def _feed(self, worker: socket.socket) -> None:
         with suppress(ConnectionError):
             while True:
-                while envelope := self._backlog.take():
-                    writer.write(envelope.head() + envelope.packet.payload)
-                    await writer.drain()
+                while batch := list(self._backlog.take_batch()):
+                    await link.send_batch(worker, batch)
                 self._backlog_filled.clear()
                 await self._backlog_filled.wait()
 
-    async def _listen(self, reader: asyncio.StreamReader) -> None:
-        with suppress(EOFError, ConnectionError, TimeoutError):
-            async with asyncio.timeout(REPLACE_AFTER_S) as patience:
-                while True:
-                    envelope = await link.receive_from(reader)
-                    if envelope.packet.topic != link.REPORT:
-                        self._publish(envelope)
-                        continue
-                    report = unpack(envelope.packet.payload)
-                    self.statuses = {
-                        name: ServiceStatus.decode(status) for name, status in report["services"].items()
-                    }
-                    self.junk, self._reported_at = report["junk"], time.monotonic()
-                    patience.reschedule(self._reported_at + REPLACE_AFTER_S)
+    async def _listen(self, worker: socket.socket) -> None:
+        """Until it hangs up, or has been silent for too long."""
+        errors: asyncio.Queue[Exception] = asyncio.Queue()
+        reader = BatchReader(Inflow(worker, link.record_size), self._hear, errors.put_nowait)
+        began_at = time.monotonic()
+        with closing(reader), suppress(EOFError, ConnectionError):
+            while (patience_s := max(self._reported_at, began_at) + REPLACE_AFTER_S - time.monotonic()) > 0:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(patience_s):
+                        raise await errors.get()
+
+    def _hear(self, record: memoryview) -> None:
+        envelope = link.Envelope.read(record)
+        if envelope.packet.topic != link.REPORT:
+            self._publish(envelope)
+            return
+        report = unpack(envelope.packet.payload)
+        self.statuses = {name: ServiceStatus.decode(status) for name, status in report["services"].items()}
+        self.junk, self._reported_at = report["junk"], time.monotonic()

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable
 
 import aiomqtt
 
-from halocline.wire.batching_client import BatchingClient, Packet
+from halocline.wire.batching_client import BatchingClient
 from halocline.wire.broker import NO_DELAY, Broker
+from halocline.wire.inflow import GATHER_S
 from halocline.wire.packet_limit import PacketLimit
+from halocline.wire.publish_packets import Packet
 
 __all__ = ["RETRY_S", "Connection", "Packet"]
 
@@ -38,7 +40,7 @@ class Connection:
         receive: Callable[[Packet], None] = lambda packet: None,
         *,
         qos: int = 0,
-        gather_s: float = 0.02,
+        gather_s: float = GATHER_S,
     ) -> None:
         """While the connection is busy, a packet may wait for `gather_s` to be read with others."""
         self._gather_s = gather_s
@@ -122,7 +124,6 @@ class Connection:
             keepalive=KEEPALIVE_S,
             timeout=KEEPALIVE_S + 2,  # by then paho has closed a socket that got no answer
             socket_options=[NO_DELAY],
-            max_inflight_messages=0,  # no limit: 20 for each batch that is read would be too few
             receive=self._receive,
             gather_s=self._gather_s,
         )
