@@ -3,6 +3,8 @@ import pytest
 
 from benchmarks.maps_scenes import filtered_block, filtered_seconds, sonar_scene
 from halocline.maps import movement, stress
+from halocline.maps.dissimilarities import NAMED
+from halocline.maps.learner import Learner
 from halocline.packing import pack, unpack
 from halocline.sonar.array.layout import Layout
 from halocline.stages import Context, Tick
@@ -112,6 +114,37 @@ def test_a_tone_on_hydrophones_is_a_ring_with_no_seam(channels, rate_hz):
     points = feed(new_stage(), tone, layout=Layout("hydrophones", channels))[-1].points
     # The squares of 32 samples of a unit tone sum to 16.
     np.testing.assert_allclose(np.linalg.norm(points - points.mean(axis=0), axis=1), 4, rtol=0.05)
+
+
+def narrow_lines(seconds, frequencies_hz, seed):
+    """Steady lines with the noise that a filter's 5 Hz passbands leave around them, on one hydrophone."""
+    chance, bins_hz = np.random.default_rng(seed), np.fft.rfftfreq(seconds * 4096, 1 / 4096)
+    spectrum = chance.normal(size=(len(bins_hz), 2)) @ [1, 1j]
+    spectrum *= np.abs(bins_hz[:, None] - frequencies_hz).min(axis=1) < 2.5
+    spectrum[np.searchsorted(bins_hz, frequencies_hz)] = np.sqrt(30 * seconds)
+    return np.fft.irfft(spectrum).reshape(seconds, 4096, 1)
+
+
+def test_a_hydrophones_map_rests_while_its_lines_are_steady_and_follows_new_ones():
+    stage, layout, networks = new_stage(), Layout("hydrophones", 1), set()
+    lines = narrow_lines(51, [97, 195, 292], 0)
+    feed(stage, lines[:3], layout=layout)
+    for index, second in enumerate(lines[3:], 3):
+        feed(stage, [second], index, layout=layout)
+        networks.add(stage.state()["learned"]["network"]["weights"].tobytes())
+    assert len(networks) <= 12  # every sixth second, and a few more
+    others = narrow_lines(51, [610], 2)[:2]
+    points = feed(stage, others, 51, layout=layout)[-1].points
+    delayed = np.lib.stride_tricks.sliding_window_view(others.ravel(), 32)[-4096:]
+    assert stress(delayed[::8], points[::8]) < 0.02
+
+
+@pytest.mark.parametrize("offset", [0, 1000])
+def test_the_quick_projection_is_the_exact_one(seconds, offset):
+    points = (seconds[0][:4001] + offset * seconds[0].std()).astype(np.float32)
+    network = Learner(NAMED["euclidean"], centres=32).fit(points).network
+    exact = network.project(points)
+    np.testing.assert_allclose(network.project_quickly(points), exact, atol=1e-3 * exact.std())
 
 
 @pytest.mark.parametrize(("rate_hz", "beams"), [(16_000, 256), (50, 2)])

@@ -24,7 +24,8 @@ from halocline_services.settings import Settings
 
 CHECKPOINT_EVERY_S = (2.0, 30.0)  # for the smallest and the largest states
 CHECKPOINT_BYTES_PER_S = 30_000
-CHECKPOINTS_PER_S = 5  # of one stage, over all of a worker's sensors: each waits for the disk
+# Of one stage, over all of a worker's sensors: each waits for the disk. A detector's goes stale soonest.
+CHECKPOINTS_PER_S, JUDGES_CHECKPOINTS_PER_S = 1, 4
 REBUILD_AFTER_FAILURES = 5
 
 
@@ -112,7 +113,7 @@ class LiveChain(Chain):
         counters.messages += 1
         upkeep.changed |= self._changes(service, message)
         errors_before = counters.errors
-        with self._guarded(service):
+        try:
             started = time.thread_time()
             for output in super().run(service, message):
                 counters.cpu_s += time.thread_time() - started
@@ -121,6 +122,8 @@ class LiveChain(Chain):
                 yield output
                 started = time.thread_time()
             counters.cpu_s += time.thread_time() - started
+        except Exception as error:
+            self._count_error(service, error)
         if is_data and service in self.stages:
             upkeep.failures = upkeep.failures + 1 if counters.errors > errors_before else 0
             if upkeep.failures and upkeep.failures % REBUILD_AFTER_FAILURES == 0:
@@ -194,7 +197,8 @@ class LiveChain(Chain):
         with self._guarded(service):
             state = pack(self._state(service))
             soonest_s, latest_s = CHECKPOINT_EVERY_S
-            affordable_s = max(len(state) / CHECKPOINT_BYTES_PER_S, self.neighbours / CHECKPOINTS_PER_S)
+            per_s = JUDGES_CHECKPOINTS_PER_S if STAGES[service].judges else CHECKPOINTS_PER_S
+            affordable_s = max(len(state) / CHECKPOINT_BYTES_PER_S, self.neighbours / per_s)
             interval_s = min(max(affordable_s, soonest_s), latest_s)
             # Sensors that started together would otherwise all hold up their worker in the same second.
             upkeep.due_at = time.monotonic() + interval_s * random.uniform(0.5, 1)
@@ -225,6 +229,9 @@ class LiveChain(Chain):
         try:
             yield
         except Exception as error:
-            sensor, counters = self.context.sensor, self._counters[service]
-            counters.errors += 1
-            counters.problems.add(sensor, f"fails on {sensor}: {error!r:.200}", error)
+            self._count_error(service, error)
+
+    def _count_error(self, service: str, error: Exception) -> None:
+        sensor, counters = self.context.sensor, self._counters[service]
+        counters.errors += 1
+        counters.problems.add(sensor, f"fails on {sensor}: {error!r:.200}", error)

@@ -149,10 +149,12 @@ class SessionChain(LiveChain):
             self.stages.pop(service, None)
 
     def _changes(self, service: str, message: Input) -> bool:
-        looks = {endpoint.query for endpoint in STAGES[service].endpoints if endpoint.method == "GET"}
+        if isinstance(message, Query):
+            return not any(
+                one.query == message.name and one.method == "GET" for one in STAGES[service].endpoints
+            )
         repeated = isinstance(message, FeedEnded) and self._places[service].ended
-        looked = isinstance(message, Query) and message.name in looks
-        return super()._changes(service, message) and not looked and not repeated
+        return super()._changes(service, message) and not repeated
 
     def _state(self, service: str) -> State:
         return super()._state(service) | {_KEY: vars(self._places[service])}

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import cast
 
 from halocline.packing import pack, unpack
-from halocline.stages import Arrival, Checkpoint, Job, JobDone, Output, Tick
+from halocline.stages import Arrival, Checkpoint, Job, JobDone, Tick
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Retirement
 from halocline.wire.inflow import Inflow
@@ -25,6 +25,7 @@ from halocline_services.host.live_chain import LiveChain, ServiceCounters
 from halocline_services.host.process import collect_garbage_rarely
 from halocline_services.host.session_chain import SessionChain
 from halocline_services.host.watchdog import Watchdog
+from halocline_services.pipeline.chain import Step
 from halocline_services.pipeline.registry import message_types
 from halocline_services.settings import Settings
 
@@ -32,6 +33,8 @@ from halocline_services.settings import Settings
 # A burst from sensors that all send at the same moment is over sooner.
 OVERLOADED_AFTER_S, OVERLOAD_WAIT_S = 1.0, 0.2
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
+# So many sensors go through the stages together. One with larger frames would lose its data from the cache.
+MOST_ABREAST, ABREAST_FRAME_BYTES = 8, 2**15
 TRIM_EVERY_S = 20.0
 _POLL_S = 0.2
 _POLL_FOR_JOBS_S = 0.01
@@ -49,6 +52,8 @@ class Worker:
         self._job_runner = ThreadPoolExecutor(1, "job")
         self._writer = ThreadPoolExecutor(1, "checkpoint")
         self._jobs: dict[Future[JobDone], tuple[LiveChain, str]] = {}
+        self._abreast: dict[LiveChain, tuple[Step, Iterator[Step]]] = {}
+        """Chains whose frame has been through its first stage, with their next step and the later ones."""
         self._lag_s = 0.0
         self._caught_up_at = time.monotonic()
         self._watchdog = Watchdog()
@@ -68,8 +73,13 @@ class Worker:
                 self._collect_jobs()
                 if record := next(inflow.records(), None):
                     self._handle(link.Envelope.read(record))
-                elif self._has_input(0) or self._wait(caught_up=inflow.is_empty):
+                elif self._has_input(0):
                     inflow.fill()
+                elif self._abreast:
+                    self._finish_frames()
+                else:
+                    self._has_input(_POLL_FOR_JOBS_S if self._jobs else _POLL_S)
+                    self._caught_up_at = time.monotonic() if inflow.is_empty else self._caught_up_at
         self._job_runner.shutdown(wait=False, cancel_futures=True)
         for chain in self._chains.values():
             chain.checkpoint_changes(all_now=True)
@@ -78,18 +88,14 @@ class Worker:
     def _has_input(self, within_s: float) -> bool:
         return bool(select.select([self._host], [], [], within_s)[0])
 
-    def _wait(self, *, caught_up: bool) -> bool:
-        has_input = self._has_input(_POLL_FOR_JOBS_S if self._jobs else _POLL_S)
-        if caught_up:
-            self._caught_up_at = time.monotonic()
-        return has_input
-
     def _handle(self, envelope: link.Envelope) -> None:
         area, sensor, channel = Topic.parse(envelope.packet.topic)
         sensor = self._assignment.owner(sensor)
         if sensor not in self._chains:
             self._admit(sensor)
         chain, handover = self._chains[sensor], self._handovers[sensor]
+        if chain in self._abreast or len(self._abreast) >= MOST_ABREAST:
+            self._finish_frames()
         if channel == link.TICK:
             self._send(handover.tick(envelope.seconds), bulk=True)
             tick = Tick(envelope.seconds, time.time(), handover.unjudged)
@@ -109,7 +115,10 @@ class Worker:
             if channel == RAW:
                 kind, payload = cast(SensorKind, area), envelope.packet.payload
                 arrival = Arrival(kind, payload, time.time(), waited_s, handover.unjudged)
-                self._pass_on(chain, chain.deliver(channel, arrival))
+                steps = chain.steps(chain.listeners(channel), arrival)
+                self._advance(chain, next(steps, iter(())), steps)
+                if len(payload) > ABREAST_FRAME_BYTES:
+                    self._finish_frames()
                 return
             for message in self._decode(chain, channel, envelope.packet):
                 if isinstance(message, DataReceipts):
@@ -118,6 +127,18 @@ class Worker:
                     self._pass_on(chain, chain.deliver(channel, message))
             if channel in self._assignment.judged_here:
                 self._send(handover.receipts(), bulk=False)
+
+    def _advance(self, chain: LiveChain, step: Step, later: Iterator[Step]) -> None:
+        self._pass_on(chain, step)
+        if following := next(later, None):
+            self._abreast[chain] = following, later
+
+    def _finish_frames(self) -> None:
+        """A stage runs faster for several sensors in a row, and every alarm then comes before any map."""
+        while self._abreast:
+            abreast, self._abreast = self._abreast, {}
+            for chain, steps in abreast.items():
+                self._advance(chain, *steps)
 
     def _admit(self, sensor: str) -> None:
         chain = SessionChain(sensor, self._assignment, self._settings, self._counters, self._writer)
@@ -136,7 +157,7 @@ class Worker:
                 counters.notices.add("malformed", f"dropped a message on {packet.topic}: {error!r:.200}")
             return []
 
-    def _pass_on(self, chain: LiveChain, outputs: Iterator[tuple[str, Output]]) -> None:
+    def _pass_on(self, chain: LiveChain, outputs: Step) -> None:
         for service, output in outputs:
             if isinstance(output, Checkpoint):
                 chain.checkpoint(service)
@@ -156,6 +177,8 @@ class Worker:
     def _collect_jobs(self) -> None:
         for job in [job for job in self._jobs if job.done()]:
             chain, service = self._jobs.pop(job)
+            if chain in self._abreast:
+                self._finish_frames()
             if self._chains.get(chain.context.sensor) is chain:
                 self._pass_on(chain, chain.deliver_to([service], job.result()))
 

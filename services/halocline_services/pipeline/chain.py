@@ -13,6 +13,9 @@ from halocline_services.pipeline.ledger import Ledger
 from halocline_services.pipeline.registry import PLUG_INS, STAGES, channels_heard
 from halocline_services.settings import Settings
 
+Step = Iterator[tuple[str, Output]]
+"""What one stage makes of one input, with that stage's name."""
+
 
 def create_stage(service: str, context: Context[Any]) -> Stage:
     """The stage as a host runs it: its reports come out as findings."""
@@ -57,13 +60,21 @@ class Chain:
         yield from self.deliver_to(listeners, message)
 
     def deliver_to(self, services: Iterable[str], message: Input) -> Iterator[tuple[str, Output]]:
+        for step in self.steps(services, message):
+            yield from step
+
+    def steps(self, services: Iterable[str], message: Input) -> Iterator[Step]:
+        """The same, a stage's input at a time. Each step must be used up before the next is taken."""
         pending = deque((service, message) for service in services)
         while pending:
-            service, message = pending.popleft()
-            for output in self.run(service, message):
-                if isinstance(output, Message) and not isinstance(output, Unavailable):
-                    pending.extend((listener, output) for listener in self.listeners(output.channel))
-                yield service, output
+            yield self._step(pending)
+
+    def _step(self, pending: deque[tuple[str, Input]]) -> Step:
+        service, message = pending.popleft()
+        for output in self.run(service, message):
+            if isinstance(output, Message) and not isinstance(output, Unavailable):
+                pending.extend((listener, output) for listener in self.listeners(output.channel))
+            yield service, output
 
     def run(self, service: str, message: Input) -> Iterable[Output]:
         """A stage is created for its first input, so that whatever guards the one guards the other."""

@@ -1,6 +1,7 @@
 """The NeuroScale service: every filtered sample of a sonar feed as a point in three dimensions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,6 +29,9 @@ _STEADY_INTERVAL = 6
 _DELAY_FEATURES = 32
 # One hydrophone's delay vector then spans 8 ms, most of a cycle of a ship's low lines.
 _DELAY_S = 1 / 4096
+# A second holds few cycles of a narrow line's envelope, so lines swell and fade by this much by chance.
+# That turns no axis of the delay vectors, whereas a target that crosses beams does.
+_TOLERATED_DELAY_DRIFT = 0.15
 
 
 class NeuroScaleStage:
@@ -42,6 +46,7 @@ class NeuroScaleStage:
             window=_WINDOW_POINTS,
             steady_interval=_STEADY_INTERVAL,
         )
+        self._delay_learner = replace(self._learner, tolerated_drift=_TOLERATED_DELAY_DRIFT)
         self._restored = False
         self._begin([])
 
@@ -97,7 +102,8 @@ class NeuroScaleStage:
         novelty = self._novelty.update(block.samples.T)
         if self._learned:
             yield self._draw(block, points, novelty, self._learned)
-            self._learned = self._learner.update(self._learned, points)
+            learner = self._learner if _delays(block) == 1 else self._delay_learner
+            self._learned = learner.update(self._learned, points)
             return
         order = np.random.default_rng(len(self._gathered)).permutation(len(points))
         self._gathered.append(points[np.sort(order[: _WINDOW_POINTS // WARM_UP_BLOCKS])])

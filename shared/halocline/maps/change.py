@@ -1,5 +1,6 @@
 """Whether a stream is changing, judged by the means, variances and covariances of its recent batches."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -45,11 +46,11 @@ class BatchHistory:
     def changing(self) -> bool:
         return self.evidence >= _ENOUGH_EVIDENCE
 
-    def after(self, batch: Floats) -> "BatchHistory":
+    def after(self, batch: Floats, tolerated: float = 0.0) -> "BatchHistory":
         """Data drifts if a batch is more like the last one (near) than like the mean of those before (far).
 
         That is just when learning from the newest points pays. In steady data the mean is the better guide,
-        however noisy the batches are.
+        however noisy the batches are. `tolerated` is taken off the relative squared distance from the mean.
         """
         means, variances, covariances = (
             np.concatenate([rows[1 - _REMEMBERED_BATCHES :], [row]])
@@ -58,11 +59,12 @@ class BatchHistory:
         if len(means) < 3:
             return BatchHistory(means, variances, covariances)
         total = variances.sum(axis=1).mean() or 1.0
-        drift = max(
-            _drift(means / np.sqrt(total)),
-            _drift(_relative(variances / total, np.ones(variances.shape[1]))),
-            _drift(_relative(covariances / total, np.eye(covariances.shape[1]))),
+        moments = (
+            means / np.sqrt(total),
+            _relative(variances / total, np.ones(variances.shape[1])),
+            _relative(covariances / total, np.eye(covariances.shape[1])),
         )
+        drift = max(_drift(rows, tolerated) for rows in moments)
         evidence = min(max(self.evidence + drift - _USUAL_DRIFT, 0.0), _MOST_EVIDENCE)
         return BatchHistory(means, variances, covariances, evidence)
 
@@ -85,9 +87,9 @@ def _relative(moments: Floats, white: Floats) -> Floats:
     return damped
 
 
-def _drift(rows: Floats) -> float:
-    far = np.square(rows[-1] - rows[:-2].mean(axis=0)).sum()
-    *earlier, near = np.square(np.diff(rows, axis=0)).sum(axis=1)
-    if far > _PLAIN_CHANGE + _PLAIN_SCATTERS * np.mean(earlier):
-        return np.inf
-    return float(np.log((far + _NEGLIGIBLE) / (near + _NEGLIGIBLE)))
+def _drift(rows: Floats, tolerated: float) -> float:
+    departure, steps = rows[-1] - rows[:-2].sum(axis=0) / (len(rows) - 2), rows[1:] - rows[:-1]
+    far, (*earlier, near) = float(departure @ departure), np.vecdot(steps, steps).tolist()
+    if far > _PLAIN_CHANGE + _PLAIN_SCATTERS * sum(earlier) / len(earlier):
+        return math.inf
+    return float(np.log((max(far - tolerated, 0) + _NEGLIGIBLE) / (near + _NEGLIGIBLE)))

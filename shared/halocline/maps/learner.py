@@ -71,9 +71,11 @@ class Learner:
     seed: int = 0
     steady_interval: int = 1
     """While the data stays as it is, one update in this many moves the map."""
+    tolerated_drift: float = 0.0
+    """The relative squared difference between batches that is not worth following."""
 
     def project(self, learned: Learned, inputs: Floats) -> Floats:
-        return learned.network.project(self.dissimilarity.chart(inputs))
+        return learned.network.project_quickly(self.dissimilarity.chart(inputs))
 
     def fit(self, inputs: Floats, variance: Floats | None = None) -> Learned:
         rng = np.random.default_rng(self.seed)
@@ -159,7 +161,7 @@ class Learner:
         if len(learned.inputs) < self._quarter:
             history, unjudged = BatchHistory.of(newest), 0
         elif unjudged >= self._quarter:
-            history, unjudged = history.after(newest), 0
+            history, unjudged = history.after(newest, self.tolerated_drift), 0
         return replace(learned, inputs=points, extra=extra, history=history, unjudged=unjudged)
 
     def _creep(self, training: TrainingSet, loss: Loss, before: Floats, old: Floats) -> Floats:

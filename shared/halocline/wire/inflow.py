@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Callable, Iterator
 
 BUFFER_BYTES = 2**19  # it stays in the cache
-BUSY_RECORDS_PER_S = 100  # with fewer, each is read the moment it comes
+LEAST_BATCH = 2  # if a pause would gather fewer records, each is read the moment it comes
 GATHER_S = 0.02
 TURN_BYTES, TURN_RECORDS = 2**21, 256  # then other tasks get their turn
 
@@ -122,6 +122,6 @@ class BatchReader:
 
     def _is_busy(self) -> bool:
         if (second := int(self._loop.time())) != self._second:
-            self._busy = self._records > BUSY_RECORDS_PER_S * (second - self._second)
+            self._busy = self._records * self._gather_s > LEAST_BATCH * (second - self._second)
             self._second, self._records = second, 0
         return self._busy

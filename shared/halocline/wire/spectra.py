@@ -21,10 +21,12 @@ def to_levels(level_db: Floats, range_db: tuple[float, float]) -> NDArray[np.uin
 
 def power_levels(power: Floats) -> NDArray[np.uint8]:
     """Power over the noise as levels across `POWER_RANGE_DB`."""
-    level_db = np.maximum(power, np.float32(1e-9))
-    np.log10(level_db, out=level_db)
-    level_db *= 10
-    return to_levels(level_db, POWER_RANGE_DB)
+    low, high = POWER_RANGE_DB
+    levels = np.clip(power, np.float32(10 ** (low / 10)), np.float32(10 ** (high / 10)))
+    np.log10(levels, out=levels)
+    levels *= 2540 / (high - low)
+    levels += 1.5 - low * 254 / (high - low)
+    return levels.astype(np.uint8)
 
 
 def level_table_db(range_db: tuple[float, float]) -> Floats:

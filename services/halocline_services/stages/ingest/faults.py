@@ -10,7 +10,7 @@ from halocline.wire.ingested import Beams
 
 # Three bad seconds raise a fault and nine good ones in a row clear it; one bad second in three raises it too.
 RAISED_AT, BAD_STEP, GOOD_STEP = 9, 3, -1
-SAME_SOUND_EVERY = 4  # seconds between looks, while nothing is suspected
+SAME_SOUND_EVERY = 16  # seconds between looks, while nothing is suspected
 MAX_WASTED_S = 5.0
 MAX_BRIDGED_SHARE = 0.35  # a weak line has then lost nearly 4 dB
 NAMED_CHANNELS = 12

@@ -31,7 +31,7 @@ class Restatements:
 
     def adopt(self, frame: Frame) -> Frame:
         frame = self.steadied(frame)
-        self._stated = {key: value for key in TOLERANCES if (value := getattr(frame, key, None))}
+        self._stated = {key: value for key, value in vars(frame).items() if key in TOLERANCES and value}
         return frame
 
     def state(self) -> State:

@@ -71,7 +71,7 @@ class SilenceWatch:
 
     @property
     def overdue(self) -> bool:
-        return self.idle_s > self.patience_s
+        return self.idle_s > MIN_SILENCE_S and self.idle_s > self.patience_s
 
     @property
     def patience_s(self) -> float:

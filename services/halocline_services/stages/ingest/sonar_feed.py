@@ -4,6 +4,7 @@ import cmath
 import math
 from collections import deque
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -22,15 +23,18 @@ from halocline.wire.levels import OneChannel
 from halocline_services.settings.ingest import IngestSettings
 from halocline_services.stages.ingest.counters import Counters
 from halocline_services.stages.ingest.hydrophone_array import HydrophoneArray
+from halocline_services.stages.ingest.restatements import TOLERANCES
 from halocline_services.stages.ingest.sample_clock import SampleClock
 from halocline_services.stages.ingest.sequencer import Join
 from halocline_services.stages.ingest.sonar_format import Converter, SonarFormat
 
 INDEX_LEAP = 10**6  # past any block that was sent after the checkpoint was made
-COPY_VALUES, FEWEST_COPIED = 2**15, 512  # transposing more at once falls out of the cache
+COPY_VALUES, FEWEST_COPIED = 2**13, 128  # transposing more at once falls out of the cache
 MAX_BRIDGED_S = 0.51  # in one second; beyond half, stand-ins would mostly imitate each other
 LOSS_MEMORY_S = 12
 INT16_SCALE = np.float32(2.0**-15)
+_STATED = attrgetter(*TOLERANCES, "dtype", "channels")
+"""With their number, all that a frame says about the format of its channels."""
 
 
 class SonarFeed:
@@ -40,6 +44,7 @@ class SonarFeed:
         self._clock = SampleClock(counters)
         self.converter: Converter | None = None
         self._offered: Converter | None = None
+        self._stated: object = None
         self._window: Floats = np.zeros((0, 0), np.float32)
         self._earlier = self._window
         """The sound that runs up to the window, if none is missing between."""
@@ -59,9 +64,12 @@ class SonarFeed:
 
     def converter_for(self, frame: SonarFrame) -> Converter:
         """Raises InputError if the frame cannot be used with the sensor's settings."""
-        form = SonarFormat.of(frame, self._context.settings)
-        if self._offered is None or self._offered.form != form:
-            self._offered = Converter(form)
+        stated = frame.shape[1], _STATED(frame)
+        if self._offered is None or stated != self._stated:
+            form = SonarFormat.of(frame, self._context.settings)
+            if self._offered is None or self._offered.form != form:
+                self._offered = Converter(form)
+            self._stated = stated
         return self._offered
 
     def push(self, frame: SonarFrame, join: Join) -> Iterator[tuple[Beams, ChannelHealth, Sound | None]]:
@@ -69,7 +77,8 @@ class SonarFeed:
         time, lost_s = self._clock.place(frame, join)
         self.time = time + frame.duration_s
         samples = frame.samples * INT16_SCALE if frame.dtype == "int16" else frame.samples
-        if self.converter is None or converter.form != self.converter.form or lost_s is None:
+        same = self.converter and (converter is self.converter or converter.form == self.converter.form)
+        if not same or lost_s is None:
             self._break(converter)
         elif lost_s:
             samples = self._bridge(converter, lost_s, samples)

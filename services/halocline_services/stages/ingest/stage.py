@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -58,12 +58,11 @@ class IngestStage:
         if isinstance(message, Arrival):
             yield from self._receive(message)
             return
-        if isinstance(message, Tick):
-            yield from self._tick(message)
+        status = (yield from self._tick(message)) if isinstance(message, Tick) else self.status
         if isinstance(message, Query) and message.name == "status":
-            yield message.answer(self.status.model_dump())
+            yield message.answer(status.model_dump())
         elif self._intake:
-            yield from self._intake.handle(message, self.status)
+            yield from self._intake.handle(message, status)
         elif isinstance(message, Query):
             yield message.refuse(404, "no frame has come")
 
@@ -240,7 +239,7 @@ class IngestStage:
             )
             yield self.status
 
-    def _tick(self, tick: Tick) -> Iterator[Output]:
+    def _tick(self, tick: Tick) -> Generator[Output, None, SensorStatus]:
         condition, feed = self._condition, self._condition.description
         self._since_log_s += tick.elapsed_s
         self._since_end_s += tick.elapsed_s
@@ -256,11 +255,12 @@ class IngestStage:
         yield from self._accept(self._streams.tick(tick.elapsed_s), had_ended=had_ended)
         for frame, join in self._stamps.release() if condition.silence.overdue else ():
             yield from self._pass_on(frame, join, had_ended=False)
-        yield self.status
+        yield (status := self.status)
         before, condition.passing = condition.passing, self._passing_faults()
         if condition.passing or before:
             by_the_host = feed.time is None or "rejected_frames" in condition.passing | before
             yield condition.report(tick.now if by_the_host else (feed.time or 0) + condition.silence.idle_s)
+        return status
 
     def _close(self, tick: Tick) -> Iterator[Output]:
         """Said again and again, so that a stage that was away also hears it."""

@@ -15,7 +15,7 @@ from halocline.wire.queries import Answer, Query
 from halocline.wire.spectra import Spectra, power_levels
 from halocline_services.stages.views import lofargram
 from halocline_services.stages.views.archive import Archive, ArchiveChunk, NotKeptError
-from halocline_services.stages.views.pictures import Pictures
+from halocline_services.stages.views.pictures import CACHED_BINS, Pictures
 from halocline_services.stages.views.tracks import ContactPaths
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,8 @@ class Archivist:
         if self._summed_s:
             power = self._total_power
             power *= np.float32(1 / self._summed_s)
-            row = np.stack([lofargram.packed(power_levels(beam) * (beam[0] > 0)) for beam in power])
+            parts = np.array_split(power, min(power.size // CACHED_BINS + 1, len(power)))
+            row = np.vstack([lofargram.packed(power_levels(part) * (part[:, :1] > 0)) for part in parts])
             self._rows.append((self._pictures.time, self._summed_s, row))
             power[:], self._summed_s = 0, 0
 
