@@ -69,3 +69,8 @@ def test_a_bad_array_file_is_a_bad_setting_with_its_cause(tmp_path, text, cause)
     (path := tmp_path / "array.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
         load_settings(array=path)
+
+
+def test_a_last_column_with_no_name_may_be_missing_from_a_row(tmp_path):
+    (path := tmp_path / "array.csv").write_text("x_m,y_m,\n0,0,first\n1.5,0\n")
+    assert read_array_file(path) == ((0, 0, 0), (1.5, 0, 0))

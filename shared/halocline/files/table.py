@@ -129,7 +129,7 @@ def _rows(
         if header.count(name) > 1:
             raise InputError(f"line {header_line} has two columns named {name}")
     places = [header.index(name) for name in names]
-    width = max(place for place, name in enumerate(header) if name) + 1
+    width = max(place for place, name in enumerate(header) if name or place in places) + 1
     reader, lines_read = _split(file, separator), 0
     for row in reader:
         line, spans_lines = header_line + lines_read + 1, reader.line_num > lines_read + 1
