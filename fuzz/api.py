@@ -1,4 +1,4 @@
-"""Fuzzes the gateway of a demo that it starts and throws away: `python -m fuzz.api --max-examples 50`.
+"""Fuzzes the gateway of each demo, which it starts and throws away: `python -m fuzz.api --max-examples 50`.
 
 The arguments go to `schemathesis run`.
 """
@@ -15,14 +15,20 @@ SCHEMATHESIS = Path(sys.executable).with_name("schemathesis")
 SETTINGS = Path(__file__).with_name("schemathesis.toml")
 
 
-def main() -> None:
+def fuzz(demo: str) -> None:
+    """The papers' demo has an EM sensor, and the harbour has a site."""
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
-        up = rig.up()
-        alarm = rig.subscribe().wait_for(kind="sonar_contact")
+        up = rig.up("--demo", demo)
+        alarm = rig.subscribe().wait_for(kind="sonar_contact", timeout_s=180)
+        ids = {"ALARM_ID": alarm["id"], "SONAR_ID": alarm["sensor"]}
         command = [SCHEMATHESIS, "--config-file", SETTINGS, "run", f"{rig.url}/openapi.json", *sys.argv[1:]]
-        done = subprocess.run(command, cwd=folder, env=os.environ | {"ALARM_ID": alarm["id"]})
-        sys.exit(up.output() if "Traceback" in up.output() else done.returncode)
+        done = subprocess.run(command, cwd=folder, env=os.environ | ids)
+        if "Traceback" in up.output():
+            sys.exit(up.output())
+        if done.returncode:
+            sys.exit(done.returncode)
 
 
 if __name__ == "__main__":
-    main()
+    fuzz("papers")
+    fuzz("harbour")

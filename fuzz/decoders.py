@@ -19,11 +19,15 @@ import msgpack
 import numpy as np
 from pydantic import ValidationError
 
+from tests.files.edi_files import write_profile
+
 with atheris.instrument_imports(include=["halocline", "halocline_services"]):
     from halocline.errors import InputError
-    from halocline.files import audio
+    from halocline.files import audio, capture, edi, em_table
     from halocline.files.ais_log import AisLog
+    from halocline.files.array_file import read_array_file
     from halocline.files.geojson import read_coastline, read_zones
+    from halocline.files.heading_log import HeadingLog
     from halocline.files.names import parse_names
     from halocline.files.start_times import settle_start
     from halocline.packing import pack, unpack
@@ -32,13 +36,14 @@ with atheris.instrument_imports(include=["halocline", "halocline_services"]):
     from halocline.stages import Arrival, Context, Job, JobDone, Tick
     from halocline.wire.feeds import EmFrame, SonarFrame
     from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
+    from halocline.wire.publish_packets import packet_size, plain_publish, publish_head
     from halocline.wire.sounds import Names, signature_text
     from halocline_services.alarms.book import AlarmBook
     from halocline_services.alarms.history import History
     from halocline_services.alarms.submissions import Submissions
     from halocline_services.links.home_assistant import summary
     from halocline_services.links.nmea_server import NmeaServer
-    from halocline_services.settings import SensorSettings, Settings
+    from halocline_services.settings import SensorSettings, Settings, load_settings
     from halocline_services.stages.ingest import IngestStage
     from halocline_services.stages.recognise.memory import ContactMemory
 
@@ -195,6 +200,81 @@ def check_names(data: bytes) -> None:
         pack(memory.state())
 
 
+def heading_seeds() -> list[bytes]:
+    return [
+        b"time,heading\n2024-05-01T12:00:00Z,359\n2024-05-01T12:00:02Z,2\n",
+        b"time_s;heading_deg\n0;1,5\n1;\n",
+    ]
+
+
+def check_headings(data: bytes) -> None:
+    log = HeadingLog.read(as_file("heading.csv", data))
+    assert 0 <= (log.at(1.7e9 + 1, 1.7e9) or 0) <= 360
+
+
+def array_seeds() -> list[bytes]:
+    return [b"channel,x_m,y_m,depth_m\n2,0,0,5\n1,1.5,0,6\n", b"x\ty\tz\n0\t0\t0\n0\t2\t-1\n"]
+
+
+def check_array(data: bytes) -> None:
+    assert np.isfinite(read_array_file(as_file("array.csv", data))).all()
+
+
+def table_seeds() -> list[bytes]:
+    header = (
+        "time_s,x_m,y_m,receiver_depth_m,frequency_hz,apparent_resistivity_ohm_m,phase_deg,relative_error"
+    )
+    rows = [f"{time},{x},0,2,{hz},0.3,45,0.02" for time in (0, 1) for x in (0, 9) for hz in (1, 10)]
+    return ["\n".join([header, *rows]).encode()]
+
+
+def check_table(data: bytes) -> None:
+    em_table.read_tables([as_file("line.csv", data)], [])
+
+
+def station_seeds() -> list[bytes]:
+    paths = write_profile(Path(SCRATCH.name), frequency_hz=np.array([10.0, 1.0]))
+    return [SEPARATOR.join(path.read_bytes() for path in paths[:2])]
+
+
+def check_stations(data: bytes) -> None:
+    files = enumerate(data.split(SEPARATOR)[:4])
+    edi.read_profile([as_file(f"{number}.edi", content) for number, content in files], "tm", [])
+
+
+def capture_seeds() -> list[bytes]:
+    frames = frame_seeds()[0].split(SEPARATOR)
+    return [capture.encode_header("sonar", "bow") + b"".join(map(capture.encode_payload, frames))]
+
+
+def check_capture(data: bytes) -> None:
+    header = capture.read_header(path := as_file("bow.feed", data))
+    list(capture.CaptureFeed(header.sensor, header.kind, [path], {}).frames())
+
+
+def settings_seeds() -> list[bytes]:
+    sensor = b'[sensors.bow]\nlatitude_deg = 50\nlongitude_deg = 0\nchannels = "Beams"\nband_hz = [5, 900]\n'
+    return [b'retention_days = 9\nbroker = "mqtt://localhost:1883"\n' + sensor]
+
+
+def check_settings(data: bytes) -> None:
+    settings = load_settings(as_file("halocline.toml", data))
+    for sensor in settings.sensors:
+        settings.for_sensor(sensor)
+
+
+def packet_seeds() -> list[bytes]:
+    return [publish_head("halocline/sonar/bow/raw", size, retain=True) + bytes(size) for size in (0, 200)]
+
+
+def check_packet(data: bytes) -> None:
+    """These two errors end the connection to the broker."""
+    with suppress(ConnectionError, ValueError):
+        size = packet_size(memoryview(data))
+        if size and size <= len(data) and (packet := plain_publish(memoryview(data)[:size])):
+            assert data[:size].endswith(packet.topic.encode() + packet.payload)
+
+
 def as_json(value: object) -> bytes:
     return json.dumps(value).encode()
 
@@ -211,14 +291,21 @@ DECODERS = (
     (check_zones, zone_seeds),
     (check_recording, recording_seeds),
     (check_names, name_seeds),
+    (check_headings, heading_seeds),
+    (check_array, array_seeds),
+    (check_table, table_seeds),
+    (check_stations, station_seeds),
+    (check_capture, capture_seeds),
+    (check_settings, settings_seeds),
+    (check_packet, packet_seeds),
 )
-REFUSING = check_ais, check_zones, check_recording, check_names
+NEVER_REFUSING = check_frames, check_submissions, check_packet
 
 
 def check(data: bytes) -> None:
     """A file may be refused with an InputError, and nothing else may be raised."""
     decode, _ = DECODERS[sum(data[:1]) % len(DECODERS)]
-    with suppress(*[InputError] * (decode in REFUSING)):
+    with suppress(*[InputError] * (decode not in NEVER_REFUSING)):
         decode(data[1:])
 
 
