@@ -28,7 +28,7 @@ FIT_ERROR = 0.3  # of the shape of noise from all around
 DUCT_SINE = (
     0.5  # of sand's critical angle: flatter rays are trapped between surface and seabed, and arrive as a fan
 )
-SAME_BEARING_BEAMS = 1.5
+SOURCE_WIDTH_DEG = 2.2  # from a ship's engine to its propeller, 30 m, at 800 m
 PHASE_ERROR = 0.1  # radians at each hydrophone, from gain, phase and position together
 SLOWNESS_ERROR = 0.01  # from the speed of sound, and from the slant of the rays that reach a line
 _STEPS = 0.005 * np.vstack([np.eye(2), -np.eye(2)])
@@ -48,6 +48,8 @@ class ArrayResponse:
             self._along = geometry.axes[0] * np.sign(geometry.axes[0, 2])
         else:
             self._along = towards((layout.bearings_deg or (0,))[-1])
+        self.source_width = SOURCE_WIDTH_DEG * layout.channels / (360 if layout.circular else math.degrees(2))
+        """In beams. Those of a line are finest at broadside, and elsewhere its echoes spread a source."""
         self.grid = self._grid()
         self._grid_delays_s = self.delays_s(self.grid.positions)
         self.grid_steering = self.steering(self.cell_hz, self.grid.positions)
@@ -71,7 +73,7 @@ class ArrayResponse:
     ) -> tuple[Floats, Floats]:
         """(cells, directions): ρ and d² between a position and the others, by default the grid's.
 
-        d is taken from the nearest place within `blur` beams.
+        d is taken from the nearest place within `blur` beams of it, or of one of a line's grating lobes.
         """
         own_s = self.delays_s(position[None])
         if others is None:
@@ -80,12 +82,23 @@ class ArrayResponse:
         else:
             delays_s = self.delays_s(others) - own_s
             sums = _phasors(self.cell_hz, delays_s).sum(axis=2)
-        per_hz = 2 * np.pi * np.sqrt(np.vecdot(delays_s, delays_s) / self.elements)
-        if blur > 0.1:
-            per_hz = np.maximum(per_hz - blur * self.metric(position)[0] ** 0.5, 0)
-        return np.square(np.abs(sums) / self.elements), np.outer(self.cell_hz**2, per_hz**2).astype(
+        hz = self.cell_hz.astype(np.float32)[:, None]
+        distance = hz * (2 * np.pi * np.sqrt(np.vecdot(delays_s, delays_s) / self.elements)).astype(
             np.float32
         )
+        if period := self._grating_period:
+            distance = np.abs(distance - period * np.rint(distance / period))
+        if blur > 0.1:
+            distance = np.maximum(distance - hz * float(blur * self.metric(position)[0] ** 0.5), 0)
+        return np.square(np.abs(sums) / self.elements), np.square(distance)
+
+    @cached_property
+    def _grating_period(self) -> float:
+        """The d at which an evenly spaced line hears a source again, or 0 for any other array."""
+        along = np.sort(self._geometry.centred_m @ self._geometry.axes[0])
+        steps = np.diff(along) / (step := np.median(np.diff(along)) + 1e-9)
+        even = self.dimensions == 1 and np.abs(steps - np.rint(steps)).max() < 0.1
+        return float(2 * np.pi * along.std() / step * even)
 
     def aliased(self, position: Floats, sample_rate_hz: float) -> Floats:
         """(the top cells, directions): ρ for sound from just above half the sample rate."""
@@ -113,10 +126,6 @@ class ArrayResponse:
         off_broadside = 0 if self.axis.circular else position[0] - (self.axis.count - 1) / 2
         return float((PHASE_ERROR * lobe) ** 2 / self.elements + (SLOWNESS_ERROR * off_broadside) ** 2)
 
-    def on_one_bearing(self, position: Floats, other: Floats) -> bool:
-        """Surface and seabed keep a sound's bearing, so these are nearly always arrivals from one source."""
-        return self.dimensions == 2 and self.axis.distance(position[0], other[0]) < SAME_BEARING_BEAMS
-
     def in_duct(self, position: Floats, lobe: float = 0.0) -> bool:
         """A vertical line hears all distant sources in one flat fan, which a wide lobe widens."""
         return self._geometry.is_vertical_line and bool(abs(self._sine(position[0])) < DUCT_SINE + lobe / 20)
@@ -124,7 +133,7 @@ class ArrayResponse:
     def may_be_one_path(self, position: Floats, other: Floats) -> bool:
         """A level line also hears a steep arrival nearer to broadside, and on the same side of it."""
         if self.dimensions == 2:
-            return self.on_one_bearing(position, other)
+            return self.axis.distance(position[0], other[0]) < 4 * self.source_width
         return self._geometry.is_vertical_line or bool(self._sine(position[0]) * self._sine(other[0]) > 0)
 
     @cached_property
@@ -258,12 +267,16 @@ class ArrayResponse:
         metric = np.max([self.metric(np.array([beam, 0.0][: self.dimensions])) for beam in beams], axis=0)
         per_step = self.cell_hz[-1] * np.sqrt(metric)
         most = max(1, MAX_STEERING_VALUES // (len(self.cell_hz) * self.elements * self.axis.count))
+        per_beam = min(math.ceil(per_step[0] / FIRST_NULL), most)
         if self.dimensions == 1:
-            return DirectionGrid(self.axis, min(math.ceil(per_step[0] / FIRST_NULL), most))
+            return DirectionGrid(self.axis, per_beam)
         if self._geometry.is_level:  # it hears the cosine of the elevation
-            rows = max(2, min(math.ceil(per_step[0] / math.radians(ELEVATION_STEP_DEG) / 1.4), most))
-            elevations = np.degrees(np.arccos(1 - np.arange(rows) / rows)) / ELEVATION_STEP_DEG
-            return DirectionGrid(self.axis, 1, tuple(elevations.tolist()))
+            wanted = max(2, math.ceil(per_step[0] / math.radians(ELEVATION_STEP_DEG) / 1.4))
+            rows = max(2, min(wanted, most // per_beam))
+            # Too few rows are kept close where most ships are, near the horizon.
+            cosines = 1 - (np.arange(rows) / rows) ** min(wanted / rows, 2)
+            elevations = np.degrees(np.arccos(cosines)) / ELEVATION_STEP_DEG
+            return DirectionGrid(self.axis, per_beam, tuple(elevations.tolist()))
         steepest = STEEPEST_DEG / ELEVATION_STEP_DEG
         rows = math.ceil(steepest * max(per_step.max() / FIRST_NULL, 1 / COARSEST_ROW))
         rows = max(1, min(rows, (most - 1) // 2))

@@ -26,6 +26,8 @@ class KnownSource:
     line_strengths: Floats = field(default_factory=lambda: np.empty(0))
     audible: bool = True
     """It is likely to be sounding, so there is something to explain."""
+    origin: int = 0
+    """The same for all the arrivals from one source."""
 
     @property
     def blur(self) -> float:
@@ -42,6 +44,8 @@ class Measurement:
     """None if nothing places it."""
     bias_variance: float
     """Of its beam: what no averaging removes."""
+    line_offsets: Floats
+    """How far each of its lines comes from beside it, over how far it may."""
     frames: Complexes
     """(frames, bins): the signal that is aimed at it."""
     bins: Mask

@@ -36,6 +36,8 @@ STOPPED = 5.0  # a cell's power falls by so much in a second only when a loud so
 LEAST_LOADING = 0.003  # of a hydrophone's power; with less, errors of calibration would decide the weights
 LOUD_LINE = 12.0  # times the bins around it, at one hydrophone; noise gets there in one bin in 300
 SAMPLING_GAIN = 1.3  # how much larger ‖w‖² is than that of plain weights in noise alone, at most
+MAX_NEIGHBOURS = 3  # that are modelled while a source is placed; the data's own nulls reject the rest
+UNMODELLED = 0.1  # of a source's strength, at most, is not a plane wave from its direction
 HUMP = 0.7  # 3 dB, as a log level
 SHOWN_AIMED = 3.0  # a stronger source's own lines would be nulled with it
 _BESIDE_BINS = np.array([0, -6.5, -4, 4, 6.5])
@@ -48,7 +50,7 @@ class Hydrophones(Receiver):
     def __init__(self, band: SearchBand, response: ArrayResponse) -> None:
         super().__init__(band)
         self._response, self.grid = response, response.grid
-        self.gain = response.gain
+        self.gain, self.source_width = response.gain, response.source_width
         self.contrast, self.weather = response.contrast, response.weather
         # Where it resolves little, the sea's own noise makes the weights grow.
         self._usual_gain = SAMPLING_GAIN + 2 * (1 - self.contrast[0][:, None]) ** 4
@@ -130,44 +132,82 @@ class Hydrophones(Receiver):
     def aim(self, source: KnownSource, positions: Floats, others: Sequence[KnownSource]) -> Aim:
         """Loaded with the source's own power, the weights null only what is louder, and never itself."""
         count, cells = self.band.cells, source.line_bins.astype(np.intp) // CELL_BINS
-        features = np.concatenate([np.arange(count), cells])
-        steering = self._response.steering(self._frequencies_hz(source), positions)
+        features, places = np.concatenate([np.arange(count), cells]), len(positions)
+        others = sorted(others, key=lambda one: self.grid.axis.distance(one.position[0], source.position[0]))
+        others = others[:MAX_NEIGHBOURS]
+        steering = self._response.steering(
+            self._frequencies_hz(source), np.vstack([positions, *(one.position for one in others)])
+        )
+        # What each direction's beam shares with each hydrophone: the wavefront of whatever dominates it.
+        middle, elements = places // 2, self._live.sum()
+        beams = steering[:count, np.r_[middle, places : steering.shape[1]]]
+        wavefronts = beams @ self._newest
+        plain = np.vecdot(beams, wavefronts).real + 1e-30
         # Weights that cancelled it may have understated its strength. The loudest source needs no nulls.
-        loading = self._noise * (1 + source.spectrum * np.minimum(source.spectrum / 2, 4))
-        middle = len(positions) // 2
-        plain = np.vecdot(
-            steering[:count, middle], (steering[:count, middle, None] @ self._newest)[:, 0]
-        ).real
         total = np.einsum("cii->c", self._newest).real
         loading = np.maximum(
-            loading, total * (plain > 0.8 * self._live.sum() * total) * (source.spectrum > 1)
+            self._noise * (1 + source.spectrum * np.minimum(source.spectrum / 2, 4)),
+            total * (plain[:, 0] > 0.8 * elements * total) * (source.spectrum > 1),
         )
+        strengths = np.array([one.spectrum for one in others], np.float32).reshape(-1, count).T
+        # A louder neighbour's wavefront is measured, with its curvature, its echoes and the array's errors.
+        measured = 1 / (1 + np.square(3 * (1 + source.spectrum[:, None]) / (strengths + 1e-6)))
+        errors = wavefronts[:, 1:] * beams[:, 1:].conj() * (np.float32(elements) / plain[:, 1:, None]) - 1
+        steering[:, places:] *= (1 + measured.astype(np.float32)[..., None] * errors)[features]
         if (duct := self._response.duct) is not None:
             loading += 100 * total * duct[:, self.grid.nearest(source.position)]
         weights = self._weights(self._covariance[features], loading[features], steering)
         # With Q ≈ R⁻¹, the log likelihood of a direction rises with |aᴴQx|² / aᴴQa.
-        sharpness = np.vecdot(steering, weights).real
-        weights *= (1 / sharpness)[..., None]
-        own = weights[:count]
-        gains = 1 / np.vecdot(own, own).real
-        levels = np.maximum(np.vecdot(own, own @ self._newest).real, 1e-30)
+        alone = np.vecdot(steering[:, :places], weights[:, :places]).real
+        heard = weights[:count, :places] / alone[:count, :, None]
+        leak: Floats | float = 0.0
+        if others:
+            powers = strengths[features] / np.float32(elements)
+            scale = (loading + self._noise + LEAST_LOADING * total / elements)[features, None]
+            weights, gains = _reject(weights, steering[:, places:], powers * scale.astype(np.float32))
+            leak = np.vecdot(power_of(gains), powers[:, None])[:count]
+        sharpness = np.maximum(np.vecdot(steering[:, :places], weights).real, 1e-4 * alone)
+        own, kept = weights[:count], (sharpness / alone)[:count, middle]
+        heard[kept > 0.5] = (own / sharpness[:count, :, None])[kept > 0.5]
+        levels = np.maximum(np.vecdot(own, own @ self._newest).real / sharpness[:count], 1e-30)
         # A slope in the sea's noise would draw a weak source up it.
-        noise = np.exp(self.grid.interpolate(self._background, positions)) / gains
+        noise = np.exp(self.grid.interpolate(self._background, positions)) * (np.vecdot(own, own).real + leak)
+        noise /= sharpness[:count]
         snapshots = line_snapshots(self._frames, source.line_bins).transpose(2, 1, 0)
-        lines = power_of(weights[count:] @ snapshots).mean(axis=2) - levels[cells]
+        lines = power_of(weights[count:] @ snapshots).mean(axis=2) / sharpness[count:] - levels[cells]
         excess = np.vstack([(levels - noise) / noise[:, middle, None], lines / levels[cells, middle, None]])
         return Aim(
-            (excess * sharpness / sharpness[:, middle, None]).T,
-            lambda at: (_by_bin(own[:, at, None] @ self._snapshots)[:, 0], gains[:, at]),
+            excess.T,
+            self._placing(source, others, kept),
+            lambda at: (
+                _by_bin(heard[:, at, None] @ self._snapshots)[:, 0],
+                1 / np.vecdot(heard[:, at], heard[:, at]).real,
+            ),
         )
+
+    def _placing(self, source: KnownSource, others: Sequence[KnownSource], kept: Floats) -> Floats:
+        """A neighbour's size, motion and echoes leave some of its sound beside it, and above and below it.
+
+        Where that may rival what is `kept` of a source, the source would be drawn onto it.
+        """
+        left = np.zeros_like(kept)
+        for other in others:
+            if other.origin != source.origin:
+                level = np.r_[source.position[0], other.position[1:]]
+                filled = np.maximum(other.spectrum, ndimage.uniform_filter1d(other.spectrum, 9))
+                left += filled * np.exp(-self.pattern(other, level[None])[1][:, 0] / 4)
+        return np.asarray(kept * (1 - UNMODELLED * left / (kept * source.spectrum + 1e-9)).clip(0, 1))
 
     def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual:
         log_level, unexplained = np.log(self._densities), np.log(self._white_gains / self._usual_gain)
         weight, doubt = np.ones_like(log_level), np.zeros_like(log_level)
+        duct = self._response.duct
         for source in sources:
             overlap, distance2 = self.pattern(source)
             strength, near = source.spectrum[:, None].astype(np.float32), 1 / (1 + distance2)
             passed = 1 / np.square(1 + strength / 2)  # of its power, by weights loaded with the noise's
+            if duct is not None:
+                passed = np.where(duct, np.float32(1), passed)
             null = 1 - np.minimum(overlap, 0.9) * (1 - passed)
             log_level -= np.log1p(overlap * strength * passed / null)
             # Its motion and its echoes spread it further than any pattern foresees.
@@ -188,7 +228,7 @@ class Hydrophones(Receiver):
         # Weights that do not quite fit a new, loud source cancel it, and give it away by growing large.
         log_level += np.maximum(unexplained, 0)
         weight = np.maximum(weight, BLIND)
-        if (duct := self._response.duct) is None:
+        if duct is None:
             self._background = self._response.background(log_level, weight, doubt)
         else:
             third = duct.shape[1] // 3
@@ -251,11 +291,20 @@ class Hydrophones(Receiver):
     def in_duct(self, position: Floats, lobe: float = 0.0) -> bool:
         return self._response.in_duct(position, lobe)
 
-    def on_one_bearing(self, position: Floats, other: Floats) -> bool:
-        return self._response.on_one_bearing(position, other)
-
     def _frequencies_hz(self, source: KnownSource) -> Floats:
         return np.concatenate([self.band.cell_hz, self.band.frequency_hz(source.line_bins)])
+
+
+def _reject(weights: Complexes, steering: Complexes, powers: Floats) -> tuple[Complexes, Complexes]:
+    """Adds neighbours of these powers to the covariance behind `weights`, whose last rows are aimed at them.
+
+    Returns the other rows, and their gains towards each neighbour. This is Woodbury's identity.
+    """
+    count = steering.shape[1]
+    gains = weights @ steering.conj().swapaxes(1, 2)
+    coupling = np.eye(count, dtype=np.float32) + powers[..., None] * gains[:, -count:]
+    left = gains[:, :-count] @ np.linalg.inv(coupling)
+    return weights[:, :-count] - (left * powers[:, None]) @ weights[:, -count:], left
 
 
 def _by_cell(frames: Complexes) -> Complexes:

@@ -128,7 +128,7 @@ class LineSearch(Restorable):
             )
             for source in sources
             for bin_, strength in zip(source.line_bins, source.line_strengths, strict=True)
-            if source.audible and strength > REVIEWED_STRENGTH and self._seconds >= SHORT_TESTS[-1].window_s
+            if source.audible and second.strong[round(bin_)] and self._seconds >= SHORT_TESTS[-1].window_s
         ]
         if not lines:
             return []

@@ -8,14 +8,13 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.sonar.array.directions import Patch
 from halocline.sonar.detection.detections import KnownSource, Measurement
-from halocline.sonar.detection.receiver import Receiver, clearance
+from halocline.sonar.detection.receiver import MASKING, Receiver, clear_of
 from halocline.sonar.spectra.frames import power_of
 
 LINE_COUNT = 1.5  # independent values of a line in a second's two frames
 LOUDEST = 30.0  # a strength beyond it places no better, since the response is not known that well
 STEADIEST = 0.03  # d: the least that one second's position scatters
 STOPPED = 0.25  # of its log level
-MASKING = 0.25  # of its own strength; a weaker neighbour neither pulls nor replaces it
 
 
 class Look:
@@ -24,21 +23,21 @@ class Look:
     def __init__(self, receiver: Receiver, source: KnownSource, others: Sequence[KnownSource]) -> None:
         self._receiver, self._expected = receiver, source.position
         axis, others = receiver.grid.axis, [one for one in others if one.audible and one.spectrum.any()]
-        self._clear, placing = _clearances(receiver, source, others)
+        self._clear = clear_of(receiver, source, others)
         strengths = np.concatenate([source.spectrum, source.line_strengths])
-        counts = np.concatenate([receiver.counts * placing, np.full(len(source.line_bins), LINE_COUNT)])
-        tempered = strengths / (1 + strengths / LOUDEST)
-        # A sound of strength s over n values has the log likelihood n·s²/(1 + s)·exp(−d²).
-        heights = counts * tempered**2 / (1 + tempered)
-        height, typical = float(heights.sum()), heights + 1e-9 * (strengths + 1e-9)
+        counts = np.concatenate([receiver.counts, np.full(len(source.line_bins), LINE_COUNT)])
         sharpness, metric = receiver.lobes(source)
-        lobes = 1 / np.sqrt(metric * (typical @ sharpness / typical.sum()) + 1e-6)
+        lobes = _lobes(_heights(strengths, counts)[1] + 1e-9 * (strengths + 1e-9), sharpness, metric)
+        patch = Patch(source.position, np.sqrt(source.variance).clip(lobes / 4, 0.8 * lobes))
+        aim = receiver.aim(source, patch.positions, others)
+
+        strengths[: len(aim.placing)] *= aim.placing
+        counts[: len(aim.placing)] *= aim.placing
+        tempered, heights = _heights(strengths, counts)
+        height, lobes = float(heights.sum()), _lobes(heights + 1e-9 * (strengths + 1e-9), sharpness, metric)
         scale = 1 / (1 + 2 * height * (STEADIEST + 0.1 * source.blur / lobes[0]) ** 2)
         self._variance = lobes**2 / (2 * scale * height) if height > 0.02 else None
         self._bias_variance = receiver.bias_variance(source.position, lobes[0])
-
-        patch = Patch(source.position, np.sqrt(source.variance).clip(lobes / 4, 0.8 * lobes))
-        aim = receiver.aim(source, patch.positions, others)
         # The logarithm makes a loud source's lobe a parabola, and leaves a weak one's as it is.
         pedestal = 2 + np.minimum(strengths, np.maximum(aim.excess.max(axis=0), LOUDEST))
         posterior = np.log(np.maximum(pedestal + aim.excess, 0.3)) @ (2 * scale * counts * tempered)
@@ -53,6 +52,12 @@ class Look:
             self._expected = source.position + (step * (1 + self._variance / source.variance)).clip(
                 -reach - lobes / 2, reach + lobes / 2
             )
+        # A line's log power has the slope 2·offset/lobe² along the beams.
+        across, known = patch.offsets[:, 0], source.line_strengths + 1e-3
+        squared_lobes = 1 / (metric[0] * sharpness[len(aim.placing) :])
+        slopes = across @ np.log1p(aim.excess[:, len(aim.placing) :].clip(0)) / (across @ across)
+        allowed = receiver.source_width + np.sqrt(squared_lobes * (1 + known) / (2 * LINE_COUNT)) / known
+        self._line_offsets = (slopes * squared_lobes / 2 * (1 + 1 / known) - step[0]) / allowed
         # Noise alone has a best direction too, so a weak source is measured where it was expected.
         best = int(posterior.argmax()) if height > 3 else patch.middle
         now = aim.excess[best, : len(source.spectrum)]
@@ -73,6 +78,7 @@ class Look:
             position=self._expected,
             variance=self._variance,
             bias_variance=self._bias_variance,
+            line_offsets=self._line_offsets,
             frames=self.frames,
             bins=receiver.kept,
             noise=np.exp(log_noise) / self._gains,
@@ -83,16 +89,11 @@ class Look:
         )
 
 
-def _clearances(
-    receiver: Receiver, source: KnownSource, others: Sequence[KnownSource]
-) -> tuple[Floats, Floats]:
-    """(cells,): how far its broadband sound can be told from its neighbours', and how far it can place it."""
-    clear, placing = np.ones((2, len(source.spectrum)), np.float32)
-    for other in others:
-        overlap, distance2 = receiver.pattern(other, source.position[None])
-        weaker = other.spectrum < MASKING * source.spectrum
-        clear *= np.maximum(clearance(other, overlap, distance2)[:, 0], weaker)
-        # A ship that closes in bends a track before it masks it.
-        margin = 2.5 if abs(other.rate - source.rate) > 0.03 else 1
-        placing *= np.maximum(clearance(other, overlap, distance2 / margin)[:, 0], weaker)
-    return clear, placing
+def _heights(strengths: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """A sound of strength s over n values has the log likelihood n·s²/(1 + s)·exp(−d²)."""
+    tempered = strengths / (1 + strengths / LOUDEST)
+    return tempered, counts * tempered**2 / (1 + tempered)
+
+
+def _lobes(weights: Floats, sharpness: Floats, metric: Floats) -> Floats:
+    return np.asarray(1 / np.sqrt(metric * (weights @ sharpness / weights.sum()) + 1e-6))

@@ -22,6 +22,7 @@ SHORTEST_PLACING_S = 3
 _SKIRT = (1 / np.maximum(4 * np.maximum(np.abs(np.arange(-40, 41)) - 0.5, 0) ** 2 - 1, 1) ** 2).astype(
     np.float32
 )
+MASKING = 0.25  # of a source's own strength; a weaker neighbour neither pulls nor replaces it
 BLIND = 0.01  # the weight of a direction that a known source masks
 
 
@@ -48,6 +49,8 @@ class Aim:
 
     excess: Floats
     """(directions, cells + lines): the strength of each of its sounds."""
+    placing: Floats
+    """(cells,): the share of its strength that is left to place it by, once its neighbours are rejected."""
     signal: Callable[[int], tuple[Complexes, Floats]]
     """For one direction: (frames, bins) with a gain of one, and the gains that take their power to the
     levels of a `Residual`."""
@@ -74,6 +77,8 @@ class Receiver(Restorable, ABC):
     """(cells,): how strong a source of the noise's colour is, over its strongest."""
     weather: Floats
     """(fields, cells, directions): how far the sea's noise alone may stand over its background."""
+    source_width = 1.2
+    """Beams. Two sounds that are closer are taken for one source, until they part."""
     tells_hum: bool
     """Its beams can be narrow enough for a line on all of them to be no source."""
     has_gains: bool
@@ -146,10 +151,6 @@ class Receiver(Restorable, ABC):
         """Whether distant sources fill this direction and those around it, so that none is a peak."""
         return False
 
-    def on_one_bearing(self, position: Floats, other: Floats) -> bool:
-        """Whether they differ only in elevation, as the arrivals from one source do."""
-        return False
-
 
 def near_lines(power: Floats, ratio: float, known: Floats | float = 0.0) -> Mask:
     """(bins,): the peaks that are `ratio` times over the bins on both sides, and as far as they leak.
@@ -173,6 +174,19 @@ def clearance(source: KnownSource, overlap: Floats, distance2: Floats) -> Floats
     strength = source.spectrum[:, None].astype(np.float32)
     clear = np.minimum((distance2 - 1 - 3.5 * strength / (strength + 5)) / 1.5, 3 - 5 * overlap)
     return np.where(strength > 0, clear.clip(0, 1), np.float32(1))
+
+
+def clear_of(
+    receiver: Receiver, source: KnownSource, others: Sequence[KnownSource], closing_margin: float = 1.0
+) -> Floats:
+    """(cells,): how far its broadband sound can be told from its neighbours'."""
+    clear = np.ones(len(source.spectrum), np.float32)
+    for other in others:
+        overlap, distance2 = receiver.pattern(other, source.position[None])
+        margin = closing_margin if abs(other.rate - source.rate) > 0.03 else 1
+        weaker = other.spectrum < MASKING * source.spectrum
+        clear *= np.maximum(clearance(other, overlap, distance2 / margin)[:, 0], weaker)
+    return clear
 
 
 def line_power(frames: Complexes, bins: Floats) -> Floats:

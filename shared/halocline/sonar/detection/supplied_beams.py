@@ -18,6 +18,7 @@ from halocline.sonar.detection.receiver import (
     LineCandidate,
     Receiver,
     Residual,
+    clear_of,
     clearance,
     line_power,
 )
@@ -96,7 +97,12 @@ class SuppliedBeams(Receiver):
         # A matched filter, which is as fair to a direction between beams, or at an edge, as to any other.
         kernel = np.exp(-(np.minimum(offsets / lobe, 6) ** 2))
         kernel /= np.linalg.norm(kernel, axis=1, keepdims=True) * (lobe**2 * np.pi / 2) ** 0.25
-        return Aim(kernel @ excess, lambda at: (frames[nearest[at]], self._unbiased(len(references))))
+        placing = clear_of(
+            self, source, others, 2.5
+        )  # a ship that closes in bends a track before it masks it
+        return Aim(
+            kernel @ excess, placing, lambda at: (frames[nearest[at]], self._unbiased(len(references)))
+        )
 
     def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual:
         levels, references = self._levels.T, self._references(sources)

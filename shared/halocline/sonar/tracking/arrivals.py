@@ -23,7 +23,7 @@ def carry_one_sound(track: SonarTrack, other: SonarTrack, first_bin: int) -> boo
         return False
     own, theirs = track.broadband.spectrum, other.broadband.spectrum
     # The squared coherence that each cell would have if they were one source.
-    expected = own / (1 + own) * theirs / (1 + theirs) * one.clear
+    expected = own / (1 + own) * theirs / (1 + theirs) * one.clear * two.clear
     weights = np.sqrt(expected / (one.floor * two.floor)).astype(np.float32).repeat(CELL_BINS) * one.bins
     wanted = SHARED * (expected**2).repeat(CELL_BINS) @ one.bins
     if (

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from halocline.arrays import Floats
-from halocline.sonar.array.directions import BeamAxis
-from halocline.sonar.detection.detections import Detection
+from halocline.sonar.detection.detections import Detection, LineDetection
+from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.tracking.track import SonarTrack
 
-SAME_SOURCE_BEAMS = 1.2  # two sounds closer than this are taken for one source, until they part
+ELEVATION_WIDTH = 1.2  # steps; a source and its image in the surface
 GATE_SIGMAS = 3.5
 DECISIVE = 3.0  # in log likelihood, between two tracks
 
@@ -17,20 +17,21 @@ DECISIVE = 3.0  # in log likelihood, between two tracks
 class Association:
     """How a detection fits a track. Arrays are (the track's aliases, the detection's modes)."""
 
-    def __init__(self, axis: BeamAxis, track: SonarTrack, found: Detection) -> None:
+    def __init__(self, receiver: Receiver, track: SonarTrack, found: Detection) -> None:
         self.track, self._found = track, found
-        fix, motion = found.fix, track.motion
+        fix, motion, axis = found.fix, track.motion, receiver.grid.axis
+        width = np.array([receiver.source_width, ELEVATION_WIDTH][: len(motion.position)])
         places = motion.position + track.aliases
         places[:, 0] -= motion.rate * fix.age_s
         self._offsets = axis.difference(fix.positions[None], places[:, None])
         variance = motion.variance + fix.variances + track.bias_variance + fix.bias_variance
         # A window places a moving source anywhere along its path.
         smear = abs(motion.rate - found.rate) * max(2 * fix.age_s, found.window_s * bool(found.rate), 1.5) / 2
-        beyond = np.maximum(
-            np.abs(self._offsets) - SAME_SOURCE_BEAMS - smear - 0.7 * fix.lobe * track.echoes, 0
-        )
-        self.fits = bool((np.square(beyond) / variance).sum(axis=2).min() < GATE_SIGMAS**2)
-        variance = variance + ((SAME_SOURCE_BEAMS + smear) / 2.5) ** 2
+        beyond = np.maximum(np.abs(self._offsets) - width - smear - 0.7 * fix.lobe * track.echoes, 0)
+        # A line's echo has its bearing, and no sound of its own to be followed by.
+        axes = slice(1 if isinstance(found, LineDetection) else None)
+        self.fits = bool((np.square(beyond) / variance)[..., axes].sum(axis=2).min() < GATE_SIGMAS**2)
+        variance = variance + ((width + smear) / 2.5) ** 2
         self._log_likelihoods: Floats = (
             track.alias_log_odds[:, None]
             + fix.log_odds
@@ -54,8 +55,8 @@ class Association:
             track.alias_log_odds = log_odds[order] - log_odds.max()
 
 
-def matches(axis: BeamAxis, tracks: Sequence[SonarTrack], found: Detection) -> list[Association]:
+def matches(receiver: Receiver, tracks: Sequence[SonarTrack], found: Detection) -> list[Association]:
     """Those that fit about as well as the best, best first. With more than one, it is too soon to say."""
-    fitting = [match for track in tracks if (match := Association(axis, track, found)).fits]
+    fitting = [match for track in tracks if (match := Association(receiver, track, found)).fits]
     fitting.sort(key=lambda match: -match.log_likelihood)
     return [match for match in fitting if match.log_likelihood > fitting[0].log_likelihood - DECISIVE]

@@ -12,6 +12,7 @@ from halocline.sonar.spectra.band import CELL_BINS, EDGE_BINS
 MAX_LINES = 16
 SAME_LINE_BINS = 1.6  # the main lobe of the sine window
 WEAKEST = 0.5  # of the noise in a bin; no weaker line can be found, so one that reads less is going
+OFFSET_MEMORY_S = 6
 SURE = 6.0
 """The log odds of each sound are kept within ±this, and fall by at most 1 a second."""
 _OFFSETS = np.arange(-5, 6)[:, None] / 2  # bins
@@ -25,7 +26,7 @@ class Tonals(Restorable):
     SAVED = ("table",)
 
     def __init__(self) -> None:
-        self.table: Floats = np.empty((4, 0))
+        self.table: Floats = np.empty((5, 0))
 
     def __len__(self) -> int:
         return len(self.bins)
@@ -46,6 +47,11 @@ class Tonals(Restorable):
     def log_odds(self) -> Floats:
         return np.asarray(self.table[3])
 
+    @property
+    def known(self) -> Mask:
+        """They sound, and from the track's direction. The rest are left to the search, to be placed anew."""
+        return np.asarray((self.log_odds > 0) & (np.abs(self.table[4]) < 1))
+
     def snrs(self, spectrum: Floats) -> Floats:
         """Over the sea alone."""
         return np.asarray(np.maximum(self.unmasked, self.strengths) * (1 + spectrum[self.cells]))
@@ -59,7 +65,7 @@ class Tonals(Restorable):
 
     def add(self, bin_: float, strength: float) -> None:
         self.keep(~self.at(bin_))
-        self.absorb(np.array([[bin_], [0], [max(strength, WEAKEST)], [SURE]]))
+        self.absorb(np.array([[bin_], [0], [max(strength, WEAKEST)], [SURE], [0]]))
 
     def absorb(self, table: Floats) -> None:
         """The strongest stay, and two that have run together become one."""
@@ -73,9 +79,12 @@ class Tonals(Restorable):
 
     def follow(self, heard: Measurement, spectrum: Floats) -> Floats:
         """Returns each line's log likelihood ratio in this second. `spectrum` is the track's own."""
+        known, offsets = self.known, self.table[4]
+        offsets *= 1 - 1 / OFFSET_MEMORY_S
+        offsets[known] += heard.line_offsets.clip(-3, 3) / OFFSET_MEMORY_S
         if len(self) > 1 and np.diff(np.sort(self.bins)).min() < 1:
             self.absorb(self.table[:, :0])
-        bins, unmasked, strengths, log_odds = self.table
+        bins, unmasked, strengths, log_odds, _ = self.table
         last = heard.frames.shape[1] - EDGE_BINS - 1
         floor = heard.floor[cells := self.cells]
         masking = np.maximum(floor / (1.5 * heard.noise * (1 + spectrum))[cells], 1)

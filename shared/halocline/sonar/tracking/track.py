@@ -79,7 +79,7 @@ class SonarTrack(Restorable):
         return float(CELL_BINS * self.broadband.spectrum.sum() + self.tonals.strengths.sum())
 
     def source(self) -> KnownSource:
-        lines = self.tonals.log_odds > 0
+        lines = self.tonals.known
         return KnownSource(
             position=self.motion.position,
             variance=self.motion.variance,
@@ -89,6 +89,7 @@ class SonarTrack(Restorable):
             line_bins=self.tonals.bins[lines],
             line_strengths=self.tonals.strengths[lines],
             audible=self.audible,
+            origin=self.arrival_of or self.serial,
         )
 
     def move_to(self, found: Detection) -> None:

@@ -16,10 +16,11 @@ from halocline.sonar.detection.detections import (
     LineDetection,
     Measurement,
 )
+from halocline.sonar.detection.line_search import REVIEWED_STRENGTH
 from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.spectra.band import CELL_BINS, Exclusion
 from halocline.sonar.tracking.arrivals import carry_one_sound
-from halocline.sonar.tracking.association import SAME_SOURCE_BEAMS, Association, matches
+from halocline.sonar.tracking.association import Association, matches
 from halocline.sonar.tracking.contact import Contact
 from halocline.sonar.tracking.description import Describer
 from halocline.sonar.tracking.track import LASTING_S, SonarTrack
@@ -106,22 +107,24 @@ class Tracker:
         bin_, unknown = sources[0].bin, list(sources)
         owners, strayed = [track for track in self.tracks if track.tonals.at(bin_).any()], []
         for track in owners:
-            own = [line for line in sources if Association(self._axis, track, line).fits]
+            own = [line for line in sources if Association(self._receiver, track, line).fits]
             unknown = [line for line in unknown if line not in own]
-            if own and (track.lost or track.tonals.log_odds[track.tonals.at(bin_)].max() <= 0):
+            if own and (track.lost or not track.tonals.known[track.tonals.at(bin_)].any()):
                 track.add(own[0])
                 track.lost = False
-            strayed += [track] * (not own)
+            strayed += [track] * (not own and sources[0].strength > REVIEWED_STRENGTH)
         for track in strayed:
             near = [line for line in sources if self._may_have_strayed(track, line)]
             others = ~track.tonals.at(bin_)
             keeps_a_sound = track.audible and (track.broadband or (track.tonals.log_odds[others] > 0).any())
-            free = [line for line in near if line in unknown and not matches(self._axis, self.tracks, line)]
+            free = [
+                line for line in near if line in unknown and not matches(self._receiver, self.tracks, line)
+            ]
             if free and not keeps_a_sound:
                 track.move_to(free[0])
                 track.add(free[0])
                 unknown.remove(free[0])
-            elif near:
+            else:
                 track.tonals.keep(others)
         return [line for line in unknown if not self._excluded_at(line.fix.positions[0, 0])[round(bin_)]]
 
@@ -130,12 +133,12 @@ class Tracker:
         return bool(self._axis.distance(track.motion.position[0], line.fix.positions[0, 0]) < reach)
 
     def _take(self, found: Detection) -> None:
-        fitting = matches(self._axis, [track for track in self.tracks if not track.lost], found)
+        fitting = matches(self._receiver, [track for track in self.tracks if not track.lost], found)
         if not isinstance(found, LineDetection) and self._receiver.in_duct(
             found.fix.positions[0], found.fix.lobe
         ):
             filling = [track for track in self.tracks if track.broadband and self._share_the_duct(track)]
-            fitting = [Association(self._axis, track, found) for track in filling[:1]] or fitting
+            fitting = [Association(self._receiver, track, found) for track in filling[:1]] or fitting
         # During a crossing a new sound could be either ship's, so it waits until they have parted.
         if len({match.track.arrival_of or match.track.serial for match in fitting}) == 1:
             fitting[0].place()
@@ -157,7 +160,7 @@ class Tracker:
             apart = np.abs(self._axis.difference(first.motion.position, second.motion.position)).max()
             parting = abs(first.motion.rate - second.motion.rate) > 0.05 and second.number
             if (
-                apart < SAME_SOURCE_BEAMS
+                apart < self._receiver.source_width
                 and not (parting or first.lost)
                 and {first, second} <= {*self.tracks}
             ):
@@ -172,9 +175,8 @@ class Tracker:
             if other.arrival_of or other is track or not (other.number or other.loudness > track.loudness):
                 continue
             drowns_it = track.loudness > LOUDEST_ARRIVAL * other.loudness
-            same_bearing = self._receiver.on_one_bearing(other.motion.position, track.motion.position)
             if (
-                same_bearing
+                self._on_one_bearing(track, other)
                 or self._share_the_duct(track, other)
                 or any(
                     carry_one_sound(track, one, self._band.first_bin)
@@ -204,6 +206,13 @@ class Tracker:
             self._numbers += 1
             track.number, track.arrival_of = self._numbers, 0
             track.found_after_s += track.age_s
+
+    def _on_one_bearing(self, track: SonarTrack, other: SonarTrack) -> bool:
+        """Surface and seabed keep a sound's bearing, so these are nearly always arrivals from one source."""
+        doubt = sum(one.motion.variance[0] + one.bias_variance for one in (track, other)) ** 0.5
+        reach = self._receiver.source_width + min(3 * doubt, 1.2)
+        apart = self._axis.distance(track.motion.position[0], other.motion.position[0])
+        return bool(self.dimensions == 2 and track.broadband and apart < reach)
 
     def _share_the_duct(self, *tracks: SonarTrack) -> bool:
         return all(self._receiver.in_duct(track.motion.position, track.lobe) for track in tracks)
