@@ -39,9 +39,25 @@ _SHAFT_FALL_DB = np.array([0.5, 3, 20])
 _LOG_SCATTER = -0.5 * ((_LEVELS_DB[:, None] - _LEVELS_DB) / _SCATTER_DB) ** 2
 _SCATTER = np.exp(_LOG_SCATTER) / np.exp(_LOG_SCATTER).sum(axis=0)
 
+
+def _comb(levels_db: Floats) -> Floats:
+    """From the levels of (…, lines), to the (lines × levels, …) matrix that sums their evidence."""
+    steps = np.interp(levels_db, _LEVELS_DB, np.arange(len(_LEVELS_DB))).round()
+    chosen = steps[..., None] == np.arange(len(_LEVELS_DB))
+    return np.moveaxis(chosen.reshape(*steps.shape[:-1], -1), -1, 0).astype(float, order="C")
+
+
 # A reading is a number of blades, and the multiple of the shaft rate that the strongest line is.
 _HARMONICS = np.arange(1, BLADE_HARMONICS + 1)
 _BLADES, _MULTIPLE = np.array([(z, m) for z in BLADES for m in [*range(1, z), *z * _HARMONICS[:4]]]).T
+_TURNS = np.arange(1, SHAFT_HARMONICS + 1)
+_LINES = np.hstack([_BLADES[:, None] * _HARMONICS, np.where(_TURNS % _BLADES[:, None], _TURNS, 0)])
+"""(readings, lines), as multiples of the shaft rate: those of the blades, then those of the shaft alone."""
+_RATIOS, _LINE_OF = np.unique(_LINES / _MULTIPLE[:, None], return_inverse=True)
+_BLADE_COMB = _comb(_BLADE_LINE_DB[:, None] - _BLADE_FALL_DB[:, None, None] * (_HARMONICS - 1))
+_SHAFT_COMB = _comb(
+    (_SHAFT_LINE_DB[:, None] + _BLADE_LINE_DB)[..., None] - _SHAFT_FALL_DB[:, None, None, None] * (_TURNS - 1)
+)
 
 
 class PropellerRates:
@@ -134,59 +150,63 @@ def _readings(frequency_hz: Floats, power: Floats, spectra: float) -> tuple[Floa
     power = power / np.maximum(median / median_over_mean, 1)
     peak = int(power.argmax())
     near = slice(max(peak - 2, 0), peak + 3)  # its main lobe
-    shaft_hz = np.average(frequency_hz[near], weights=power[near]) / _MULTIPLE
-    blade_hz = shaft_hz * _BLADES
+    line_hz = frequency_hz[near] @ power[near] / power[near].sum()
+    blade_hz = line_hz / _MULTIPLE * _BLADES
 
-    turns = np.arange(1, SHAFT_HARMONICS + 1)
-    multiples = np.hstack([_BLADES[:, None] * _HARMONICS, np.where(turns % _BLADES[:, None], turns, 0)])
-    lines_hz, line_of = np.unique((shaft_hz[:, None] * multiples).round(6), return_inverse=True)
-    evidence = _line_evidence(lines_hz, frequency_hz[peak], frequency_hz, power, spectra)
+    evidence = _line_evidence(line_hz * _RATIOS, frequency_hz[peak], frequency_hz, power, spectra)
     # A line that may be a stray says only so much for a reading, however strong it is.
-    stray = np.log(STRAY_CHANCE) + _log_mean_exp(evidence[:, _LEVELS_DB > 0])
-    stray[line_of[multiples == _MULTIPLE[:, None]]] = -np.inf  # the strongest is the one being read
+    stray = np.log(STRAY_CHANCE) + _log_mean_exp(evidence[_LEVELS_DB > 0])
+    stray[_RATIOS == 1] = -np.inf  # the strongest is the one being read
     unexplained = np.logaddexp(0, stray)
-    evidence = (np.logaddexp(evidence, stray[:, None]) - unexplained[:, None])[line_of]
+    evidence = (_log_sum_exp(np.array(np.broadcast_arrays(evidence, stray))) - unexplained).T[_LINE_OF]
 
-    blade_db = _BLADE_LINE_DB[:, None, None] - _BLADE_FALL_DB[:, None] * (_HARMONICS - 1)
-    shaft_db = (_BLADE_LINE_DB[:, None] + _SHAFT_LINE_DB)[..., None, None] - _SHAFT_FALL_DB[:, None] * (
-        turns - 1
-    )
-    blades = _comb_evidence(evidence[:, :BLADE_HARMONICS], blade_db)
-    shafts = _log_sum_exp(_comb_evidence(evidence[:, BLADE_HARMONICS:], shaft_db) + np.log(_SHAFT_LINE_PRIOR))
+    blades = _comb_evidence(evidence[:, :BLADE_HARMONICS], _BLADE_COMB)
+    shafts = _comb_evidence(evidence[:, BLADE_HARMONICS:], _SHAFT_COMB)
+    shafts = _log_sum_exp(shafts + np.log(_SHAFT_LINE_PRIOR)[:, None, None])
     log_odds = _log_mean_exp(blades + shafts) - np.log(NOISE_ODDS * len(BLADES))
     log_odds[_MULTIPLE != _BLADES] -= np.log(BLADE_LINE_ODDS)
     log_odds[(blade_hz < LOWEST_BLADE_HZ) | (blade_hz > frequency_hz[-1])] -= 1000
-    rhythm = _log_sum_exp(log_odds + unexplained[line_of].sum(axis=1))
+    rhythm = _log_sum_exp(log_odds + unexplained[_LINE_OF].sum(axis=1))
     return blade_hz, np.exp(log_odds - _log_sum_exp(log_odds) - np.logaddexp(0, -rhythm))
 
 
 def _line_evidence(
     lines_hz: Floats, peak_hz: float, frequency_hz: Floats, power: Floats, spectra: float
 ) -> Floats:
-    """(lines, levels): the log likelihood ratio of a line of about each level. Zero beyond the spectrum."""
+    """(levels, lines): the log likelihood ratio of a line of about each level. Zero beyond the spectrum."""
     bin_hz = frequency_hz[1] - frequency_hz[0]
     reach_hz = bin_hz / 2 * np.maximum(lines_hz / peak_hz, 1.01) + STEADINESS * lines_hz
-    line, place = np.nonzero(np.abs(frequency_hz - lines_hz[:, None]) <= reach_hz[:, None])
-    snr = 10 ** (_LEVELS_DB / 10)
-    in_each_bin = spectra * (power[place, None] * snr / (1 + snr) - np.log1p(snr))
-    seen, firsts, bins = np.unique(line, return_index=True, return_counts=True)
-    exact = np.logaddexp.reduceat(in_each_bin, firsts) - np.log(bins)[:, None]
-    best = exact.max(axis=1, keepdims=True)
-    evidence = np.zeros((len(lines_hz), len(_LEVELS_DB)))
-    evidence[seen] = best + np.log(np.exp(exact - best) @ _SCATTER)
+    lows = np.searchsorted(frequency_hz, lines_hz - reach_hz)
+    bins = np.searchsorted(frequency_hz, lines_hz + reach_hz, "right") - lows
+    seen, lows, bins = bins > 0, lows[bins > 0], bins[bins > 0]
+    firsts = np.cumsum(bins) - bins
+    within = spectra * power[np.arange(bins.sum()) + (lows - firsts).repeat(bins)]
+    highest = np.maximum.reduceat(within, firsts)
+    snr = 10 ** (_LEVELS_DB[:, None] / 10)
+    in_each_bin = _exp((within - highest.repeat(bins)) * (snr / (1 + snr)))
+    exact = np.log(np.add.reduceat(in_each_bin, firsts, axis=1) / bins)
+    exact += highest * (snr / (1 + snr)) - spectra * np.log1p(snr)
+    best = exact.max(axis=0)
+    evidence = np.zeros((len(_LEVELS_DB), len(lines_hz)))
+    evidence[:, seen] = best + np.log(_SCATTER.T @ _exp(exact - best))
     return evidence
 
 
-def _comb_evidence(evidence: Floats, levels_db: Floats) -> Floats:
-    """From (readings, lines, levels) and (..., falls, lines) to (readings, ...), averaged over the falls."""
-    steps = np.interp(levels_db, _LEVELS_DB, np.arange(len(_LEVELS_DB))).round().astype(int)
-    return _log_mean_exp(evidence[:, np.arange(evidence.shape[1]), steps].sum(axis=-1))
+def _comb_evidence(evidence: Floats, comb: Floats) -> Floats:
+    """From (readings, lines, levels) and a `_comb` of (falls, …) to (…, readings), averaged over the falls."""
+    sums = comb.reshape(len(comb), -1).T @ evidence.reshape(len(evidence), -1).T
+    return _log_mean_exp(sums.reshape(*comb.shape[1:], -1))
 
 
 def _log_mean_exp(logs: Floats) -> Floats:
-    return np.asarray(_log_sum_exp(logs) - np.log(logs.shape[-1]))
+    return np.asarray(_log_sum_exp(logs) - np.log(len(logs)))
 
 
 def _log_sum_exp(logs: Floats) -> Floats:
-    largest = logs.max(axis=-1)
-    return np.asarray(largest + np.log(np.exp(logs - largest[..., None]).sum(axis=-1)))
+    largest = logs.max(axis=0)
+    return np.asarray(largest + np.log(_exp(logs - largest).sum(axis=0)))
+
+
+def _exp(logs: Floats) -> Floats:
+    """Of values up to 0. Those that would underflow take numpy many times as long."""
+    return np.asarray(np.exp(logs.clip(-300.0, 0.0)))
