@@ -56,12 +56,15 @@ def test_a_very_loud_ship_is_one_contact_through_sidelobes_and_motion():
     tilt=st.sampled_from([-0.9, 0, 0.9]),
     gain_spread_db=st.sampled_from([0, 1]),
     start_s=st.sampled_from([0, 8]),
+    seed=st.just(102),
 )
-@example(snr_db=20, beam=24.9, width=1.5, tilt=-0.9, gain_spread_db=1, start_s=8)
+@example(snr_db=20, beam=24.9, width=1.5, tilt=-0.9, gain_spread_db=1, start_s=8, seed=101)
+@example(snr_db=50, beam=5.145, width=1.5, tilt=0.9, gain_spread_db=1, start_s=0, seed=3)
+@example(snr_db=39, beam=27.015, width=6, tilt=0.9, gain_spread_db=1, start_s=0, seed=42)
 def test_a_loud_ship_with_no_lines_is_one_contact_however_its_sidelobes_fill_the_beams(
-    snr_db, beam, width, tilt, gain_spread_db, start_s
+    snr_db, beam, width, tilt, gain_spread_db, start_s, seed
 ):
-    rng = np.random.default_rng(101)
+    rng = np.random.default_rng(seed)
     ship = signal.lfilter([1], [1, tilt], rng.normal(size=18 * 1024)) * 10 ** (snr_db / 20)
     ship[: start_s * 1024] = 0
     beams = rng.normal(size=(64, len(ship))) + np.outer(np.sinc((np.arange(64) - beam) / width), ship)

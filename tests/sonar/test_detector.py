@@ -55,6 +55,15 @@ def test_all_troubles_together_cost_a_tonal_at_most_1_db():
     assert measure(ours, scenes.QUICK_TONAL, scenes.Conditions(), [5.7 + 1 - 3], 20).hits.mean() < 0.6
 
 
+def test_broadband_sound_is_found_within_a_decibel_of_the_limit():
+    """A background half a deviation too high finds only half of these."""
+    targets = [
+        Target(beam=beam, start_s=8, broadband=Broadband(snr_db=-12.7)) for beam in np.arange(5, 60, 10.2)
+    ]
+    found = [listen(Scene(targets=targets), 16, seed)[-1] for seed in (101, 102, 103)]
+    assert 14 <= sum(map(len, found)) <= 18
+
+
 def test_the_limits_are_the_published_ones():
     limits_db = [tonal_limit_db(window_s, coherent) for window_s in (8, 30) for coherent in (False, True)]
     assert limits_db == pytest.approx([6.7, 5.5, 2.5, -0.25], abs=0.06)

@@ -36,14 +36,13 @@ class DirectionBias(Restorable):
         self._measured, self._prior = np.zeros(len(looks)), weather_variance
         self._seconds = 0
 
-    def bias(self, before_s: int) -> tuple[Floats, Floats]:
+    def bias(self, before_s: int, band: int | slice = slice(None)) -> tuple[Floats, Floats]:
         """Its mean and variance, from all but the newest seconds."""
-        row = (self._seconds - before_s) % len(self._sums)
-        variance = self._prior / (1 + self._prior * self._precisions[row])
-        most = 3 * np.sqrt(self._prior)  # or a ship that came slowly enough would be learned as the sea
-        return np.minimum(
-            variance * self._sums[row], most
-        ), variance + WEATHER_CHANGES**2 * self._weather_variance
+        row, prior = (self._seconds - before_s) % len(self._sums), self._prior[:, band]
+        variance = prior / (1 + prior * self._precisions[row, :, band])
+        most = 3 * np.sqrt(prior)  # or a ship that came slowly enough would be learned as the sea
+        mean = np.minimum(variance * self._sums[row, :, band], most)
+        return mean, variance + WEATHER_CHANGES**2 * self._weather_variance[:, band]
 
     def usual(self) -> State:
         """What is worth keeping over a gap."""
@@ -65,18 +64,18 @@ class DirectionBias(Restorable):
         """From the newest second, which is not yet learned, and all but the `before_s` before it."""
         row = (self._seconds - before_s) % len(self._sums)
         total = self._precisions[row] + precision + 1e-9
-        heard = heard & (self._weather_variance[:, 0] <= np.median(self._weather_variance[heard, 0]) * 2)
+        heard = heard & (self._weather_variance[:, 0] <= median(self._weather_variance[heard, 0]) * 2)
         means = ((self._sums[row] + levels * precision) / total)[heard]
         spread = robust_variance(means)
-        looks = np.maximum(np.minimum(self._looks, heard.sum()), 1)
-        by_chance = (1.1 + 40 / looks) / total[heard].mean(axis=0)
+        looks = np.maximum(np.minimum(self._looks, len(means)), 1)
+        by_chance = (1.1 + 40 / looks) * len(means) / total[heard].sum(axis=0)
         measured = (
             BIAS_TAIL * np.maximum(spread - by_chance, 0) * np.maximum(1, 48 / looks) * (self._looks > 0)
         )
         measured = np.maximum(measured, measured[0] * self._with_gain)
         # It falls slowly, or one second that hid the spread would turn every bias into a source.
         self._measured = np.maximum(measured, self._measured * (1 - 3 / min(self._seconds + 3, 60)))
-        self._prior = widened(self._weather_variance, self._measured, shared).astype(np.float32)
+        self._prior = widened(self._weather_variance, self._measured.astype(np.float32), shared)
 
     def learn(self, levels: Floats, precision: Floats, turn_deg: float) -> None:
         last = self._seconds % len(self._sums)
@@ -117,10 +116,16 @@ def widened(variance: Floats, extra: Floats, shared: Floats) -> Floats:
     return np.asarray(variance + np.where(shared > SHARED_SOUND, np.minimum(extra, MOST_SD**2), extra))
 
 
+def median(values: Floats) -> Floats:
+    """Along the first axis, in a fifth of the time that np.median takes."""
+    ordered = np.sort(values, axis=0)
+    return np.asarray((ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2)
+
+
 def robust_variance(values: Floats) -> Floats:
     """Along the first axis. Sources on a third of the directions stretch only the upper half."""
     ordered, last = np.sort(values, axis=0), len(values) - 1
-    lowest, low, middle, high = ordered[[round(last * eighths / 8) for eighths in (1, 2, 4, 6)]]
+    lowest, low, middle, high = (ordered[round(last * eighths / 8)] for eighths in (1, 2, 4, 6))
     return np.asarray(
         np.minimum((high - low) / _QUARTILE_SIGMAS, 1.4 * (middle - lowest) / _OCTILE_SIGMAS) ** 2
     )

@@ -13,7 +13,15 @@ from scipy import special
 from halocline.arrays import Floats, Integers, Mask
 from halocline.restorable import Restorable
 from halocline.sonar.array.directions import vertex
-from halocline.sonar.detection.background import KEPT_S, DirectionBias, Spread, robust_variance, widened
+from halocline.sonar.detection.background import (
+    KEPT_S,
+    DirectionBias,
+    Spread,
+    median,
+    robust_variance,
+    widened,
+)
+from halocline.sonar.detection.band_sums import WIDE_BANDS, BandSums
 from halocline.sonar.detection.beam_profiles import main_lobe
 from halocline.sonar.detection.detections import BroadbandDetection, Fix, KnownSource
 from halocline.sonar.detection.receiver import Receiver, Residual
@@ -21,12 +29,9 @@ from halocline.sonar.spectra.whitening import INDEPENDENT_BEAMS
 
 WINDOWS = ((8, 1, (0.25, -0.25)), (KEPT_S, 3, (0.1, -0.1, 0.2, -0.2, 0.3, -0.3)))
 """Seconds summed, seconds between searches, and the rates of the moving paths in beams a second."""
-WIDE_BANDS = 4  # the whole band and its three halves; only these are summed along moving paths
 WHOLE_BAND_SHARE = 0.7  # of the false contacts; most ships are loud over all of it
 TRIES = 1.5  # independent ones per beam, band and second, as counted on noise
-MOVING_PENALTY = 0.3  # in σ, for trying several paths
 MOVING_PROOF = 0.5  # in σ, before a source is taken to move
-PAIR_PENALTY = 0.15  # in σ, for also trying halfway between directions
 AT_ONCE = 1.3  # times the threshold, in one second
 SHORTEST_S = 3.6  # each second's share of a sum is capped, so that a shorter burst cannot pass
 PLATEAU_LOBE = 2.5  # beams
@@ -80,7 +85,7 @@ class BroadbandSearch(Restorable):
         self._precisions = np.zeros_like(self._levels)
         self._past_doubt: Floats = np.zeros_like(self._levels[0])
         self._seconds = 0
-        self._paths = [self._path_indices(seconds, rates) for seconds, _, rates in WINDOWS]
+        self._sums = [BandSums(self._grid, seconds, rates, len(looks)) for seconds, _, rates in WINDOWS]
         self.statistic: Floats = np.zeros(len(weather), np.float32)
         """(directions,): 1 at the threshold."""
         self.statistic_per_sigma = WINDOWS[0][0] ** 0.5 / float(self._thresholds[0])
@@ -88,7 +93,7 @@ class BroadbandSearch(Restorable):
 
     @property
     def log_gains(self) -> Floats:
-        return self.background.bias(WINDOWS[0][0])[0][:, 0]
+        return self.background.bias(WINDOWS[0][0], 0)[0]
 
     @property
     def unsteady(self) -> Mask:
@@ -111,6 +116,7 @@ class BroadbandSearch(Restorable):
         if receiver.has_gains and self._count > 1:
             narrow = np.sort(self._level[:, 1 : self._count], axis=1)
             self._level[:, self._count :] -= narrow[:, narrow.shape[1] // 2, None]
+            self._doubt[:, self._count :] = self._doubt.max(axis=1, keepdims=True)  # any band bends the shape
         self._shared, outside = receiver.shared(self._bands), total[:, 0] * self._outside_duct
         self._heard = outside >= 0.3 * outside.max()
         # Gains must be known at once. The sea can wait, so that a new source does not add to its spread.
@@ -119,7 +125,7 @@ class BroadbandSearch(Restorable):
         self._bias, self._bias_variance = self.background.bias(WINDOWS[0][0])
         # A gust or a knock moves all the cells of a band together, and makes this second count for less.
         before = -self._seconds % KEPT_S
-        steps = (self._level - self._levels[before]) / np.sqrt(1 / total + 1 / total) * bool(self._seconds)
+        steps = (self._level - self._levels[before]) / np.sqrt(2 / total) * bool(self._seconds)
         self._gusts = self._sudden.beyond_chance(steps[self._heard], learn=bool(self._seconds) and not again)
         self._unsteady_bands = (self._sudden.mean > 1 + 5 / len(total) ** 0.5) & receiver.has_gains
         self._precision = 1 / widened(1 / theory, (1 + self._gusts) / total - 1 / theory, self._shared)
@@ -127,8 +133,7 @@ class BroadbandSearch(Restorable):
     def noise_towards(self, position: Floats) -> tuple[Floats, Floats, float]:
         """By cell, the log level of the noise and the precision of a level; and the error that all share."""
         direction = self._grid.nearest(position)
-        # The mean of a level's logarithm lies under the logarithm of its mean.
-        skew = (0.33 if self._receiver.has_gains else 0.5) / np.maximum(self._receiver.counts, 4)
+        skew = 0.5 / np.maximum(self._receiver.counts, 4)  # a logarithm's mean is under that of the mean
         log_noise = self._residual.background[:, direction] + self._signal * self._bias[direction, 0] + skew
         precision = self._cell_precision / (self._receiver.gain**2 * (1 + self._gusts[0]))
         return (
@@ -172,39 +177,44 @@ class BroadbandSearch(Restorable):
         return found
 
     def _peaks(self, window: int, spread: Spread) -> Iterator[BroadbandDetection]:
-        seconds, _, rates = WINDOWS[window]
+        seconds, sums = WINDOWS[window][0], self._sums[window]
         rows = (np.arange(seconds) - self._seconds) % KEPT_S
-        bias, variance = self.background.bias(seconds)
-        excess, precisions = self._levels[rows] - bias, self._precisions[rows]
+        bias, bias_variance = self.background.bias(seconds)
+        excess, precisions = self._levels.take(rows, axis=0), self._precisions.take(rows, axis=0)
+        excess -= bias
         # A second that is missing or masked adds nothing, so a sum that is not yet full only errs low.
-        full = np.maximum(precisions.sum(axis=0), seconds * self._precision * 0.9) + np.float32(1e-9)
-        variance = 1 / full + variance + self._past_doubt**2
+        full = np.maximum(precisions.sum(axis=0), seconds * 0.9 * self._precision) + np.float32(1e-9)
+        variance = 1 / full + bias_variance + self._past_doubt**2
         shares = excess * precisions
-        gusts = spread.beyond_chance((shares.sum(axis=0) / (full * np.sqrt(variance)))[self._heard])
+        means = shares.sum(axis=0) / full
+        if self._receiver.has_gains:  # faint sources raise a second's median, but hardly that of the sums
+            shares -= precisions * median(means[self._heard])
+        gusts = spread.beyond_chance((means / np.sqrt(variance))[self._heard])
         gusts += (self._sudden.mean * self._unsteady_bands - 1.5).max(initial=0) / 2
         sigma = np.sqrt(widened(variance, GUST_TAIL * gusts * variance, self._shared))
         shares *= 1 / (full * sigma)
         np.minimum(shares, self._thresholds / SHORTEST_S, out=shares)
-        scores = self._scores(shares, self._paths[window]) / self._thresholds
+        thresholds = self._thresholds[sums.bands]
+        scores = sums.scores(shares, median(self._shared), bias_variance / variance) / thresholds
         if not window:
-            self.statistic = scores.max(axis=(0, 1, 3))
-        known = excess * (precisions > 0) if scores.max() >= 1 else excess
+            self.statistic = np.maximum(*scores).max(axis=1)
         for _ in range(MAX_PEAKS):
             if scores.max() < 1:
                 return
             # A beam's shape says neither how loud a source is nor where, so it is the last resort.
-            tried = scores[..., : self._count] if scores[..., : self._count].max() >= 1 else scores
-            path, paired, direction, band = (int(at) for at in np.unravel_index(tried.argmax(), tried.shape))
-            if scores[path, paired, direction, band] < scores[0, paired, direction, band] + MOVING_PROOF / 5:
-                path = 0
-            index, rate = self._paths[window][:, path], (0.0, *rates)[path]
+            tried = scores * (sums.bands < self._count)
+            tried = tried if tried.max() >= 1 else scores
+            paired, direction, test = (int(at) for at in np.unravel_index(tried.argmax(), tried.shape))
+            band = int(sums.bands[test])
+            if scores[paired, direction, test] < scores[paired, direction, band] + MOVING_PROOF / 5:
+                test = band
+            known, rate = excess * (precisions > 0), float(sums.rates[test])
             along, *levels = (
-                np.append(part, 0)[index]
-                for part in (shares[..., band], *(known[..., one] for one in (band, 0)))
+                sums.along(part, test) for part in (shares[..., band], known[..., band], known[..., 0])
             )
-            scores[:, :, self._around(direction)] = 0
-            if paired and along[:, self._next[direction]].sum() > along[:, direction].sum():
-                direction = int(self._next[direction])
+            scores[:, self._around(direction)] = 0
+            if paired and along[:, sums.next[direction]].sum() > along[:, direction].sum():
+                direction = int(sums.next[direction])
             own = along[:, direction]
             # It must still be there, and not have been all in a few seconds.
             lasting = own[: seconds // 4].mean() > 0.3 * own.mean() - 0.7 / seconds and np.median(own) >= 0
@@ -217,7 +227,7 @@ class BroadbandSearch(Restorable):
                 shown = self._where_it_shows(found)
                 self._precisions *= ~shown
                 self.background.unlearn(shown, seconds)
-                scores *= ~shown
+                scores *= ~shown[:, sums.bands]
 
     def _around(self, direction: int) -> Integers:
         return (
@@ -225,21 +235,6 @@ class BroadbandSearch(Restorable):
             - direction % self._grid.columns.count
             + self._grid.columns.around(direction % self._grid.columns.count)
         )
-
-    def _scores(self, shares: Floats, paths: Integers) -> Floats:
-        """(paths, alone or paired with the next direction, directions, bands), in σ."""
-        sums = np.zeros((paths.shape[1], *shares.shape[1:]), np.float32)
-        sums[0] = shares.sum(axis=0)
-        wide = shares[..., :WIDE_BANDS].reshape(-1, min(WIDE_BANDS, shares.shape[2]))
-        sums[1:, :, :WIDE_BANDS] = np.vstack([wide, 0 * wide[:1]]).take(paths[:, 1:], axis=0).sum(axis=0)
-        # How far neighbours agree shows in their signs, which a source hardly moves.
-        agreement = np.sin(np.pi * (((sums[0] > 0) == (sums[0, self._next] > 0)).mean() - 0.5))
-        overlap = np.maximum(np.sort(self._shared, axis=0)[len(self._shared) // 2] ** 2, agreement)
-        pairs = (sums + sums[:, self._next]) / np.sqrt(2 + 2 * overlap.clip(0, 1), dtype=np.float32)
-        pairs[:, self._next == np.arange(len(self._next))] = 0
-        scores = np.stack([sums, pairs - PAIR_PENALTY], axis=1)
-        scores[1:] -= MOVING_PENALTY
-        return scores
 
     def _detection(
         self, levels: Floats, sigmas: Floats, direction: int, band: int, rate: float, seconds: int
@@ -320,12 +315,3 @@ class BroadbandSearch(Restorable):
         middle = KnownSource(self._grid.positions[self._grid.beams[count // 2]], np.empty(0), 0, np.empty(0))
         looks = 1 / (self._receiver.pattern(middle)[0].mean(axis=1) @ self._weights)
         return np.asarray(looks * (looks >= 1.6 * INDEPENDENT_BEAMS))
-
-    def _path_indices(self, seconds: int, rates: tuple[float, ...]) -> Integers:
-        """(age, path, direction now) → the flat index of (age, direction then), or −1 outside the sector."""
-        columns, directions = self._grid.columns, np.arange(len(self._grid.positions))
-        column, age = directions % columns.count, np.arange(seconds)[:, None, None]
-        self._next = directions - column + columns.fold(column + 1)
-        then = np.rint(column - age * np.array([0, *rates])[:, None] * self._grid.per_beam).astype(np.intp)
-        inside = columns.circular | (columns.fold(then) == then)
-        return np.where(inside, age * len(directions) + directions - column + columns.fold(then), -1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from halocline.arrays import Complexes, Floats, Integers, Mask
 from halocline.sonar.array.directions import BeamAxis, DirectionGrid
+from halocline.sonar.detection.background import median
 from halocline.sonar.detection.beam_profiles import BIAS, NARROWEST_LOBE, line_sources
 from halocline.sonar.detection.detections import Fix, KnownSource
 from halocline.sonar.detection.receiver import (
@@ -56,19 +57,17 @@ class SuppliedBeams(Receiver):
         self._frames, self._live, self._gains = frames, live, np.exp(log_gains)[:, None]
         self._power = power = power_of(frames)
         self._levels = self.level_of(power[0] + power[-1]) / 2
-        self._noise = _median(self._levels[live] / self._gains[live])
+        self._noise = median(self._levels[live] / self._gains[live])
         self._seconds += 1
-        some = frames[-1].reshape(len(live), -1, CELL_BINS)
-        shared = (
-            np.vecdot(some[:-1] * self._shares, some[1:])
-            / np.sqrt(self._levels[:-1])
-            / np.sqrt(self._levels[1:])
-        )
+        # As pairs of reals: numpy would make the shares complex first, and take three times as long.
+        weighted = (frames[-1, :-1].view(np.float32) * self._shares.repeat(2)).view(np.complex64)
+        shape, scales = (len(live) - 1, -1, CELL_BINS), 1 / np.sqrt(self._levels)
+        shared = np.vecdot(weighted.reshape(shape), frames[-1, 1:].reshape(shape)) * scales[:-1] * scales[1:]
         self._coherence[:-1] += (shared - self._coherence[:-1]) / np.float32(
             min(self._seconds, COHERENCE_MEMORY_S)
         )
         # Noise that neighbouring beams share shows how wide they are: its correlation is exp(−d²/2).
-        typical = np.clip(_median(np.abs(self._coherence[:-1])), 0.01, 0.998)
+        typical = np.clip(median(np.abs(self._coherence[:-1])), 0.01, 0.998)
         self._noise_sharpness = -2 * np.log(typical)
 
     def aim(self, source: KnownSource, positions: Floats, others: Sequence[KnownSource]) -> Aim:
@@ -134,7 +133,8 @@ class SuppliedBeams(Receiver):
         log_level = np.log(levels / (1 + leak))
         quiet = weight.mean(axis=0) > 0.5
         quiet = quiet if quiet.sum() > 2 else self._live
-        background = _median(log_level.T[quiet] - np.log(self._gains[quiet]))
+        background = median(log_level.T[quiet] - np.log(self._gains[quiet]))
+        background -= 1 / (6 * np.maximum(self.counts, 4))  # from a log level's median to its mean
         return Residual(
             np.where(weight > 0, log_level, background[:, None]),
             np.broadcast_to(background[:, None], levels.shape),
@@ -204,9 +204,3 @@ class SuppliedBeams(Receiver):
 
 def _by_cell(frames: Complexes) -> Complexes:
     return frames.reshape(*frames.shape[:2], -1, CELL_BINS).swapaxes(1, 2)
-
-
-def _median(values: Floats) -> Floats:
-    """Along the first axis, in a fifth of the time that np.median takes."""
-    ordered = np.sort(values, axis=0)
-    return np.asarray((ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2)

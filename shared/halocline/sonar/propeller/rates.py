@@ -44,7 +44,7 @@ def _comb(levels_db: Floats) -> Floats:
     """From the levels of (…, lines), to the (lines × levels, …) matrix that sums their evidence."""
     steps = np.interp(levels_db, _LEVELS_DB, np.arange(len(_LEVELS_DB))).round()
     chosen = steps[..., None] == np.arange(len(_LEVELS_DB))
-    return np.moveaxis(chosen.reshape(*steps.shape[:-1], -1), -1, 0).astype(float, order="C")
+    return np.ascontiguousarray(np.moveaxis(chosen.reshape(*steps.shape[:-1], -1), -1, 0), float)
 
 
 # A reading is a number of blades, and the multiple of the shaft rate that the strongest line is.
@@ -193,7 +193,7 @@ def _line_evidence(
 
 
 def _comb_evidence(evidence: Floats, comb: Floats) -> Floats:
-    """From (readings, lines, levels) and a `_comb` of (falls, …) to (…, readings), averaged over the falls."""
+    """From (readings, lines, levels) and a `_comb` of (falls, …) to (…, readings), as a mean over falls."""
     sums = comb.reshape(len(comb), -1).T @ evidence.reshape(len(evidence), -1).T
     return _log_mean_exp(sums.reshape(*comb.shape[1:], -1))
 
