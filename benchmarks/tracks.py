@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.tracks_scenes import START_TIME, findings_of, harbour_of
+from benchmarks.tracks_faults import drawn_findings, with_turns
+from benchmarks.tracks_scenes import DURATION_S, START_TIME, findings_of, harbour_of
 from halocline.packing import pack
 from halocline.site.ais import AisDecoder, ais_sentences
 from halocline.site.tracker import SiteTracker
@@ -97,8 +98,11 @@ def geometry(harbour, seed, findings):
 
 
 def identities(harbour, seed, findings):
-    """A vessel is judged by the track that is on it. One with no position is judged by its bearing."""
-    tally, matched, dark_at = Counter(), Counter(), {}
+    """A vessel is judged by the track that is on it. One with no position is judged by its bearing.
+
+    A phantom is a track that is called dark while it is on no vessel.
+    """
+    tally, matched, dark_at, phantoms = Counter(), Counter(), {}, set()
     for chart in charts_of(harbour, seed, findings, with_ais=True):
         (tracks, positions), truth = placed(harbour, chart), truth_at(harbour, chart.time)
         on = [(vessel, tracks[at]) for vessel, at in pairing(truth, positions)[0]]
@@ -106,7 +110,12 @@ def identities(harbour, seed, findings):
             east, north = (truth - harbour.sonars[track.sensors[0]].elements.position_m).T
             sides = [side for side in (track.bearing_deg, track.mirror_bearing_deg) if side is not None]
             off = np.abs((np.degrees(np.arctan2(east, north))[:, None] - sides + 180) % 360 - 180).min(axis=1)
-            on += [(off.argmin(), track)] * int(off.min() < 5)
+            near = [at for at in np.argsort(off) if off[at] < 5]
+            on += [(at, track) for at in near if track.mmsi and harbour.vessels[at].mmsi == track.mmsi] or [
+                (at, track) for at in near[:1]
+            ]
+        judged = {track.track_number for _, track in on}
+        phantoms |= {one.track_number for one in chart.tracks if one.dark} - judged
         for vessel, track in on:
             if track.dark:
                 dark_at.setdefault(vessel, chart.time - START_TIME)
@@ -118,7 +127,7 @@ def identities(harbour, seed, findings):
             tally.update(ships=1, matched=matched[at] >= 0.9 * tally["judged_s"], ever_dark=at in dark_at)
         else:
             tally.update(boats=1, dark=dark_at.get(at, math.inf) <= 60)
-    return tally
+    return tally + Counter(phantoms=len(phantoms))
 
 
 def seconds_of(harbour, findings):
@@ -229,27 +238,10 @@ def _contact(rng, offset, pitch_hz):
     return SonarContact(bearing_deg=bearing_deg, tonals_hz=tonals_hz, **keys)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cache", type=Path, help="keeps the detector's findings, the slow part")
-    parser.add_argument("--peer", default=sys.executable, help="a Python with Stone Soup, or 'none'")
-    parser.add_argument("--first-seed", type=int, default=107, help="lower seeds were seen in tuning")
-    parser.add_argument("--runs", type=int, default=10, help="of each kind of harbour")
-    parser.add_argument("--small", action="store_true", help="five vessels on the smaller arrays")
-    given = parser.parse_args()
-    cache, seeds = (
-        given.cache or Path(tempfile.mkdtemp()),
-        range(given.first_seed, given.first_seed + given.runs),
-    )
-    scenes = {
-        name: [(harbour_of(kind, seed), seed, findings_of(kind, seed, cache)) for seed in seeds]
-        for name, kind in {"pair": "pair", "five": "five-small" if given.small else "five"}.items()
-    }
-    pair, five = (sum((geometry(*scene) for scene in scenes[kind]), Counter()) for kind in scenes)
-    ais = sum((identities(*scene) for kind in scenes for scene in scenes[kind]), Counter())
-    harbours = [harbour for harbour, _, _ in scenes["five"]]
-    runs = [seconds_of(harbour, findings) for harbour, _, findings in scenes["five"]]
-    rows = {
+def accuracy(pairs, fives):
+    pair, five = (sum((geometry(*scene) for scene in scenes), Counter()) for scenes in (pairs, fives))
+    ais = sum((identities(*scene) for scene in pairs + fives), Counter())
+    return {
         "position, two arrays 1 km apart": f"{math.sqrt(pair['square_m2'] / pair['track_s']):.1f} m RMS; "
         f"inside the 95% ellipse {pair['inside_s'] / pair['track_s']:.0%} of {pair['track_s']} s; "
         f"placed {pair['track_s'] / pair['vessel_s']:.0%} of the time",
@@ -257,9 +249,36 @@ def main():
         f"ghosts {five['ghost_s'] / five['track_s']:.2%} of track time; ids kept in {five['kept']} runs; "
         f"placed {(five['track_s'] - five['ghost_s']) / five['vessel_s']:.0%} of the time",
         "AIS": f"{ais['matched']} of {ais['ships']} matched; {ais['dark']} of {ais['boats']} without it "
-        f"dark within 60 s; {ais['ever_dark']} of {ais['ships']} with it ever dark",
-        "GOSPA of five vessels: Halocline": gospa_and_cost(harbours, runs, list(map(ours, runs))),
+        f"dark within 60 s; {ais['ever_dark']} of {ais['ships']} with it ever dark; "
+        f"{ais['phantoms']} dark tracks on no vessel",
     }
+
+
+def scene_of(kind, seed, cache, *, drawn):
+    if not drawn:
+        return harbour_of(kind, seed), seed, findings_of(kind, seed, cache)
+    harbour = with_turns(harbour_of(kind, seed), seed, DURATION_S[kind])
+    return harbour, seed, drawn_findings(harbour, seed, DURATION_S[kind])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, help="keeps the detector's findings, the slow part")
+    parser.add_argument("--peer", default=sys.executable, help="a Python with Stone Soup, or 'none'")
+    parser.add_argument("--first-seed", type=int, default=201, help="lower seeds were seen in tuning")
+    parser.add_argument("--runs", type=int, default=10, help="of each kind of harbour")
+    parser.add_argument("--small", action="store_true", help="five vessels on the smaller arrays")
+    parser.add_argument("--drawn", action="store_true", help="faulty contacts and turns, with no sound")
+    given = parser.parse_args()
+    cache = given.cache or Path(tempfile.mkdtemp())
+    seeds = range(given.first_seed, given.first_seed + given.runs)
+    pairs, fives = (
+        [scene_of(kind, seed, cache, drawn=given.drawn) for seed in seeds]
+        for kind in ("pair", "five-small" if given.small else "five")
+    )
+    rows, harbours = accuracy(pairs, fives), [harbour for harbour, _, _ in fives]
+    runs = [seconds_of(harbour, findings) for harbour, _, findings in fives]
+    rows["GOSPA of five vessels: Halocline"] = gospa_and_cost(harbours, runs, list(map(ours, runs)))
     if given.peer != "none":
         rows["GOSPA of five vessels: Stone Soup"] = gospa_and_cost(harbours, runs, theirs(given.peer, runs))
     rows["20 sensors and 500 AIS ships, of a core"] = crowded_share()

@@ -25,6 +25,7 @@ class DrawnBoat:
     heard_s: tuple = (0, math.inf)
     turn: tuple = (math.inf, 0, 0)
     """When, and the new velocity."""
+    shaft_hz: float | None = None
 
     def at(self, second):
         before, after = min(second, self.turn[0]), max(second - self.turn[0], 0)
@@ -86,16 +87,24 @@ def _scan(ear, boats, second, errors, rng):
                 axis = math.radians(ear.axis_deg)
                 sides = sorted([sides[0], 2 * axis - sides[0]], key=lambda side: math.sin(side - axis))
             tonals = tuple(hz * doppler + rng.normal(0, 0.08) for hz in boat.tonals_hz)
-            contacts.append(Sighted(f"{ear.name}/{number}", *sides, math.radians(ear.sd_deg), tonals))
+            rhythms = (boat.shaft_hz * doppler, 4 * boat.shaft_hz * doppler) if boat.shaft_hz else ()
+            contacts.append(
+                Sighted(f"{ear.name}/{number}", *sides, math.radians(ear.sd_deg), tonals, rhythms)
+            )
     return Scan(ear.name, T0 + second, ear.position_m, tuple(contacts), (), True, math.radians(0.3))
 
 
-def watched(ears, boats, seconds, seed=0, *, ais_s=(0, 0), watch=None):
-    """Each second with what is shown. Ships and a base station report every 10 s within `ais_s`."""
+def watched(ears, boats, seconds, seed=0, *, ais_s=(0, 0), watch=None, fault=None):
+    """Each second with what is shown. Ships and a base station report every 10 s within `ais_s`.
+
+    `fault` takes the second and a scan, and gives the contacts that the sensor reports instead.
+    """
     watch = watch or SiteWatch(PLANE)
     for second, arrived in scans(ears, boats, seconds, seed):
         if second % 10 == 1 and ais_s[0] <= second < ais_s[1]:
             watch.hear_ais([AisReport(T0 + second, 1), *(boat.report(second) for boat in boats if boat.mmsi)])
+        if fault:
+            arrived = [scan._replace(contacts=tuple(fault(second, scan))) for scan in arrived]
         yield second, watch.push(T0 + second, arrived)
 
 

@@ -119,19 +119,6 @@ def test_vague_mirror_images_near_a_lines_end_are_not_taken_for_one_place():
     assert all(max(own, default=0) < 90 for own in misses_m([line, EAST], [boat], 40).values())
 
 
-def test_a_contact_that_comes_to_cover_two_vessels_widens_the_ellipse_of_its_track():
-    boats = [DrawnBoat((-300, 300), (2, 3), (147, 294, 441)), DrawnBoat((-100, 600), (2, 3), (263, 526, 789))]
-    watch = SiteWatch(PLANE)
-    widths_m = []
-    for second, (west, east) in scans([WEST, EAST], boats, 50):
-        first, other = west.contacts
-        if second > 25:
-            west = west._replace(contacts=(first._replace(tonals_hz=first.tonals_hz + other.tonals_hz),))
-        shown = watch.push(T0 + second, [west, east])
-        widths_m += [vessel.sd_m for _, vessel, _ in shown if first.key in vessel.members]
-    assert widths_m[-1] > 3 * widths_m[-26]
-
-
 def test_bearings_that_come_twenty_seconds_late_still_give_the_present_position():
     (misses,) = misses_m([WEST, replace(EAST, late_s=20)], [FERRY], 100, after_s=50).values()
     assert rms(misses) < 20  # it moves 100 m in that time

@@ -4,11 +4,12 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from halocline.arrays import Floats
+from halocline.arrays import Floats, Integers, Mask
 from halocline.site.geodesy import wrapped
 from halocline.site.lines import line_table, log_normal
 from halocline.site.scans import Scan, Sighted
@@ -40,6 +41,8 @@ class BearingHistory:
     mirrored: bool = False
     mixed: bool = False
     """It covers two vessels, so its bearing may be off by as much as lies between them."""
+    is_echo: bool = False
+    """It has no sound of its own, so it may be another contact's vessel again."""
     peak_time: float | None = None
     times: list[float] = field(default_factory=list)
     sides: list[list[float]] = field(default_factory=lambda: [[], []])
@@ -82,6 +85,15 @@ class BearingHistory:
         if self.times[0] < scan.time - MEMORY_S:
             del self.times[0], self.sides[0][0], self.sides[1][0]
 
+    def bearings_at(self, times: Floats) -> list[list[float]]:
+        """On each side; NaN before it was heard."""
+        rows = [min(bisect_left(self.times, time - 0.5), len(self.times) - 1) for time in times.tolist()]
+        known = (times > self.times[0] - 0.5).tolist()
+        return [
+            [side[row] if is_known else math.nan for row, is_known in zip(rows, known, strict=True)]
+            for side in self.sides
+        ]
+
     def summary(self, time: float = math.inf) -> tuple[float, ...]:
         """Its row of a `BearingTable`, as of the scan that reached `time`."""
         times, (own, mirror) = self.times, self.sides
@@ -114,6 +126,25 @@ class BearingTable:
         self.possible = np.ones((len(table), 2), bool)
         self.possible[:, 1] = table[:, 10]
         self.rate_variance = 2 * (self.sd / self.span_s) ** 2
+
+    @cached_property
+    def by_sensor(self) -> list[Integers]:
+        """The columns of each array's contacts."""
+        return [np.flatnonzero(column) for column in self._sensors.T]
+
+    def arrays_of(self, marked: Mask) -> Integers:
+        """For each row, on how many arrays it has marked a contact."""
+        return np.asarray(np.count_nonzero(marked @ self._sensors, axis=1))
+
+    def on_its_array(self, marked: Mask) -> Mask:
+        """(rows, contacts): whether the row has marked any contact of the same array."""
+        return np.asarray(marked @ self._sensors @ self._sensors.T > 0)
+
+    @cached_property
+    def _sensors(self) -> Floats:
+        numbers: dict[str, int] = {}
+        rows = [numbers.setdefault(one.sensor, len(numbers)) for one in self.contacts]
+        return np.eye(len(numbers))[rows]
 
 
 class BearingFit(NamedTuple):

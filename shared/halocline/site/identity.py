@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from halocline.arrays import Floats
+from halocline.arrays import Floats, Mask
 from halocline.packing import State
 from halocline.site.bearings import BearingHistory, BearingTable, fit_bearings
-from halocline.site.cross_fixes import log_normal_2d
+from halocline.site.lines import log_normal_2d
 from halocline.site.roll import Roll
 from halocline.site.ships import UNDER_WAY_M_S, Traffic
 from halocline.site.vessel import Vessel
@@ -27,6 +27,7 @@ SITE_AREA_M2 = 1e7
 AUDIBLE_M = 6000.0  # half the ships under way are heard at this range
 PASSAGE_M = 4000.0  # the same, for a rise and fall on one hydrophone
 MISPLACED_M = 2000.0  # how far a wrong crossing lies from the right one
+PULLED_ASIDE = math.radians(4.0)  # one deviation of a contact that covers two vessels, or has strayed
 AT_REST = -2.5  # a ship at rest is seldom what is heard
 DARK_AFTER_S = 20.0
 LISTEN_FIRST_S = 35.0  # a class B transponder under way reports every 30 s
@@ -67,7 +68,8 @@ class Identifier:
                 self._average(
                     self.identities[vessel.number], evidence, traffic, is_new=vessel.number not in known
                 )
-        taken = self._match(roll)
+        users = self._match(roll)
+        taken = {mmsi for mmsi, needs in users.items() if "" in needs}
         rows = {mmsi: row for row, mmsi in enumerate(traffic.mmsi.tolist())}
         for vessel in roll.vessels:
             identity = self.identities[vessel.number]
@@ -82,7 +84,11 @@ class Identifier:
                 if identity.mmsi in rows:
                     identity.last_report = [identity.mmsi, float(traffic.reported[rows[identity.mmsi]])]
             elif max(candidates, default=LEAST) > (MATCHED / 2 if identity.dark else PLAUSIBLE) or (
-                not identity.dark and _may_be_misplaced(vessel, roll, time, traffic, taken)
+                not identity.dark
+                and (
+                    _may_be_no_vessel(vessel, roll, time)
+                    or _may_be_a_ship(vessel, roll, time, traffic, users)
+                )
             ):
                 identity.dark, identity.unexplained_since = None, time
             else:
@@ -121,8 +127,11 @@ class Identifier:
         }
         identity.evidence = {mmsi: value for mmsi, value in averaged.items() if value > LEAST + 0.1}
 
-    def _match(self, roll: Roll) -> set[int]:
-        """A ship is one track, and one contact of each sensor. Returns the ships that tracks have taken."""
+    def _match(self, roll: Roll) -> dict[int, set[str]]:
+        """A ship is one track, and one contact of each sensor.
+
+        Returns the sensors that hear each ship, with "" for a track.
+        """
         offers = []
         for row, vessel in enumerate(roll.vessels):
             identity = self.identities[vessel.number]
@@ -145,7 +154,7 @@ class Identifier:
             identity.is_sure = (
                 number in chosen and sum(value > 0 for value in identity.evidence.values()) == 1
             )
-        return {mmsi for mmsi, needs in users.items() if "" in needs}
+        return users
 
 
 def _awaits_a_report(identity: Identity, traffic: Traffic, rows: dict[int, int], taken: set[int]) -> bool:
@@ -181,20 +190,52 @@ def _evidence(
 def _of_bearings(contacts: list[BearingHistory], time: float, traffic: Traffic) -> Floats:
     """(contacts, ships)."""
     fit = fit_bearings(traffic.states, traffic.covariances, time, BearingTable(contacts), HEADING_ALLOWANCE)
-    at_rest = np.hypot(traffic.states[:, 2], traffic.states[:, 3]) < UNDER_WAY_M_S
     # A ship that turns another way is only in line by chance.
     rates = np.where(fit.rate_evidence < 0, 2 * fit.rate_evidence, fit.rate_evidence)
-    return np.asarray(fit.evidence + rates + _audible(fit.range_m, AUDIBLE_M) + AT_REST * at_rest[:, None]).T
+    return np.asarray(
+        fit.evidence + rates + _audible(fit.range_m, AUDIBLE_M) + AT_REST * _at_rest(traffic)[:, None]
+    ).T
 
 
-def _may_be_misplaced(vessel: Vessel, roll: Roll, time: float, traffic: Traffic, taken: set[int]) -> bool:
-    """One of its bearings follows a ship that no track has, so it may be that ship, wrongly crossed."""
-    if vessel.state is None or not (contacts := roll.bearings_of(vessel)):
+def _may_be_no_vessel(vessel: Vessel, roll: Roll, time: float) -> bool:
+    """A loud ship leaks into other directions, with some of its lines or with none.
+
+    A contact with no line could be either, so it counts only where no other array could confirm it.
+    """
+    if vessel.state is not None or not (contacts := roll.bearings_of(vessel)):
         return False
-    near = np.abs(traffic.states[:, :2] - vessel.state[:2]).max(axis=1) < MISPLACED_M
-    free = near & ~np.isin(traffic.mmsi, list(taken))
-    ships = Traffic(*(column[free] for column in traffic))
-    return bool(free.any() and _of_bearings(contacts, time, ships).max() > 2 * MATCHED)
+    if all(one.is_echo for one in contacts):
+        return True
+    first, *others = contacts
+    is_bare = not (others or first.tonals_hz or first.rhythms_hz)
+    return is_bare and len(roll.arrays_m(time)) > 1 and len(roll.scans[first.sensor][1].contacts) > 1
+
+
+def _may_be_a_ship(
+    vessel: Vessel, roll: Roll, time: float, traffic: Traffic, users: dict[int, set[str]]
+) -> bool:
+    """A ship that nothing accounts for may be this vessel, wrongly crossed or with a bearing pulled aside.
+
+    A track needs a bearing that follows that ship. If no signature holds it together, or it has only a
+    bearing, it is enough that the ship lies roughly that way.
+    """
+    if not (contacts := roll.bearings_of(vessel)):
+        return False
+    around_m = contacts[0].position_m if vessel.state is None else vessel.state[:2]
+    needs = {""} if vessel.state is not None else {one.sensor for one in contacts}
+    near = np.flatnonzero(np.abs(traffic.states[:, :2] - around_m).max(axis=1) < MISPLACED_M)
+    free = [row for row in near.tolist() if not needs & users.get(int(traffic.mmsi[row]), set())]
+    if not free:
+        return False
+    ships = Traffic._make(column[free] for column in traffic)
+    if vessel.state is not None and len(contacts) > 1 and vessel.lines_times:
+        return bool(_of_bearings(contacts, time, ships).max() > 2 * MATCHED)
+    fit = fit_bearings(ships.states, ships.covariances, time, BearingTable(contacts), PULLED_ASIDE)
+    return bool((fit.evidence + AT_REST * _at_rest(ships)[:, None]).max() > MATCHED - 0.5)
+
+
+def _at_rest(traffic: Traffic) -> Mask:
+    return np.hypot(traffic.states[:, 2], traffic.states[:, 3]) < UNDER_WAY_M_S
 
 
 def _of_tracks(vessels: list[Vessel], roll: Roll, traffic: Traffic) -> Floats:

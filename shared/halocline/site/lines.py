@@ -9,14 +9,20 @@ import numpy as np
 from halocline.arrays import Floats, Mask
 
 LINES = 10
-TONAL_SD_HZ, RHYTHM_SD_HZ = 0.15, 0.05
-WANDER = 4e-4  # of the frequency: two sensors average a wandering line differently
+NO_LINE = (-99.0, math.inf)
+TONAL_SD_HZ, RHYTHM_SD_HZ = 0.1, 0.025
+WANDER = 3e-4  # of the frequency: two sensors average a wandering line differently
 DOPPLER = 0.005  # one deviation between two sensors: 7.5 m/s
+DOPPLER_SD = 2e-4  # of a measured shift, 0.3 m/s: paths and averaging differ, however sharp the lines
 HEARD_BY_BOTH = 0.6
 LINES_SPAN = 3.0  # in ln f: a stranger's lines lie anywhere in about four octaves
 FURTHER_LINES = 0.5  # the weight of each line after the first, since harmonics are not independent
 ALIKE = 2.0  # the evidence on which two contacts count as having the same lines
 LEAST, MOST = -4.0, 9.0  # sister ships sound alike, and one ship can sound unlike from two sides
+LOWEST_TONAL_HZ = 60.0  # below it, too many lines are in a simple ratio by chance
+
+_NO_LINES = np.array(NO_LINE)[:, None]
+_RATIOS = np.log(sorted({high / low for high in range(2, 7) for low in range(1, high)}))
 
 
 class Agreement(NamedTuple):
@@ -36,7 +42,34 @@ def line_table(tonals_hz: Sequence[float], rhythms_hz: Sequence[float] = ()) -> 
         (hz, TONAL_SD_HZ) for hz in tonals_hz if hz > 0
     ]
     rows = [(math.log(hz), math.hypot(sd_hz / hz, WANDER)) for hz, sd_hz in lines[:LINES]]
-    return np.array(rows + [(-99.0, math.inf)] * (LINES - len(rows))).T
+    return np.array(rows + [NO_LINE] * (LINES - len(rows))).T
+
+
+def only(tables: Floats, kept: Mask) -> Floats:
+    """Line tables without the lines that are not `kept`."""
+    return np.where(kept[..., None, :], tables, _NO_LINES)
+
+
+def used_width(tables: Floats) -> int:
+    """How many places hold all the lines of these tables; at least one."""
+    return 1 + int(max(np.flatnonzero(np.isfinite(tables[:, 1]).any(axis=0)), default=0))
+
+
+def are_harmonics(log_hz: Floats) -> Mask:
+    """(..., n, n): which two of one sensor's lines are low harmonics of one fundamental.
+
+    >>> are_harmonics(np.log([120.0, 300.0, 341.0]))[0].tolist()
+    [False, True, False]
+    """
+    apart = np.abs(log_hz[..., None] - log_hz[..., None, :])
+    sd = TONAL_SD_HZ * np.exp(-log_hz.clip(min=0))
+    reach = 2 * np.hypot(sd[..., None], sd[..., None, :])
+    both = (log_hz[..., None] > math.log(LOWEST_TONAL_HZ)) & (
+        log_hz[..., None, :] > math.log(LOWEST_TONAL_HZ)
+    )
+    return np.asarray(
+        both & (np.searchsorted(_RATIOS, apart - reach) < np.searchsorted(_RATIOS, apart + reach))
+    )
 
 
 def agreement(first: Floats, second: Floats) -> Agreement:
@@ -52,8 +85,8 @@ def agreement(first: Floats, second: Floats) -> Agreement:
     fewer, shared = np.minimum(used.sum(axis=1), counts), np.zeros_like(used)
     evidence = math.log(1 - HEARD_BY_BOTH) * np.minimum(fewer, 1 + (fewer - 1) * 0.8)
     shift, shift_sd = np.zeros(len(first)), np.full(len(first), np.inf)
-    width = 1 + int(max(np.flatnonzero(used.any(axis=0)), default=0))
-    used, all_gaps = used[:, :width], second[:, 0, None, : counts.max() or 1] - first[:, 0, :width, None]
+    width = used_width(first)
+    used, all_gaps = used[:, :width], second[:, 0, None, : used_width(second)] - first[:, 0, :width, None]
     gaps = np.take_along_axis(all_gaps, np.abs(all_gaps).argmin(axis=2)[..., None], axis=2)[..., 0]
     gaps[~used] = 99.0
     variance = 2 * np.where(used, first[:, 1, :width], 1.0) ** 2
@@ -78,3 +111,11 @@ def agreement(first: Floats, second: Floats) -> Agreement:
 
 def log_normal(error: Floats, variance: Floats) -> Floats:
     return np.asarray(-0.5 * (error**2 / variance + np.log(math.tau * variance)))
+
+
+def log_normal_2d(error: Floats, covariance: Floats) -> Floats:
+    east, north, both = covariance[..., 0, 0], covariance[..., 1, 1], covariance[..., 0, 1]
+    determinant = np.maximum(east * north - both**2, 1e-12 * east * north)
+    x, y = error[..., 0], error[..., 1]
+    distance2 = (north * x**2 - 2 * both * x * y + east * y**2) / determinant
+    return np.asarray(-0.5 * (np.abs(distance2) + np.log(determinant)) - math.log(math.tau))

@@ -63,7 +63,7 @@ def bias_covariances(gradients: Floats, weights: Floats, bias_sd: Floats, most_m
     weighted = (across * weights[..., None]).swapaxes(1, 2)
     information = weighted @ across
     information += np.eye(2) * ((weights * bias_sd**2).max(axis=1) / most_m**2 + 1e-12)[:, None, None]
-    moves = np.linalg.solve(information, weighted) * bias_sd
+    moves = np.linalg.solve(information, weighted) * bias_sd[:, None]
     return np.asarray(moves @ moves.swapaxes(1, 2))
 
 
