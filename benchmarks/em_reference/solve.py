@@ -1,7 +1,7 @@
 """Makes the reference tables with SimPEG, empymod and emg3d. It shares no code with Halocline.
 
     pip install simpeg empymod emg3d
-    python benchmarks/em_reference/solve.py empty 30      # and: body 20, seabed 18, finite 80, solid 3
+    python benchmarks/em_reference/solve.py empty 30  # and: body 20, seabed 18, finite 80, solid 3, grid 8
 
 A table is a list of scenes, each with its receivers (x, y, depth), frequencies, truth and noise-free
 ln Z = ½ ln ρₐ + i(phase − 45°).
@@ -14,12 +14,14 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import brentq
 
 # The locator was tuned on other seeds, and on the first three `seabed` scenes.
-SEEDS = {"empty": 4711, "body": 90210, "seabed": 90210, "finite": 4711, "solid": 90210}
+SEEDS = {"empty": 4711, "body": 90210, "seabed": 90210, "finite": 4711, "solid": 90210, "grid": 90210}
 MU_0 = 4e-7 * np.pi
 FREQUENCY_HZ = np.logspace(0, 4, 21)
 LINE_M = np.linspace(-50, 50, 11)
+GRID_M = np.array([(x, y, 0.0) for x in range(-40, 41, 20) for y in range(-40, 41, 20)])
 RELIEFS = ("slope", "step", "sand waves", "slope and sand waves")
 TIDE_M = 1.5
 
@@ -36,27 +38,31 @@ def padded(core, first, growth, reach):
     return np.append(core, core[-1] + np.cumsum(steps)[np.cumsum(steps) < reach])
 
 
-def simpeg_tm(x_m, z_m, resistivity, receivers, frequency_hz):
+def simpeg(x_m, z_m, resistivity, receivers, frequency_hz, te):
     """ln Z up to a factor, on the mesh with those nodes. `resistivity` is (x cells, depth cells)."""
     from discretize import TensorMesh
     from pymatsolver import SolverLU
     from simpeg.electromagnetics import natural_source as nsem
 
+    if te:  # The field along the strike reaches into the air.
+        air_m = padded(np.zeros(1), 0.05, 2.0, 8e3)[:0:-1]
+        z_m, resistivity = np.append(-air_m, z_m), np.pad(resistivity, ((0, 0), (len(air_m), 0)))
+        resistivity[:, : len(air_m)] = 1e5
     mesh = TensorMesh([np.diff(x_m), np.diff(z_m)[::-1]], origin=[x_m[0], -z_m[-1]])
-    places = np.column_stack([receivers[:, 0], -receivers[:, 2]])
-    parts = [nsem.receivers.Impedance(places, orientation="xy", component=c) for c in ("real", "imag")]
+    places, orientation = np.column_stack([receivers[:, 0], -receivers[:, 2]]), "yx" if te else "xy"
+    parts = [nsem.receivers.Impedance(places, orientation=orientation, component=c) for c in ("real", "imag")]
     survey = nsem.Survey([nsem.sources.Planewave(parts, each) for each in frequency_hz])
-    simulation = nsem.simulation.Simulation2DElectricField(
-        mesh, survey=survey, sigma=1 / resistivity[:, ::-1].ravel("F"), solver=SolverLU, forward_only=True
-    )
+    kind = nsem.simulation.Simulation2DMagneticField if te else nsem.simulation.Simulation2DElectricField
+    sigma = 1 / resistivity[:, ::-1].ravel("F")
+    simulation = kind(mesh, survey=survey, sigma=sigma, solver=SolverLU, forward_only=True)
     real, imaginary = simulation.dpred().reshape(len(frequency_hz), 2, -1).transpose(1, 2, 0)
-    return np.log(-(real + 1j * imaginary))
+    return np.log((real + 1j * imaginary) * (1 if te else -1))
 
 
-def simpeg_anomaly(x_m, z_m, resistivity, column, receivers, frequency_hz):
+def simpeg_anomaly(x_m, z_m, resistivity, column, receivers, frequency_hz, te=False):
     """Less the response of the flat `column` on the same depths, so that the mesh's own error cancels."""
-    flat = simpeg_tm(np.linspace(-2e3, 2e3, 5), z_m, np.tile(column, (4, 1)), receivers, frequency_hz)
-    return simpeg_tm(x_m, z_m, resistivity, receivers, frequency_hz) - flat
+    flat = simpeg(np.linspace(-2e3, 2e3, 5), z_m, np.tile(column, (4, 1)), receivers, frequency_hz, te)
+    return simpeg(x_m, z_m, resistivity, receivers, frequency_hz, te) - flat
 
 
 def with_box(resistivity, x_m, z_m, body):
@@ -67,8 +73,11 @@ def with_box(resistivity, x_m, z_m, body):
     return np.where(inside, body["resistivity_ohm_m"], resistivity)
 
 
-def uneven_sea(index, random, with_body):
-    """Surface receivers over relief; every third sea has a salinity front, and every fifth a second tide."""
+def uneven_sea(index, random, with_body=False, grid=False):
+    """Surface receivers over relief; every third sea has a salinity front, and every fifth a second tide.
+
+    Under a grid the relief runs in any direction, so that Z is a mixture of the TM and the TE mode.
+    """
     sea, ground = random.uniform(0.18, 0.3), np.exp(random.uniform(np.log(0.6), np.log(10)))
     middle_m, kind = random.uniform(48 if with_body else 30, 80), RELIEFS[index % 4]
     slope = np.tan(np.radians(random.uniform(0.5, 10))) * random.choice([-1, 1]) * ("slope" in kind)
@@ -91,7 +100,9 @@ def uneven_sea(index, random, with_body):
         front / 2 * np.outer(np.tanh((x - front_at_m) / front_width_m), 1 / (1 + (z / front_depth_m) ** 4))
     )
     receivers = np.column_stack([LINE_M + random.uniform(-3, 3, 11), np.zeros((11, 2))])
-    bodies = []
+    bodies, azimuth = [], random.uniform(0, np.pi) if grid else 0.0
+    receivers = GRID_M if grid else receivers
+    section = np.outer(receivers[:, :2] @ [np.cos(azimuth), np.sin(azimuth)], [1, 0, 0])
     if with_body:
         width_m, ohm_m = ((6, 0.066), (10, 10.0))[random.integers(2)]
         x_at_m, depth_m = 2.0 * random.integers(-20, 20) + 1, float(random.integers(10, 31))
@@ -104,15 +115,18 @@ def uneven_sea(index, random, with_body):
         return 1 / np.mean(wet / water + (1 - wet) / ground, axis=0)
 
     tides = []
-    for tide_m in (0, TIDE_M) if index % 5 == 0 and not with_body else (0,):
+    for tide_m in (0, TIDE_M) if index % 5 == 0 and not (with_body or grid) else (0,):
         samples_m = x_m[:-1] + np.diff(x_m) * np.linspace(0.1, 0.9, 5)[:, None]
         resistivity = mixed(water, seabed_m(samples_m)[..., None] + tide_m)
         for body in bodies:
             resistivity = with_box(resistivity, x_m, z_m, body)
         column = mixed(sea, np.array([[middle_m]]))
-        anomaly = simpeg_anomaly(x_m, z_m, resistivity, column, receivers, FREQUENCY_HZ)
+        anomaly = simpeg_anomaly(x_m, z_m, resistivity, column, section, FREQUENCY_HZ)
+        if grid:
+            along = simpeg_anomaly(x_m, z_m, resistivity, column, section, FREQUENCY_HZ, te=True)
+            anomaly = np.log(np.cos(azimuth) ** 2 * np.exp(anomaly) + np.sin(azimuth) ** 2 * np.exp(along))
         tides.append(anomaly + layered(FREQUENCY_HZ, sea, middle_m, ground))
-    truth = {"kind": kind, "front": front, "bodies": bodies, "seabed_m": seabed_m(receivers[:, 0]).tolist()}
+    truth = {"kind": kind, "front": front, "bodies": bodies, "seabed_m": seabed_m(section[:, 0]).tolist()}
     return receivers, FREQUENCY_HZ, np.array(tides), truth
 
 
@@ -147,7 +161,7 @@ def dipoles(index, random):
     x_m, y_m, depth_m = random.uniform([-30, -12, 14], [30, 12, 26])
     receivers = np.column_stack([LINE_M + random.uniform(-3, 3, 11), np.zeros((11, 2))])
     if kind == "grid":
-        receivers = np.array([(x, y, 0.0) for x in range(-40, 41, 20) for y in range(-40, 41, 20)])
+        receivers = GRID_M
         x_m, depth_m = x_m / 2, random.uniform(18, 22)
     count = round(length_m / 4) if kind == "hull" else 1
     along_m = y_m + length_m * ((np.arange(count) + 0.5) / count - 0.5)
@@ -173,28 +187,37 @@ def dipoles(index, random):
     )
 
 
-def solid(index, _):
-    """A full 3-D solution by emg3d, for the field that the body scatters, all over the surface."""
+def solid(index, _, cells=32, frequency_hz=FREQUENCY_HZ[:16:5]):
+    """A full 3-D solution by emg3d, for the field that the body scatters, all over the surface.
+
+    `cells` is their number from the centre to each side. The field is even in x, so only x > 0 is solved.
+    """
     import emg3d
 
     kind, length_m, ohm_m = (("sphere", 10, 0.08), ("hull", 60, 10.0), ("sphere", 10, 10.0))[index]
-    sea, depth_m, frequency_hz = 0.25, 20.0, np.logspace(0, 3, 4)
+    sea, depth_m = 0.25, 20.0
 
     def mirrored(half):
         return np.append(-half[:0:-1], half)
 
-    def outwards(cells, fine_m, core_m):
-        return padded(padded(np.arange(0, core_m + 0.1, fine_m), fine_m, 1.25, 45), 10, 2, 1e9)[: cells + 1]
+    def outwards(core_m, even, count):
+        """`even` cells to `core_m`, and then growing ones to 250 m, where the field has died away."""
+        even, powers = round(even * cells / 32), np.arange(count * cells // 32)
+        steps = core_m / even * np.ones(len(powers))
+        growth = brentq(lambda g: steps @ g ** (powers - even + 1).clip(0) - 250, 1, 9)
+        return np.append(0, np.cumsum(steps * growth ** (powers - even + 1).clip(0)))
 
-    x_m = mirrored(outwards(20, 1, 5))
-    y_m = mirrored(outwards(20, 1, 5) if kind == "sphere" else outwards(20, 3, 30))
-    wet_m = padded(np.append([0, 0.5, 1.5, 3, 5, 7, 9, 11, 12.5, 14], np.arange(15, 26)), 1, 1.8, 1e9)[:32]
-    z_m = np.append(-wet_m[::-1], 0.5 * np.cumsum(2.6 ** np.arange(9)))
-    grid = emg3d.TensorMesh([np.diff(x_m), np.diff(y_m), np.diff(z_m)], (x_m[0], y_m[0], z_m[0]))
+    x_m = outwards(5.5, 8, 32)
+    y_m = mirrored(x_m if kind == "sphere" else outwards(31, 16, 32))
+    z_m = np.append(-outwards(26, 32, 52)[:0:-1], outwards(0.5, 1, 12))
+    grid, whole = (
+        emg3d.TensorMesh([np.diff(each), np.diff(y_m), np.diff(z_m)], (each[0], y_m[0], z_m[0]))
+        for each in (x_m, mirrored(x_m))
+    )
     x, y, z = (n[:-1, None] + np.diff(n)[:, None] * np.linspace(0.1, 0.9, 5) for n in (x_m, y_m, z_m))
     x, y, z = x[:, :, None, None, None, None] / 5, y[:, :, None, None] / (length_m / 2), (z + depth_m) / 5
     share, ratio = (x**2 + y**2 + z**2 < 1).mean(axis=(1, 3, 5)), sea / ohm_m
-    host = np.where(z_m[1:] > 0, 1e6, sea) * np.ones(grid.shape_cells)
+    host = np.where(z_m[1:] > 0, 2e3 * sea, sea) * np.ones(grid.shape_cells)
     middle = (3 * share - 1) * ratio + 2 - 3 * share  # Bruggeman's mixture, for cells that the surface cuts
     resistivity = host * 4 / (middle + np.sqrt(middle**2 + 8 * ratio))
     excess = (1 / resistivity - 1 / host) * grid.cell_volumes.reshape(grid.shape_cells, order="F")
@@ -206,13 +229,15 @@ def solid(index, _):
         gamma = np.sqrt(2j * np.pi * MU_0 * each / sea)
         source = emg3d.Field(grid, frequency=each)
         source.fx[:, 1:-1, 1:-1] = -source.smu0 * on_edges * np.exp(gamma * np.minimum(z_m[1:-1], 0))
-        model = emg3d.Model(grid, resistivity)
-        field = emg3d.solve(model, source, tol=1e-4, sslsolver=False, verb=0)
+        half = emg3d.solve(emg3d.Model(grid, resistivity), source, tol=1e-4, verb=0)
+        model = emg3d.Model(whole, np.concatenate([resistivity[::-1], resistivity]))
+        field, plane = emg3d.Field(whole, frequency=each), emg3d.Field(whole, frequency=each)
+        field.fx[...] = np.concatenate([half.fx[::-1], half.fx])
+        field.fy[...], field.fz[...] = (np.concatenate([-odd[:0:-1], odd]) for odd in (half.fy, half.fz))
         electric = field.get_receiver((*points, 0, 0, 0))
-        plane = emg3d.Field(grid, frequency=each)
         plane.fx[...] = np.exp(gamma * np.minimum(z_m, 0)) + gamma * np.maximum(z_m, 0)
         scattered, incident = (
-            emg3d.get_magnetic_field(model, one).get_receiver((*points, 0.25, 90, 0), "linear")
+            emg3d.get_magnetic_field(model, one).get_receiver((*points, z_m[z_m > 0][0] / 2, 90, 0), "linear")
             for one in (field, plane)
         )
         anomaly.append(np.log((1 + electric) / (1 + scattered / incident)))
@@ -230,11 +255,12 @@ def solid(index, _):
 
 
 TABLES = {
-    "empty": lambda index, random: uneven_sea(index, random, with_body=False),
+    "empty": uneven_sea,
     "body": lambda index, random: uneven_sea(index, random, with_body=True),
     "seabed": seabed_receivers,
     "finite": dipoles,
     "solid": solid,
+    "grid": lambda index, random: uneven_sea(index, random, grid=True),
 }
 
 

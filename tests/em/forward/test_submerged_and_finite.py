@@ -9,8 +9,18 @@ from halocline.errors import InputError
 
 @pytest.mark.parametrize("index", range(3))
 def test_a_small_body_agrees_with_a_full_three_dimensional_solver(index):
-    """On its mesh of 1 m, the solver is 4 to 5.5% stronger at all but the highest frequency."""
-    assert solid_error(table("solid")[index]) < 0.06
+    """Most of the difference is the solver's, and falls with the size of its cells."""
+    assert solid_error(table("solid")[index]) < 0.05
+
+
+@pytest.mark.parametrize("ohm_m", [0.08, 10])
+def test_at_low_frequency_a_sphere_is_maxwells_dipole_and_its_image(ohm_m):
+    x_m = np.arange(0.0, 60, 5)
+    snapshot = forward([Body(0, 20, 10, 10, ohm_m, 10)], 0.25, receiver_x_m=x_m, frequency_hz=[1e-5])
+    moment_m3 = 5**3 * (0.25 - ohm_m) / (0.25 + 2 * ohm_m)
+    expected = 2 * moment_m3 * (2 * x_m**2 - 20**2) / np.hypot(x_m, 20) ** 5
+    found = np.sqrt(snapshot.apparent_resistivity_ohm_m[:, 0] / 0.25) - 1
+    assert np.linalg.norm(found - expected) < 0.004 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("index", range(3))

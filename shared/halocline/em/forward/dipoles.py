@@ -6,36 +6,35 @@ receiver reads α/4π·∫k·dk·[TM·(J₀ − J₂·cos 2φ) + TE·(J₀ + J�
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
-from scipy.special import elliprd, j0, j1, roots_chebyu
+from scipy.special import elliprd, ive, j0, j1, kve, roots_chebyu
 
 from halocline.arrays import Complexes, Floats
 from halocline.em.forward.green import Propagator, by_depth, log_anomaly, taper, tapered, wavenumbers
+from halocline.em.forward.interpolation import STENCIL, lagrange_matrix
 from halocline.em.forward.layered import LayeredModel, gamma_squared
 from halocline.em.scene import Body
 
 MOST_POINTS = 32  # along one axis of a body
+RADIUS_STEP = 0.05  # in asinh(radius / distance); finer than the steps in k, whose ripple it must follow
 
 
-def hankel_weights(offset_m: Complexes, k: Floats, dk: Floats, *, upright: bool) -> Floats:
-    """What multiplies the TM and then the TE spectrum: (…, 2k)."""
-    radius_m = np.maximum(np.abs(offset_m), 1e-6)[..., None]
-    cosine, angle = offset_m.real[..., None] / radius_m, radius_m * np.maximum(k, 1e-9)
+def bessel_weights(radius_m: Floats, k: Floats, dk: Floats) -> Floats:
+    """(radii, 3, k): what multiplies a spectrum for its transforms with J₀, J₁ and J₂."""
+    angle = np.maximum(radius_m, 1e-6)[:, None] * np.maximum(k, 1e-9)
     weight = k * dk / 4
     weight[0] = dk[0] * k[1] / 24  # Euler and Maclaurin's correction, as the integrand is odd
     weight = weight * taper(angle)
     zeroth, first = j0(angle) * weight, j1(angle) * weight
-    if upright:
-        return np.concatenate([2 * first * cosine, np.zeros_like(first)], axis=-1)
-    second = (2 * first / angle - zeroth) * (2 * cosine**2 - 1)
-    return np.concatenate([zeroth - second, zeroth + second], axis=-1)
+    return np.stack([zeroth, first, 2 * first / angle - zeroth], axis=1)
 
 
 class DipoleField:
     """δE/E and δH/H of unit dipoles about `distance_m` above or below the receivers, on one quadrature."""
 
     def __init__(self, frequency_hz: Floats, nearest_m: float, distance_m: float, farthest_m: float) -> None:
-        self._frequency_hz = frequency_hz
+        self._frequency_hz, self._nearest_m = frequency_hz, nearest_m
         self.k, self.dk = wavenumbers(nearest_m, distance_m, farthest_m)
+        self._table: Floats = np.empty(0)
         self._modes: dict[tuple[LayeredModel, bool], Propagator] = {}
 
     def spectrum(self, model: LayeredModel, receiver_m: float, depth_m: float, *, long: bool) -> Complexes:
@@ -52,11 +51,23 @@ class DipoleField:
             k / np.sqrt(k**2 + gamma_squared(model.resistivity_at(depth_m), self._frequency_hz))
         )
 
-    def weights(self, offset_m: Complexes, *, long: bool, upright: bool = False) -> Floats:
-        """What multiplies `spectrum`, for receivers at x + iy from a dipole along x or an upright one."""
+    def weights(self, offset_m: Complexes, shares: Floats, *, long: bool, upright: bool = False) -> Floats:
+        """What multiplies `spectrum` for a group of dipoles, along x or upright: (…, wavenumbers).
+
+        `offset_m` is (…, dipoles): x + iy of a receiver from each.
+        """
         if long:
-            return tapered(np.sin if upright else np.cos, offset_m.real, self.k) * self.dk
-        return hankel_weights(offset_m, self.k, self.dk, upright=upright)
+            return shares @ tapered(np.sin if upright else np.cos, offset_m.real, self.k) * self.dk
+        radius_m = np.maximum(np.abs(offset_m), 1e-6)
+        position, cosine = np.arcsinh(radius_m / self._nearest_m) / RADIUS_STEP, offset_m.real / radius_m
+        if position.max() + STENCIL / 2 > len(self._table):
+            radii_m = self._nearest_m * np.sinh(RADIUS_STEP * np.arange(int(position.max()) + STENCIL))
+            self._table = bessel_weights(radii_m, self.k, self.dk)
+        spread = lagrange_matrix(position.ravel(), len(self._table)).reshape(*position.shape, -1)
+        angular = shares * np.stack([np.ones_like(cosine), 2 * cosine, 2 * cosine**2 - 1], axis=-2)
+        by_radius = angular @ spread
+        zeroth, first, second = (by_radius[..., order, :] @ self._table[:, order] for order in range(3))
+        return np.concatenate([first, 0 * first] if upright else [zeroth - second, zeroth + second], axis=-1)
 
 
 def points_along(length_m: float, distance_m: float) -> int:
@@ -69,16 +80,16 @@ def ellipsoid_anomaly(
 ) -> Complexes:
     """What a body with a length adds to ln Z, if it is smaller across than the skin depth.
 
-    The field inside is the plane wave's over 1 + N(σ_body/σ − 1), where N is the depolarisation factor. Its
-    second term, 4(γa)²/15, is the induction within a sphere of radius a.
+    The field inside is the plane wave's over 1 + N(σ_body/σ − 1), where N is the depolarisation factor.
+    Induction multiplies 1 − N by 3·I(γa)·K(γa), of order 3/2, as in a sphere of radius a.
     """
     a, c, b = body.width_m / 2, (body.length_m or 0.0) / 2, body.height_m / 2
     model = model.mixed(body.top_m, body.bottom_m)
     host_ohm_m = model.resistivity_at(body.depth_m)
     excess = host_ohm_m / body.resistivity_ohm_m - 1
     static = a * b * c / 3 * elliprd(b * b, c * c, a * a)
-    induced = gamma_squared(host_ohm_m, frequency_hz) * a * min(b, c)
-    depolarisation = static + (1 - static) * 0.4 * induced / (1 + 0.4 * induced)
+    skins = np.sqrt(gamma_squared(host_ohm_m, frequency_hz) * a * min(b, c))
+    depolarisation = 1 - (1 - static) * 3 * ive(1.5, skins) * kve(1.5, skins) * np.exp(-1j * skins.imag)
     density = -excess / (1 + depolarisation * excess)
 
     offset_m = receivers_m[:, 0] - body.x_m + 1j * (receivers_m[:, 1] - body.y_m)
@@ -93,7 +104,7 @@ def ellipsoid_anomaly(
     )
     fields = np.zeros((2, len(receivers_m), len(frequency_hz)), complex)
     for z, z_weight in zip(*leggauss(points_along(2 * b, distance_m)), strict=True):
-        lateral = shares.ravel() @ field.weights(offset_m[:, None] - np.sqrt(1 - z**2) * disc_m, long=False)
+        lateral = field.weights(offset_m[:, None] - np.sqrt(1 - z**2) * disc_m, shares.ravel(), long=False)
         volume_m3 = a * b * c * (1 - z**2) * z_weight
         for level_m, rows in by_depth(receivers_m):
             spectrum = field.spectrum(model, level_m, body.depth_m + b * z, long=False)
