@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.locator import alarms, worst_speed_error
+from benchmarks.locator import SEED, alarms, worst_speed_error
+from benchmarks.locator_scenes import SeaScene
 from halocline.em import PAPER_FREQUENCY_HZ, Body, Layer, Snapshot
 from halocline.em.locating import Locator, locate
 from halocline.packing import pack, unpack
@@ -74,6 +75,13 @@ def test_layers_neither_hide_a_body_nor_pose_as_one(layers, seabed_m, bodies):
     assert_found(outcome.bodies, bodies)
 
 
+@pytest.mark.parametrize(("noise", "run"), [(1e-3, 2), (1e-3, 10), (5e-3, 5)])
+def test_two_bodies_pass_neither_for_a_rough_sea_nor_for_one_between_them(noise, run):
+    bodies = (resistor(-22, 45), conductor(20, 28))
+    scene = SeaScene([bodies], layers=(Layer(70, 2),))
+    assert_found(last(scene.snapshots(noise, np.random.default_rng([SEED, run]))).bodies, bodies, 900 * noise)
+
+
 def test_a_plain_body_lying_on_the_seabed_is_still_a_body():
     assert_found(last(feed([[resistor(-10, 42)]], layers=(Layer(46, 2),))).bodies, [resistor(-10, 42)])
 
@@ -96,8 +104,8 @@ def test_a_metal_body_is_found():
     assert_found(last(feed([[metal]])).bodies, [metal], within_m=2.5)
 
 
-def test_sixteen_snapshots_find_a_body_that_one_cannot():
-    outcomes = list(locate(feed([[conductor(0, 48)]] * 16, noise=0.012)))
+def test_ten_snapshots_find_a_body_that_one_cannot():
+    outcomes = list(locate(feed([[conductor(0, 48)]] * 10, noise=0.012)))
     assert not outcomes[0].bodies
     assert_found(outcomes[-1].bodies, [conductor(0, 48)], within_m=10)
 

@@ -99,6 +99,21 @@ def test_a_body_is_placed_over_relief_and_around_seabed_receivers(name, kind):
     assert scene.error_m(*found[-1].bodies) < 2
 
 
+def test_what_a_steep_slope_does_to_a_shallow_body_is_no_second_body():
+    scene = table("body")[7]
+    found = list(locate(scene.feed(1e-3, 10, np.random.default_rng([1, 7]))))
+    assert len(alarms(found)) == 1
+    assert scene.error_m(*found[-1].bodies) < 0.5
+
+
+@pytest.mark.parametrize(("index", "within"), [(0, 0.6), (3, 0.05)], ids=["shallow and steep", "wavy"])
+def test_under_a_grid_a_slope_in_any_direction_raises_nothing(index, within):
+    scene = table("grid")[index]
+    (found,) = locate(scene.feed(1e-3, 1, np.random.default_rng(0)))
+    assert (found.state, found.bodies) == ("locating", [])
+    np.testing.assert_allclose(found.seabed_m, scene.truth["seabed_m"], rtol=within)
+
+
 def test_under_a_grid_a_sphere_has_a_y():
     (scene,) = scenes("finite", "grid", 1)
     (found,) = locate(scene.feed(1e-3, 1, np.random.default_rng(0)))

@@ -196,9 +196,18 @@ class Background:
         shapes_m = ((lateral - mean)[:, wave] * (relief_m @ mixtures)[wave, vertical, None]).reshape(
             len(levels), -1
         )
-        norms = np.sqrt(np.einsum("rpnm,rpnm->m", columns, columns))
-        strongest = np.argsort(-norms)[:MOST_MODES]
-        return Modes(columns[..., strongest], norms[strongest], shapes_m[:, strongest])
+        strongest = np.argsort(-np.einsum("rpnm,rpnm->m", columns, columns))[:MOST_MODES]
+        return _principal(columns[..., strongest], shapes_m[:, strongest])
+
+
+def _principal(columns: Floats, relief_m: Floats) -> Modes:
+    """The same process in orthogonal modes. Receivers tell few waves apart, so most of these are faint."""
+    stacked = columns.reshape(-1, columns.shape[-1])
+    power, mixtures = np.linalg.eigh(stacked.T @ stacked)
+    # A stored belief refers to these modes, so their signs must not be left to the solver.
+    mixtures = (mixtures * np.copysign(1, np.cos(np.arange(len(power))) @ mixtures))[:, ::-1]
+    principal = (stacked @ mixtures).reshape(columns.shape)
+    return Modes(principal, np.sqrt(power[::-1].clip(0)), relief_m @ mixtures)
 
 
 def _wavevectors(survey: Survey) -> tuple[Complexes, Floats]:

@@ -124,6 +124,23 @@ class BodyResponse:
         eddy = dipoles[..., [0, len(weights), 2 * len(weights)]] * np.sqrt(induced / (1 + induced))[:, None]
         return np.concatenate([dipoles, eddy, dipoles[..., :1] * (induced / (1 + induced))[:, None]], axis=-1)
 
+    def tilts(self, model: LayeredModel, anomaly: Complexes) -> Complexes:
+        """(receivers, nodes, n): what relief changes in the anomaly, at the frequencies that reach it.
+
+        A sloping seabed turns the current at the body, and makes it stronger there and to one side.
+        """
+        near = self._near
+        if self._seabed_m == np.inf:
+            return np.zeros((*anomaly.shape, 0), complex)
+        fields = self._fields(self._lateral(near, upright=True), near[DEPTH], model, upright=True)
+        aside = (self._survey.plan_m - self._centre_m(near))[:, None] / self.distance_m
+        patterns = [anomaly, np.subtract(*fields) * np.exp(near[STRENGTH]), anomaly * aside.real]
+        patterns += [anomaly * aside.imag] * self._survey.is_grid
+        skins = np.sqrt(gamma_squared(model.resistivities_ohm_m[0], self._survey.node_hz)) * self._seabed_m
+        return np.stack(
+            [each * np.exp(-2 * skins) * skins**n for each in patterns for n in range(3)], axis=-1
+        )
+
     def rectangle(self, numbers: Floats) -> Rectangle:
         """Its size is the one that gives an ellipse that polarisability; it is flattened to fit its room."""
         x_m, depth_m = numbers[:2].tolist()
@@ -159,7 +176,7 @@ class BodyResponse:
                 points_m = (x[:, None] * width_m + 1j * y * length_m).ravel() / 2
                 shares_m = np.outer(across, along).ravel() * length_m / 4
             offset_m = (self._survey.plan_m - self._centre_m(numbers))[:, None] - points_m
-            self._weights[key] = shares_m @ self._field.weights(offset_m, long=long, upright=upright)
+            self._weights[key] = self._field.weights(offset_m, shares_m, long=long, upright=upright)
         return self._weights[key]
 
     def _fields(

@@ -16,8 +16,9 @@ from halocline.em.locating.limits import MOST_UNLAYERED
 from halocline.em.locating.mooring import likelier_placing
 from halocline.em.locating.noise import NEIGHBOURS, noise_of, rounding_steps
 from halocline.em.locating.reading import WhitenedReading
+from halocline.em.locating.rounds import search_afresh
 from halocline.em.locating.scan import DipoleScan
-from halocline.em.locating.search import SceneSearch, search_afresh
+from halocline.em.locating.search import SceneSearch
 from halocline.em.locating.survey import Survey
 from halocline.em.locating.tracking import Belief, Update
 
@@ -34,9 +35,11 @@ class Choice(NamedTuple):
     """Why the scene is not to be believed."""
 
 
-def read(survey: Survey, values: Floats, declared: Floats, model: Floats | float) -> WhitenedReading:
+def read(
+    survey: Survey, values: Floats, declared: Floats, model: Floats | float, pooled: int = 1
+) -> WhitenedReading:
     noise = noise_of(values - model, survey.frequency_hz, declared, rounding_steps(values))
-    return WhitenedReading(survey, values, noise)
+    return WhitenedReading(survey, values, noise, pooled)
 
 
 def suspicion(fit: SceneFit, covariance: DataCovariance, any_layering: Floats, scan: DipoleScan) -> float:
@@ -48,7 +51,20 @@ def suspicion(fit: SceneFit, covariance: DataCovariance, any_layering: Floats, s
         return max(excess_misfit(fit, covariance) / TOLERATED, best.chi_squared / SUSPECT)
 
     plain = under(covariance)
-    return plain if plain < 1 else under(covariance.plus(departures(fit, fit.hypothesis.levels["shape"])))
+    return plain if plain < 1 else under(covariance.plus(departures(fit)))
+
+
+def faint_suspicion(
+    fit: SceneFit, calm: DataCovariance, covariance: DataCovariance, scan: DipoleScan
+) -> float:
+    """Above 1 if a body might explain more than the changes in the water that `calm` lacks.
+
+    A faint body shows mainly in what the receivers share, so that counts here.
+    """
+    calm, covariance = calm.plus(fit.freedoms), covariance.plus(fit.freedoms)
+    best = scan.candidates(fit.observation.reading, calm, fit.innovation)[0]
+    explained = 2 * (covariance.log_density(fit.innovation) - calm.log_density(fit.innovation))
+    return (best.chi_squared - explained) / SUSPECT
 
 
 def unrest(before: Belief, update: Update, fit: SceneFit) -> float:
@@ -76,7 +92,7 @@ def against_known_background(update: Update, fit: SceneFit, scan: DipoleScan) ->
         return None
     hypothesis = replace(scene.hypothesis, levels=levels | {"shape": scene.hypothesis.levels["shape"]})
     fit, covariance = update.fitted(hypothesis, scene.fit.prediction)
-    if excess_misfit(fit, covariance.plus(np.hstack([fit.freedoms, departures(fit, 0)]))) > TOLERATED:
+    if excess_misfit(fit, covariance.plus(np.hstack([fit.freedoms, departures(fit)]))) > TOLERATED:
         return None
     return Choice(fit, update.posterior(fit))
 
@@ -86,18 +102,13 @@ def afresh(
 ) -> Choice:
     """`other` is how else the receivers may be placed."""
     search, scene = search_afresh(reading, known)
-    if not known.tracks and len(scene.hypothesis.tracks) > 1 and scene.hypothesis.levels["shape"]:
-        # Any layering is allowed, so the gaps between like bodies look like bodies of the other sign.
-        rival = search_afresh(reading, known, -scene.hypothesis.tracks[0].sign)
-        search, scene = max((search, scene), rival, key=lambda found: found[1].log_odds)
     if other:
         search, scene = likelier_placing(search, scene, other, known)
         reading = scene.fit.observation.reading
     for _ in range(3):
-        fits = [scene]
-        if len(reading.survey.frequency_hz) < 2 * NEIGHBOURS:
-            fits += search.with_one_more(scene, search.evidence.all_unknowns(scene.fit), least=0)
-        cleaner = read(reading.survey, reading.values, declared, fits[:2][-1].fit.prediction.values)
+        few = len(reading.survey.frequency_hz) < 2 * NEIGHBOURS
+        model = (search.with_one_more(scene) if few else scene).fit.prediction.values
+        cleaner = read(reading.survey, reading.values, declared, model, reading.pooled)
         if cleaner.node_noise > NOISE_FALL * reading.node_noise:
             break
         reading = cleaner
@@ -111,7 +122,7 @@ def afresh(
     # Now that the bodies are chosen, what the receivers share helps to place them.
     background, hypothesis = search.evidence.background, search.evidence.layering(scene).hypothesis
     fit = evaluate(scene.fit.observation, hypothesis)
-    unknown = [search.evidence.columns(hypothesis), fit.freedoms, departures(fit, hypothesis.levels["shape"])]
+    unknown = [search.evidence.columns(hypothesis), fit.freedoms, departures(fit)]
     covariance = DataCovariance.white(len(fit.residual)).plus(np.hstack(unknown))
     variation, odds = priors.VARIATIONS["stratification"], []
     for level in range(len(variation.levels)):

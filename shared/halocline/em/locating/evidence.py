@@ -15,6 +15,7 @@ from scipy.linalg import cholesky
 from halocline.arrays import Floats
 from halocline.em.locating import priors
 from halocline.em.locating.background import Background, Levels
+from halocline.em.locating.bodies import DEPTH
 from halocline.em.locating.covariance import DataCovariance
 from halocline.em.locating.fitting import BodyDerivatives, Observation, SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
@@ -23,6 +24,7 @@ from halocline.em.locating.layers import choose_layers, layer_prior, seabed_alon
 LATERAL = ("slope", "ridges", "ground", "water", "front", "phase", "gain")
 TOLERATED = 5.0  # deviations of χ²: noise alone gets there once in a million readings
 STEEP = 4  # the level of slope and of uneven ground that goes with 5° or more
+VAGUE = 0.1  # of its distance: a body whose depth is less certain may move too far for a linear model
 ROUGHLY = 0.5  # in χ²: close enough for comparing evidence
 
 
@@ -47,6 +49,19 @@ def is_flat(hypothesis: Hypothesis) -> bool:
     return not any(hypothesis.levels.get(name) for name in priors.WAVELENGTHS_M)
 
 
+def is_steep(hypothesis: Hypothesis) -> bool:
+    """Such relief adds to what the receivers share, beyond the first order in which it is modelled."""
+    return max(hypothesis.levels["slope"], hypothesis.levels["ground"]) >= STEEP
+
+
+def log_prior(fit: SceneFit) -> float:
+    """Of its bodies and faults. A new body may have either sign, and have come in any pooled snapshot."""
+    hypothesis, arrival = fit.hypothesis, priors.BODY_LOG_ODDS + np.log(fit.observation.reading.pooled / 2)
+    prior = sum(not track.name for track in hypothesis.tracks) * arrival
+    prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
+    return float(prior + len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS)
+
+
 def excess_misfit(fit: SceneFit, covariance: DataCovariance) -> float:
     """By how many deviations χ² exceeds what noise gives. `covariance` includes the fit's freedoms."""
     freedom = fit.observation.reading.freedom
@@ -61,10 +76,23 @@ def faults(observation: Observation, background: Background, faulty: tuple[int, 
     return np.hstack([none, *curves])
 
 
-def departures(fit: SceneFit, level: int) -> Floats:
-    return priors.VARIATIONS["shape"].levels[level] * fit.observation.reading.of_nodes(
-        fit.prediction.departures
-    )
+def departures(fit: SceneFit) -> Floats:
+    """Columns for what the bodies' models leave out: their true shapes, and what relief does to them."""
+    levels, prediction = fit.hypothesis.levels, fit.prediction
+    columns = [priors.VARIATIONS["shape"].levels[levels["shape"]] * prediction.departures]
+    if tilt := _tilt(levels):
+        columns.append(tilt * prediction.tilts)
+    return fit.observation.reading.of_nodes(np.concatenate(columns, axis=-1))
+
+
+def needs_departures(hypothesis: Hypothesis) -> bool:
+    """Else they are too slight to move a fit."""
+    return bool(hypothesis.levels["shape"] or _tilt(hypothesis.levels))
+
+
+def _tilt(levels: Levels) -> float:
+    deviations = {name: priors.VARIATIONS[name].levels for name in ("slope", "ground")}
+    return priors.STEEPEST_TILT * max(each[levels[name]] / each[-1] for name, each in deviations.items())
 
 
 class SceneEvidence:
@@ -104,15 +132,14 @@ class SceneEvidence:
         return self._covariances[key]
 
     def all_unknowns(self, fit: SceneFit) -> DataCovariance:
-        shapes = departures(fit, fit.hypothesis.levels["shape"])
-        return self.covariance(fit.hypothesis).plus(np.hstack([fit.freedoms, shapes]))
+        return self.covariance(fit.hypothesis).plus(np.hstack([fit.freedoms, departures(fit)]))
 
     def layering(self, scene: WeighedFit) -> Layering:
         """The likeliest layers for the scene, and its bodies as they lie best in those."""
         if scene in self._layerings:
             return self._layerings[scene]
         fit, reading, hypothesis = scene.fit, self.observation.reading, scene.hypothesis
-        known = np.hstack([self.columns(hypothesis), departures(fit, hypothesis.levels["shape"])])
+        known = np.hstack([self.columns(hypothesis), departures(fit)])
         plain = DataCovariance.white(len(fit.residual)).plus(known)
 
         def about(fit: SceneFit) -> Layering:
@@ -129,7 +156,7 @@ class SceneEvidence:
         best = about(fit)
         # Thin layers may only stand in for what a deep body adds at all receivers.
         simple = seabed_alone(reading.survey, best.hypothesis.layers)
-        if hypothesis.tracks and len(simple) < best.hypothesis.layer_count:
+        if len(simple) < best.hypothesis.layer_count and self._has_a_vague_body(fit):
             start = hypothesis.with_layers(simple, *layer_prior(reading.survey, simple)[:2])
             rival = about(refine(evaluate(self.observation, start), plain, ROUGHLY))
             best = max(best, rival, key=lambda each: each.log_odds)
@@ -137,26 +164,39 @@ class SceneEvidence:
         self._layerings[scene] = best._replace(log_odds=best.log_odds - anything.log_density(fit.innovation))
         return self._layerings[scene]
 
+    def _has_a_vague_body(self, fit: SceneFit) -> bool:
+        variances = fit.posterior(self.covariance(fit.hypothesis)).diagonal()
+        return any(
+            variances[fit.hypothesis.slots(body)[DEPTH]] > (VAGUE * distance_m) ** 2
+            for body, distance_m in enumerate(fit.prediction.distances_m)
+        )
+
     def odds(self, rival: WeighedFit, scene: WeighedFit) -> float:
         """In logarithms. Where the two are close, the one that leaves simpler layers gains."""
         odds, most = rival.log_odds - scene.log_odds, priors.MOST_FROM_LAYERS
         # Where the receivers plainly differ, the layers may say more about why: a body, or an uneven sea.
         if is_flat(rival.hypothesis) != is_flat(scene.hypothesis):
             most *= 2
-        if self.changes or rival is scene or abs(odds) > most + 2:
+        steep = is_steep(rival.hypothesis) and is_steep(scene.hypothesis)
+        if self.changes or steep or rival is scene or abs(odds) > most + 2:
             return odds
         return odds + float(
             np.clip(self.layering(rival).log_odds - self.layering(scene).log_odds, -most, most)
         )
 
-    def settled(self, hypothesis: Hypothesis) -> WeighedFit:
-        """Fitted and weighed in turn, as each choice of levels moves the best numbers."""
+    def settled(self, hypothesis: Hypothesis, floor: float = -np.inf) -> WeighedFit:
+        """Fitted and weighed in turn, as each choice of levels moves the best numbers.
+
+        Laplace's evidence foresees what a fit will gain. If that stays below `floor`, there is no fit.
+        """
         fit = evaluate(self.observation, hypothesis, self._derivatives)
+        if floor > -np.inf and (foreseen := self.weighed(fit)).log_odds < floor:
+            return foreseen
         for _ in range(3):
             before = fit.hypothesis.levels
             covariance = self.covariance(fit.hypothesis)
-            if before["shape"]:
-                covariance = covariance.plus(departures(fit, before["shape"]))
+            if needs_departures(fit.hypothesis):
+                covariance = covariance.plus(departures(fit))
             weighed = self.weighed(refine(fit, covariance, ROUGHLY))
             fit = weighed.fit
             if not fit.hypothesis.tracks or before == fit.hypothesis.levels:
@@ -169,16 +209,21 @@ class SceneEvidence:
 
     def weighed(self, fit: SceneFit) -> WeighedFit:
         hypothesis, names = fit.hypothesis, (*LATERAL, "shape")
-        shapes, shape_levels = departures(fit, -1), priors.VARIATIONS["shape"].levels
+        shapes, tilts = map(
+            self.observation.reading.of_nodes, (fit.prediction.departures, fit.prediction.tilts)
+        )
         faulty = faults(self.observation, self.background, hypothesis.faulty)
-        own = np.column_stack([shapes, fit.freedoms, faulty, fit.innovation])
+        own = np.column_stack([shapes, tilts, fit.freedoms, faulty, fit.innovation])
         cross = self._solved.T @ own
         gram = np.block([[self._gram, cross], [cross.T, own.T @ self.base.solve(own)]])
 
+        counts = shapes.shape[1], tilts.shape[1], own.shape[1] - shapes.shape[1] - tilts.shape[1]
+
         @cache
         def log_odds(choice: tuple[int, ...]) -> float:
-            scales = np.append(self._scaled(dict(zip(names, choice, strict=True))), np.ones(own.shape[1]))
-            scales[len(cross) :][: shapes.shape[1]] = shape_levels[choice[-1]] / shape_levels[-1]
+            levels = dict(zip(names, choice, strict=True))
+            sizes = priors.VARIATIONS["shape"].levels[levels["shape"]], _tilt(levels), 1.0
+            scales = np.append(self._scaled(levels), np.repeat(sizes, counts))
             used = np.flatnonzero(scales)
             system = gram.take(used, 0).take(used, 1)
             system[np.diag_indices(len(used))] += scales[used] ** -2
@@ -192,12 +237,8 @@ class SceneEvidence:
             steep = _climbed((STEEP, choice[1], STEEP, *choice[3:]), names, log_odds)
             choice = max(choice, steep, key=log_odds)
 
-        # Each new body might have had either sign.
-        prior = sum(not track.name for track in hypothesis.tracks) * (priors.BODY_LOG_ODDS - np.log(2))
-        prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
-        prior += len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS
         chosen = replace(hypothesis, levels=hypothesis.levels | dict(zip(names, choice, strict=True)))
-        total = log_odds(choice) + prior - self.base.log_determinant / 2
+        total = log_odds(choice) + log_prior(fit) - self.base.log_determinant / 2
         return WeighedFit(SceneFit(fit.observation, chosen, fit.prediction), total)
 
 

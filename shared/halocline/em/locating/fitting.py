@@ -17,7 +17,7 @@ from halocline.em.locating.reading import WhitenedReading, parts
 from halocline.em.locating.survey import Survey
 
 NUDGE = 1e-5
-CLOSE = 0.02  # in logarithms and in shares of a body's distance: derivatives hardly change over this
+CLOSE = 0.05  # in logarithms and in shares of a body's distance: derivatives hardly change over this
 MOST_STEPS = 15
 SETTLED = 0.1  # in χ², which is a third of a deviation
 # One step moves a body by this share of its distance at most, and changes a logarithm by the second.
@@ -39,7 +39,7 @@ class BodyDerivatives:
 
     def anomaly_of(self, other: "BodyDerivatives") -> Complexes:
         """By Taylor's series, where its second order is below the model's own error."""
-        if other is self or self._survey.floor_m or not self.serves(other, CLOSE / 4):
+        if other is self or self._survey.floor_m or not self.serves(other, CLOSE / 10):
             return other.anomaly
         by_sea = self.by_layer(0) * (other._layers[0] - self._layers[0])
         return np.asarray(self.anomaly + self.by_number @ (other._numbers - self._numbers) + by_sea)
@@ -73,6 +73,10 @@ class BodyDerivatives:
     @cached_property
     def departures(self) -> Complexes:
         return self.response.departures(self._model)
+
+    @cached_property
+    def tilts(self) -> Complexes:
+        return self.response.tilts(self._model, self.anomaly)
 
 
 class Prediction:
@@ -109,6 +113,11 @@ class Prediction:
     def departures(self) -> Floats:
         """Columns for the bodies' departures from their models."""
         return parts(np.concatenate([self._none, *(each.departures for each in self.derivatives)], axis=-1))
+
+    @cached_property
+    def tilts(self) -> Floats:
+        """Columns for what relief does to their anomalies."""
+        return parts(np.concatenate([self._none, *(each.tilts for each in self.derivatives)], axis=-1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,12 +16,13 @@ from halocline.em.locating.choosing import (
     Choice,
     afresh,
     against_known_background,
+    faint_suspicion,
     read,
     suspicion,
     unrest,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import STEEP, faults, is_flat
+from halocline.em.locating.evidence import faults, is_flat, is_steep
 from halocline.em.locating.fitting import Prediction, SceneFit
 from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
 from halocline.em.locating.layers import has_more_than_a_seabed, layer_prior, seabed_m
@@ -31,7 +32,7 @@ from halocline.em.locating.noise import rounding_steps
 from halocline.em.locating.pool import POOLED, SnapshotPool
 from halocline.em.locating.reading import WhitenedReading, parts
 from halocline.em.locating.scan import REFERENCE_BODIES
-from halocline.em.locating.search import RELIEF
+from halocline.em.locating.search import calmed
 from halocline.em.locating.survey import Survey
 from halocline.em.locating.tracking import Belief, Update, followed, loosened
 from halocline.em.snapshot import Snapshot
@@ -43,7 +44,7 @@ LONGEST_STEP_S = 600.0  # by then a body may be anywhere, and longer steps only 
 UNSEEN_S = 60.0  # a body that adds less to χ² than one noise value does is carried on for this long
 POSSIBLE = {"slope": 2, "ridges": 2, "water": 3, "front": 2}  # what a faint body may be taken for
 SAME_PRECISION = 0.4  # in its logarithm: the depth of sight changes by a few percent
-REVIEW_EVERY = 4  # snapshots between looks at their mean
+REVIEW_EVERY = 2  # snapshots between looks at their mean
 
 
 class Locator:
@@ -94,7 +95,7 @@ class Locator:
         tracks = self._believe(Choice(fit, update.posterior(fit)))
         doubt = self._review(snapshot, fit) if memory.pool.taken % REVIEW_EVERY == 0 else 0.0
         # A faint body may have passed for a front or for relief, which more data can tell.
-        gentle = not is_flat(fit.hypothesis) and max(fit.hypothesis.levels[name] for name in RELIEF) < STEEP
+        gentle = not is_flat(fit.hypothesis) and not is_steep(fit.hypothesis)
         hidden = gentle and memory.pool.taken in (POOLED // 2, POOLED)
         if doubt or hidden or any(map(_is_due, tracks)):
             return self._defer(snapshot, partial(Locator._reviewed, snapshot=snapshot, fit=fit, doubt=doubt))
@@ -205,21 +206,28 @@ class Locator:
         lasting = np.where(fit.observation.reading.noise.deviation == steps, steps, np.nan)
         declared = np.fmax(declared / np.sqrt(pool.counts.clip(1)), lasting)
         model = fit.prediction.values + belief.background_values()
-        return read(survey, pool.values + fit.prediction.bodies, declared, model), declared
+        return read(
+            survey, pool.values + fit.prediction.bodies, declared, model, min(pool.taken, POOLED)
+        ), declared
 
     def _review(self, snapshot: Snapshot, fit: SceneFit) -> float:
         """The doubt that the pool casts on the scene, if that is worth a search; else zero."""
         memory = self._memory
         assert memory.pool is not None
-        blank, covariance = self._blank_fit(self._pooled(snapshot, fit)[0], fit)
+        reading = self._pooled(snapshot, fit)[0]
+        blank, covariance = self._blank_fit(reading, fit)
         doubt = suspicion(blank, covariance, memory.scan().background.any_layering, memory.scan())
+        if not is_steep(fit.hypothesis):
+            still = replace(fit, hypothesis=calmed(fit.hypothesis, ("water", "front")))
+            calm = covariance if is_flat(fit.hypothesis) else self._blank_fit(reading, still)[1]
+            doubt = max(doubt, faint_suspicion(blank, calm, covariance, memory.scan()))
         return doubt if memory.gradual.is_over(doubt) else 0.0
 
     def _reviewed(self, snapshot: Snapshot, fit: SceneFit, doubt: float) -> Interpretation:
         memory, (reading, declared) = self._memory, self._pooled(snapshot, fit)
         assert memory.pool is not None
         assert memory.belief is not None
-        choice = afresh(reading, declared, memory.known(reading.survey, min(memory.pool.taken, POOLED)))
+        choice = afresh(reading, declared, memory.known(reading.survey, reading.pooled))
         same = _same_scene(choice.belief, memory.belief)
         if same or choice.reason:
             memory.gradual = memory.gradual.renewed(doubt) if doubt else memory.gradual
@@ -297,7 +305,10 @@ class Locator:
                     f"what lies at x {numbers[0]:.0f} m, depth {numbers[1]:.0f} m is as faint as other water"
                 )
         floor_m = seabed_m(survey, fit.hypothesis.layers)
-        shape_m = floor_m + belief.modes[1] @ belief.mode_mean + belief.background.charted[1]
+        # Relief is fitted to first order, and ln Z is closer to linear in ln depth than in depth.
+        shape_m = floor_m * np.exp(
+            (belief.modes[1] @ belief.mode_mean + belief.background.charted[1]) / floor_m
+        )
         shape_m = np.where(survey.grounded, survey.places_m[:, 2], shape_m)
         shape_m = np.where(np.isnan(survey.chart_m), shape_m, survey.chart_m)[survey.rows(snapshot)]
         seen = floor_m < np.inf
@@ -333,7 +344,11 @@ def _same_scene(one: Belief, other: Belief) -> bool:
 
 def _is_due(track: BodyTrack) -> bool:
     """A doubtful shape is weighed again each time that the body's age has doubled."""
-    return sum(track.ambiguity_m2) > AMBIGUOUS_M2 and track.age >= REVIEW_EVERY and track.age.bit_count() == 1
+    return (
+        sum(track.ambiguity_m2) > AMBIGUOUS_M2
+        and track.age >= 2 * REVIEW_EVERY
+        and track.age.bit_count() == 1
+    )
 
 
 def _with_recovered_receivers(update: Update, fit: SceneFit) -> SceneFit:

@@ -12,9 +12,9 @@ from halocline.em.locating import priors
 from halocline.em.locating.background import Background
 from halocline.em.locating.bodies import ASPECT, CONTRAST, DEPTH, SPEED, STRENGTH, BodyTrack, X
 from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.plausibility import RESOLUTION
 from halocline.em.locating.pool import SnapshotPool
 from halocline.em.locating.scan import DipoleScan
-from halocline.em.locating.search import RESOLUTION
 from halocline.em.locating.survey import Survey
 from halocline.em.locating.tracking import Belief, loosened
 from halocline.errors import InputError

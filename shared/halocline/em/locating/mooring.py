@@ -14,14 +14,8 @@ from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import seabed_m
 from halocline.em.locating.limits import MOST_LEVELS
 from halocline.em.locating.reading import WhitenedReading
-from halocline.em.locating.search import (
-    BESIDE_MISFIT,
-    SceneSearch,
-    blank_evidence,
-    rough_layers,
-    search_afresh,
-    with_held_layers,
-)
+from halocline.em.locating.rounds import blank_evidence, rough_layers, search_afresh
+from halocline.em.locating.search import BESIDE_MISFIT, SceneSearch, with_held_layers
 from halocline.em.locating.survey import Survey
 
 

@@ -18,7 +18,7 @@ class Prior(NamedTuple):
 FIXED = 1e-5  # the deviation of a number that is not fitted
 
 # Under a true model, evidence of K to 1 for something that is absent comes less than once in K trials.
-BODY_LOG_ODDS = -log(10_000)
+BODY_LOG_ODDS = -log(10_000)  # that one comes in a given snapshot
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
 MOORED_LOG_ODDS = -log(20)  # that what reads like mud under submerged receivers is brackish water
@@ -86,4 +86,5 @@ WAVELENGTHS_M = {
     "water": (100.0, 200.0),
     "front": (25.0, 60.0),
 }
+STEEPEST_TILT = 0.05  # how much a slope of 10° changes a body's anomaly
 ANY_CURVE = 0.1  # in ln Z: wide enough to stand for any layering, or any fault in one receiver

@@ -21,9 +21,9 @@ class WhitenedReading:
     variance.
     """
 
-    def __init__(self, survey: Survey, values: Floats, noise: NoiseEstimate) -> None:
-        """`values` as `Survey.values` gives them."""
-        self.survey, self.values, self.noise = survey, values, noise
+    def __init__(self, survey: Survey, values: Floats, noise: NoiseEstimate, pooled: int = 1) -> None:
+        """`values` as `Survey.values` gives them, or the mean of `pooled` such."""
+        self.survey, self.values, self.noise, self.pooled = survey, values, noise, pooled
         weight = np.where(np.isnan(values), 0.0, 1 / floored(noise.deviation, values))
         basis = weight[..., None] * survey.from_nodes
         gram = basis.mT @ basis + RIDGE * weight.max() ** 2 * np.eye(len(survey.node_hz))

@@ -48,7 +48,9 @@ class _Sheet:
         farthest = np.arcsinh(1.5 * (survey.span_m + 2 * step_m) / self._distance_m)
         offset_m = self._distance_m * np.sinh(np.arange(0, farthest + TABLE_STEP, TABLE_STEP))
         long = not survey.is_grid
-        weights = field.weights(np.outer([1 + 0j] if long else [1, 1j], offset_m), long=long)
+        weights = field.weights(
+            np.outer([1 + 0j] if long else [1, 1j], offset_m)[..., None], np.ones(1), long=long
+        )
         spectra = [field.spectrum(background.model, z, depth_m, long=long) for z, _ in survey.levels]
         tables = np.array([weights @ (electric - magnetic) for electric, magnetic in spectra])
         self._tables = tables * (1.0 if long else SPHERE_LENGTH_M)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 from scipy.special import softmax
@@ -23,34 +22,39 @@ from halocline.em.locating.bodies import (
     BodyTrack,
     Shape,
     X,
-    Y,
     usual_body,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import ROUGHLY, TOLERATED, SceneEvidence, WeighedFit, excess_misfit
-from halocline.em.locating.fitting import Observation, SceneFit, evaluate, refine
+from halocline.em.locating.evidence import (
+    ROUGHLY,
+    TOLERATED,
+    SceneEvidence,
+    WeighedFit,
+    excess_misfit,
+    is_flat,
+    is_steep,
+    log_prior,
+)
+from halocline.em.locating.fitting import SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
-from halocline.em.locating.layers import choose_layers, first_guess, layer_prior, seabed_alone, seabed_m
-from halocline.em.locating.reading import WhitenedReading, parts
+from halocline.em.locating.layers import layer_prior, seabed_alone, seabed_m
+from halocline.em.locating.plausibility import RELIEF, RESOLUTION, is_plausible, is_relief
+from halocline.em.locating.reading import parts
 from halocline.em.locating.scan import SEEN, DipoleHit, DipoleScan
 
 HIDING = ("front", "water", "gain", "phase", "shape")
-RELIEF = ("slope", "ridges", "ground")
-NEAR_SEABED, STEEPEST = 0.75, np.tan(np.radians(10))  # of its mean depth; and how it may go on rising
-HUGE_M2 = 2 * np.pi * 10**2  # the strength of an insulator 20 m across
 BESIDE_MISFIT = 40.0  # in log odds
 BEYOND_DOUBT = 400.0  # in χ²: no background takes the place of such a body
 WORTH_FITTING = 15.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
 RIVALLING = 0.7  # of the best dipole's χ²
+PURSUED = 0.2  # of the misfit: the strongest of several missing bodies explains this much
 WITHIN_REACH = 8.0  # in log odds: what another shape may still gain
-RESOLUTION = 0.45  # of their distance from the receivers: closer bodies are parts of one
 PROGRESS = 0.93  # of the excess misfit, or 0.8 in χ²: a scene is given up unless each body cuts it to this
 
 
 class SceneSearch:
-    def __init__(self, evidence: SceneEvidence, scan: DipoleScan, sign: int = 0) -> None:
-        """With a `sign`, it adds only resistors (1) or conductors (-1)."""
-        self.evidence, self.scan, self._sign = evidence, scan, sign
+    def __init__(self, evidence: SceneEvidence, scan: DipoleScan, *, pursued: bool = False) -> None:
+        self.evidence, self.scan, self.pursued = evidence, scan, pursued or evidence.changes
         self._survey = evidence.background.survey
         self._reshapings: set[tuple[int, int]] = set()
 
@@ -59,8 +63,8 @@ class SceneSearch:
 
     def improved(self, scene: WeighedFit) -> WeighedFit | None:
         """The likeliest scene that is one step away, if it is likelier."""
-        for step in (self._fewer, self._more, self._reshaped):
-            rivals = [rival for rival in step(scene) if self._is_plausible(rival.hypothesis)]
+        for step in (self._fewer, self._more, self._in_a_plain_sea, self._reshaped):
+            rivals = [rival for rival in step(scene) if is_plausible(self._survey, rival.hypothesis)]
             best = max(rivals, key=lambda rival: self.evidence.odds(rival, scene), default=scene)
             # What a misshapen body leaves unexplained, any second one would lessen.
             crowded = len(best.hypothesis.tracks) > max(len(scene.hypothesis.tracks), 1)
@@ -113,7 +117,7 @@ class SceneSearch:
                     place_m[X] += side * RESOLUTION * scene.fit.prediction.distances_m[body]
                     strength_m2 = track.sign * np.exp(numbers[STRENGTH]) / 3
                     halves = self._with_body(halves, place_m, strength_m2, name)
-                yield self.evidence.settled(replace(halves, levels=halves.levels | dict.fromkeys(HIDING, 0)))
+                yield self.evidence.settled(calmed(halves, HIDING))
 
     def _more(self, scene: WeighedFit) -> Iterator[WeighedFit]:
         hypothesis, fit = scene.hypothesis, scene.fit
@@ -123,9 +127,10 @@ class SceneSearch:
             return
         rivals = []
         for rival in self._with_each_candidate(scene, covariance):
-            if self._is_plausible(rival.hypothesis):
+            if is_plausible(self._survey, rival.hypothesis):
                 rivals.append(rival)
-                if rival.log_odds > scene.log_odds + BEYOND_DOUBT / 2:
+                needed = BESIDE_MISFIT if self._is_plain(rival) and rivals[1:] else BEYOND_DOUBT / 2
+                if max(each.log_odds for each in rivals) > scene.log_odds + needed:
                     break
         larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
         if rivals and self.evidence.odds(larger, scene) > -WITHIN_REACH:
@@ -139,31 +144,54 @@ class SceneSearch:
 
     def _with_each_candidate(self, scene: WeighedFit, covariance: DataCovariance) -> Iterator[WeighedFit]:
         hypothesis, fit = scene.hypothesis, scene.fit
-        yield from self.with_one_more(scene, covariance)
+        floor = scene.log_odds - priors.MOST_FROM_LAYERS - WITHIN_REACH
+        starts = [(hypothesis, hit) for hit in self._hits(fit, covariance, WORTH_FITTING, hypothesis)]
         # A body that is not in the scene raises the background's levels, and then hides in them.
         for hiding, share in ((HIDING, 0.0), (HIDING + RELIEF, RIVALLING)):
             if any(hypothesis.levels[name] for name in (RELIEF if share else HIDING)):
-                calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(hiding, 0))
-                plain = WeighedFit(SceneFit(fit.observation, calm, fit.prediction), -np.inf)
-                covariance = self.evidence.all_unknowns(plain.fit)
-                yield from self.with_one_more(plain, covariance, _worth_fitting(fit, covariance, share))
-        if not self.evidence.changes and self.misfit(scene) < TOLERATED:
-            yield from self._for_layers_in_the_water(scene)
+                calm = SceneFit(fit.observation, calmed(hypothesis, hiding), fit.prediction)
+                covariance = self.evidence.all_unknowns(calm)
+                hits = self._hits(calm, covariance, _worth_fitting(fit, covariance, share), hypothesis)
+                starts += [(calm.hypothesis, hit) for hit in hits]
+        found: list[Hypothesis] = []
+        for start, hit in starts:
+            if not any(self._leads_to(each, start, hit) for each in found):
+                rival = self.evidence.settled(self._with_body(start, *hit[1:]), floor)
+                found.append(rival.hypothesis)
+                if rival.log_odds > floor:
+                    yield rival
+        if not self.evidence.changes and not is_steep(hypothesis) and self.misfit(scene) < TOLERATED:
+            # A deep body shows mainly in what the receivers share, where it passes for layers in the water.
+            plain = self._over_a_seabed_alone(scene, calmed(hypothesis, HIDING))
+            if larger := self._pursuit_step(plain, RIVALLING, hypothesis):
+                # Fitted again with any layering allowed, it would lose its place.
+                yield self.evidence.weighed(self._held(larger))
 
-    def with_one_more(
-        self, scene: WeighedFit, covariance: DataCovariance, least: float = WORTH_FITTING
-    ) -> Iterator[WeighedFit]:
-        for hit in self._hits(scene.fit, covariance, least):
-            yield self.evidence.settled(self._with_body(scene.hypothesis, hit.place_m, hit.strength_m2))
+    def _leads_to(self, found: Hypothesis, start: Hypothesis, hit: DipoleHit) -> bool:
+        """Whether a fit from that start would only find the last body of `found` again."""
+        place_m, sign = found.body(len(found.tracks) - 1)[PLACE], found.tracks[-1].sign
+        axes = PLACE[: 2 + self._survey.is_grid]
+        near = np.linalg.norm((place_m - hit.place_m)[axes]) < RESOLUTION * self._survey.distance_m(
+            place_m[DEPTH]
+        )
+        calm = not any(level and not start.levels[name] for name, level in found.levels.items())
+        return bool(near and calm and sign * hit.strength_m2 > 0)
 
-    def _hits(self, fit: SceneFit, covariance: DataCovariance, least: float) -> Iterator[DipoleHit]:
-        """The best dipoles: resistors and conductors, above and below the receivers."""
+    def with_one_more(self, scene: WeighedFit) -> WeighedFit:
+        """With the best dipole as a body, however faint."""
+        for hit in self._hits(scene.fit, self.evidence.all_unknowns(scene.fit), 0.0, scene.hypothesis):
+            return self.evidence.settled(self._with_body(scene.hypothesis, *hit[1:]))
+        return scene
+
+    def _hits(
+        self, fit: SceneFit, covariance: DataCovariance, least: float, sea: Hypothesis
+    ) -> Iterator[DipoleHit]:
+        """The best resistors and conductors above and below the receivers, that are not `sea`'s relief."""
         candidates = self.scan.candidates(fit.observation.reading, covariance, fit.innovation)
         candidates = [
             each
             for each in candidates
-            if self._sign * each.strength_m2 >= 0
-            and not self._is_relief(fit.hypothesis, each.place_m, each.strength_m2, each.chi_squared < SEEN)
+            if not is_relief(self._survey, sea, each.place_m, each.strength_m2, each.chi_squared < SEEN)
         ]
         level_m = self._survey.levels[-1][0]
         kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
@@ -171,23 +199,60 @@ class SceneSearch:
             if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
                 yield candidate
 
-    def _for_layers_in_the_water(self, scene: WeighedFit) -> Iterator[WeighedFit]:
-        """A deep body shows mainly as such layers, so it is scanned for in what the receivers share too."""
+    def _in_a_plain_sea(self, scene: WeighedFit) -> Iterator[WeighedFit]:
+        """The bodies that a flat sea needs, found anew by matching pursuit. It is tried once.
+
+        Several bodies together can pass for a rough sea or a misshapen body, and then none gains alone.
+        """
         hypothesis, evidence = scene.hypothesis, self.evidence
-        layers = evidence.layering(scene).hypothesis.layers
-        if len(simple := seabed_alone(self._survey, layers)) == len(layers):
+        if self.pursued or self._is_plain(scene):
             return
-        calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(HIDING, 0))
-        free = calm.with_layers(simple, *layer_prior(self._survey, simple)[:2])
-        fit = evaluate(evidence.observation, free, scene.fit.prediction.derivatives)
-        lateral = DataCovariance.white(len(fit.residual)).plus(evidence.columns(calm))
+        self.pursued = True
+        for body in reversed(range(len(hypothesis.tracks))):
+            hypothesis = hypothesis if hypothesis.tracks[body].name else hypothesis.without_body(body)
+        calm = replace(calmed(hypothesis, HIDING + RELIEF), faulty=())
+        left = evidence.all_unknowns(scene.fit).solve(scene.fit.innovation)
+        least = min(float(left @ left), scene.fit.observation.reading.freedom)
+        fit = self._over_a_seabed_alone(scene, calm)
+        while larger := self._pursuit_step(fit, PURSUED, calm):
+            fit, held = larger, self._held(larger)
+            unknowns = evidence.all_unknowns(held)
+            # Not even a perfect fit could pay for these bodies.
+            ceiling = log_prior(held) - (unknowns.log_determinant + least) / 2
+            if ceiling < scene.log_odds - priors.MOST_FROM_LAYERS:
+                return
+            if excess_misfit(held, unknowns) < TOLERATED and self._is_plain(rival := evidence.weighed(held)):
+                yield rival
+                return
+            if not is_plausible(
+                self._survey, replace(held.hypothesis, levels=scene.hypothesis.levels | {"shape": 0})
+            ):
+                return  # It is building the relief out of bodies.
+
+    def _is_plain(self, scene: WeighedFit) -> bool:
+        hypothesis = scene.hypothesis
+        regular = is_flat(hypothesis) and not hypothesis.levels["shape"] and not hypothesis.faulty
+        return regular and self.misfit(scene) < TOLERATED
+
+    def _over_a_seabed_alone(self, scene: WeighedFit, hypothesis: Hypothesis) -> SceneFit:
+        layers = seabed_alone(self._survey, self.evidence.layering(scene).hypothesis.layers)
+        free = hypothesis.with_layers(layers, *layer_prior(self._survey, layers)[:2])
+        return evaluate(self.evidence.observation, free, scene.fit.prediction.derivatives)
+
+    def _pursuit_step(self, fit: SceneFit, share: float, sea: Hypothesis) -> SceneFit | None:
+        """With a body that explains that share of the misfit, in what the receivers share too."""
+        if len(fit.hypothesis.tracks) == priors.MOST_BODIES:
+            return None
+        lateral = DataCovariance.white(len(fit.residual)).plus(self.evidence.columns(fit.hypothesis))
         covariance = lateral.plus(fit.freedoms)
-        for hit in self._hits(fit, covariance, _worth_fitting(fit, covariance, RIVALLING)):
-            larger = evaluate(fit.observation, self._with_body(free, *hit[1:]), fit.prediction.derivatives)
-            placed = refine(larger, lateral, ROUGHLY)
-            held = with_held_layers(placed.hypothesis, placed.hypothesis.layers, evidence.background)
-            # Fitted again with any layering allowed, it would lose its place.
-            yield evidence.weighed(SceneFit(fit.observation, held, placed.prediction))
+        for hit in self._hits(fit, covariance, _worth_fitting(fit, covariance, share), sea):
+            larger = self._with_body(fit.hypothesis, *hit[1:])
+            return refine(evaluate(fit.observation, larger, fit.prediction.derivatives), lateral, ROUGHLY)
+        return None
+
+    def _held(self, fit: SceneFit) -> SceneFit:
+        held = with_held_layers(fit.hypothesis, fit.hypothesis.layers, self.evidence.background)
+        return SceneFit(fit.observation, held, fit.prediction)
 
     def _likeliest(self, rivals: list[WeighedFit]) -> WeighedFit:
         return rivals[int(self._chances(rivals).argmax())]
@@ -207,7 +272,7 @@ class SceneSearch:
     def _faulty(self, scene: WeighedFit, covariance: DataCovariance) -> Iterator[WeighedFit]:
         """With the receiver left out that the others explain least."""
         hypothesis, receivers = scene.hypothesis, len(self._survey.places_m)
-        calm = replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(HIDING, 0))
+        calm = calmed(hypothesis, HIDING)
         if calm.levels != hypothesis.levels:
             covariance = self.evidence.all_unknowns(
                 SceneFit(scene.fit.observation, calm, scene.fit.prediction)
@@ -277,34 +342,9 @@ class SceneSearch:
         )
         return hypothesis.with_body(self._survey, track, start)
 
-    def _is_relief(self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, vague: bool) -> bool:
-        """An uneven seabed may rise past the receivers, and what is huge or vague on it is a part of it."""
-        if self._survey.floor_m or not any(hypothesis.levels[name] for name in RELIEF):
-            return False
-        plan_m, own_m = self._survey.receivers_m[:, :2], place_m[[X, Y]] * [1, self._survey.is_grid]
-        past_m = np.linalg.norm(own_m - own_m.clip(plan_m.min(axis=0), plan_m.max(axis=0)))
-        floor_m = seabed_m(self._survey, hypothesis.layers)
-        near = place_m[DEPTH] > NEAR_SEABED * floor_m - STEEPEST * past_m
-        return bool(near and (vague or past_m > 0 or abs(strength_m2) > HUGE_M2))
 
-    def _is_plausible(self, hypothesis: Hypothesis) -> bool:
-        """Whether each new body can be told from the seabed, and from a part of another body."""
-        for body, track in enumerate(hypothesis.tracks):
-            numbers = hypothesis.body(body)
-            strength_m2, misshapen = np.exp(numbers[STRENGTH]), hypothesis.levels["shape"] > 1
-            if not track.name and self._is_relief(hypothesis, numbers[PLACE], strength_m2, misshapen):
-                return False
-        for one, other in combinations(range(len(hypothesis.tracks)), 2):
-            tracks = hypothesis.tracks[one], hypothesis.tracks[other]
-            places_m = np.array([hypothesis.body(one)[PLACE], hypothesis.body(other)[PLACE]])
-            axes = 2 + (self._survey.is_grid and all(track.shape != "long" for track in tracks))
-            distance_m = min(self._survey.distance_m(depth_m) for depth_m in places_m[:, DEPTH])
-            apart_m = np.linalg.norm(np.diff(places_m[:, :axes], axis=0))
-            if apart_m < max(RESOLUTION * distance_m, SPHERE_LENGTH_M / 2) and not all(
-                t.name for t in tracks
-            ):
-                return False
-        return True
+def calmed(hypothesis: Hypothesis, variations: tuple[str, ...]) -> Hypothesis:
+    return replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(variations, 0))
 
 
 def _worth_fitting(fit: SceneFit, covariance: DataCovariance, share: float) -> float:
@@ -313,54 +353,9 @@ def _worth_fitting(fit: SceneFit, covariance: DataCovariance, share: float) -> f
     return max(WORTH_FITTING, share * float(excess))
 
 
-def blank_evidence(reading: WhitenedReading, background: Background) -> SceneEvidence:
-    """With nothing known of the background but its chart."""
-    data = reading.data - reading.of_nodes(background.charted[0][..., None])[:, 0]
-    base = DataCovariance.white(len(data)).plus(reading.of_nodes(background.any_layering))
-    return SceneEvidence(Observation(reading, data), background, base)
-
-
 def with_held_layers(hypothesis: Hypothesis, layers: Floats, background: Background) -> Hypothesis:
     """Only bodies can tell the sea's resistivity to receivers on the seabed, so that stays free."""
     mean, deviation = layers.copy(), np.full(len(layers), priors.FIXED)
     if background.survey.floor_m:
         mean[2], deviation[2] = layer_prior(background.survey, layers)[:2, 2]
     return hypothesis.with_layers(layers, mean, deviation)
-
-
-def rough_layers(reading: WhitenedReading, known: Hypothesis) -> tuple[Floats, Background]:
-    """The mean of a body's anomaly looks like thin layers, so at first there is only a seabed."""
-    survey, white = reading.survey, DataCovariance.white(len(reading.data))
-    layers = first_guess(survey, reading.values)
-    background = Background(survey, layers, reading.node_noise)
-    fit = evaluate(Observation(reading, reading.data), with_held_layers(known, layers, background))
-    rough = reading.of_nodes(background.chosen({"gain": 0, "stratification": 2})[0])
-    return choose_layers(reading, white.plus(rough), fit.residual, layers, 1)[1], background
-
-
-def search_afresh(
-    reading: WhitenedReading, known: Hypothesis, sign: int = 0
-) -> tuple[SceneSearch, WeighedFit]:
-    """Layers, background and bodies from this reading alone, and from what `known` holds of its bodies."""
-    survey, (layers, background) = reading.survey, rough_layers(reading, known)
-    levels = dict.fromkeys(priors.VARIATIONS, 0) | {"slope": 3, "ridges": 1, "water": 1}
-    hypothesis, search, settled = replace(known, levels=levels), None, None
-    for _ in range(2 * priors.MOST_BODIES):
-        if search is None or not background.is_about(layers):
-            background = Background(survey, layers, reading.node_noise)
-            search = SceneSearch(blank_evidence(reading, background), DipoleScan(background), sign)
-        scene = search.evidence.settled(with_held_layers(hypothesis, layers, background))
-        # Layers that hardly change what the bodies' scene is worth will not tip the odds of its rivals.
-        if settled and hypothesis.tracks and abs(scene.log_odds - settled.log_odds) < WITHIN_REACH:
-            break
-        better = search.improved(scene)
-        if better and search.is_hopeless(scene, better):
-            return search, better
-        scene = better or scene
-        hypothesis, layers = scene.hypothesis, search.evidence.layering(scene).hypothesis.layers
-        # Other layers may tip the odds, so they get one more round.
-        if not better and (settled or background.is_about(layers)):
-            break
-        settled = None if better else scene
-    assert search is not None
-    return search, scene

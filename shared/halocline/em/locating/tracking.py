@@ -13,7 +13,7 @@ from halocline.em.locating import priors
 from halocline.em.locating.background import Background
 from halocline.em.locating.bodies import DEPTH, PLACE, SPEED, STRENGTH, body_prior
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import departures, faults
+from halocline.em.locating.evidence import departures, faults, needs_departures
 from halocline.em.locating.fitting import Observation, Prediction, SceneFit, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.reading import WhitenedReading
@@ -142,8 +142,7 @@ class Update:
     def _passing(self, fit: SceneFit) -> Floats:
         """Columns for what is allowed for in each reading, and not learned."""
         columns = faults(self.observation, self.belief.background, fit.hypothesis.faulty)
-        level = fit.hypothesis.levels["shape"]
-        return np.hstack([columns, departures(fit, level)]) if level else columns
+        return np.hstack([columns, departures(fit)]) if needs_departures(fit.hypothesis) else columns
 
 
 def pulls(fit: SceneFit, covariance: DataCovariance) -> Floats:
