@@ -77,8 +77,7 @@ class PathSums(Restorable):
         """
         (steps, _, bins), size = self._maps.shape, self._axis.count * self._maps.shape[2]
         by_age = [self._maps[(self._newest + age) % steps].ravel() for age in range(steps)]
-        whole, between = best = np.zeros((2, size), np.uint8)
-        newer, total, pairs = np.zeros((3, size), np.uint8)
+        best, newer, total = np.zeros((3, size), np.uint8)
         shared = steps * 2 // 5
         summed: list[int] = []
         for starts, bonus in zip(((self._shifts + self._reach) * bins).tolist(), self._bonuses, strict=True):
@@ -89,19 +88,19 @@ class PathSums(Restorable):
             _add([newer, *parts[shared:]], out=total)
             if bonus:
                 total += np.uint8(bonus)
-            np.maximum(whole, total, out=whole)
-            total //= 2
-            np.add(total[:-1], total[1:], out=pairs[:-1])
-            np.maximum(between, pairs, out=between)
+            np.maximum(best, total, out=best)
         # Beams that share their noise average less of it. This evens that out where it matters, near 4.5σ.
         weight = np.sqrt(_OWN_WEIGHT**2 + 4 * _OWN_WEIGHT * overlap**2 + 2 * (1 + overlap**8))
         noise = self._mean + 0.5 + 4.5 * (self._sigma_per_weight * weight - self.sigma)
         noise = noise.astype(np.uint8).repeat(CELL_BINS)
-        excess = best.reshape(-1, bins)
-        np.maximum(excess, noise, out=excess)
-        excess -= noise
+        np.floor_divide(best, 2, out=newer)
+        np.add(newer[:-1], newer[1:], out=total[:-1])
+        whole, between = best.reshape(-1, bins), total.reshape(-1, bins)
+        for excess in (whole, between):
+            np.maximum(excess, noise, out=excess)
+            excess -= noise
         between += between // 4  # the noise in the mean of two bins is 0.8 of that in one
-        return np.asarray(np.maximum(whole, between).reshape(-1, bins))
+        return np.asarray(np.maximum(whole, between, out=whole))
 
     def paths_at(self, beams: Integers, bins: Integers) -> tuple[Floats, Floats]:
         """The rate of the best path to each of these cells, and (cells, 4): its sums from one bin below."""
