@@ -43,7 +43,10 @@ class Look:
         posterior = np.log(np.maximum(pedestal + aim.excess, 0.3)) @ (2 * scale * counts * tempered)
         posterior -= 0.5 * (patch.offsets**2 / source.variance).sum(axis=1)
         for other in others:  # a louder neighbour must not draw the track onto itself
-            if other.spectrum.sum() > source.spectrum.sum() / MASKING:
+            if (
+                receiver.may_mask(other, source.position)
+                and MASKING * other.spectrum.sum() > source.spectrum.sum()
+            ):
                 theirs = np.square(axis.difference(patch.positions, other.position)).sum(axis=1)
                 posterior[theirs < np.square(patch.offsets).sum(axis=1)] = -np.inf
         step = patch.peak(posterior)
@@ -52,20 +55,24 @@ class Look:
             self._expected = source.position + (step * (1 + self._variance / source.variance)).clip(
                 -reach - lobes / 2, reach + lobes / 2
             )
-        # A line's log power has the slope 2·offset/lobe² along the beams.
-        across, known = patch.offsets[:, 0], source.line_strengths + 1e-3
-        squared_lobes = 1 / (metric[0] * sharpness[len(aim.placing) :])
-        slopes = across @ np.log1p(aim.excess[:, len(aim.placing) :].clip(0)) / (across @ across)
-        allowed = receiver.source_width + np.sqrt(squared_lobes * (1 + known) / (2 * LINE_COUNT)) / known
-        self._line_offsets = (slopes * squared_lobes / 2 * (1 + 1 / known) - step[0]) / allowed
+        cells = len(source.spectrum)
+        self._line_offsets = _line_offsets(
+            receiver,
+            source,
+            patch.offsets[:, 0],
+            aim.excess[:, cells:],
+            metric[0] * sharpness[cells:],
+            step[0],
+        )
         # Noise alone has a best direction too, so a weak source is measured where it was expected.
         best = int(posterior.argmax()) if height > 3 else patch.middle
-        now = aim.excess[best, : len(source.spectrum)]
-        louder = (now > np.maximum(source.spectrum, 1.5)) & (self._clear == 1) & source.spectrum.any()
-        spectrum = np.where(louder, now, source.spectrum)
+        now, spectrum = np.maximum(aim.excess[best, :cells], 0), source.spectrum
+        if (louder := now > np.maximum(spectrum, 1.5)).any() and spectrum.any():
+            spectrum = np.where(louder & (self._clear == 1), now, spectrum)
         # To take out a loud sound that has stopped would leave a hollow, in which noise passes for it.
-        if np.log1p(now.clip(0)).sum() < STOPPED * np.log1p(source.spectrum).sum() - len(now) / 10:
-            spectrum, best, step = np.minimum(spectrum, now.clip(0)), patch.middle, 0 * step
+        least = STOPPED * np.log1p(source.spectrum).sum() - cells / 10
+        if least > 0 and np.log1p(now).sum() < least:
+            spectrum, best, step = np.minimum(spectrum, now), patch.middle, 0 * step
             aim = receiver.aim(replace(source, spectrum=spectrum), patch.positions, others)
             self._variance = None
         self.frames, self._gains = aim.signal(best)
@@ -73,7 +80,7 @@ class Look:
 
     def measurement(self, log_noise: Floats, precision: Floats, bias_sd: float) -> Measurement:
         """Against the background in its direction, by cell."""
-        receiver = self._receiver
+        receiver, power = self._receiver, power_of(self.frames)
         return Measurement(
             position=self._expected,
             variance=self._variance,
@@ -82,11 +89,25 @@ class Look:
             frames=self.frames,
             bins=receiver.kept,
             noise=np.exp(log_noise) / self._gains,
-            floor=receiver.level_of(power_of(self.frames).mean(axis=0)),
+            floor=receiver.level_of(power[0] + power[-1]) / 2,
             precision=precision * self._clear,
             clear=self._clear,
             bias_sd=bias_sd,
         )
+
+
+def _line_offsets(
+    receiver: Receiver, source: KnownSource, across: Floats, excess: Floats, sharpness: Floats, step: float
+) -> Floats:
+    """A line's log power has the slope 2·offset/lobe² along the beams."""
+    rises, offsets = across @ np.log1p(np.maximum(excess, 0)) / (across @ across), []
+    for slope, sharp, strength in zip(
+        rises.tolist(), sharpness.tolist(), source.line_strengths.tolist(), strict=True
+    ):
+        known = strength + 1e-3
+        allowed = receiver.source_width + ((1 + known) / (2 * LINE_COUNT * sharp)) ** 0.5 / known
+        offsets.append((slope / (2 * sharp) * (1 + 1 / known) - step) / allowed)
+    return np.array(offsets)
 
 
 def _heights(strengths: Floats, counts: Floats) -> tuple[Floats, Floats]:

@@ -147,6 +147,10 @@ class Receiver(Restorable, ABC):
     def shared(self, bands: Floats) -> Floats:
         """(directions, bands): how coherent each direction's sound is with its neighbours'."""
 
+    def may_mask(self, source: KnownSource, position: Floats) -> bool:
+        """False only where it is plain that this position is clear of all the source's lobes."""
+        return True
+
     def in_duct(self, position: Floats, lobe: float = 0.0) -> bool:
         """Whether distant sources fill this direction and those around it, so that none is a peak."""
         return False
@@ -172,8 +176,8 @@ def clearance(source: KnownSource, overlap: Floats, distance2: Floats) -> Floats
     Calibration errors and its own motion make a loud source wider than its pattern.
     """
     strength = source.spectrum[:, None].astype(np.float32)
-    clear = np.minimum((distance2 - 1 - 3.5 * strength / (strength + 5)) / 1.5, 3 - 5 * overlap)
-    return np.where(strength > 0, clear.clip(0, 1), np.float32(1))
+    clear = np.minimum((distance2 - (1 + 3.5 * strength / (strength + 5))) / 1.5, 3 - 5 * overlap)
+    return np.asarray(clear.clip((strength <= 0).astype(np.float32), np.float32(1)))
 
 
 def clear_of(
@@ -182,6 +186,8 @@ def clear_of(
     """(cells,): how far its broadband sound can be told from its neighbours'."""
     clear = np.ones(len(source.spectrum), np.float32)
     for other in others:
+        if not receiver.may_mask(other, source.position):
+            continue
         overlap, distance2 = receiver.pattern(other, source.position[None])
         margin = closing_margin if abs(other.rate - source.rate) > 0.03 else 1
         weaker = other.spectrum < MASKING * source.spectrum
@@ -191,12 +197,14 @@ def clear_of(
 
 def line_power(frames: Complexes, bins: Floats) -> Floats:
     """(…, lines) from (…, frames, bins): the mean power at fractional bins, in which noise keeps its own."""
-    return np.asarray(np.square(np.abs(line_snapshots(frames, bins))).mean(axis=-2))
+    power = power_of(line_snapshots(frames, bins))
+    return np.asarray((power[..., 0, :] + power[..., -1, :]) / 2)
 
 
 def line_snapshots(frames: Complexes, bins: Floats) -> Complexes:
     """Under a sine window, a tone has opposite signs in the two bins beside it."""
     below = bins.astype(np.intp)
     share = (bins - below).astype(np.float32)
-    between = frames[..., below] * (1 - share) - frames[..., below + 1] * share
-    return np.asarray(between / np.sqrt(1 - share * (1 - share)))
+    rest = 1 - share
+    between = frames[..., below] * rest - frames[..., below + 1] * share
+    return np.asarray(between / np.sqrt(1 - share * rest))

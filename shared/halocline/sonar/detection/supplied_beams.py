@@ -32,7 +32,9 @@ CANCELLED = 2.0  # the strength from which a source's sidelobes could pass for a
 CANCELLED_WITH_NEIGHBOURS = 15.0  # and from which its motion within one second could
 MAX_REFERENCES = 8  # each uses up one of a cell's 32 degrees of freedom
 COHERENCE_MEMORY_S = 4
+CLEAR = 15.0  # d² from which no source masks or bends another, however loud it is
 END_DOUBT = 0.25  # of a log level
+WIDE = 0.7  # d² between beams
 
 
 class SuppliedBeams(Receiver):
@@ -67,17 +69,19 @@ class SuppliedBeams(Receiver):
             min(self._seconds, COHERENCE_MEMORY_S)
         )
         # Noise that neighbouring beams share shows how wide they are: its correlation is exp(−d²/2).
-        typical = np.clip(median(np.abs(self._coherence[:-1])), 0.01, 0.998)
-        self._noise_sharpness = -2 * np.log(typical)
+        self._noise_sharpness = -2 * np.log(median(np.abs(self._coherence[:-1])).clip(0.01, 0.998))
+        self._bluntest = float(self._noise_sharpness.min())
 
     def aim(self, source: KnownSource, positions: Floats, others: Sequence[KnownSource]) -> Aim:
         lobe = max(source.lobe, NARROWEST_LOBE)
-        reach = np.abs(positions[:, 0] - source.position[0]).max() + 2.5 * lobe
-        beams = np.flatnonzero(self._axis.within(source.position[0], reach) & self._live)
+        reach = positions[-1, 0] - positions[len(positions) // 2, 0] + 2.5 * lobe
+        beams = (self._axis.within(source.position[0], reach) & self._live).nonzero()[0]
         beams = beams if beams.size else np.flatnonzero(self._live)
         offsets = self._axis.offsets(beams, positions)
-        references = self._references([one for one in others if one.spectrum.sum() > source.spectrum.sum()])
-        references = references[np.abs(self._axis.offsets(references, source.position[0])) > lobe + 1]
+        loudness = source.spectrum.sum()
+        references = self._references([one for one in others if one.spectrum.sum() > loudness])
+        if references.size:
+            references = references[np.abs(self._axis.offsets(references, source.position[0])) > lobe + 1]
         frames, levels = self._frames[:, beams], self._levels[beams]
         if references.size:
             basis = self._basis(references)
@@ -90,28 +94,29 @@ class SuppliedBeams(Receiver):
         cells = source.line_bins.astype(np.intp) // CELL_BINS
         nearest = np.abs(offsets).argmin(axis=1)
         frames = frames.transpose(1, 0, 2)
-        lines = (line_power(frames, source.line_bins) - levels[:, cells]) / self._gains[beams]
-        levels = levels / self._gains[beams]
-        excess = np.hstack([levels / self._noise - 1, lines / levels[nearest[len(nearest) // 2], cells]])
+        gains, under = self._gains[beams], levels.take(cells, axis=1)
+        lines = (line_power(frames, source.line_bins) - under) / gains
+        middle = nearest[len(nearest) // 2]
+        excess = np.concatenate(
+            [levels / gains / self._noise - 1, lines * (gains[middle] / under[middle])], 1
+        )
         # A matched filter, which is as fair to a direction between beams, or at an edge, as to any other.
-        kernel = np.exp(-(np.minimum(offsets / lobe, 6) ** 2))
-        kernel /= np.linalg.norm(kernel, axis=1, keepdims=True) * (lobe**2 * np.pi / 2) ** 0.25
-        placing = clear_of(
-            self, source, others, 2.5
-        )  # a ship that closes in bends a track before it masks it
+        kernel = np.exp(np.maximum(offsets * offsets / -(lobe**2), -36))
+        kernel /= np.sqrt(np.vecdot(kernel, kernel) * (lobe * (np.pi / 2) ** 0.5))[:, None]
+        placing = clear_of(self, source, others, 2.5)  # a ship that closes in bends a track before masking it
         return Aim(
-            kernel @ excess, placing, lambda at: (frames[nearest[at]], self._unbiased(len(references)))
+            kernel @ excess, placing, lambda at: (frames[nearest[at]].copy(), self._unbiased(len(references)))
         )
 
     def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual:
         levels, references = self._levels.T, self._references(sources)
         # A beam that clips may be faulty. A ship that is loud enough to do it is on its neighbours too.
         trusted = self._live & ~(clipping & (clipping.sum() < len(clipping) / 4))
-        weight = np.tile(trusted.astype(np.float32), (len(levels), 1))
-        leak, doubt = np.zeros((2, *levels.shape), np.float32)
-        if not self._axis.circular:  # wide beams may be a line's, whose ends hear more of the sea
+        weight, leak, doubt = np.zeros((3, *levels.shape), np.float32)
+        weight[:] = trusted
+        if self._bluntest < WIDE and not self._axis.circular:  # a line's ends hear more of the sea
             beams, wide = np.arange(self._axis.count), self._noise_sharpness[:, None]
-            doubt += END_DOUBT * (wide < 0.7) / (1 + wide * np.minimum(beams, beams[::-1]) ** 2)
+            doubt += END_DOUBT * (wide < WIDE) / (1 + wide * np.minimum(beams, beams[::-1]) ** 2)
         if references.size:
             basis = self._basis(references)
             predicted = power_of(self._response(self._frames, basis)).sum(axis=2)
@@ -131,13 +136,13 @@ class SuppliedBeams(Receiver):
             doubt += strength * (0.2 * overlap + 0.04 / (1 + distance2))
             weight *= clearance(source, overlap, distance2)
         log_level = np.log(levels / (1 + leak))
-        quiet = weight.mean(axis=0) > 0.5
-        quiet = quiet if quiet.sum() > 2 else self._live
+        quiet = weight.sum(axis=0) > len(weight) / 2
+        quiet = quiet if np.count_nonzero(quiet) > 2 else self._live
         background = median(log_level.T[quiet] - np.log(self._gains[quiet]))
         background -= 1 / (6 * np.maximum(self.counts, 4))  # from a log level's median to its mean
         return Residual(
             np.where(weight > 0, log_level, background[:, None]),
-            np.broadcast_to(background[:, None], levels.shape),
+            background[:, None].repeat(levels.shape[1], axis=1),
             np.maximum(weight, BLIND),
             doubt,
         )
@@ -151,8 +156,12 @@ class SuppliedBeams(Receiver):
         beams = (self.grid.positions if positions is None else positions)[:, 0]
         sharpness = self._sharpness(source)
         apart = np.maximum(np.abs(self._axis.offsets(beams, source.position[0])) - source.blur, 0)
-        distance2 = np.outer(sharpness, apart**2).astype(np.float32)
-        return np.exp(-np.minimum(distance2, 30)), distance2
+        distance2 = sharpness[:, None] * np.square(apart, dtype=np.float32)
+        return np.exp((-distance2).clip(np.float32(-30), np.float32(0))), distance2
+
+    def may_mask(self, source: KnownSource, position: Floats) -> bool:
+        apart = max(self._axis.distance(source.position.item(), position.item()) - source.blur, 0)
+        return apart**2 * min(self._bluntest, max(source.lobe, NARROWEST_LOBE) ** -2) < CLEAR
 
     def lobes(self, source: KnownSource) -> tuple[Floats, Floats]:
         sharpness = self._sharpness(source)
@@ -169,19 +178,20 @@ class SuppliedBeams(Receiver):
         return line_sources(self._axis, line, beams, second)
 
     def shared(self, bands: Floats) -> Floats:
-        shared = np.abs(self._coherence @ bands) / bands.sum(axis=0)
-        return np.asarray(np.maximum(shared, np.roll(shared, 1, axis=0)))
+        pairs = np.abs(self._coherence @ bands) / bands.sum(axis=0)
+        shared: Floats = pairs.copy()
+        np.maximum(pairs[1:], pairs[:-1], out=shared[1:])
+        return shared
 
     def _sharpness(self, source: KnownSource) -> Floats:
-        return np.asarray(np.minimum(self._noise_sharpness, max(source.lobe, NARROWEST_LOBE) ** -2))
+        return np.asarray(np.minimum(self._noise_sharpness, max(float(source.lobe), NARROWEST_LOBE) ** -2))
 
     def _references(self, sources: Sequence[KnownSource]) -> Integers:
         beams: list[int] = []
-        for source in sorted(sources, key=lambda one: -one.spectrum.max()):
-            strength, step = source.spectrum.max(), max(1, round(0.7 * source.lobe))
-            steps = [0, -step, step][
-                : int(strength > CANCELLED) + 2 * int(strength > CANCELLED_WITH_NEIGHBOURS)
-            ]
+        loud = [(strength, one) for one in sources if (strength := one.spectrum.max()) > CANCELLED]
+        for strength, source in sorted(loud, key=lambda pair: -pair[0]):
+            step = max(1, round(0.7 * source.lobe))
+            steps = [0, -step, step] if strength > CANCELLED_WITH_NEIGHBOURS else [0]
             beams += [self._axis.nearest(source.position[0] + one) for one in steps]
         return np.array([beam for beam in dict.fromkeys(beams) if self._live[beam]][:MAX_REFERENCES], np.intp)
 

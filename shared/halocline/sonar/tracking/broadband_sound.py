@@ -26,7 +26,7 @@ class BroadbandSound(Restorable):
         self._sums, self._precisions = np.zeros((2, cells))
 
     def __bool__(self) -> bool:
-        return bool(self.spectrum.any())
+        return bool(np.count_nonzero(self.spectrum))
 
     def forget(self) -> None:
         self.restore(BroadbandSound(len(self.spectrum)).state())
@@ -46,7 +46,7 @@ class BroadbandSound(Restorable):
         self.deflection = float(weights @ expected) / sigma
         tested = min(self.deflection, CLEARLY_HEARD)
         ratio = tested * (float(weights @ levels) / sigma - tested / 2)
-        if not heard.clear @ expected < expected.sum() / 2 and not weights.any():
+        if not np.count_nonzero(weights) and heard.clear @ expected >= expected.sum() / 2:
             ratio = -SURE  # it lay under a line, and was that line's skirt
         self.log_odds = min(max(self.log_odds + max(ratio, -1), -SURE), SURE)
         if ratio > 0 or self.deflection < CLEARLY_HEARD / 2:  # silence measures nothing
@@ -64,8 +64,8 @@ class BroadbandSound(Restorable):
             20 * self._precisions / (self._precisions.max() + 1e-9) + 0.01, 1
         )
         peak = int(spectrum.argmax())
-        weak = np.flatnonzero(spectrum < BAND_SHARE * spectrum[peak])
-        return slice(weak[weak < peak].max(initial=-1) + 1, weak[weak > peak].min(initial=len(spectrum)))
+        weak = [True, *(spectrum < BAND_SHARE * spectrum[peak]).tolist(), True]
+        return slice(peak - weak[peak::-1].index(True), weak.index(True, peak + 2) - 1)
 
     def _learn(self, levels: Floats, heard: Measurement) -> None:
         memory_s = min(max(400 / (self.deflection**2 + 1), MEMORY_S[0]), MEMORY_S[1])
@@ -83,10 +83,10 @@ def _smoothed(sums: Floats, precisions: Floats) -> tuple[Floats, Floats]:
 
     This is the rule of intersecting confidence intervals. It keeps edges, and averages where there are none.
     """
-    low, high = _windows(len(sums))
     running = np.zeros((2, len(sums) + 1))
-    np.cumsum([sums, precisions], axis=1, out=running[:, 1:])
-    totals = running[:, high] - running[:, low]
+    running[:, 1:] = sums, precisions
+    ends = running.cumsum(axis=1).take(_windows(len(sums)), axis=1)
+    totals = ends[:, 1] - ends[:, 0]
     variance = 1 / (totals[1] + 1e-3)
     mean, reach = totals[0] * variance, 1.5 * np.sqrt(variance)
     agree = np.maximum.accumulate(mean - reach) <= np.minimum.accumulate(mean + reach)
@@ -95,6 +95,6 @@ def _smoothed(sums: Floats, precisions: Floats) -> tuple[Floats, Floats]:
 
 
 @lru_cache(maxsize=4)
-def _windows(cells: int) -> tuple[Integers, Integers]:
+def _windows(cells: int) -> Integers:
     reach = np.array([0, 1, 3, 8, 20, cells])[:, None]
-    return np.maximum(np.arange(cells) - reach, 0), np.minimum(np.arange(cells) + reach + 1, cells)
+    return np.asarray((np.arange(cells) + np.array([-reach, reach + 1])).clip(0, cells))

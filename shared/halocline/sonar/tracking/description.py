@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -33,23 +33,25 @@ class Describer:
         self, track: SonarTrack, arrivals: Sequence[SonarTrack], excluded: Mask, heading_deg: float
     ) -> Contact:
         """`heading_deg` is the array's at the time of the evidence. A silent source stays as it was."""
-        now = self._place(track, heading_deg)
+        place = self._place(track, heading_deg)
         if track.contact is None or track.audible:
-            track.contact = self._with_sounds(now, track, arrivals, excluded)
-        contact, sd_deg = track.contact, now.bearing_sd_deg
-        if sd_deg is not None and contact.bearing_deg is not None and now.bearing_deg is not None:
-            sd_deg = min(math.hypot(sd_deg, (now.bearing_deg - contact.bearing_deg + 180) % 360 - 180), 90)
-        return replace(contact, bearing_sd_deg=sd_deg, heard=track.heard, sound=track.sound)
+            track.contact = Contact(**place, **self._sounds(track, arrivals, excluded))
+        then_deg, now_deg, sd_deg = track.contact.bearing_deg, place["bearing_deg"], place["bearing_sd_deg"]
+        if sd_deg is not None and then_deg is not None and now_deg is not None:
+            sd_deg = min(math.hypot(sd_deg, (now_deg - then_deg + 180) % 360 - 180), 90)
+        now = {"bearing_sd_deg": sd_deg, "heard": track.heard, "sound": track.sound}
+        return Contact(**vars(track.contact) | now)
 
-    def _place(self, track: SonarTrack, heading_deg: float) -> Contact:
+    def _place(self, track: SonarTrack, heading_deg: float) -> dict[str, Any]:
         motion, bearings = track.motion, self._bearings
         sides = (
             motion.sides[:1] if motion.side_is_known else sorted(motion.sides, key=lambda one: one.mirrored)
         )
         course = motion.sides[0].ahead(EVIDENCE_AGE_S)
         beam = float(self._axis.confine([motion.position[0] + motion.rate * EVIDENCE_AGE_S])[0])
-        chances = np.exp(track.alias_log_odds)
-        doubt = chances @ np.square(self._axis.offsets(track.aliases[:, 0], 0)) / chances.sum()
+        chances = [math.exp(odds) for odds in track.alias_log_odds.tolist()]
+        apart = [self._axis.distance(step, 0) for step in track.aliases[:, 0].tolist()]
+        doubt = sum(chance * each**2 for chance, each in zip(chances, apart, strict=True)) / sum(chances)
         first, *mirror = (
             bearings.at(side.position + side.rate * EVIDENCE_AGE_S, side.mirrored, heading_deg)
             for side in sides
@@ -59,29 +61,22 @@ class Describer:
             elevation_deg = fan_deg(beam, self._axis.count)
         elif motion.elevations and self._tells_up_from_down:
             elevation_deg = motion.elevations[0].ahead(EVIDENCE_AGE_S).position * ELEVATION_STEP_DEG
-        return Contact(
-            number=track.number,
-            beam=beam,
-            beams=np.flatnonzero(
-                self._axis.within(beam, min(max(track.lobe, 0.8), self._axis.count / 4))
-            ).tolist(),
-            beam_rate_per_s=motion.rate,
-            tonals_hz=[],
-            harmonic_families=[],
-            snr_db=0.0,
-            shaft_rate_hz=None,
-            blade_rate_hz=None,
-            bearing_deg=first,
-            bearing_sd_deg=bearings.sd_at(beam, math.sqrt(course.variance + track.bias_variance + doubt)),
-            mirror_bearing_deg=mirror[0] if mirror else None,
-            bearing_rate_deg_s=bearings.rate_at(beam, sides[0].rate, sides[0].mirrored),
-            elevation_deg=elevation_deg,
-            found_after_s=track.found_after_s,
-        )
+        return {
+            "number": track.number,
+            "beam": beam,
+            "beams": self._axis.within(beam, min(max(track.lobe, 0.8), self._axis.count / 4))
+            .nonzero()[0]
+            .tolist(),
+            "beam_rate_per_s": motion.rate,
+            "bearing_deg": first,
+            "bearing_sd_deg": bearings.sd_at(beam, math.sqrt(course.variance + track.bias_variance + doubt)),
+            "mirror_bearing_deg": mirror[0] if mirror else None,
+            "bearing_rate_deg_s": bearings.rate_at(beam, sides[0].rate, sides[0].mirrored),
+            "elevation_deg": elevation_deg,
+            "found_after_s": track.found_after_s,
+        }
 
-    def _with_sounds(
-        self, contact: Contact, track: SonarTrack, arrivals: Sequence[SonarTrack], excluded: Mask
-    ) -> Contact:
+    def _sounds(self, track: SonarTrack, arrivals: Sequence[SonarTrack], excluded: Mask) -> dict[str, Any]:
         band, lines = self._band, track.tonals
         if arrivals:
             lines = Tonals()
@@ -99,18 +94,16 @@ class Describer:
         broadband_hz = None
         if loudest and (loudest.log_odds > 0 or not snr):
             cells = loudest.best_cells()
-            low_hz, high_hz = band.frequency_hz(np.array([cells.start, cells.stop]) * CELL_BINS).clip(
-                *band.band_hz
-            )
+            low_hz = max(band.bin_hz * (band.first_bin + CELL_BINS * cells.start), band.band_hz[0])
+            high_hz = min(band.bin_hz * (band.first_bin + CELL_BINS * cells.stop), band.band_hz[1])
             broadband_hz, snr = (float(low_hz), float(high_hz)), snr or loudest.spectrum[cells].mean()
         shaft_rate_hz, blade_rate_hz = track.propeller.rates()
-        return replace(
-            contact,
-            tonals_hz=tonals_hz.tolist(),
-            harmonic_families=harmonic_families(tonals_hz),
-            snr_db=10 * math.log10(min(max(snr, 1 / MAX_SNR), MAX_SNR)),
-            shaft_rate_hz=shaft_rate_hz,
-            blade_rate_hz=blade_rate_hz,
-            broadband_hz=broadband_hz,
-            power=track.power,
-        )
+        return {
+            "tonals_hz": tonals_hz.tolist(),
+            "harmonic_families": harmonic_families(tonals_hz),
+            "snr_db": 10 * math.log10(min(max(snr, 1 / MAX_SNR), MAX_SNR)),
+            "shaft_rate_hz": shaft_rate_hz,
+            "blade_rate_hz": blade_rate_hz,
+            "broadband_hz": broadband_hz,
+            "power": track.power,
+        }

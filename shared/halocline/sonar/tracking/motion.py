@@ -41,13 +41,12 @@ class Course:
         speed = abs(self.rate)
         noise = (0.002 + speed * min(0.02 + 0.15 * speed, 0.35)) ** 2 * abs(seconds)
         covariance = self.covariance + seconds * self.rate_variance
-        return replace(
-            self,
-            position=self.position + seconds * self.rate,
-            variance=self.variance + seconds * (self.covariance + covariance) + noise * seconds**2 / 3,
-            rate_variance=self.rate_variance + noise,
-            covariance=covariance + noise * seconds / 2,
-        )
+        course = Course(**vars(self))
+        course.position += seconds * self.rate
+        course.variance += seconds * (self.covariance + covariance) + noise * seconds**2 / 3
+        course.rate_variance += noise
+        course.covariance = covariance + noise * seconds / 2
+        return course
 
     def update(self, offset: float, variance: float) -> float:
         """With a measurement this far from `position`. Returns its log likelihood."""

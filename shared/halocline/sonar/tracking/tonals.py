@@ -1,5 +1,8 @@
 """The lines that one track is known by, followed in frequency from second to second."""
 
+import math
+from itertools import pairwise
+
 import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
@@ -15,8 +18,7 @@ WEAKEST = 0.5  # of the noise in a bin; no weaker line can be found, so one that
 OFFSET_MEMORY_S = 6
 SURE = 6.0
 """The log odds of each sound are kept within ±this, and fall by at most 1 a second."""
-_OFFSETS = np.arange(-5, 6)[:, None] / 2  # bins
-_JUMP_PENALTIES = 10 * _OFFSETS[1::2] ** 2
+_OFFSETS = np.arange(-5, 6) / 2  # bins
 
 
 class Tonals(Restorable):
@@ -77,33 +79,40 @@ class Tonals(Restorable):
     def keep(self, kept: Mask) -> None:
         self.table = self.table[:, kept]
 
-    def follow(self, heard: Measurement, spectrum: Floats) -> Floats:
+    def follow(self, heard: Measurement, spectrum: Floats) -> list[float]:
         """Returns each line's log likelihood ratio in this second. `spectrum` is the track's own."""
         known, offsets = self.known, self.table[4]
         offsets *= 1 - 1 / OFFSET_MEMORY_S
         offsets[known] += heard.line_offsets.clip(-3, 3) / OFFSET_MEMORY_S
-        if len(self) > 1 and np.diff(np.sort(self.bins)).min() < 1:
+        if any(upper - lower < 1 for lower, upper in pairwise(sorted(self.bins.tolist()))):
             self.absorb(self.table[:, :0])
-        bins, unmasked, strengths, log_odds, _ = self.table
         last = heard.frames.shape[1] - EDGE_BINS - 1
-        floor = heard.floor[cells := self.cells]
-        masking = np.maximum(floor / (1.5 * heard.noise * (1 + spectrum))[cells], 1)
-        strengths[:] = np.where(unmasked > 0, unmasked / masking, strengths)
-        around = (
-            line_power(heard.frames, (bins + _OFFSETS).clip(0, last + 2).ravel()).reshape(-1, len(bins))
-            / floor
-        )
-        # Doppler moves a loud line by whole bins, but another ship's louder line must not draw it away.
-        jump = (np.minimum(around[1::2], strengths) - _JUMP_PENALTIES).argmax(axis=0)
-        lower, power, upper = around[2 * jump + np.arange(3)[:, None], np.arange(len(bins))]
-        ratios = LINE_COUNT * (power * strengths / (1 + strengths) - np.log1p(strengths))
-        log_odds[:] = (log_odds + np.maximum(ratios, -1)).clip(-SURE, SURE)
+        around = line_power(heard.frames, (self.bins[:, None] + _OFFSETS).clip(0, last + 2).ravel())
+        ratios, lines = [], self.table.T.tolist()
+        # There are few lines, so plain numbers are several times faster than arrays.
+        for line, powers in zip(lines, around.reshape(len(lines), -1).tolist(), strict=True):
+            bin_, unmasked, strength, log_odds, _ = line
+            floor = heard.floor.item(cell := int(bin_) // CELL_BINS)
+            masking = max(floor / (1.5 * heard.noise.item(cell) * (1 + spectrum.item(cell))), 1)
+            strength = unmasked / masking if unmasked > 0 else strength
+            # Doppler moves a loud line by whole bins, but another ship's louder line must not draw it away.
+            fits = [min(powers[5 + 2 * by] / floor, strength) - 10 * by**2 for by in range(-2, 3)]
+            jump = fits.index(max(fits)) - 2
+            lower, power, upper = (each / floor for each in powers[4 + 2 * jump : 7 + 2 * jump])
+            ratios.append(LINE_COUNT * (power * strength / (1 + strength) - math.log1p(strength)))
+            log_odds = _clamp(log_odds + max(ratios[-1], -1), -SURE, SURE)
 
-        gain = (strengths / 12).clip(0.06, 0.7) * ((ratios > 0) | (strengths < 5))  # silence measures nothing
-        error = 0.45 * (upper - lower) / np.maximum(np.maximum(strengths, power - 1), 1)
-        bins[:] = (bins + jump - 2 + gain * error.clip(-1, 1)).clip(EDGE_BINS, last)
-        # A line that another ship's noise has drowned is not getting weaker.
-        gain = np.minimum(gain, 0.25) * np.minimum(strengths / WEAKEST, 1) ** 2
-        strengths += gain * (power - 1 - strengths)
-        unmasked[:] = np.maximum(strengths * masking, WEAKEST)
-        return np.asarray(ratios)
+            gain = _clamp(strength / 12, 0.06, 0.7) * (
+                ratios[-1] > 0 or strength < 5
+            )  # silence measures nothing
+            error = 0.45 * (upper - lower) / max(strength, power - 1, 1)
+            bin_ = _clamp(bin_ + jump + gain * _clamp(error, -1, 1), EDGE_BINS, last)
+            # A line that another ship's noise has drowned is not getting weaker.
+            strength += min(gain, 0.25) * min(strength / WEAKEST, 1) ** 2 * (power - 1 - strength)
+            line[:4] = bin_, max(strength * masking, WEAKEST), strength, log_odds
+        self.table = np.array(lines).T
+        return ratios
+
+
+def _clamp(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value

@@ -115,11 +115,8 @@ class SonarTrack(Restorable):
     def follow(self, heard: Measurement) -> None:
         self.age_s += 1
         self.latest = heard
-        ratios, log_odds = (
-            list(self.tonals.follow(heard, self.broadband.spectrum)) if self.tonals else [],
-            list(self.tonals.log_odds),
-        )
-        expected = float(self.tonals.strengths.sum())
+        ratios = self.tonals.follow(heard, self.broadband.spectrum) if self.tonals else []
+        log_odds, expected = self.tonals.log_odds.tolist(), sum(self.tonals.strengths.tolist())
         if self.broadband:
             ratios.append(self.broadband.follow(heard))
             log_odds.append(self.broadband.log_odds)
@@ -136,7 +133,7 @@ class SonarTrack(Restorable):
             self.bias_variance = min(mean, 1.5 * heard.bias_variance)
         if best > SURE - 1:
             self.tonals.keep(self.tonals.log_odds > -SURE)
-            if self.broadband and self.broadband.log_odds <= -SURE:
+            if self.broadband.log_odds <= -SURE and self.broadband:
                 self.broadband.forget()
         self._listen(heard)
 
