@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from halocline_services.host.link import Envelope
 
 SENSOR_BYTES = 96 * 2**20  # a minute and a half of one array
-WORKER_BYTES = 256 * 2**20
+WORKER_BYTES = 512 * 2**20  # ten seconds of the arrays that a core can serve
 MAX_URGENT = 4096
 TURN_BYTES = 4 * 2**20  # four seconds of an array: its stages run faster while their state is in the cache
 TURN_MESSAGES = 36

@@ -6,12 +6,12 @@ import select
 import socket
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import cast
 
 from halocline.packing import pack, unpack
-from halocline.stages import Arrival, Checkpoint, Job, JobDone, Tick
+from halocline.stages import Arrival, Checkpoint, Job, Tick
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Retirement
 from halocline.wire.inflow import Inflow
@@ -21,6 +21,7 @@ from halocline.wire.topics import RAW, SensorKind, Topic
 from halocline_services.host import link
 from halocline_services.host.assignment import DATA_CHANNELS, Assignment, DataReceipts
 from halocline_services.host.handover import Handover
+from halocline_services.host.jobs import JobRunner
 from halocline_services.host.live_chain import LiveChain, ServiceCounters
 from halocline_services.host.process import collect_garbage_rarely
 from halocline_services.host.session_chain import SessionChain
@@ -35,7 +36,7 @@ OVERLOADED_AFTER_S, OVERLOAD_WAIT_S = 1.0, 0.2
 OVERLOAD_MAP_UPDATES_PER_S = 5  # over all of a worker's sensors: a few per cent of a core
 # So many sensors go through the stages together. One with larger frames would lose its data from the cache.
 MOST_ABREAST, ABREAST_FRAME_BYTES = 8, 2**15
-TRIM_EVERY_S = 20.0
+TRIM_EVERY_S = 20.0  # with up to four sensors; more of them use freed memory again, and it takes longer
 _POLL_S = 0.2
 _POLL_FOR_JOBS_S = 0.01
 _MESSAGE_TYPES = message_types() | {DataReceipts.CHANNEL: DataReceipts}
@@ -49,13 +50,12 @@ class Worker:
         self._chains: dict[str, LiveChain] = {}
         self._handovers: dict[str, Handover] = {}
         self._counters = {service: ServiceCounters() for service in assignment.services}
-        self._job_runner = ThreadPoolExecutor(1, "job")
         self._writer = ThreadPoolExecutor(1, "checkpoint")
-        self._jobs: dict[Future[JobDone], tuple[LiveChain, str]] = {}
+        self._jobs: JobRunner[tuple[LiveChain, str]] = JobRunner()
         self._abreast: dict[LiveChain, tuple[Step, Iterator[Step]]] = {}
         """Chains whose frame has been through its first stage, with their next step and the later ones."""
         self._lag_s = 0.0
-        self._caught_up_at = time.monotonic()
+        self._caught_up_at, self._overloaded = time.monotonic(), False
         self._watchdog = Watchdog()
 
     def run(self) -> None:
@@ -68,7 +68,7 @@ class Worker:
                     report_at = time.monotonic() + HEARTBEAT_S
                     self._report()
                 if time.monotonic() >= trim_at:
-                    trim_at = time.monotonic() + TRIM_EVERY_S
+                    trim_at = time.monotonic() + TRIM_EVERY_S * max(len(self._chains) / 4, 1)
                     _return_free_memory()
                 self._collect_jobs()
                 if record := next(inflow.records(), None):
@@ -78,9 +78,10 @@ class Worker:
                 elif self._abreast:
                     self._finish_frames()
                 else:
-                    self._has_input(_POLL_FOR_JOBS_S if self._jobs else _POLL_S)
-                    self._caught_up_at = time.monotonic() if inflow.is_empty else self._caught_up_at
-        self._job_runner.shutdown(wait=False, cancel_futures=True)
+                    self._has_input(_POLL_FOR_JOBS_S if self._jobs.busy else _POLL_S)
+                    if inflow.is_empty:
+                        self._caught_up_at, self._overloaded = time.monotonic(), False
+        self._jobs.close()
         for chain in self._chains.values():
             chain.checkpoint_changes(all_now=True)
         self._writer.shutdown()
@@ -110,8 +111,8 @@ class Worker:
             waited_s = time.monotonic() - envelope.seconds
             self._lag_s = max(self._lag_s, waited_s)
             behind_s = time.monotonic() - min(self._caught_up_at, envelope.seconds)
-            overloaded = behind_s > OVERLOADED_AFTER_S and waited_s > OVERLOAD_WAIT_S
-            chain.map_interval_s = overloaded * len(self._chains) / OVERLOAD_MAP_UPDATES_PER_S
+            self._overloaded = behind_s > OVERLOADED_AFTER_S and waited_s > OVERLOAD_WAIT_S
+            chain.map_interval_s = self._overloaded * len(self._chains) / OVERLOAD_MAP_UPDATES_PER_S
             if channel == RAW:
                 kind, payload = cast(SensorKind, area), envelope.packet.payload
                 arrival = Arrival(kind, payload, time.time(), waited_s, handover.unjudged)
@@ -162,7 +163,7 @@ class Worker:
             if isinstance(output, Checkpoint):
                 chain.checkpoint(service)
             elif isinstance(output, Job):
-                self._jobs[self._job_runner.submit(JobDone.of, output)] = chain, service
+                self._jobs.add((chain, service), output)
             elif not isinstance(output, Message) or self._assignment.stays_in_memory(output.channel):
                 continue
             elif output.channel in DATA_CHANNELS:
@@ -175,12 +176,11 @@ class Worker:
             link.send(self._host, link.Envelope(packet, bulk=bulk))
 
     def _collect_jobs(self) -> None:
-        for job in [job for job in self._jobs if job.done()]:
-            chain, service = self._jobs.pop(job)
+        for (chain, service), done in self._jobs.collect(overloaded=self._overloaded):
             if chain in self._abreast:
                 self._finish_frames()
             if self._chains.get(chain.context.sensor) is chain:
-                self._pass_on(chain, chain.deliver_to([service], job.result()))
+                self._pass_on(chain, chain.deliver_to([service], done))
 
     def _report(self) -> None:
         self._watchdog.feed()

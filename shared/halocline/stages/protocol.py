@@ -70,6 +70,8 @@ class Job:
 
     name: str
     work: Callable[[], Any]
+    gives_way: bool = False
+    """No alarm and no answer waits for it, so under overload it may be put off."""
 
 
 @dataclass(frozen=True)

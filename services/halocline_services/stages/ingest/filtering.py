@@ -56,7 +56,7 @@ class Filtering:
             training.add(beams.samples)
             if training.seconds >= TRAINING_S:
                 self._training, self._job_running = None, True
-                yield Job("learn_filter", training.learn)
+                yield Job("learn_filter", training.learn, gives_way=True)
 
     def relearn(self) -> None:
         """From the coming seconds, so that no sound need be kept in case somebody asks."""
