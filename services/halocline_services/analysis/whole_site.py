@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import orjson
 
-from halocline.files.ais_log import AisLog
 from halocline.files.feed import Feed
 from halocline.wire.alarm_events import Event
 from halocline.wire.feeds import Frame
@@ -31,6 +30,8 @@ def analyse_site(
     on_progress: Callable[[int, float], object],
 ) -> list[FeedOutcome]:
     """An outcome for each feed, and a last one for the site."""
+    from halocline.files.ais_log import AisLog  # its libraries take 0.2 s, which one feed alone never needs
+
     analyses = [Analysis(feed, replace(request, bookmarks=None, heard_by_site=True), emit) for feed in feeds]
     logbook = Logbook(None)
     collector = ReportCollector(site, logbook.is_clearest, can_excerpt=False) if request.report else None

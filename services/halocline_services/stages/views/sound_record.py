@@ -86,8 +86,12 @@ class SoundRecord:
         if not live[beams].any():
             raise NotYetError("every channel is dead" if beam is None else f"beam {beam} is dead")
         slots = self._sound.stretches()[-1][-AVERAGE_S:]
-        power = [welch_spectra(self._sound.read(slots, one).reshape(1, -1), self._length)[0] for one in beams]
-        density = np.array(power, float) * (2 / self.sample_rate_hz)
+        # A few beams at a time: the FFT takes four side by side, and all at once would take much memory.
+        groups = (
+            self._sound.read(slots, np.array(beams[at : at + 4])[:, None]) for at in range(0, len(beams), 4)
+        )
+        power = [welch_spectra(group.reshape(len(group), -1), self._length) for group in groups]
+        density = np.concatenate(power, dtype=float) * (2 / self.sample_rate_hz)
         return Spectrum(
             **self._stamp(),
             beam=beam,

@@ -144,7 +144,7 @@ class LineSearch(Restorable):
         heights = best.max(axis=0) * searched - np.float32(NOMINEE_SIGMAS * sums.sigma)
         inner, count = heights[1:-1], round(count * self._scale)
         bins = 1 + np.flatnonzero((inner > np.maximum(heights[:-2], 0)) & (inner >= heights[2:]))
-        bins = bins[np.argsort(-heights[bins], kind="stable")]
+        bins = bins[np.argsort(-heights[bins], kind="stable")[: 4 * count]]
         beams = best.take(bins, axis=1).argmax(axis=0)
         hottest = np.convolve(np.bincount(beams, heights[bins], axis.count), [1, 2, 1], "same").argmax()
         chosen = np.abs(axis.offsets(beams, int(hottest))) <= 1

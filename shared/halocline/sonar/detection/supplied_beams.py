@@ -53,6 +53,7 @@ class SuppliedBeams(Receiver):
         self._seconds = 0
         self._coherence: Complexes = np.zeros((self._axis.count, self.band.cells), np.complex64)
         """Between each beam and the next."""
+        self._bases: dict[bytes, tuple[Complexes, Complexes]] = {}
 
     def push(self, frames: Complexes, live: Mask, kept: Mask, log_gains: Floats) -> None:
         self.keep(kept, frames)
@@ -82,19 +83,15 @@ class SuppliedBeams(Receiver):
         references = self._references([one for one in others if one.spectrum.sum() > loudness])
         if references.size:
             references = references[np.abs(self._axis.offsets(references, source.position[0])) > lobe + 1]
-        frames, levels = self._frames[:, beams], self._levels[beams]
+        frames, levels = np.ascontiguousarray(self._frames[:, beams]), self._levels[beams]
         if references.size:
-            basis = self._basis(references)
-            frames = (
-                (_by_cell(frames) - self._response(frames, basis) @ basis)
-                .transpose(0, 2, 1, 3)
-                .reshape(frames.shape)
-            )
+            basis, projector = self._basis(references)
+            cells = _by_cell(frames)  # a view of them
+            cells -= _response(frames, projector) @ basis
             levels = self.level_of(power_of(frames).mean(axis=0)) * self._unbiased(len(references))
-        cells = source.line_bins.astype(np.intp) // CELL_BINS
         nearest = np.abs(offsets).argmin(axis=1)
         frames = frames.transpose(1, 0, 2)
-        gains, under = self._gains[beams], levels.take(cells, axis=1)
+        gains, under = self._gains[beams], levels[:, source.line_bins.astype(np.intp) // CELL_BINS]
         lines = (line_power(frames, source.line_bins) - under) / gains
         middle = nearest[len(nearest) // 2]
         excess = np.concatenate(
@@ -109,7 +106,8 @@ class SuppliedBeams(Receiver):
         )
 
     def residual(self, sources: Sequence[KnownSource], clipping: Mask) -> Residual:
-        levels, references = self._levels.T, self._references(sources)
+        levels: Floats = self._levels.T
+        references = self._references(sources)
         # A beam that clips may be faulty. A ship that is loud enough to do it is on its neighbours too.
         trusted = self._live & ~(clipping & (clipping.sum() < len(clipping) / 4))
         weight, leak, doubt = np.zeros((3, *levels.shape), np.float32)
@@ -118,8 +116,8 @@ class SuppliedBeams(Receiver):
             beams, wide = np.arange(self._axis.count), self._noise_sharpness[:, None]
             doubt += END_DOUBT * (wide < WIDE) / (1 + wide * np.minimum(beams, beams[::-1]) ** 2)
         if references.size:
-            basis = self._basis(references)
-            predicted = power_of(self._response(self._frames, basis)).sum(axis=2)
+            amounts = _response(self._frames, self._basis(references)[1])
+            predicted = power_of(amounts) @ np.ones(len(references), np.float32)
             left = np.maximum(levels - predicted, 1e-6 * levels) * self._unbiased(len(references))[:, None]
             by_chance = left * len(references) / np.maximum(self.counts, 1)[:, None]
             response = np.maximum(predicted - by_chance, 0) / self._levels[references].max(axis=0)[:, None]
@@ -149,6 +147,7 @@ class SuppliedBeams(Receiver):
 
     def beams(self, aimed: Sequence[tuple[KnownSource, Complexes]]) -> tuple[Complexes, Floats, Mask]:
         beams = self._frames, self._power, self._live
+        self._bases = {}
         del self._frames, self._power  # or they would be held until the next second
         return beams
 
@@ -195,21 +194,28 @@ class SuppliedBeams(Receiver):
             beams += [self._axis.nearest(source.position[0] + one) for one in steps]
         return np.array([beam for beam in dict.fromkeys(beams) if self._live[beam]][:MAX_REFERENCES], np.intp)
 
-    def _basis(self, references: Integers) -> Complexes:
-        """(frames, cells, references, bins): their sound, made orthonormal on the bins that are kept."""
-        known = _by_cell(self._frames[:, references]).astype(complex)
-        gram = (known * self._shares[:, None] @ known.conj().swapaxes(2, 3)).mean(axis=0)
-        gram += (1e-7 * np.einsum("cii->c", gram) + 1e-12)[:, None, None] * np.eye(len(references))
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(gram)) @ known, np.complex64)
+    def _basis(self, references: Integers) -> tuple[Complexes, Complexes]:
+        """(frames, cells, references, bins): their sound, made orthonormal on the bins that are kept.
 
-    def _response(self, frames: Complexes, basis: Complexes) -> Complexes:
-        """(cells, beams, references): how much of each is in each of these beams."""
-        return np.asarray(
-            (_by_cell(frames) @ (basis * self._shares[:, None]).conj().swapaxes(2, 3)).mean(axis=0)
-        )
+        Then its transpose, weighted to measure how much of each is in a beam.
+        """
+        if (key := references.tobytes()) not in self._bases:
+            known = _by_cell(self._frames[:, references]).astype(complex, order="C")
+            weighted = known.conj() * (self._shares[:, None] / len(known))
+            gram = (known @ weighted.swapaxes(2, 3)).sum(axis=0)
+            gram += (1e-7 * np.einsum("cii->c", gram) + 1e-12)[:, None, None] * np.eye(len(references))
+            basis = (np.linalg.inv(np.linalg.cholesky(gram)) @ known).astype(np.complex64)
+            shares = self._shares[..., None] / len(known)
+            self._bases[key] = basis, np.multiply(basis.conj().swapaxes(2, 3), shares, order="C")
+        return self._bases[key]
 
     def _unbiased(self, references: int) -> Floats:
         return np.asarray(1 / (1 - references / np.maximum(1.1 * self.counts, references + 2)))
+
+
+def _response(frames: Complexes, projector: Complexes) -> Complexes:
+    """(cells, beams, references): how much of each is in each of these beams."""
+    return np.asarray((_by_cell(frames) @ projector).sum(axis=0))
 
 
 def _by_cell(frames: Complexes) -> Complexes:

@@ -20,6 +20,7 @@ LOUD_LINE = 10.0  # times the median amplitude around it
 WATCHED = 4  # channels, taken in turn
 WATCH_S = 10  # all channels are cleaned for this long after a click
 COLOUR_EVERY_S = 4
+COLOUR_CHANNELS = 16
 _SKIRT_BINS = np.arange(-2, 3)
 _MEDIAN_SIGMAS = 0.6745  # of a Gaussian's magnitude
 _SAMPLES_FOR_SIGMA = 512
@@ -57,7 +58,8 @@ class ClickRemover(Restorable):
                 if clicks.proven:
                     self._cleaning_until = now + WATCH_S
         if now < COLOUR_EVERY_S or now % COLOUR_EVERY_S == 0:
-            self._colour.measure(spectra[-1][live])
+            heard = np.flatnonzero(live)
+            self._colour.measure(spectra[-1][heard[:: max(1, len(heard) // COLOUR_CHANNELS)]])
 
 
 def _without_loud_lines(spectrum: Complexes) -> Complexes:
@@ -66,7 +68,7 @@ def _without_loud_lines(spectrum: Complexes) -> Complexes:
     amplitude = np.abs(part).reshape(len(part), -1, CELL_BINS)
     loud = amplitude > LOUD_LINE * np.sort(amplitude[..., ::2])[..., CELL_BINS // 4, None]
     rows, bins = np.divmod(np.flatnonzero(loud), part.shape[1])
-    part[rows[:, None], np.clip(bins[:, None] + _SKIRT_BINS, 0, part.shape[1] - 1)] = 0
+    part[rows[:, None], np.minimum(np.abs(bins[:, None] + _SKIRT_BINS), part.shape[1] - 1)] = 0
     return spectrum
 
 

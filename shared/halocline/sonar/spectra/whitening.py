@@ -108,9 +108,8 @@ class Whitener(Restorable):
         gains = 1 / floors
         for one, gain in zip(powers, gains, strict=True):
             one *= gain.repeat(CELL_BINS, axis=1)
-        power = powers[0] + (
-            powers[1] if len(frames) == 2 else 0.5
-        )  # a missing frame counts as average noise
+        across = powers[0] if len(frames) == 2 else 0.5  # a missing frame counts as average noise
+        power = powers[-1] + across
         power[~live] = 1
         return WhitenedBeams(
             bin_gains=1 / np.sqrt(references),

@@ -56,7 +56,7 @@ class Describer:
             bearings.at(side.position + side.rate * EVIDENCE_AGE_S, side.mirrored, heading_deg)
             for side in sides
         )
-        elevation_deg = None
+        elevation_deg, lobe = None, min(max(track.lobe, 0.8), self._axis.count / 4)
         if self._layout.elevations_deg:
             elevation_deg = fan_deg(beam, self._axis.count)
         elif motion.elevations and self._tells_up_from_down:
@@ -64,9 +64,7 @@ class Describer:
         return {
             "number": track.number,
             "beam": beam,
-            "beams": self._axis.within(beam, min(max(track.lobe, 0.8), self._axis.count / 4))
-            .nonzero()[0]
-            .tolist(),
+            "beams": np.flatnonzero(self._axis.within(beam, lobe)).tolist(),
             "beam_rate_per_s": motion.rate,
             "bearing_deg": first,
             "bearing_sd_deg": bearings.sd_at(beam, math.sqrt(course.variance + track.bias_variance + doubt)),
