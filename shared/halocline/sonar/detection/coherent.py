@@ -4,13 +4,14 @@ One stretch of 30 s comes near the limit for a stable tone; shorter ones forgive
 summed power of M stretches is gamma distributed with shape M, which gives each test an exact probability.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from halocline.arrays import Complexes, Floats
+from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.spectra.history import CUT_BINS
 
 SEARCHED_BINS = 0.4  # on each side of a candidate, whose sums place it to about 0.15
@@ -18,6 +19,7 @@ WANDER_BINS = 1.0  # on each side
 WANDER_GAIN = 1.31  # what noise gains from choosing its best path, as measured
 STEP_PENALTY = 1.0  # in the power of noise
 WANDER_PATHS = 3.5  # ln of how many more ways noise has to pass when it may wander, as counted
+PATHS_PER_S = 0.4  # of a window: how many more independent paths move than stand still
 _STEPS_PER_RESOLUTION = 3  # loses under 0.4 dB between two frequencies
 
 
@@ -72,10 +74,11 @@ class LineTest:
             len(power), -1
         )
 
-    def log_evidence(self, power: Floats) -> Floats:
+    def log_evidence(self, power: Floats, moving: Mask | bool = False) -> Floats:
         """−ln of how often noise gets this far, per beam, bin and second."""
         chance = special.gammaincc(self.stretches, np.asarray(power, float))
-        return np.asarray(-np.log(np.maximum(chance, 1e-300)) - self.log_trials)
+        trials = self.log_trials + math.log(PATHS_PER_S * self.window_s) * moving
+        return np.asarray(-np.log(np.maximum(chance, 1e-300)) - trials)
 
 
 def _best_wander(power: Floats) -> Floats:

@@ -14,7 +14,7 @@ from halocline.arrays import Complexes, Floats, Mask
 from halocline.restorable import Restorable
 from halocline.sonar.detection.coherent import LONG_TESTS, SHORT_TESTS, LineTest
 from halocline.sonar.detection.detections import KnownSource, LineDetection
-from halocline.sonar.detection.line_vetting import MOVING_PENALTY, LineVetting
+from halocline.sonar.detection.line_vetting import LineVetting
 from halocline.sonar.detection.path_sums import PathSums, power_map
 from halocline.sonar.detection.receiver import LineCandidate, Receiver
 from halocline.sonar.spectra.band import CELL_BINS
@@ -172,10 +172,11 @@ class LineSearch(Restorable):
             return []
         signals = self._history.cut(bins, places, rates, tests[-1].window_s).reshape(places.size, -1)
         powers = [test.power(signals) for test in tests]
+        moving = np.resize(rates != 0, places.size)
         by_test = np.array(
-            [test.log_evidence(power.max(axis=0)) for test, power in zip(tests, powers, strict=True)]
+            [test.log_evidence(power.max(axis=0), moving) for test, power in zip(tests, powers, strict=True)]
         )
-        by_test.reshape(-1, len(bins))[:] -= self._doubt(bins, rates) + MOVING_PENALTY * (rates != 0)
+        by_test.reshape(-1, len(bins))[:] -= self._doubt(bins, rates)
         chosen = np.minimum(by_test, self._threshold + SURE).argmax(axis=0)
         evidence = by_test[chosen, np.arange(places.size)]
         paths = evidence.reshape(places.shape).argmax(axis=0) * len(bins) + np.arange(len(bins))

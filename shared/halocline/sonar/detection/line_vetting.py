@@ -26,7 +26,6 @@ REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise 
 LEAKAGE = 0.02  # of a loud line into the bins beside it, where a cut ends
 NULL_FLOOR, NULL_DEPTH = 0.5, 100.0  # 3 dB under the typical beam, and 20 dB under the loudest
 GUST = 1.3  # times the floor, in the bins beside a line
-MOVING_PENALTY = 2.5  # ln of how many more independent paths move than stand still
 _BESIDE_BINS = np.array([-7.0, -5, -4, -3, -2, 2, 3, 4, 5, 7])
 _RATES = np.arange(-7, 8) * 0.05  # beams a second
 _PIVOTS = np.array([0.25, 0.5])  # of the window, back from now
@@ -125,7 +124,7 @@ class LineVetting:
 
 def _keeps(line: LineCandidate, power: float, noise: float, needed: float) -> bool:
     """Whether it would still be evident enough if the noise were at this level rather than at 1."""
-    evidence = line.test.log_evidence(np.array(power / max(noise, 1))) - MOVING_PENALTY * (line.rate != 0)
+    evidence = line.test.log_evidence(np.array(power / max(noise, 1)), line.rate != 0)
     return bool(evidence >= needed - 0.7)
 
 
