@@ -52,6 +52,11 @@ def test_a_table_as_a_european_spreadsheet_saves_it_is_the_same(tmp_path):
     assert [report[:4] for report in log.until(TIME)] == [(TIME, 7, 59.25, 3.5)]
 
 
+@pytest.mark.parametrize("time", ["45413.5", "2024/05/01 12:00:00", "1714564800", "1714564800000"])
+def test_a_tables_time_is_read_as_spreadsheets_and_databases_write_it(tmp_path, time):
+    assert log_of(tmp_path, f"{TABLE}7,{time},59,3,,,,").until(TIME)[0].time == TIME
+
+
 def test_a_log_from_another_time_says_so(tmp_path):
     log = log_of(tmp_path, f"{TIME} {SENTENCE}")
     assert (log.until(TIME + 86400), log.notes) == (
@@ -67,6 +72,7 @@ def test_a_log_from_another_time_says_so(tmp_path):
         (f"{TIME} {SENTENCE[:-1]}0", "no AIS report can be read"),
         ("MMSI,LAT,LON\n7,59,3", "basedatetime"),
         (TABLE + "7,01/05/2024 12:00,59,3,,,,", "should look like 2024-05-01"),
+        (TABLE + "7,20240501,59,3,,,,", "or be Unix seconds"),
     ],
 )
 def test_a_log_that_cannot_be_used_names_the_cause(tmp_path, text, cause):

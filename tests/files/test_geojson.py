@@ -17,7 +17,7 @@ def saved(tmp_path, stored):
 
 def test_rules_are_read_as_a_gis_table_saves_them_and_entering_is_the_default(tmp_path):
     features = [
-        box(*SQUARE, Name=" Fuel  pier", DARK="Yes", **{"Max speed kn": "7,5"}, loiter_s=None, fill="#f00"),
+        box(*SQUARE, Name=" Fuel  pier\0", DARK="Yes", **{"Max speed kn": "7,5"}, loiter_s=None, fill="#f00"),
         box(*SQUARE),
         {"type": "Feature", "geometry": None, "properties": {}},
     ]

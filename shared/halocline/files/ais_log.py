@@ -21,6 +21,7 @@ _SENTENCE = re.compile(r"[!$][A-Z]{2}VD[MO],[^*]*\*?\w{0,2}")
 _UNIX = re.compile(r"(?<![\w.])([12]\d{9})(?:(\d{3})|(\.\d+))?(?![\d])")
 _TAGGED = re.compile(r"[\\,]c:(\d{1,10})(?:(\d{3})|(\.\d+))?(?!\d)")
 _DATED = re.compile(r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?")
+_SPREADSHEET_DAYS = (25569, 73051)  # 1970 and 2100
 _SPELLINGS = {
     **dict.fromkeys(["base_date_time", "timestamp", "time", "datetime", "time_utc"], "basedatetime"),
     **dict.fromkeys(["latitude", "latitude_deg"], "lat"),
@@ -125,7 +126,15 @@ class AisLog:
 
 
 def _seconds(text: str) -> float:
-    return float(text) if text.replace(".", "", 1).isdecimal() else parse_time(text, UTC)
+    """From a date, Unix seconds or milliseconds, or the days since 1899 that a spreadsheet makes of a date."""
+    if not text.replace(".", "", 1).isdecimal():
+        return parse_time(text.replace("/", "-") if _DATED.match(text) else text, UTC)
+    number = float(text)
+    if _SPREADSHEET_DAYS[0] < number < _SPREADSHEET_DAYS[1]:
+        return float(round((number - _SPREADSHEET_DAYS[0]) * 86400))
+    if not 1e8 < (seconds := number / 1000 if number > 1e12 else number) < 1e10:
+        raise InputError(f"the time {text!r:.40} should look like 2024-05-01T12:00:00Z, or be Unix seconds")
+    return seconds
 
 
 def _row(values: list[float], names: list[str]) -> AisReport:

@@ -18,6 +18,7 @@ MAX_NAME = 80
 _SWITCHES, _LIMITS = ("entering", "dark"), ("max_speed_kn", "loiter_s")
 _WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _LIKE_A_RULE = re.compile(r"enter|dark|speed|loiter|^rules?$")
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f]")
 
 Geometry = dict[str, Any]
 
@@ -28,7 +29,7 @@ def read_zones(path: Path) -> tuple[Zone, ...]:
     for number, (shape, properties) in enumerate(_shapes(path), 1):
         given = {re.sub(r"\W+", "_", key.strip().lower()): value for key, value in properties.items()}
         given = {key: value for key, value in given.items() if value not in (None, "")}
-        name = " ".join(str(given.get("name", f"zone {number}")).split())[:MAX_NAME]
+        name = " ".join(_CONTROL.sub(" ", str(given.get("name", ""))).split())[:MAX_NAME] or f"zone {number}"
         where = f"{path}: {name!r}"
         if shape.geom_type not in ("Polygon", "MultiPolygon"):
             raise InputError(f"{where} is a {shape.geom_type}; a zone must be a polygon")
