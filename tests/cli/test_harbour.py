@@ -7,14 +7,18 @@ import pytest
 from typer.testing import CliRunner
 
 from halocline.errors import InputError
+from halocline.files.ais_log import AisLog, time_on
+from halocline.site.ais import AisDecoder
+from halocline.wire import topics
 from halocline.wire.site import AisHeard, SiteChart
 from halocline_services.analysis.offline import Offline
-from halocline_services.cli.commands import analyze, simulate_harbour  # noqa: F401
+from halocline_services.cli.commands import analyze, replay, simulate_harbour  # noqa: F401
 from halocline_services.cli.demo import harbour_settings
 from halocline_services.cli.options import app
 from halocline_services.settings import Settings
 from halocline_simulators.harbour import DEMO, Transponders, feeds, load_harbour
 from halocline_simulators.harbour.recording import START_TIME
+from tests.rig import Rig, wait_until
 
 pytestmark = pytest.mark.xdist_group("harbour")
 SECONDS = 41
@@ -97,3 +101,15 @@ def test_ais_without_positions_is_refused_and_a_feed_without_one_is_named(folder
         halocline("analyze", buoy, "--ais=in/ais.nmea", cwd=folder)
     renamed = halocline("analyze", buoy, "--sensor=other", "--config=in/halocline.toml", cwd=folder)
     assert "other is in no track" in renamed.stderr
+
+
+def test_replay_publishes_the_ais_log_with_its_own_times(folder, tmp_path):
+    (buoy,) = (str(path) for path in folder.glob("in/buoy*.wav"))
+    logged = AisLog([folder / "in" / "ais.nmea"]).until(START_TIME.timestamp())
+    with Rig(tmp_path, "mosquitto") as rig:
+        rig.start_broker()
+        heard, decoder = rig.subscribe(topics.ais(topics.ANY)), AisDecoder()
+        halocline("replay", buoy, "--ais=in/ais.nmea", "--speed=60", "--broker", rig.broker_url, cwd=folder)
+        lines = [line for one in wait_until(lambda: heard.messages) for line in one.payload.decode().split()]
+    reports = [report for line in lines if (report := decoder.push(time_on(line), line))]
+    assert [one for one in reports if one.latitude_deg] == [one for one in logged if one.latitude_deg] != []

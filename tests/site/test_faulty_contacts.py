@@ -11,6 +11,7 @@ from tests.site.drawn import EAST, NORTH, WEST, DrawnBoat, placed, watched
 
 FERRY = DrawnBoat((-300, 300), (2, 3), (147, 294, 441), mmsi=7, shaft_hz=4.1)
 LAUNCH = DrawnBoat((-150, 700), (3.5, 1), (263, 526, 789), shaft_hz=9.3)
+FAR = replace(LAUNCH, start_m=(300, 500))
 ALWAYS = (0, math.inf)
 
 
@@ -69,6 +70,18 @@ def test_like_tonals_over_different_propellers_give_no_position():
     assert not misses_m([WEST, EAST], [FERRY, LAUNCH], 60, fault)
 
 
+@pytest.mark.parametrize("rates", [(), (8.2, 32.8), (5.47, 16.4)], ids=["none", "double", "three blades"])
+def test_a_propeller_that_one_array_misreads_costs_no_accuracy(rates):
+    def fault(second, scan):
+        return [
+            one._replace(rhythms_hz=rates) if scan.sensor == "west" and second > 20 else one
+            for one in scan.contacts
+        ]
+
+    (misses,) = misses_m([WEST, EAST], [replace(FERRY, tonals_hz=(24, 147, 294), turn=(40, 4, 0))], 90, fault)
+    assert (len(misses) > 80, max(misses[-30:]) < 10) == (True, True)
+
+
 def echo(lines, sensors):
     def fault(_, scan):
         stray = Sighted(f"{scan.sensor}/echo", math.copysign(2.4, -scan.position_m[0]), None, 0.005)
@@ -124,3 +137,12 @@ def test_a_track_holds_while_its_engine_changes_pitch():
 
     (misses,) = misses_m([WEST, EAST], [FERRY], 80, fault)
     assert (len(misses) > 70, max(misses) < 15) == (True, True)
+
+
+def test_a_vessel_that_was_lost_for_a_while_gets_its_number_back_by_its_signature():
+    def fault(second, scan):
+        renamed = [one._replace(key=f"{one.key} {second > 60}") for one in scan.contacts]
+        return renamed[30 < second < 70 :]
+
+    numbers = [sorted(placed(shown)) for _, shown in watched([WEST, EAST], [FERRY, FAR], 90, fault=fault)]
+    assert (len(numbers[60]), numbers[-1]) == (1, [1, 2])

@@ -126,7 +126,7 @@ class AisLog:
 
 
 def _seconds(text: str) -> float:
-    """From a date, Unix seconds or milliseconds, or the days since 1899 that a spreadsheet makes of a date."""
+    """From a date, Unix seconds or milliseconds, or the day number that a spreadsheet makes of a date."""
     if not text.replace(".", "", 1).isdecimal():
         return parse_time(text.replace("/", "-") if _DATED.match(text) else text, UTC)
     number = float(text)

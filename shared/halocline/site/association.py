@@ -22,6 +22,7 @@ END_ON = math.radians(10.0)  # with its two sides this close, a line array may h
 REPEATS = 1.5  # a sensor's tracker smooths its bearings, so about this many in a row count as one
 PULL_REPEATS = 10.0  # a neighbour's pull lasts far longer
 LASTING = 0.4  # the share of a bearing's stated deviation that does not average away
+CONTRADICTS = 3.0  # deviations
 BETWEEN = 0.3  # the odds that a contact on two vessels lies between them, and not on one
 RESOLVED = 0.1  # the odds that a neighbour pulls a contact although it has one of its own
 
@@ -97,22 +98,28 @@ class Association:
         variances *= np.maximum(self._off**2 / fit.variance, 1)
         return self.holds / variances, np.sqrt(table.bias_sd**2 + pull + (LASTING * table.sd) ** 2)
 
-    def dopplers(self, pairs: Comparison, is_new: Mask) -> Measurements:
-        """The engine may change its pitch, so only the difference between two arrays counts."""
+    def dopplers(self, pairs: Comparison, is_new: Mask) -> tuple[Measurements, Mask]:
+        """The engine may change its pitch, so only the difference between two arrays counts.
+
+        Also returns which vessels' motion they contradict.
+        """
         (rows, first, second, found, _), recognition = pairs, self.recognition
         gradient = recognition.doppler_gradient[rows, second] - recognition.doppler_gradient[rows, first]
         error = found.shift - recognition.doppler[rows, second] + recognition.doppler[rows, first]
         variance = found.shift_sd**2 + DOPPLER_SD**2
         unsure = np.vecdot((self._covariances[rows] @ gradient[..., None])[..., 0], gradient)
         # Huber's weights: lines that agree are seldom a slip, so they must be able to correct a track.
-        variance *= np.sqrt((error**2 / (variance + unsure)).clip(min=1))
+        misfit = np.abs(error) / np.sqrt(variance + unsure)
+        variance *= misfit.clip(min=1)
         is_its = (
             (np.arange(len(self.own))[:, None] == rows)
             & (found.evidence > ALIKE)
             & is_new[first]
             & is_new[second]
         )
-        return is_its[..., None] * gradient, is_its * error, is_its / variance
+        return (is_its[..., None] * gradient, is_its * error, is_its / variance), is_its @ (
+            misfit > CONTRADICTS
+        )
 
     def _pull(self) -> Floats:
         """A variance: the contact may be measuring a neighbour, or a place between the two."""

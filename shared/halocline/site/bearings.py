@@ -128,6 +128,12 @@ class BearingTable:
         self.rate_variance = 2 * (self.sd / self.span_s) ** 2
 
     @cached_property
+    def propeller_hz(self) -> Floats:
+        """(contacts, 2): the lowest and highest of each one's rhythms, or NaN."""
+        rhythms = [one.rhythms_hz or [math.nan] for one in self.contacts]
+        return np.array([(min(own), max(own)) for own in rhythms])
+
+    @cached_property
     def by_sensor(self) -> list[Integers]:
         """The columns of each array's contacts."""
         return [np.flatnonzero(column) for column in self._sensors.T]

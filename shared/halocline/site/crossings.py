@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
 from halocline.site.bearings import SOUND_SPEED_M_S, BearingTable
-from halocline.site.lines import DOPPLER, DOPPLER_SD, log_normal, log_normal_2d
+from halocline.site.lines import DOPPLER, DOPPLER_SD, are_other_propellers, log_normal, log_normal_2d
 from halocline.site.voices import STRANGER_SD
 
 USUAL_SPEED_M_S = 7.0  # one deviation on each axis
@@ -56,7 +56,7 @@ def crossings(table: BearingTable, pairs: Integers, shifts: Floats, time: float,
 
     is_stranger, conflict = (
         table.bias_sd[contacts].max(axis=1) >= STRANGER_SD,
-        _other_propellers(table, contacts),
+        are_other_propellers(*table.propeller_hz[contacts.T]),
     )
     conflict &= ~is_stranger
     variance = table.sd[contacts] ** 2 + table.bias_sd[contacts] ** 2 + STRANGER_SD**2 * conflict[:, None]
@@ -99,13 +99,6 @@ def _intersection(sensors_m: Floats, bearing: Floats) -> tuple[Floats, Floats, F
     baseline, other = sensors_m[..., 1:, :] - sensors_m[..., :1, :], along[..., ::-1, :]
     ranges_m = (baseline[..., 1] * other[..., 0] - baseline[..., 0] * other[..., 1]) / sine[..., None]
     return sensors_m[..., 0, :] + ranges_m[..., :1] * along[..., 0, :], ranges_m, along, sine
-
-
-def _other_propellers(table: BearingTable, contacts: Integers) -> Mask:
-    """Both have a propeller's rhythm, and neither rate is a multiple of the other."""
-    rates = np.array([min(one.rhythms_hz, default=np.nan) for one in table.contacts])[contacts]
-    ratio = rates.max(axis=1) / rates.min(axis=1)
-    return np.asarray(np.abs(ratio / ratio.round() - 1) > 2 * DOPPLER)
 
 
 def _believed(measured: Floats, noise: Floats) -> tuple[Floats, Floats]:

@@ -72,6 +72,16 @@ def are_harmonics(log_hz: Floats) -> Mask:
     )
 
 
+def are_other_propellers(first_hz: Floats, second_hz: Floats) -> Mask:
+    """The last axis is the shaft and blade rate, or NaN. One array may find a multiple of the other's rate.
+
+    >>> are_other_propellers(np.array([5.0, 20]), np.array([[10.0, 40], [6.67, 20], [6.2, 31], [np.nan] * 2]))
+    array([False, False,  True, False])
+    """
+    ratio = np.maximum(first_hz, second_hz) / np.minimum(first_hz, second_hz)
+    return np.asarray((np.abs(ratio / ratio.round() - 1) > 2 * DOPPLER).all(axis=-1))
+
+
 def agreement(first: Floats, second: Floats) -> Agreement:
     """For pairs of line tables, each (pairs, 2, LINES).
 

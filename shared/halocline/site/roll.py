@@ -14,6 +14,7 @@ from halocline.site.vessel import Vessel
 
 UNREPORTED_S = 90.0  # the contacts of a sensor that has dropped out keep their vessels this long
 CURRENT_S = 3.0  # a sensor that has not reported for longer places nothing
+RECALLED_S = 120.0
 SAME_LINES = 3.0  # the evidence on which a lone hydrophone's contact joins a vessel
 EARSHOT_M = 1500.0
 HULL_M = 15.0  # one deviation between a body's centre and the place that its sound comes from
@@ -24,6 +25,8 @@ BODY_REACH_M = 150.0  # however vague a track is, a body further off is somethin
 class Roll:
     def __init__(self) -> None:
         self.vessels: list[Vessel] = []
+        self.gone: list[Vessel] = []
+        """Those that have lately ended, and that their signatures could bring back."""
         self.contacts: dict[str, BearingHistory] = {}
         self.bodies: dict[str, Sensed] = {}
         self.owner: dict[str, Vessel] = {}
@@ -71,8 +74,17 @@ class Roll:
         vessel.members.append(key)
         self.owner[key] = vessel
 
-    def tidy(self) -> None:
-        self.vessels = [one for one in self.vessels if one.members or one.state is not None]
+    def tidy(self, time: float) -> None:
+        ended = [one for one in self.vessels if not one.members and one.state is None]
+        self.vessels = [one for one in self.vessels if one not in ended]
+        self.gone = [
+            one for one in self.gone + ended if one.lines_times and time - one.heard_time < RECALLED_S
+        ]
+
+    def recall(self, vessel: Vessel) -> None:
+        if vessel in self.gone:
+            self.gone.remove(vessel)
+            self.vessels.append(vessel)
 
     def bearings_of(self, vessel: Vessel) -> list[BearingHistory]:
         return [held for key in vessel.members if (held := self.contacts.get(key)) and held.times]
@@ -148,6 +160,7 @@ class Roll:
     def state(self) -> State:
         return {
             "vessels": [vars(vessel) for vessel in self.vessels],
+            "gone": [vars(vessel) for vessel in self.gone],
             "contacts": [vars(contact) for contact in self.contacts.values()],
             "bodies": list(self.bodies),
             "shadowed": self.shadowed,
@@ -156,7 +169,9 @@ class Roll:
         }
 
     def restore(self, state: State) -> None:
-        self.vessels = [Vessel(**_writable(saved)) for saved in state["vessels"]]
+        self.vessels, self.gone = (
+            [Vessel(**_writable(saved)) for saved in state[name]] for name in ("vessels", "gone")
+        )
         self.contacts = {saved["key"]: BearingHistory(**saved) for saved in state["contacts"]}
         self.scans = {name: (taken, Scan.restored(scan)) for name, (taken, scan) in state["scans"].items()}
         bodies = {body.key: body for _, scan in self.scans.values() for body in scan.bodies}

@@ -9,7 +9,7 @@ from halocline.arrays import Floats
 from halocline.packing import State
 from halocline.site.association import SETTLED_S, Association
 from halocline.site.bearings import BearingHistory, BearingTable
-from halocline.site.cross_fixes import CrossFix, cross_fixes
+from halocline.site.cross_fixes import TRACKED, CrossFix, cross_fixes
 from halocline.site.crossings import RANGE_KNOWN, Prior
 from halocline.site.lines import ALIKE, agreement
 from halocline.site.motion import Motions, bias_covariances
@@ -30,6 +30,7 @@ GROUP_HOLDS_S = 30.0
 MOST_DOUBT_S = 20.0
 FASTEST_M_S = 40.0
 DRAGS_S, SETTLES_S = 60.0, 10.0  # how long doubtful bearings take to move a track, and good ones to mend it
+SHAKEN = 2.0  # the log odds that a track loses when the Doppler shift contradicts its motion
 MOST_BIAS_M = 200.0
 FIRMING, FIRMEST = (0.0, 0.0, 0.1, 0.6), 6.0  # log odds gained in a measurement, by how many contacts fit
 
@@ -66,7 +67,7 @@ class SiteTracker:
         for vessel in roll.vessels:
             self._review(vessel)
         roll.place_bodies(time)
-        roll.tidy()
+        roll.tidy(time)
         return roll.vessels
 
     def state(self) -> State:
@@ -88,7 +89,7 @@ class SiteTracker:
             motions, association = self._measure(placed, motions, table, lines, listens=listens)
         elif motions:
             for vessel in placed:
-                vessel.arrays = 0
+                vessel.arrays = vessel.witnesses = 0
         if motions:
             _move(placed, motions)
         if listens:
@@ -116,7 +117,10 @@ class SiteTracker:
         measured = [(found.fit.gradient, found.fit.error, weights * is_new)]
         if listens and (pairs := compared(lines, found.spoken_by, found.holds)):
             learn(vessels, pairs, found.recognition.doppler, self.time)
-            measured.append(found.dopplers(pairs, is_new))
+            dopplers, is_contradicted = found.dopplers(pairs, is_new)
+            measured.append(dopplers)
+            for row in np.flatnonzero(is_contradicted).tolist():
+                vessels[row].firmness = max(vessels[row].firmness - SHAKEN, -TRACKED + 0.1)
             for row, evidence in zip(pairs.vessels.tolist(), pairs.found.evidence.tolist(), strict=True):
                 is_disputed = evidence < -ALIKE and vessels[row].arrays < 3
                 vessels[row].doubt_s = (vessels[row].doubt_s + LISTEN_EVERY_S) * is_disputed
@@ -126,7 +130,7 @@ class SiteTracker:
     def _note_support(self, vessels: list[Vessel], found: Association, biases: Floats) -> None:
         support = zip(vessels, found.arrays(), found.are_masked(), *found.witnesses(), biases, strict=True)
         for row, (vessel, arrays, is_masked, witnesses, is_end_on, bias) in enumerate(support):
-            vessel.arrays = arrays
+            vessel.arrays, vessel.witnesses = arrays, int(witnesses)
             if arrays:
                 vessel.heard_time = self.time
             if arrays > 1 and row in found.owners:
@@ -204,7 +208,9 @@ class SiteTracker:
     def _start(self, fix: CrossFix, keys: list[str], owners: set[Vessel]) -> None:
         """The fix carries on a vessel with its lines, one lost there, or the eldest that it absorbs."""
         roll = self.roll
-        known = [one for one in roll.vessels if one.was_placed and (one in owners or one.arrays < 2)]
+        known = [
+            one for one in roll.vessels + roll.gone if one.was_placed and (one in owners or one.witnesses < 2)
+        ]
         lost = [one for one in roll.vessels if one.arrays < 2 and _is_at(one, fix, one in owners)]
         absorbed = [one for one in owners if all(held.key in keys for held in roll.bearings_of(one))]
         heirs = sorted(
@@ -212,6 +218,7 @@ class SiteTracker:
             key=lambda one: (not one.was_placed, one.first_time, one.number),
         )
         vessel = heirs[0] if heirs else roll.new_vessel(self.time)
+        roll.recall(vessel)
         for other in owners - {vessel}:
             is_left_short = sum(held.key not in keys for held in roll.bearings_of(other)) < 2
             if other.arrays > 1 and is_left_short and not other.lines_times:  # or its lines can hold it
@@ -227,7 +234,7 @@ class SiteTracker:
         if fix.state is not None and fix.covariance is not None:
             vessel.state, vessel.covariance = fix.state, fix.covariance + np.diag([4.0, 4.0, 0.5, 0.5])
             vessel.motion = Motions.starting(vessel.state, vessel.covariance)
-            vessel.arrays, vessel.was_placed = len(fix.voices), True
+            vessel.arrays, vessel.witnesses, vessel.was_placed = len(fix.voices), len(keys), True
             vessel.bias_covariance = fix.covariance[:2, :2] / 2
             begin_signature(vessel, fix.voices, self.time)
 

@@ -36,6 +36,8 @@ class Vessel:
     """Where it may be, while mirrors leave that open."""
     arrays: int = 0
     """How many now have a bearing on it."""
+    witnesses: int = 0
+    """How many of those bearings are beyond doubt its own."""
     fixed_time: float = -math.inf
     """When two arrays last agreed on it."""
     heard_time: float = -math.inf
@@ -76,4 +78,5 @@ class Vessel:
         return math.dist(position_m, reckoned_m) < self.lost_at[5] + ASTRAY_M_S * elapsed_s
 
     def unplace(self) -> None:
+        self.witnesses = 0
         self.state, self.arrays, self.doubt_s, self.firmness, self.is_silent = None, 0, 0.0, 0.0, False

@@ -24,6 +24,7 @@ from halocline.site.lines import (
     Agreement,
     agreement,
     are_harmonics,
+    are_other_propellers,
     line_table,
     only,
     used_width,
@@ -34,10 +35,10 @@ NOBODY = -1
 DRIFT = 7e-4  # of a vessel's lines since they were learnt, as ln f
 SAME_LINE = 3.0  # deviations
 LEAST, MOST = -3.0, 5.0  # a contact that covers two vessels may have the lines of either or both
+ANOTHER = -8.0  # of a contact with another propeller and none of its lines
 REMEMBERED_S = 300.0
 PROPELLED_SD = math.radians(1.5)  # between a contact on two vessels and the one whose propeller it has
 STRANGER_SD = math.radians(6.0)  # and between it and the other
-FASTEST_SHAFT_HZ = 40.0
 MOST_COMPARED = 3  # of a vessel's contacts
 ECHO = -3.0  # log odds that a contact with no sound of its own is a vessel of its own
 
@@ -50,8 +51,8 @@ class Recognition(NamedTuple):
     matched: Mask
     """(vessels, contacts, LINES): which of the contact's lines are the vessel's."""
     other_propeller: Mask
-    """The contact has a propeller's rhythm, and it is not the one known of the vessel. A bearing follows
-    the broadband sound, which is the propeller's, whatever tonals go with it."""
+    """The contact has a propeller's rhythm, and the vessel's own is another. A bearing follows the
+    broadband sound, which is the propeller's, whatever tonals go with it."""
     doppler: Floats
     """What the vessel's motion adds to ln f at the contact's array."""
     doppler_gradient: Floats
@@ -108,11 +109,14 @@ def recognise(
     evidence = (support.sum(axis=2) + support.max(axis=2)) / 2
     evidence += math.log(1 - HEARD_BY_BOTH) * np.minimum(counts[:, None], used.sum(axis=1))
     is_rhythm = np.arange(LINES) < np.array([[len(one.rhythms_hz)] for one in table.contacts])
-    has_rhythm = (np.isfinite(known[:, 1]) & (known[:, 0] < math.log(FASTEST_SHAFT_HZ))).any(
-        axis=1, keepdims=True
-    )
-    other_propeller = has_rhythm & is_rhythm[:, 0] & ~(matched & is_rhythm).any(axis=2)
-    return Recognition(evidence.clip(LEAST, MOST), matched, other_propeller, doppler, gradient)
+    has_its_rhythm = (matched & is_rhythm).any(axis=2)
+    its_rates = table.propeller_hz[has_its_rhythm.argmax(axis=1), None]
+    other_propeller = are_other_propellers(its_rates, table.propeller_hz) & ~has_its_rhythm
+    other_propeller &= has_its_rhythm.any(axis=1, keepdims=True)
+    # While its own lines are heard somewhere, those that are not its own are no change of its pitch.
+    is_another = other_propeller & ~is_same.any(axis=2) & (evidence > ALIKE).any(axis=1, keepdims=True)
+    evidence = np.where(is_another, ANOTHER, evidence.clip(LEAST, MOST))
+    return Recognition(evidence, matched, other_propeller, doppler, gradient)
 
 
 def speakers(recognition: Recognition, heard: Floats, own: Mask) -> Integers:
@@ -145,7 +149,7 @@ def voices_of(
         voices += [lesser(free, None)] if free.any() else []
         return [Voice(contact, only(lines, spoken_by == owner), vessel=holders[owner]), *voices]
     if contact.is_echo:
-        return [Voice(contact, lines)]
+        return [Voice(contact, lines), *voices]
     return [Voice(contact, only(lines, free), vessel=holders.get(owner)), *voices]
 
 

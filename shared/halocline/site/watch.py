@@ -139,7 +139,7 @@ class SiteWatch:
         roll, identities, before = self.tracker.roll, self._identifier.identities, self._plots
         wait_s = FIX_WITHIN_S * (len(roll.scans) > 1)
         by_ship: dict[int, Plot] = {}
-        self._plots = {}
+        self._plots = {one.number: before[one.number] for one in roll.gone if one.number in before}
         for vessel in sorted(roll.vessels, key=lambda one: (one.state is None, one.number not in before)):
             identity = identities[vessel.number]
             if identity.mmsi is not None and identity.mmsi in by_ship:
