@@ -109,7 +109,7 @@ def recognise(
     evidence = (support.sum(axis=2) + support.max(axis=2)) / 2
     evidence += math.log(1 - HEARD_BY_BOTH) * np.minimum(counts[:, None], used.sum(axis=1))
     is_rhythm = np.arange(LINES) < np.array([[len(one.rhythms_hz)] for one in table.contacts])
-    has_its_rhythm = (matched & is_rhythm).any(axis=2)
+    has_its_rhythm = np.asarray((matched & is_rhythm).any(axis=2))
     its_rates = table.propeller_hz[has_its_rhythm.argmax(axis=1), None]
     other_propeller = are_other_propellers(its_rates, table.propeller_hz) & ~has_its_rhythm
     other_propeller &= has_its_rhythm.any(axis=1, keepdims=True)
