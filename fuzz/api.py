@@ -3,11 +3,11 @@
 The arguments go to `schemathesis run`.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from string import Template
 
 from tests.rig import Rig
 
@@ -20,9 +20,9 @@ def fuzz(demo: str) -> None:
     with tempfile.TemporaryDirectory() as folder, Rig(folder) as rig:
         up = rig.up("--demo", demo)
         alarm = rig.subscribe().wait_for(kind="sonar_contact", timeout_s=180)
-        ids = {"ALARM_ID": alarm["id"], "SONAR_ID": alarm["sensor"]}
-        command = [SCHEMATHESIS, "--config-file", SETTINGS, "run", f"{rig.url}/openapi.json", *sys.argv[1:]]
-        done = subprocess.run(command, cwd=folder, env=os.environ | ids)
+        settings = Template(SETTINGS.read_text()).substitute(ALARM_ID=alarm["id"], SONAR_ID=alarm["sensor"])
+        Path(folder, SETTINGS.name).write_text(settings)
+        done = subprocess.run([SCHEMATHESIS, "run", f"{rig.url}/openapi.json", *sys.argv[1:]], cwd=folder)
         if "Traceback" in up.output():
             sys.exit(up.output())
         if done.returncode:

@@ -132,7 +132,7 @@ def test_a_hydrophones_map_rests_while_its_lines_are_steady_and_follows_new_ones
     for index, second in enumerate(lines[3:], 3):
         feed(stage, [second], index, layout=layout)
         networks.add(stage.state()["learned"]["network"]["weights"].tobytes())
-    assert len(networks) <= 12  # every sixth second, and a few more
+    assert len(networks) <= 8  # every twelfth second, and a few more
     others = narrow_lines(51, [610], 2)[:2]
     points = feed(stage, others, 51, layout=layout)[-1].points
     delayed = np.lib.stride_tricks.sliding_window_view(others.ravel(), 32)[-4096:]

@@ -65,9 +65,8 @@ async def _list_the_methods(request: Request, error: Exception) -> Response:
     """FastAPI's own answer lists those of the first route with this path only."""
     routes = [route for router in ROUTERS for route in router.routes if isinstance(route, Route)]
     matching = [route for route in routes if route.path_regex.match(request.scope["path"])]
-    allowed = sorted(
-        {"GET"} if not matching else {name for route in matching for name in route.methods or ()}
-    )
+    own = [route for route in matching if route.path == matching[0].path]  # a word outranks an {id}
+    allowed = sorted({name for route in own for name in route.methods or ()} or {"GET"})
     return JSONResponse({"detail": "Method Not Allowed"}, 405, {"Allow": ", ".join(allowed)})
 
 

@@ -24,7 +24,7 @@ WARM_UP_BLOCKS = 3
 _CENTRES = 32
 _WINDOW_POINTS = 2048
 # A steady scene is followed well enough by a step every few seconds. A change is learned at once.
-_STEADY_INTERVAL = 6
+_STEADY_INTERVAL = 12
 # Fewer channels than this are delayed until they make as many features.
 _DELAY_FEATURES = 32
 # One hydrophone's delay vector then spans 8 ms, most of a cycle of a ship's low lines.

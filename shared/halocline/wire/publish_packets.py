@@ -1,4 +1,4 @@
-"""MQTT 3.1.1's PUBLISH packet, which is nearly all of the traffic. paho takes ten times as long over one."""
+"""MQTT 3.1.1's PUBLISH packet, which is nearly all of the traffic. paho copies each one several times."""
 
 from functools import lru_cache
 from typing import NamedTuple
