@@ -38,6 +38,7 @@ LINE_PENALTY = 1.2  # what each further line of one target must add to the evide
 REST_S = 3  # before a line that no track has taken is looked at again
 REVIEWED_STRENGTH = 3.0  # a weaker line says too little in 8 s about where it is
 SHORT_SIGMAS = 9.0  # how far over its mean the short sum of a line at the threshold lies
+_BESIDE = np.outer([3, 4, 5], [-1, 1])[..., None]  # bins
 
 
 class _Nominees(NamedTuple):
@@ -146,6 +147,10 @@ class LineSearch(Restorable):
         bins = 1 + np.flatnonzero((inner > np.maximum(heights[:-2], 0)) & (inner >= heights[2:]))
         bins = bins[np.argsort(-heights[bins], kind="stable")[: 4 * count]]
         beams = best.take(bins, axis=1).argmax(axis=0)
+        # In a hump, or at the edge of a ship's band, the bins beside a peak are nearly as high.
+        beside = best.take(beams * best.shape[1] + bins + _BESIDE, mode="clip").min(axis=0).max(axis=0)
+        apart = (beside < best[beams, bins] // 2 + sums.sigma) | second.strong[bins]
+        bins, beams = bins[apart], beams[apart]
         hottest = np.convolve(np.bincount(beams, heights[bins], axis.count), [1, 2, 1], "same").argmax()
         chosen = np.abs(axis.offsets(beams, int(hottest))) <= 1
         chosen[:count] = True
