@@ -9,7 +9,6 @@ import math
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy import special
 
 from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.array.directions import ELEVATION_STEP_DEG, BeamAxis, DirectionGrid
@@ -20,11 +19,7 @@ FIRST_NULL = 1.9  # d, of an even line. The grid is no coarser at the highest fr
 MAX_STEERING_VALUES = 1_500_000  # directions × cells × hydrophones; it bounds time and memory
 COARSEST_ROW = 4.0  # beams
 STEEPEST_DEG = 80.0
-BACKGROUND_WIDTH = 3.0  # d at the highest frequency: a lobe and a half
-NARROWEST_BACKGROUND = 0.2  # radians; the sea's noise changes over no smaller an angle
-WEATHER_CONCENTRATION = 4.0  # of a von Mises–Fisher lobe of noise, 30° in standard deviation
 ALIASED_SHARE = 0.45  # of the sample rate; anti-alias filters let some sound fold back above it
-FIT_ERROR = 0.3  # of the shape of noise from all around
 DUCT_SINE = (
     0.5  # of sand's critical angle: flatter rays are trapped between surface and seabed, and arrive as a fan
 )
@@ -39,7 +34,7 @@ class ArrayResponse:
 
     def __init__(self, layout: Layout, cell_hz: tuple[float, ...]) -> None:
         self._geometry = geometry = Geometry(layout.element_xyz_m or ())
-        self._slowness = geometry.centred_m.T / layout.sound_speed_m_s
+        self.slowness = geometry.centred_m.T / layout.sound_speed_m_s
         self.elements = len(geometry.centred_m)
         self.cell_hz: Floats = np.array(cell_hz)
         self.axis = BeamAxis(layout.channels, layout.circular)
@@ -59,10 +54,10 @@ class ArrayResponse:
         up = np.radians(positions[:, 1:].sum(axis=1) * ELEVATION_STEP_DEG)
         if self.axis.circular:
             turn = positions[:, 0] * (2 * np.pi / self.axis.count)
-            level = np.outer(np.sin(turn), self._slowness[0]) + np.outer(np.cos(turn), self._slowness[1])
+            level = np.outer(np.sin(turn), self.slowness[0]) + np.outer(np.cos(turn), self.slowness[1])
         else:
-            level = np.outer(self._sine(positions[:, 0]), self._along @ self._slowness)
-        return np.asarray(np.cos(up)[:, None] * level + np.outer(np.sin(up), self._slowness[2]))
+            level = np.outer(self._sine(positions[:, 0]), self._along @ self.slowness)
+        return np.asarray(np.cos(up)[:, None] * level + np.outer(np.sin(up), self.slowness[2]))
 
     def steering(self, frequency_hz: Floats, positions: Floats) -> Complexes:
         """(frequencies, positions, elements): rows of aᴴ."""
@@ -140,124 +135,6 @@ class ArrayResponse:
     def _line_metric(self) -> Floats:
         step_s = np.diff(self.delays_s(np.array([[0.0], [1.0]])), axis=0)
         return np.asarray(np.square(2 * np.pi * step_s).mean(axis=1))
-
-    def background(self, levels: Floats, weight: Floats, doubt: Floats | float = 0.0) -> Floats:
-        """(cells, directions): what the directions around each one lead one to expect.
-
-        Noise from all around, or from the horizon, has a shape of its own, which is fitted over nearby cells.
-        """
-        smooth, shapes = self._smoothed(levels, weight), self._weather_shapes[:2]
-        weighted = shapes * (weight / (1 + np.square(10 * doubt)))
-        normal = np.vecdot(weighted[:, None], shapes) @ self._nearby_cells
-        target = np.vecdot(weighted, levels - smooth) @ self._nearby_cells
-        shares = (
-            np.linalg.solve(normal.T + 0.01 * np.eye(2), target.T[..., None]).clip(-1, 3).astype(np.float32)
-        )
-        return np.asarray(smooth + shares[:, 0] * shapes[0] + shares[:, 1] * shapes[1])
-
-    @cached_property
-    def weather(self) -> Floats:
-        """(fields, cells, directions): how far kinds of sea noise stand over their background."""
-        even = np.ones_like(self._weather_shapes[0])
-        unfitted = [shape - self.background(shape, even) for shape in self._weather_shapes[2:]]
-        # At frequencies that it hardly resolves, adaptive weights make much of any unevenness.
-        unresolved = 0.3 * (1 - self.contrast[0][:, None]) ** 4 * even
-        by_octave = [
-            unresolved * near[:, None]
-            for near in self._nearby_cells[2 ** np.arange(len(even).bit_length()) - 1] ** 4
-        ]
-        return np.array([*unfitted, *(FIT_ERROR * self._weather_shapes[:2]), *by_octave])
-
-    def _smoothed(self, levels: Floats, weight: Floats) -> Floats:
-        """What one smoothing leaves is smoothed again, so that a slope or a gentle bend leaves nothing."""
-        weight = weight * self.inland
-        total = weight @ self._smoothing.T
-        once = (weight * levels) @ self._smoothing.T / total
-        return np.asarray(once + (weight * (levels - once)) @ self._smoothing.T / total)
-
-    @cached_property
-    def _nearby_cells(self) -> Floats:
-        octaves = np.log2(self.cell_hz[:, None] / self.cell_hz)
-        return np.asarray(np.exp(-np.minimum(2 * octaves**2, 30)), np.float32)
-
-    @cached_property
-    def inland(self) -> Floats:
-        """(cells, directions): low near a line's ends, where the noise from all around stops."""
-        beams = self.grid.positions[:, 0]
-        lobes = (
-            np.outer(self.cell_hz, np.minimum(beams, self.axis.count - 1 - beams))
-            * self.metric(self.grid.positions[0])[0] ** 0.5
-        )
-        return np.asarray(((lobes - 1) / 2).clip(0.03 if self.dimensions == 1 else 1, 1) ** 2, np.float32)
-
-    @cached_property
-    def gain(self) -> Floats:
-        """(cells,): the array's gain in noise from all around, over its best."""
-        rows = self.grid_steering[:, self.grid.beams[self.axis.count // 2], None]
-        gain = 1 / np.vecdot(rows, rows @ self._even_noise).real[:, 0]
-        return np.asarray(gain / gain.max(), np.float32)
-
-    @property
-    def _phases(self) -> Floats:
-        """(cells, elements, elements, 3)."""
-        apart = self._slowness.T[:, None] - self._slowness.T
-        return np.asarray(2 * np.pi * self.cell_hz[:, None, None, None] * apart, np.float32)
-
-    @property
-    def _even_noise(self) -> Floats:
-        return np.asarray(
-            0.7 * np.sinc(np.linalg.norm(self._phases, axis=3) / np.pi) + 0.3 * np.eye(self.elements)
-        )
-
-    @cached_property
-    def _smoothing(self) -> Floats:
-        """(directions, directions): the weights that make a direction's background from those around it."""
-        delays_s = self._grid_delays_s
-        squares = np.square(delays_s).mean(axis=1)
-        spread = squares[:, None] + squares - 2 * delays_s @ delays_s.T / self.elements
-        extent_s = np.linalg.norm(self._geometry.axes[0] @ self._slowness) / self.elements**0.5
-        width_s = max(BACKGROUND_WIDTH / (2 * np.pi * self.cell_hz[-1]), NARROWEST_BACKGROUND * extent_s)
-        area = np.cos(np.radians(self.grid.positions[:, 1:].sum(axis=1) * ELEVATION_STEP_DEG))
-        weights = np.exp(-0.5 * np.minimum(spread / width_s**2, 40)) * area
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
-
-    @cached_property
-    def contrast(self) -> tuple[Floats, Floats]:
-        """(cells,): the shares of a source's level, and of the noise's variance, that are left once the
-        background is taken off. Both vanish at frequencies that the array does not resolve."""
-        shares = []
-        for direction in self.grid.beams[[self.axis.count // 2, self.axis.count * 5 // 16]]:
-            once = self._smoothing[direction]
-            weights = (np.arange(len(once)) == direction) - 2 * once + once @ self._smoothing
-            rows = self.grid_steering
-            form = (rows.conj().transpose(0, 2, 1) * weights) @ rows / self.elements
-            signal = self.pattern(self.grid.positions[direction])[0] @ weights
-            shares.append((signal, np.square(np.abs(form)).sum(axis=(1, 2))))
-        signal, variance = np.maximum(np.mean(shares, axis=0), 1e-3).astype(np.float32)
-        return signal, variance + 0.1 * np.sqrt(variance) * (
-            1 - variance
-        )  # adaptive beams are a little sharper
-
-    @cached_property
-    def _weather_shapes(self) -> Floats:
-        """(fields, cells, directions): what smoothing leaves of the log level of kinds of sea noise.
-
-        It is even, or half of it comes from the horizon, or less from one sector or from the surface.
-        """
-        phases, even = self._phases, self._even_noise
-        squared = np.vecdot(phases, phases)
-        fields = [even, special.j0(np.hypot(phases[..., 0], phases[..., 1]))]
-        kappa = WEATHER_CONCENTRATION
-        for centre in [*towards(np.arange(10, 360, 60)), towards(0, 90)]:
-            root = np.sqrt(kappa**2 - squared + 2j * kappa * (phases @ centre.astype(np.float32)) + 1e-6j)
-            fields.append(np.sinh(root) / root * (kappa / math.sinh(kappa)) / (4 - self.dimensions))
-        rows = self.grid_steering
-        levels = []
-        for field in fields:
-            weights = rows @ np.linalg.inv(even + field + 2 * np.eye(self.elements)).astype(np.complex64)
-            output = np.vecdot(weights, weights @ (even + field).astype(np.complex64))
-            levels.append(np.log(output.real / np.vecdot(weights, weights).real))
-        return np.asarray(levels - self._smoothed(np.array(levels), np.ones_like(levels[0])), np.float32)
 
     def _sine(self, beams: Floats) -> Floats:
         return beams * (2 / (self.axis.count - 1)) - 1

@@ -21,7 +21,7 @@ from halocline.sonar.detection.background import (
     robust_variance,
     widened,
 )
-from halocline.sonar.detection.band_sums import WIDE_BANDS, BandSums
+from halocline.sonar.detection.band_sums import BandSums
 from halocline.sonar.detection.beam_profiles import main_lobe
 from halocline.sonar.detection.detections import BroadbandDetection, Fix, KnownSource
 from halocline.sonar.detection.receiver import Receiver, Residual
@@ -77,8 +77,6 @@ class BroadbandSearch(Restorable):
         self._short, self._long = (Spread(looks, seconds, every_s) for seconds, every_s, _ in WINDOWS)
         others = self._bands.shape[1] - 1
         shares = np.r_[WHOLE_BAND_SHARE, np.full(others, (1 - WHOLE_BAND_SHARE) / max(others, 1))]
-        if not receiver.has_gains and count >= WIDE_BANDS:  # the top half has most gain, and least weather
-            shares[[0, WIDE_BANDS - 1]] = WHOLE_BAND_SHARE / 2
         tries = TRIES * max(looks.max(), len(self._grid.positions) / 2.5)
         self._thresholds = -special.ndtri(false_per_s * shares / tries).astype(np.float32)
         self._levels = np.zeros((KEPT_S, *weather.shape), np.float32)

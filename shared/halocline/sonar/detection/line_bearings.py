@@ -53,7 +53,12 @@ class LineSpectrum:
                 np.vecdot(weights, weights @ self._sides).real.max() / np.vdot(on_grid[best], weights).real
             )
             under = max(noise[best], 0.8 * louder) + 1e-30
-            strength = float((excess[best] + noise[best]) / under - 1) * self._snapshots.shape[1] / seconds
+            # A ship that sweeps past is in one direction for a moment only, and a line lasts.
+            lasting = (
+                3 * np.median(power_of(weights @ self._snapshots)) / np.vdot(on_grid[best], weights).real
+            )
+            power = min(excess[best] + noise[best], lasting)
+            strength = float(power / under - 1) * self._snapshots.shape[1] / seconds
             least = 3 + 20 / seconds if fixes else least
             if strength < least or excess[best] < LEFT_OVER * loudest:
                 break
