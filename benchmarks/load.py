@@ -17,7 +17,6 @@ import paho.mqtt.client as mqtt
 
 from halocline.wire import topics
 from halocline.wire.broker import NO_DELAY
-from halocline.wire.publish_packets import publish_head
 
 RATE_HZ = 4096
 FRAME_S = 0.125
@@ -38,6 +37,16 @@ def connected(port: int) -> mqtt.Client:
         assert not client.loop(), "the broker refused the connection"
     client.socket().setblocking(True)
     return client
+
+
+def publish_head(topic: str, payload_bytes: int) -> bytes:
+    """Of an MQTT PUBLISH at QoS 0."""
+    name = len(topic).to_bytes(2) + topic.encode()
+    head, length = [mqtt.PUBLISH], len(name) + payload_bytes
+    while length >= 0x80:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length]) + name
 
 
 def send(link: socket.socket, topic: str, fields: dict, data: memoryview, *, end: bool) -> None:

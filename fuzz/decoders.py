@@ -36,7 +36,6 @@ with atheris.instrument_imports(include=["halocline", "halocline_services"]):
     from halocline.stages import Arrival, Context, Job, JobDone, Tick
     from halocline.wire.feeds import EmFrame, SonarFrame
     from halocline.wire.ingested import SampleBlock, SensorStatus, Sounding
-    from halocline.wire.publish_packets import packet_size, plain_publish, publish_head
     from halocline.wire.sounds import Names, signature_text
     from halocline_services.alarms.book import AlarmBook
     from halocline_services.alarms.history import History
@@ -263,18 +262,6 @@ def check_settings(data: bytes) -> None:
         settings.for_sensor(sensor)
 
 
-def packet_seeds() -> list[bytes]:
-    return [publish_head("halocline/sonar/bow/raw", size, retain=True) + bytes(size) for size in (0, 200)]
-
-
-def check_packet(data: bytes) -> None:
-    """These two errors end the connection to the broker."""
-    with suppress(ConnectionError, ValueError):
-        size = packet_size(memoryview(data))
-        if size and size <= len(data) and (packet := plain_publish(memoryview(data)[:size])):
-            assert data[:size].endswith(packet.topic.encode() + packet.payload)
-
-
 def as_json(value: object) -> bytes:
     return json.dumps(value).encode()
 
@@ -297,9 +284,8 @@ DECODERS = (
     (check_stations, station_seeds),
     (check_capture, capture_seeds),
     (check_settings, settings_seeds),
-    (check_packet, packet_seeds),
 )
-NEVER_REFUSING = check_frames, check_submissions, check_packet
+NEVER_REFUSING = check_frames, check_submissions
 
 
 def check(data: bytes) -> None:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from halocline.packing import pack, unpack
 from halocline.wire import topics
 from halocline.wire.connection import Packet
-from halocline.wire.inflow import Inflow
 from halocline_services.host import link, worker
 from halocline_services.host.assignment import Assignment
 from halocline_services.settings import Settings
@@ -38,10 +37,11 @@ def said(folder):
 
     for work in (feed, run):
         threading.Thread(target=work).start()
-    inflow, packets = Inflow(ours, link.record_size), []
+    inflow, packets = link.Inflow(ours), []
     with ours, suppress(EOFError):
-        while inflow.fill():
-            packets += [link.Envelope.read(record).packet for record in inflow.records()]
+        while True:
+            inflow.fill()
+            packets += [envelope.packet for envelope in inflow.envelopes()]
     return [(topics.Topic.parse(one.topic), one.payload) for one in packets if "maps/" in one.topic]
 
 

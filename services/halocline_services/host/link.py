@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ TICK = "tick"
 WAKE = "wake"
 REPORT = ""
 
+BUFFER_BYTES = 2**19  # it stays in the cache
 _HEADER = struct.Struct("<HI??d")
 
 
@@ -23,21 +24,47 @@ class Envelope(NamedTuple):
     """For a tick, the time that has passed; otherwise when the packet arrived, on the monotonic clock."""
     bulk: bool = False
 
-    @classmethod
-    def read(cls, record: memoryview) -> "Envelope":
-        topic_size, _, retain, bulk, seconds = _HEADER.unpack_from(record)
-        payload = _HEADER.size + topic_size
-        topic = str(record[_HEADER.size : payload], "utf-8")
-        return cls(Packet(topic, bytes(record[payload:]), 0, retain), seconds, bulk)
-
     def parts(self) -> tuple[bytes, bytes]:
         (topic, payload, _, retain), seconds, bulk = self
         name = topic.encode()
         return _HEADER.pack(len(name), len(payload), retain, bulk, seconds) + name, payload
 
 
-def record_size(start: memoryview) -> int | None:
-    return _HEADER.size + sum(_HEADER.unpack_from(start)[:2]) if len(start) >= _HEADER.size else None
+class Inflow:
+    """A socket's bytes, cut into envelopes. One read takes as many as have come."""
+
+    def __init__(self, link: socket.socket) -> None:
+        self._link = link
+        self._buffer = self._usual = memoryview(bytearray(BUFFER_BYTES))
+        self._start = self._end = self._awaited = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return self._start == self._end
+
+    def fill(self) -> None:
+        """One read, once `envelopes` has given all that it has."""
+        if self._start or self._awaited > len(self._buffer):
+            rest = self._buffer[self._start : self._end]
+            large = self._awaited > BUFFER_BYTES
+            self._buffer = memoryview(bytearray(self._awaited)) if large else self._usual
+            self._start, self._end = 0, len(rest)
+            self._buffer[: self._end] = rest
+        if not (size := self._link.recv_into(self._buffer[self._end :])):
+            raise EOFError
+        self._end += size
+
+    def envelopes(self) -> Iterator[Envelope]:
+        """Those that are whole."""
+        while (topic := self._start + _HEADER.size) <= self._end:
+            topic_size, payload_size, retain, bulk, seconds = _HEADER.unpack_from(self._buffer, self._start)
+            payload, end = topic + topic_size, topic + topic_size + payload_size
+            if end > self._end:
+                self._awaited = end - self._start
+                return
+            self._start, self._awaited = end, 0
+            name, content = str(self._buffer[topic:payload], "utf-8"), bytes(self._buffer[payload:end])
+            yield Envelope(Packet(name, content, 0, retain), seconds, bulk)
 
 
 def send(link: socket.socket, envelope: Envelope) -> None:

@@ -14,7 +14,6 @@ from halocline.packing import pack, unpack
 from halocline.stages import Arrival, Checkpoint, Job, Tick
 from halocline.wire.connection import Packet
 from halocline.wire.findings import Retirement
-from halocline.wire.inflow import Inflow
 from halocline.wire.message import Message
 from halocline.wire.status import HEARTBEAT_S
 from halocline.wire.topics import RAW, SensorKind, Topic
@@ -61,7 +60,7 @@ class Worker:
     def run(self) -> None:
         """Until the host hangs up."""
         report_at = trim_at = 0.0
-        inflow = Inflow(self._host, link.record_size)
+        inflow = link.Inflow(self._host)
         with suppress(EOFError, ConnectionError):
             while True:
                 if time.monotonic() >= report_at:
@@ -71,8 +70,8 @@ class Worker:
                     trim_at = time.monotonic() + TRIM_EVERY_S * max(len(self._chains) / 4, 1)
                     _return_free_memory()
                 self._collect_jobs()
-                if record := next(inflow.records(), None):
-                    self._handle(link.Envelope.read(record))
+                if envelope := next(inflow.envelopes(), None):
+                    self._handle(envelope)
                 elif self._has_input(0):
                     inflow.fill()
                 elif self._abreast:

@@ -10,14 +10,14 @@ from contextlib import closing, suppress
 
 from halocline.packing import unpack
 from halocline.wire import topics
+from halocline.wire.batch_reader import Batch, BatchReader
 from halocline.wire.connection import Packet
-from halocline.wire.inflow import BatchReader, Inflow
 from halocline.wire.status import ServiceStatus
 from halocline_services.host import link
 from halocline_services.host.assignment import Assignment
 from halocline_services.host.backlog import Backlog
 from halocline_services.host.children import RESTART_AFTER_S, Child
-from halocline_services.host.process import in_background
+from halocline_services.host.process import in_background, set_within
 from halocline_services.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -27,6 +27,7 @@ SILENT_AFTER_S = 5.0
 REPLACE_AFTER_S = 30.0  # of silence
 CRASH_LOOP_S = 30.0  # two ends within this are a pattern
 _SOCKET_BYTES = 2**20
+_READS_IN_A_TURN = 8  # then other tasks get theirs
 
 
 class WorkerHandle:
@@ -100,17 +101,28 @@ class WorkerHandle:
 
     async def _listen(self, worker: socket.socket) -> None:
         """Until it hangs up, or has been silent for too long."""
-        errors: asyncio.Queue[Exception] = asyncio.Queue()
-        reader = BatchReader(Inflow(worker, link.record_size), self._hear, errors.put_nowait)
-        began_at = time.monotonic()
-        with closing(reader), suppress(EOFError, ConnectionError):
-            while (patience_s := max(self._reported_at, began_at) + REPLACE_AFTER_S - time.monotonic()) > 0:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(patience_s):
-                        raise await errors.get()
+        inflow, hung_up, began_at = link.Inflow(worker), asyncio.Event(), time.monotonic()
 
-    def _hear(self, record: memoryview) -> None:
-        envelope = link.Envelope.read(record)
+        def read() -> Batch:
+            heard = 0
+            try:
+                for _ in range(_READS_IN_A_TURN):
+                    inflow.fill()
+                    for envelope in inflow.envelopes():
+                        self._hear(envelope)
+                        heard += 1
+            except BlockingIOError:
+                return Batch(heard, caught_up=inflow.is_empty)
+            except (EOFError, ConnectionError):
+                hung_up.set()
+            return Batch(heard, caught_up=False)
+
+        with closing(BatchReader(worker.fileno(), read)):
+            while (patience_s := max(self._reported_at, began_at) + REPLACE_AFTER_S - time.monotonic()) > 0:
+                if await set_within(hung_up, patience_s):
+                    return
+
+    def _hear(self, envelope: link.Envelope) -> None:
         if envelope.packet.topic != link.REPORT:
             self._publish(envelope)
             return

@@ -1,18 +1,30 @@
-"""aiomqtt's client, reading and writing in batches. paho keeps the session, and sees few of its messages."""
+"""aiomqtt's client, reading and writing in batches."""
 
 import asyncio
-import io
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiomqtt
 from paho.mqtt.client import Client, MQTTMessage
 
-from halocline.wire.inflow import BatchReader, Inflow
-from halocline.wire.publish_packets import PUBACK, PUBLISH, Packet, packet_size, plain_publish, publish_head
+from halocline.wire.batch_reader import Batch, BatchReader
+from halocline.wire.message import Message
 
 log = logging.getLogger(__name__)
+
+MAX_BATCH = 64  # then other tasks get their turn
+
+
+class Packet(NamedTuple):
+    topic: str
+    payload: bytes
+    qos: int = 0
+    retain: bool = False
+
+    @classmethod
+    def of(cls, message: Message) -> "Packet":
+        return cls(message.topic, message.encode(), retain=message.RETAINED)
 
 
 class BatchingClient(aiomqtt.Client):
@@ -23,22 +35,14 @@ class BatchingClient(aiomqtt.Client):
     ) -> None:
         super().__init__(*address, **options)
         self._receive, self._gather_s = receive, gather_s
+        self._packets = 0
         self._reader: BatchReader | None = None
-        self._for_paho: io.BytesIO | None = io.BytesIO()
-        """None once the link has dropped."""
-        self._client._sock_recv = self._feed_paho  # type: ignore[method-assign]
         self._written = asyncio.Event()
 
     def post(self, packets: Iterable[Packet]) -> None:
-        """As one write, whose acknowledgements nobody awaits. A link that has dropped loses them."""
-        parts = []
-        for topic, payload, qos, retain in packets:
-            id = self._client._mid_generate() if qos else 0
-            parts += [publish_head(topic, len(payload), qos=qos, retain=retain, id=id), payload]
-        if parts and self._client.socket():
-            # paho slices what is left after each write, and has no more to do for a packet of QoS 1.
-            batch: Any = memoryview(b"".join(parts))
-            self._client._packet_queue(PUBLISH, batch, mid=0, qos=1)
+        """A link that has dropped loses them, and ends `messages`."""
+        for packet in packets:
+            self._client.publish(*packet)
 
     async def all_written(self) -> None:
         while self._client.want_write():
@@ -53,7 +57,15 @@ class BatchingClient(aiomqtt.Client):
         super()._on_disconnect(*details, **more)
 
     def _on_message(self, client: Client, userdata: Any, message: MQTTMessage) -> None:
-        self._pass_on(Packet(message.topic, bytes(message.payload), message.qos, message.retain))
+        self._packets += 1
+        try:
+            self._receive(Packet(message.topic, bytes(message.payload), message.qos, message.retain))
+        except Exception:
+            log.exception("dropped a message on %r", message.topic[:120])
+
+    def _on_publish(self, *details: Any, **more: Any) -> None:
+        self._packets += 1
+        super()._on_publish(*details, **more)
 
     def _on_socket_open(self, client: Client, userdata: Any, sock: Any) -> None:
         super()._on_socket_open(client, userdata, sock)
@@ -71,43 +83,25 @@ class BatchingClient(aiomqtt.Client):
 
     def _listen(self, sock: Any) -> None:
         if self._is_open(sock):
-            self._reader = BatchReader(Inflow(sock, packet_size), self._take, self._drop, self._gather_s)
-            self._keep_alive()
+            self._reader = BatchReader(sock.fileno(), lambda: self._read(sock), self._gather_s)
 
-    def _keep_alive(self) -> None:
-        if self._reader and self._client.socket():
-            self._client._last_bytes_received = max(self._client._last_bytes_received, self._reader.read_at)
-            self._loop.call_later(1, self._keep_alive)
-
-    def _take(self, whole: memoryview) -> None:
-        if packet := plain_publish(whole):
-            self._pass_on(packet)
-        elif whole[0] != PUBACK or int.from_bytes(whole[2:]) in self._client._out_messages:
-            self._for_paho = io.BytesIO(whole)
-            self._guarded(self._client.loop_read)
-
-    def _pass_on(self, packet: Packet) -> None:
-        try:
-            self._receive(packet)
-        except Exception:
-            log.exception("dropped a message on %r", packet.topic[:120])
-
-    def _drop(self, cause: Exception) -> None:
-        log.debug("the link to the broker has dropped: %r", cause)
-        self._for_paho = None
-        self._guarded(self._client.loop_read)
-
-    def _feed_paho(self, bufsize: int) -> bytes:
-        if self._for_paho is None:
-            return b""
-        if not (read := self._for_paho.read(bufsize)):
-            raise BlockingIOError
-        return read
+    def _read(self, sock: Any) -> Batch:
+        first = before = self._packets
+        while self._is_open(sock) and self._guarded(self._client.loop_read):
+            decrypted = hasattr(sock, "pending") and sock.pending()  # the selector cannot see these bytes
+            if not decrypted and (self._packets == before or self._packets - first >= MAX_BATCH):
+                caught_up = self._packets == before and not self._client._in_packet["command"]
+                return Batch(self._packets - first, caught_up)
+            before = self._packets
+        return Batch(self._packets - first, caught_up=False)
 
     def _write(self, sock: Any) -> None:
         if not self._is_open(sock):
             return
+        # For each QoS 0 packet, paho would build a reason code that costs more than sending it.
+        self._client.on_publish = None
         self._guarded(self._client.loop_write)
+        self._client.on_publish = self._on_publish
         if not self._client.want_write():
             self._written.set()
         elif self._is_open(sock):
@@ -116,9 +110,10 @@ class BatchingClient(aiomqtt.Client):
     def _is_open(self, sock: object) -> bool:
         return self._client.socket() is sock
 
-    def _guarded(self, step: Callable[[], int]) -> None:
+    def _guarded(self, step: Callable[[], int]) -> bool:
         try:
-            step()
+            return not step()
         except Exception as error:
             if not self._disconnected.done():
                 self._disconnected.set_exception(error)
+            return False

@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterable
 
 import aiomqtt
 
-from halocline.wire.batching_client import BatchingClient
+from halocline.wire.batch_reader import GATHER_S
+from halocline.wire.batching_client import BatchingClient, Packet
 from halocline.wire.broker import NO_DELAY, Broker
-from halocline.wire.inflow import GATHER_S
 from halocline.wire.packet_limit import PacketLimit
-from halocline.wire.publish_packets import Packet
 
 __all__ = ["RETRY_S", "Connection", "Packet"]
 
@@ -124,6 +123,7 @@ class Connection:
             keepalive=KEEPALIVE_S,
             timeout=KEEPALIVE_S + 2,  # by then paho has closed a socket that got no answer
             socket_options=[NO_DELAY],
+            max_inflight_messages=0,  # no limit: 20 for each batch that is read would be too few
             receive=self._receive,
             gather_s=self._gather_s,
         )
