@@ -222,8 +222,8 @@ class Hydrophones(Receiver):
             passed = 1 / np.square(
                 1 + strength / (1 + self._loading[:, None])
             )  # of its power, by the weights
-            if duct is not None:
-                passed = np.where(duct, np.float32(1), passed)
+            if duct is not None:  # its plain beams pass a source that is outside it
+                passed = np.where(duct > duct[:, self.grid.nearest(source.position), None], 1, passed)
             null = 1 - np.minimum(overlap, 0.9) * (1 - passed)
             log_level -= np.log1p(overlap * strength * passed / null)
             # Its motion and its echoes spread it further than any pattern foresees.
