@@ -1,7 +1,7 @@
 """The sonar detector against its targets: python -m benchmarks.detection [PART…] [--quick]
 
 Parts: sensitivity, troubles, ambient, cost (these four by default), then day and troubled_day, which count
-false contacts over 24 simulated hours and take about a quarter of an hour each.
+false contacts over 24 simulated hours and take 20 and 35 minutes.
 """
 
 import argparse
@@ -121,7 +121,7 @@ def troubled_day(options: argparse.Namespace) -> None:
 def count_false_contacts(name: str, scene: Scene, options: argparse.Namespace) -> None:
     row(f"false contacts {name}", "must reach", "ours")
     total = 0
-    for hour in range(1, 25):
+    for hour in range(1, options.hours + 1):
         total += false_contacts(scene, FIRST_SEED + hour, 60 if options.quick else 3600)
         row(f"after {hour} {'minutes' if options.quick else 'hours'}", "" if options.quick else hour, total)
 
@@ -186,6 +186,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--quick", action="store_true", help="a few trials of each, in under a minute")
+    parser.add_argument("--hours", type=int, default=24, help="of day and troubled_day")
     parser.add_argument("--picture", type=Path, help="draw the detection curves here; not with --quick")
     options = parser.parse_args()
     if set(options.parts) - set(parts) or (options.quick and options.picture):
