@@ -1,5 +1,8 @@
 """Spectral frames: one second of sound under a sine window, two a second, and the way back to sound."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 from scipy import fft
 
@@ -11,6 +14,7 @@ from halocline.sonar.spectra.clicks import CLICK_SIGMAS, COHERENT_CLICK_SIGMAS, 
 _HALF_BIN_GAIN = np.float32(1 / 3)  # the difference of neighbouring bins has three times the power of one
 
 
+@lru_cache(maxsize=8)
 def sine_window(samples: int) -> Floats:
     return np.sin(np.pi * (np.arange(samples) + 0.5) / samples).astype(np.float32)
 
@@ -96,28 +100,33 @@ class Framer(Restorable):
         return windowed
 
 
+def synthesised(band: SearchBand, signals: Sequence[Complexes]) -> Floats:
+    """(signals, 2, samples), from one second's (frames, bins) of each. Together they cost half."""
+    spectra = np.zeros((len(signals), 2, band.samples // 2 + 1), np.complex64)
+    for frames, inside in zip(
+        signals, spectra[..., band.first_bin : band.first_bin + band.bins], strict=True
+    ):
+        inside[-len(frames) :] = frames[:, : inside.shape[1]]
+    if band.samples % 2:
+        spectra[:, 0] /= _half_sample_turn(band.samples)
+    return np.asarray(fft.irfft(spectra, band.samples) * sine_window(band.samples))
+
+
 class OverlapAdd(Restorable):
-    """Joins one channel's frames into sound again, half a second late."""
+    """Joins one channel's `synthesised` frames into sound again, half a second late."""
 
     SAVED = ("_tail",)
 
     def __init__(self, band: SearchBand) -> None:
-        self._band = band
-        self._window = sine_window(band.samples)
-        self._tail: Floats = np.zeros(band.samples - band.samples // 2, np.float32)
+        self._half = band.samples // 2
+        self._tail: Floats = np.zeros(band.samples - self._half, np.float32)
 
-    def push(self, frames: Complexes) -> Floats:
-        """From one second's (frames, bins)."""
-        band = self._band
-        spectra = np.zeros((len(frames), band.samples // 2 + 1), np.complex64)
-        inside = spectra[:, band.first_bin : band.first_bin + band.bins]
-        inside[:] = frames[:, : inside.shape[1]]
-        if len(frames) == 2 and band.samples % 2:
-            spectra[0] /= _half_sample_turn(band.samples)
-        *across, own = fft.irfft(spectra, band.samples) * self._window
-        sound: Floats = np.concatenate([self._tail * len(across), own[: band.samples // 2]])
-        self._tail = own[band.samples // 2 :]
-        return sound + across[0] if across else sound
+    def interrupt(self) -> None:
+        self._tail = np.zeros_like(self._tail)
+
+    def push(self, across: Floats, own: Floats) -> Floats:
+        tail, self._tail = self._tail, own[self._half :].copy()
+        return np.asarray(np.concatenate([tail, own[: self._half]]) + across)
 
 
 def _half_sample_turn(samples: int) -> Complexes:

@@ -112,7 +112,8 @@ class SonarTrack(Restorable):
             if found.window_s > 1 and not self.arrival_of:  # the weakest take longer to tell from an echo
                 self.unproven_s = min(self.unproven_s, 1 + found.window_s // 15)
 
-    def follow(self, heard: Measurement) -> None:
+    def follow(self, heard: Measurement, frames: Floats) -> None:
+        """`frames` are those of `heard`, synthesised."""
         self.age_s += 1
         self.latest = heard
         ratios = self.tonals.follow(heard, self.broadband.spectrum) if self.tonals else []
@@ -135,10 +136,11 @@ class SonarTrack(Restorable):
             self.tonals.keep(self.tonals.log_odds > -SURE)
             if self.broadband.log_odds <= -SURE and self.broadband:
                 self.broadband.forget()
-        self._listen(heard)
+        self._listen(heard, frames)
 
     def interrupt(self) -> None:
         self.propeller.skip()
+        self._joiner.interrupt()
         self.sound = None
 
     def state(self) -> State:
@@ -151,12 +153,12 @@ class SonarTrack(Restorable):
             band_hz = saved["broadband_hz"] and tuple(saved["broadband_hz"])
             self.contact = Contact(**saved | {"harmonic_families": families, "broadband_hz": band_hz})
 
-    def _listen(self, heard: Measurement) -> None:
+    def _listen(self, heard: Measurement, frames: Floats) -> None:
         spectrum, cells = self.broadband.spectrum, self.tonals.cells
         self.power = float(
             CELL_BINS * spectrum @ heard.noise + 1.2 * self.tonals.snrs(spectrum) @ heard.noise[cells]
         )
-        self.sound = self._joiner.push(heard.frames)
+        self.sound = self._joiner.push(*frames)
         # While another ship is in its beam, so is that ship's propeller. A known one is only checked.
         due = self.age_s % 32 < 12 or not self.propeller.rates()[self.age_s > 60]
         if (

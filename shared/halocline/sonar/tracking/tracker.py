@@ -19,6 +19,7 @@ from halocline.sonar.detection.detections import (
 from halocline.sonar.detection.line_search import REVIEWED_STRENGTH
 from halocline.sonar.detection.receiver import Receiver
 from halocline.sonar.spectra.band import CELL_BINS, Exclusion
+from halocline.sonar.spectra.frames import synthesised
 from halocline.sonar.tracking.arrivals import carry_one_sound
 from halocline.sonar.tracking.association import Association, matches
 from halocline.sonar.tracking.contact import Contact
@@ -60,8 +61,10 @@ class Tracker:
 
     def update(self, measurements: Sequence[Measurement], detections: Sequence[Detection]) -> None:
         """One measurement for each source that `predict` gave."""
-        for track, measurement in zip(self.tracks, measurements, strict=True):
-            track.follow(measurement)
+        if self.tracks:
+            sounds = synthesised(self._band, [heard.frames for heard in measurements])
+            for track, heard, frames in zip(self.tracks, measurements, sounds, strict=True):
+                track.follow(heard, frames)
         self.tracks = [
             track
             for track in self.tracks
