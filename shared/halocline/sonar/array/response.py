@@ -51,7 +51,9 @@ class ArrayResponse:
 
     def delays_s(self, positions: Floats) -> Floats:
         """(positions, elements)."""
-        up = np.radians(positions[:, 1:].sum(axis=1) * ELEVATION_STEP_DEG)
+        if self.dimensions == 1:
+            return np.asarray(self._sine(positions) * (self._along @ self.slowness))
+        up = np.radians(positions[:, 1] * ELEVATION_STEP_DEG)
         if self.axis.circular:
             turn = positions[:, 0] * (2 * np.pi / self.axis.count)
             level = np.outer(np.sin(turn), self.slowness[0]) + np.outer(np.cos(turn), self.slowness[1])
@@ -66,26 +68,23 @@ class ArrayResponse:
     def pattern(
         self, position: Floats, others: Floats | None = None, blur: float = 0.0
     ) -> tuple[Floats, Floats]:
-        """(cells, directions): ρ and d² between a position and the others, by default the grid's.
+        """(cells, directions): ρ and d² between a position and the others, by default the grid's."""
+        steering = self.grid_steering if others is None else self.steering(self.cell_hz, others)
+        sums = (steering @ _phasors(self.cell_hz, -self.delays_s(position[None])).swapaxes(1, 2))[..., 0]
+        return np.square(np.abs(sums) / self.elements), self.distance2(position, others, blur)
 
-        d is taken from the nearest place within `blur` beams of it, or of one of a line's grating lobes.
-        """
-        own_s = self.delays_s(position[None])
-        if others is None:
-            delays_s = self._grid_delays_s - own_s
-            sums = (self.grid_steering @ _phasors(self.cell_hz, -own_s).transpose(0, 2, 1))[..., 0]
-        else:
-            delays_s = self.delays_s(others) - own_s
-            sums = _phasors(self.cell_hz, delays_s).sum(axis=2)
+    def distance2(self, position: Floats, others: Floats | None, blur: float) -> Floats:
+        """d², from the nearest place within `blur` beams of the position or of a line's grating lobe."""
+        delays_s = self._grid_delays_s if others is None else self.delays_s(others)
+        delays_s = delays_s - self.delays_s(position[None])
+        per_hz = 2 * np.pi * np.sqrt(np.vecdot(delays_s, delays_s) / self.elements)
         hz = self.cell_hz.astype(np.float32)[:, None]
-        distance = hz * (2 * np.pi * np.sqrt(np.vecdot(delays_s, delays_s) / self.elements)).astype(
-            np.float32
-        )
+        distance = hz * per_hz.astype(np.float32)
         if period := self._grating_period:
             distance = np.abs(distance - period * np.rint(distance / period))
         if blur > 0.1:
             distance = np.maximum(distance - hz * float(blur * self.metric(position)[0] ** 0.5), 0)
-        return np.square(np.abs(sums) / self.elements), np.square(distance)
+        return np.asarray(np.square(distance))
 
     @cached_property
     def _grating_period(self) -> float:

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from halocline.arrays import Complexes, Floats
+from halocline.arrays import Complexes, Floats, Mask
 from halocline.sonar.array.geometry import towards
 from halocline.sonar.array.response import ArrayResponse
 
@@ -22,6 +22,8 @@ OWN_SHARES = (0.1, 0.6)  # of a hydrophone's noise, in a good array and a poor o
 SHAPES = 14
 TRUSTED_VALUES = 60  # times the square of the independent directions: few must not all go to the fit
 LOUDEST_SEA = 1.0  # as a log level over the median; more is a source
+HUMP = 0.7  # 3 dB, as a log level
+HUMP_WIDTH = 0.42  # of its frequency, to each side; the sea's own spectrum is smooth over that
 _SECTORS = np.vstack(
     [towards(np.arange(10, 360, 30)), towards(np.arange(0, 360, 90), 45), towards(0, [90, -90])]
 )
@@ -32,6 +34,7 @@ class SeaNoise:
 
     def __init__(self, response: ArrayResponse) -> None:
         grid, rows = response.grid, response.grid_steering
+        self._near = np.abs(response.cell_hz / response.cell_hz[:, None] - 1) < HUMP_WIDTH
         levels = _log_levels(response)
         levels -= levels.mean(axis=2, keepdims=True)
         by_cell = levels.swapaxes(0, 1)
@@ -44,11 +47,8 @@ class SeaNoise:
         patterns = np.stack([response.pattern(grid.positions[one])[0] for one in tried], axis=1)
         looks = 1 / patterns[:, 0].mean(axis=1)
         self._precision = (TRUSTED_VALUES * looks**3 / rows.shape[1])[:, None]
-        fit = (
-            self._inverse(self._shapes * self._precision[..., None])
-            @ self._shapes
-            * self._precision[..., None]
-        )
+        weighted = self._shapes * self._precision[..., None]
+        fit = self._solve(weighted, weighted)
         contrasts = -self._shapes[..., tried].swapaxes(1, 2) @ fit
         contrasts[:, [0, 1], tried] += 1
         forms = [(rows.conj().swapaxes(1, 2) * one[:, None]) @ rows for one in contrasts.swapaxes(0, 1)]
@@ -83,11 +83,26 @@ class SeaNoise:
         excess = levels - median
         weight = weight * self._precision / (1 + np.square(np.square(np.maximum(excess, 0) / LOUDEST_SEA)))
         weighted = self._shapes * weight[:, None]
-        shares = self._inverse(weighted) @ (weighted @ excess[..., None])
+        shares = self._solve(weighted, weighted @ excess[..., None])
         return np.asarray(median + (shares.swapaxes(1, 2) @ self._shapes)[:, 0])
 
-    def _inverse(self, weighted: Floats) -> Floats:
-        return np.linalg.inv(weighted @ self._shapes.swapaxes(1, 2) + np.eye(SHAPES, dtype=np.float32))
+    def ducted(self, levels: Floats, weight: Floats, duct: Mask) -> tuple[Floats, Floats]:
+        """The same for a vertical line, and how much of the duct's noise may spill over its edges.
+
+        A distant source fills the duct, so it shows only as a hump in frequency.
+        """
+        third = duct.shape[1] // 3
+        flat = np.sort(levels[:, third:-third])[:, 2 * third // 3, None]
+        around = np.sort(np.where(self._near, flat.T, np.inf))
+        hump = flat - np.take_along_axis(around, self._near.sum(axis=1, keepdims=True) // 2, axis=1)
+        steep = self.background(levels, np.where(duct, np.float32(1e-6), weight))
+        spilt = 0.15 * np.maximum(flat - np.sort(levels)[:, duct.shape[1] // 8, None], 0) * ~duct
+        return np.where(duct, flat - hump * (hump > HUMP), steep), spilt
+
+    def _solve(self, weighted: Floats, targets: Floats) -> Floats:
+        """The identity is the prior, since each shape has its usual size."""
+        normal = weighted @ self._shapes.swapaxes(1, 2) + np.eye(SHAPES, dtype=np.float32)
+        return np.linalg.solve(normal, targets)
 
 
 def _log_levels(response: ArrayResponse) -> Floats:
