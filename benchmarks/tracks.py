@@ -32,8 +32,8 @@ from halocline_services.stages.tracks.scanning import SensorPlace, scan_of
 from halocline_simulators.harbour import Harbour, Transponders
 
 NEAR_M = 100.0  # a track further from every vessel is a ghost; it is also GOSPA's cut-off
-PEER_SETTINGS = {"noise": 0.003, "inflation": 2.0, "gate": 3.0, "confirm_s": 9, "delete_s": 15}
-"""Each was varied by itself on one tuning harbour, and the best value kept."""
+PEER_SETTINGS = {"noise": 0.001, "inflation": 2.0, "gate": 3.0, "confirm_s": 1, "delete_s": 4}
+"""The best of 13 settings on three tuning harbours."""
 
 
 def site_stage(harbour):
