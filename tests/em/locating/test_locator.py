@@ -82,6 +82,11 @@ def test_two_bodies_pass_neither_for_a_rough_sea_nor_for_one_between_them(noise,
     assert_found(last(scene.snapshots(noise, np.random.default_rng([SEED, run]))).bodies, bodies, 900 * noise)
 
 
+def test_a_row_of_conductors_is_neither_a_front_nor_a_patch_of_water():
+    bodies = [conductor(-34, 33), conductor(-7, 30), conductor(28, 35)]
+    assert_found(last(feed([bodies], layers=(Layer(74, 10),))).bodies, bodies, within_m=3)
+
+
 def test_a_plain_body_lying_on_the_seabed_is_still_a_body():
     assert_found(last(feed([[resistor(-10, 42)]], layers=(Layer(46, 2),))).bodies, [resistor(-10, 42)])
 

@@ -99,6 +99,10 @@ def test_a_body_is_placed_over_relief_and_around_seabed_receivers(name, kind):
     assert scene.error_m(*found[-1].bodies) < 2
 
 
+def test_the_models_error_beside_seabed_receivers_is_no_second_body_in_the_mean_of_many_snapshots():
+    assert len(alarms(locate(table("seabed")[14].feed(1e-3, 10, np.random.default_rng([1, 68]))))) == 1
+
+
 def test_what_a_steep_slope_does_to_a_shallow_body_is_no_second_body():
     scene = table("body")[7]
     found = list(locate(scene.feed(1e-3, 10, np.random.default_rng([1, 7]))))

@@ -12,8 +12,8 @@ import numpy as np
 from halocline.arrays import Complexes, Floats, Mask
 from halocline.em.forward.layered import LayeredModel, gamma_squared
 
-WAVENUMBER_STEP = 0.12  # in ln k; with the taper below, transforms are good to about 0.02% of their peak
-TAPER_RADIANS = 30.0  # an oscillation is faded out beyond this, before the steps in k undersample it
+WAVENUMBER_STEP = 0.12  # in ln k; with the taper below, transforms are good to about 0.05%
+TAPER_RADIANS = 24.0  # an oscillation is faded out beyond this, before the steps in k undersample it
 DECAYS = 12.0  # a field that has fallen by e to this power is ignored
 UNDERFLOW = 1e-200
 
@@ -142,8 +142,8 @@ def wavenumbers(nearest_m: float, distance_m: float, farthest_m: float) -> tuple
 
 
 def taper(angle: Floats) -> Floats:
-    squared = np.minimum((angle / TAPER_RADIANS) ** 2, 4.0)
-    return np.asarray(np.exp(-squared * squared * squared))
+    squared = np.minimum((angle / TAPER_RADIANS) ** 2, 8.0)
+    return np.asarray(np.exp(-squared * squared))
 
 
 def tapered(wave: np.ufunc, offset_m: Floats, wavenumber: Floats) -> Floats:

@@ -97,6 +97,11 @@ class Background:
         afloat = self.survey.receivers_m[:, 2] == 0
         return np.concatenate([self.any_curve(rows) for rows in (afloat, ~afloat) if rows.any()], axis=-1)
 
+    def unlayered(self, levels: Levels) -> Floats:
+        """Columns for what the receivers may share that speaks neither for a layer nor for a body."""
+        deviation = max(priors.LEAST_UNLAYERED, priors.STEEPEST_UNLAYERED * steepness(levels))
+        return self.any_layering * (deviation / priors.ANY_CURVE)
+
     def any_curve(self, receivers: Mask) -> Floats:
         decades = np.log10(self.survey.node_hz)
         apart = np.abs(decades[:, None] - decades)
@@ -198,6 +203,12 @@ class Background:
         )
         strongest = np.argsort(-np.einsum("rpnm,rpnm->m", columns, columns))[:MOST_MODES]
         return _principal(columns[..., strongest], shapes_m[:, strongest])
+
+
+def steepness(levels: Levels) -> float:
+    """From 0 for a flat seabed to 1 for a slope of about 10°."""
+    deviations = {name: priors.VARIATIONS[name].levels for name in ("slope", "ground")}
+    return max(each[levels[name]] / each[-1] for name, each in deviations.items())
 
 
 def _principal(columns: Floats, relief_m: Floats) -> Modes:

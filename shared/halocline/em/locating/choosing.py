@@ -61,16 +61,24 @@ def faint_suspicion(
 
     A faint body shows mainly in what the receivers share, so that counts here.
     """
-    calm, covariance = calm.plus(fit.freedoms), covariance.plus(fit.freedoms)
+    unknowns = np.hstack(
+        [fit.freedoms, fit.observation.reading.of_nodes(scan.background.unlayered(fit.hypothesis.levels))]
+    )
+    calm, covariance = calm.plus(unknowns), covariance.plus(unknowns)
     best = scan.candidates(fit.observation.reading, calm, fit.innovation)[0]
     explained = 2 * (covariance.log_density(fit.innovation) - calm.log_density(fit.innovation))
     return (best.chi_squared - explained) / SUSPECT
 
 
+def is_stratified(survey: Survey, hypothesis: Hypothesis) -> bool:
+    """What the receivers share besides a seabed may be a deep body."""
+    return bool(hypothesis.levels["stratification"]) or has_more_than_a_seabed(survey, hypothesis.layers)
+
+
 def unrest(before: Belief, update: Update, fit: SceneFit) -> float:
     """Above 1 if the scene fits only by a turn or a leap of its layers, and those may be a body's mean."""
     hypothesis, count = fit.hypothesis, fit.hypothesis.layer_count
-    if not has_more_than_a_seabed(before.background.survey, hypothesis.layers):
+    if not is_stratified(before.background.survey, hypothesis):
         return 0.0
     leap = fit.shift[:count] @ np.linalg.solve(hypothesis.covariance[:count, :count], fit.shift[:count])
     return float(leap / SUSPECT) + (update.belief is not before)

@@ -9,6 +9,13 @@ from scipy.linalg import solve_triangular
 
 from halocline.arrays import Floats
 
+ROUNDING = 1e-12  # of a column's power
+
+
+def gram(columns: Floats, solved: Floats) -> Floats:
+    """VᵀC⁻¹V, kept positive where a wild trial, such as a body that touches a receiver, has huge columns."""
+    return np.asarray(columns.T @ solved + np.diag(ROUNDING * np.einsum("ij,ij->j", columns, columns)))
+
 
 class DataCovariance(NamedTuple):
     factor: Floats
@@ -27,7 +34,7 @@ class DataCovariance(NamedTuple):
         if not columns.size:
             return self
         solved = self.solve(columns)
-        lower = np.linalg.cholesky(np.eye(columns.shape[1]) + columns.T @ solved)
+        lower = np.linalg.cholesky(np.eye(columns.shape[1]) + gram(columns, solved))
         added = solve_triangular(lower, solved.T, lower=True, check_finite=False).T
         log_determinant = self.log_determinant + 2 * float(np.log(lower.diagonal()).sum())
         return DataCovariance(np.hstack([self.factor, added]), log_determinant)

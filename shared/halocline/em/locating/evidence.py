@@ -14,9 +14,9 @@ from scipy.linalg import cholesky
 
 from halocline.arrays import Floats
 from halocline.em.locating import priors
-from halocline.em.locating.background import Background, Levels
+from halocline.em.locating.background import Background, Levels, steepness
 from halocline.em.locating.bodies import DEPTH
-from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.covariance import DataCovariance, gram
 from halocline.em.locating.fitting import BodyDerivatives, Observation, SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import choose_layers, layer_prior, seabed_alone
@@ -57,7 +57,7 @@ def is_steep(hypothesis: Hypothesis) -> bool:
 def log_prior(fit: SceneFit) -> float:
     """Of its bodies and faults. A new body may have either sign, and have come in any pooled snapshot."""
     hypothesis, arrival = fit.hypothesis, priors.BODY_LOG_ODDS + np.log(fit.observation.reading.pooled / 2)
-    prior = sum(not track.name for track in hypothesis.tracks) * arrival
+    prior = sum(priors.STAYING_LOG_ODDS if track.name else arrival for track in hypothesis.tracks)
     prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
     return float(prior + len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS)
 
@@ -91,8 +91,7 @@ def needs_departures(hypothesis: Hypothesis) -> bool:
 
 
 def _tilt(levels: Levels) -> float:
-    deviations = {name: priors.VARIATIONS[name].levels for name in ("slope", "ground")}
-    return priors.STEEPEST_TILT * max(each[levels[name]] / each[-1] for name, each in deviations.items())
+    return priors.STEEPEST_TILT * steepness(levels)
 
 
 class SceneEvidence:
@@ -131,6 +130,11 @@ class SceneEvidence:
             self._covariances[key] = self.base.plus(self.columns(hypothesis))
         return self._covariances[key]
 
+    def layered(self, hypothesis: Hypothesis) -> DataCovariance:
+        """Like `covariance`, but what the receivers share is left to layers and bodies."""
+        unlayered = self.observation.reading.of_nodes(self.background.unlayered(hypothesis.levels))
+        return DataCovariance.white(len(unlayered)).plus(np.hstack([self.columns(hypothesis), unlayered]))
+
     def all_unknowns(self, fit: SceneFit) -> DataCovariance:
         return self.covariance(fit.hypothesis).plus(np.hstack([fit.freedoms, departures(fit)]))
 
@@ -139,8 +143,7 @@ class SceneEvidence:
         if scene in self._layerings:
             return self._layerings[scene]
         fit, reading, hypothesis = scene.fit, self.observation.reading, scene.hypothesis
-        known = np.hstack([self.columns(hypothesis), departures(fit)])
-        plain = DataCovariance.white(len(fit.residual)).plus(known)
+        plain = self.layered(hypothesis).plus(departures(fit))
 
         def about(fit: SceneFit) -> Layering:
             count = fit.hypothesis.layer_count
@@ -149,6 +152,8 @@ class SceneEvidence:
             odds, layers = choose_layers(
                 reading, unknown, left, fit.hypothesis.layers, priors.MOST_INTERFACES
             )
+            if reading.survey.floor_m:  # Only the bodies tell of the water above the receivers.
+                layers[2] = fit.hypothesis.layers[2]
             return Layering(
                 odds, fit.hypothesis.with_layers(layers, *layer_prior(reading.survey, layers)[:2])
             )
@@ -215,7 +220,7 @@ class SceneEvidence:
         faulty = faults(self.observation, self.background, hypothesis.faulty)
         own = np.column_stack([shapes, tilts, fit.freedoms, faulty, fit.innovation])
         cross = self._solved.T @ own
-        gram = np.block([[self._gram, cross], [cross.T, own.T @ self.base.solve(own)]])
+        products = np.block([[self._gram, cross], [cross.T, gram(own, self.base.solve(own))]])
 
         counts = shapes.shape[1], tilts.shape[1], own.shape[1] - shapes.shape[1] - tilts.shape[1]
 
@@ -225,7 +230,7 @@ class SceneEvidence:
             sizes = priors.VARIATIONS["shape"].levels[levels["shape"]], _tilt(levels), 1.0
             scales = np.append(self._scaled(levels), np.repeat(sizes, counts))
             used = np.flatnonzero(scales)
-            system = gram.take(used, 0).take(used, 1)
+            system = products.take(used, 0).take(used, 1)
             system[np.diag_indices(len(used))] += scales[used] ** -2
             # The last pivot of the Cholesky factor is 1 + χ², and the others give the determinant.
             pivots = cholesky(system.T, overwrite_a=True, check_finite=False).diagonal() * scales[used]

@@ -10,7 +10,7 @@ from halocline.arrays import Complexes, Floats
 from halocline.em.forward.interpolation import STENCIL
 from halocline.em.locating import priors
 from halocline.em.locating.bodies import ASPECT, CONTRAST, FITTED, PER_BODY, PLACE, BodyResponse, BodyTrack
-from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.covariance import DataCovariance, gram
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import at_receivers, curves, layered_model, seabed_m
 from halocline.em.locating.reading import WhitenedReading, parts
@@ -165,7 +165,7 @@ class SceneFit:
 
     def posterior(self, covariance: DataCovariance) -> Floats:
         """The covariance of the numbers."""
-        information = np.eye(len(self.shift)) + self.freedoms.T @ covariance.solve(self.freedoms)
+        information = np.eye(len(self.shift)) + gram(self.freedoms, covariance.solve(self.freedoms))
         half = np.linalg.solve(np.linalg.cholesky(information), self.hypothesis.root.T)
         return np.asarray(half.T @ half)
 
@@ -191,7 +191,7 @@ def refine(fit: SceneFit, covariance: DataCovariance, settled: float = SETTLED) 
     for _ in range(MOST_STEPS):
         hypothesis, solved = fit.hypothesis, covariance.solve(fit.jacobian)
         hessian, gradient = (
-            fit.jacobian.T @ solved + precision,
+            gram(fit.jacobian, solved) + precision,
             solved.T @ fit.residual - precision @ fit.shift,
         )
         lowest, highest = hypothesis.table(survey)[3:]

@@ -17,6 +17,7 @@ from halocline.em.locating.choosing import (
     afresh,
     against_known_background,
     faint_suspicion,
+    is_stratified,
     read,
     suspicion,
     unrest,
@@ -25,10 +26,10 @@ from halocline.em.locating.covariance import DataCovariance
 from halocline.em.locating.evidence import faults, is_flat, is_steep
 from halocline.em.locating.fitting import Prediction, SceneFit
 from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
-from halocline.em.locating.layers import has_more_than_a_seabed, layer_prior, seabed_m
+from halocline.em.locating.layers import layer_prior, seabed_m
 from halocline.em.locating.limits import reason_in_noise, reason_in_receivers, reason_to_refuse
 from halocline.em.locating.memory import LocatorMemory, Respite
-from halocline.em.locating.noise import rounding_steps
+from halocline.em.locating.noise import LEAST_NOISE, MODEL_ERROR, rounding_steps
 from halocline.em.locating.pool import POOLED, SnapshotPool
 from halocline.em.locating.reading import WhitenedReading, parts
 from halocline.em.locating.scan import REFERENCE_BODIES
@@ -153,7 +154,7 @@ class Locator:
         if choice is None or memory.pool is None:
             return self._start_over(snapshot, reading)
         tracks = choice.belief.hypothesis.tracks
-        if all(t.name for t in tracks) and has_more_than_a_seabed(reading.survey, fit.hypothesis.layers):
+        if all(t.name for t in tracks) and is_stratified(reading.survey, fit.hypothesis):
             # The layers that are known may be a body, and only a search that forgets them can tell.
             fresh = self._afresh(snapshot, reading)
             if not fresh.reason and len(fresh.belief.hypothesis.tracks) > len(tracks):
@@ -204,6 +205,9 @@ class Locator:
         # Rounding that noise does not scramble is the same in every snapshot.
         steps = rounding_steps(values)
         lasting = np.where(fit.observation.reading.noise.deviation == steps, steps, np.nan)
+        # Nor does the error of the bodies' models average away.
+        if (unmodelled := MODEL_ERROR * np.linalg.norm(fit.prediction.bodies)) > LEAST_NOISE:
+            lasting = np.fmax(lasting, unmodelled)
         declared = np.fmax(declared / np.sqrt(pool.counts.clip(1)), lasting)
         model = fit.prediction.values + belief.background_values()
         return read(
@@ -218,8 +222,12 @@ class Locator:
         blank, covariance = self._blank_fit(reading, fit)
         doubt = suspicion(blank, covariance, memory.scan().background.any_layering, memory.scan())
         if not is_steep(fit.hypothesis):
-            still = replace(fit, hypothesis=calmed(fit.hypothesis, ("water", "front")))
-            calm = covariance if is_flat(fit.hypothesis) else self._blank_fit(reading, still)[1]
+            still = replace(fit, hypothesis=calmed(fit.hypothesis, ("water", "front", "stratification")))
+            calm = (
+                covariance
+                if still.hypothesis.levels == fit.hypothesis.levels
+                else self._blank_fit(reading, still)[1]
+            )
             doubt = max(doubt, faint_suspicion(blank, calm, covariance, memory.scan()))
         return doubt if memory.gradual.is_over(doubt) else 0.0
 
@@ -305,10 +313,9 @@ class Locator:
                     f"what lies at x {numbers[0]:.0f} m, depth {numbers[1]:.0f} m is as faint as other water"
                 )
         floor_m = seabed_m(survey, fit.hypothesis.layers)
-        # Relief is fitted to first order, and ln Z is closer to linear in ln depth than in depth.
-        shape_m = floor_m * np.exp(
-            (belief.modes[1] @ belief.mode_mean + belief.background.charted[1]) / floor_m
-        )
+        relief_m = belief.modes[1] @ belief.mode_mean + belief.background.charted[1]
+        # Relief is fitted to first order, which overstates a shoal and could lift it out of the water.
+        shape_m = floor_m * np.exp(relief_m.clip(max=0) / floor_m) + relief_m.clip(min=0)
         shape_m = np.where(survey.grounded, survey.places_m[:, 2], shape_m)
         shape_m = np.where(np.isnan(survey.chart_m), shape_m, survey.chart_m)[survey.rows(snapshot)]
         seen = floor_m < np.inf

@@ -19,6 +19,7 @@ FIXED = 1e-5  # the deviation of a number that is not fitted
 
 # Under a true model, evidence of K to 1 for something that is absent comes less than once in K trials.
 BODY_LOG_ODDS = -log(10_000)  # that one comes in a given snapshot
+STAYING_LOG_ODDS = log(20)  # that one which was there still is
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
 MOORED_LOG_ODDS = -log(20)  # that what reads like mud under submerged receivers is brackish water
@@ -87,4 +88,6 @@ WAVELENGTHS_M = {
     "front": (25.0, 60.0),
 }
 STEEPEST_TILT = 0.05  # how much a slope of 10° changes a body's anomaly
+LEAST_UNLAYERED = 3e-4  # in ln Z: no sea is so exactly layered that less could speak for a body
+STEEPEST_UNLAYERED = 5e-3  # in ln Z: what it adds at all receivers, beyond first order
 ANY_CURVE = 0.1  # in ln Z: wide enough to stand for any layering, or any fault in one receiver

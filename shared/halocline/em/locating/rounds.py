@@ -43,8 +43,7 @@ def search_afresh(reading: WhitenedReading, known: Hypothesis) -> tuple[SceneSea
     for _ in range(2 * priors.MOST_BODIES):
         if search is None or not background.is_about(layers):
             background = Background(survey, layers, reading.node_noise)
-            pursued = search is not None and search.pursued
-            search = SceneSearch(blank_evidence(reading, background), DipoleScan(background), pursued=pursued)
+            search = SceneSearch(blank_evidence(reading, background), DipoleScan(background), search)
         scene = search.evidence.settled(with_held_layers(hypothesis, layers, background))
         # Layers that hardly change what the bodies' scene is worth will not tip the odds of its rivals.
         if settled and hypothesis.tracks and abs(scene.log_odds - settled.log_odds) < WITHIN_REACH:

@@ -11,7 +11,6 @@ from halocline.em.locating import priors
 from halocline.em.locating.background import Background
 from halocline.em.locating.bodies import (
     CONTRAST,
-    DEPTH,
     FITTED,
     LENGTH,
     PLACE,
@@ -19,9 +18,9 @@ from halocline.em.locating.bodies import (
     SPHERE_LENGTH_M,
     STRENGTH,
     UNWEIGHED,
-    BodyTrack,
     Shape,
     X,
+    is_water,
     usual_body,
 )
 from halocline.em.locating.covariance import DataCovariance
@@ -37,24 +36,30 @@ from halocline.em.locating.evidence import (
 )
 from halocline.em.locating.fitting import SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
-from halocline.em.locating.layers import layer_prior, seabed_alone, seabed_m
-from halocline.em.locating.plausibility import RELIEF, RESOLUTION, is_plausible, is_relief
+from halocline.em.locating.layers import layer_prior, seabed_alone
+from halocline.em.locating.plausibility import RELIEF, is_plausible
+from halocline.em.locating.proposals import RIVALLING, WORTH_FITTING, Proposals, worth_fitting
 from halocline.em.locating.reading import parts
-from halocline.em.locating.scan import SEEN, DipoleHit, DipoleScan
+from halocline.em.locating.scan import DipoleScan
 
 HIDING = ("front", "water", "gain", "phase", "shape")
 BESIDE_MISFIT = 40.0  # in log odds
 BEYOND_DOUBT = 400.0  # in χ²: no background takes the place of such a body
-WORTH_FITTING = 15.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
-RIVALLING = 0.7  # of the best dipole's χ²
 PURSUED = 0.2  # of the misfit: the strongest of several missing bodies explains this much
+PURSUED_CONTRAST = 0.2  # its deviation meanwhile, or one wide, faint body would stand in for several
 WITHIN_REACH = 8.0  # in log odds: what another shape may still gain
 PROGRESS = 0.93  # of the excess misfit, or 0.8 in χ²: a scene is given up unless each body cuts it to this
 
 
 class SceneSearch:
-    def __init__(self, evidence: SceneEvidence, scan: DipoleScan, *, pursued: bool = False) -> None:
-        self.evidence, self.scan, self.pursued = evidence, scan, pursued or evidence.changes
+    def __init__(
+        self, evidence: SceneEvidence, scan: DipoleScan, earlier: "SceneSearch | None" = None
+    ) -> None:
+        """It goes on from `earlier`, which searched the same reading about other layers."""
+        self.evidence, self._proposals = evidence, Proposals(scan)
+        self._pursued: bool = earlier._pursued if earlier else evidence.changes
+        self._needed: float = earlier._needed if earlier else 1.0
+        """The log odds by which a scene with more bodies must win."""
         self._survey = evidence.background.survey
         self._reshapings: set[tuple[int, int]] = set()
 
@@ -63,13 +68,23 @@ class SceneSearch:
 
     def improved(self, scene: WeighedFit) -> WeighedFit | None:
         """The likeliest scene that is one step away, if it is likelier."""
-        for step in (self._fewer, self._more, self._in_a_plain_sea, self._reshaped):
+        adding = (
+            (self._in_a_plain_sea, self._more)
+            if scene.hypothesis.tracks
+            else (self._more, self._in_a_plain_sea)
+        )
+        for step in (self._fewer, *adding, self._reshaped):
             rivals = [rival for rival in step(scene) if is_plausible(self._survey, rival.hypothesis)]
             best = max(rivals, key=lambda rival: self.evidence.odds(rival, scene), default=scene)
+            before, after = len(scene.hypothesis.tracks), len(best.hypothesis.tracks)
             # What a misshapen body leaves unexplained, any second one would lessen.
-            crowded = len(best.hypothesis.tracks) > max(len(scene.hypothesis.tracks), 1)
-            margin = BESIDE_MISFIT if crowded and best.hypothesis.levels["shape"] > 1 else 1
+            crowded = after > max(before, 1) and best.hypothesis.levels["shape"] > 1
+            margin = BESIDE_MISFIT if crowded else self._needed if after > before else 1
             if self.evidence.odds(best, scene) > margin:
+                if (
+                    after < before
+                ):  # Other layers change the odds, so a doubtful body could come and go for ever.
+                    self._needed = 2 * priors.MOST_FROM_LAYERS
                 return best
         return None
 
@@ -94,8 +109,11 @@ class SceneSearch:
                 np.delete(fit.jacobian, hypothesis.slots(body), 1) @ hypothesis.without_body(body).root
             )
             signal = fit.observation.reading.of_nodes(parts(anomaly)[..., None])[:, 0]
-            if signal @ others.solve(signal) < BEYOND_DOUBT:
-                yield self.evidence.settled(hypothesis.without_body(body))
+            # Departures that are large enough can cancel a body that has gone.
+            if hypothesis.levels["shape"] > 1 or signal @ others.solve(signal) < BEYOND_DOUBT:
+                yield self.evidence.settled(hypothesis.without_body(body), scene.log_odds - BESIDE_MISFIT)
+        if hypothesis.levels["shape"] > 1:  # Its departures may have let a fit stop short.
+            yield self.evidence.settled(calmed(hypothesis, ("shape",)))
         for receiver in hypothesis.faulty:
             rest = tuple(each for each in hypothesis.faulty if each != receiver)
             yield self.evidence.settled(replace(hypothesis, faulty=rest))
@@ -103,7 +121,7 @@ class SceneSearch:
     def _reshaped(self, scene: WeighedFit) -> Iterator[WeighedFit]:
         """Only where the bodies do not fit their shapes."""
         hypothesis = scene.hypothesis
-        for body in range(len(hypothesis.tracks)) if hypothesis.levels["shape"] else ():
+        for body in range(len(hypothesis.tracks)) if _is_misshapen(hypothesis) else ():
             track, numbers = hypothesis.tracks[body], hypothesis.body(body)
             if (trial := (len(hypothesis.tracks), round(numbers[X] / SPHERE_LENGTH_M))) in self._reshapings:
                 continue
@@ -111,13 +129,8 @@ class SceneSearch:
             if track.name or track.ambiguity_m2 == UNWEIGHED or body < len(hypothesis.tracks) - 1:
                 yield self.best_shape(scene, body)
             if len(hypothesis.tracks) < priors.MOST_BODIES:
-                halves = hypothesis.without_body(body)
-                for side, name in ((-1, track.name), (1, "")):
-                    place_m = numbers[PLACE] * [1, 0.8, 1]
-                    place_m[X] += side * RESOLUTION * scene.fit.prediction.distances_m[body]
-                    strength_m2 = track.sign * np.exp(numbers[STRENGTH]) / 3
-                    halves = self._with_body(halves, place_m, strength_m2, name)
-                yield self.evidence.settled(calmed(halves, HIDING))
+                halves = self._proposals.split(hypothesis, body)
+                yield self.evidence.settled(calmed(halves, HIDING), scene.log_odds - BESIDE_MISFIT)
 
     def _more(self, scene: WeighedFit) -> Iterator[WeighedFit]:
         hypothesis, fit = scene.hypothesis, scene.fit
@@ -129,11 +142,10 @@ class SceneSearch:
         for rival in self._with_each_candidate(scene, covariance):
             if is_plausible(self._survey, rival.hypothesis):
                 rivals.append(rival)
-                needed = BESIDE_MISFIT if self._is_plain(rival) and rivals[1:] else BEYOND_DOUBT / 2
-                if max(each.log_odds for each in rivals) > scene.log_odds + needed:
+                if rival.log_odds > scene.log_odds + BEYOND_DOUBT / 2:
                     break
         larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
-        if rivals and self.evidence.odds(larger, scene) > -WITHIN_REACH:
+        if rivals and self.evidence.odds(larger, scene) > self._needed - WITHIN_REACH:
             if self.misfit(larger) < TOLERATED:  # else more bodies are missing, and would bend its shape
                 shaped = self.best_shape(larger, body)
                 # What the layers say is capped, so the likelier of two shapes may do worse against none.
@@ -144,60 +156,47 @@ class SceneSearch:
 
     def _with_each_candidate(self, scene: WeighedFit, covariance: DataCovariance) -> Iterator[WeighedFit]:
         hypothesis, fit = scene.hypothesis, scene.fit
-        floor = scene.log_odds - priors.MOST_FROM_LAYERS - WITHIN_REACH
-        starts = [(hypothesis, hit) for hit in self._hits(fit, covariance, WORTH_FITTING, hypothesis)]
+        floor = scene.log_odds + self._needed - priors.MOST_FROM_LAYERS - WITHIN_REACH
+        starts = [
+            (hypothesis, hit) for hit in self._proposals.hits(fit, covariance, WORTH_FITTING, hypothesis)
+        ]
         # A body that is not in the scene raises the background's levels, and then hides in them.
         for hiding, share in ((HIDING, 0.0), (HIDING + RELIEF, RIVALLING)):
             if any(hypothesis.levels[name] for name in (RELIEF if share else HIDING)):
                 calm = SceneFit(fit.observation, calmed(hypothesis, hiding), fit.prediction)
                 covariance = self.evidence.all_unknowns(calm)
-                hits = self._hits(calm, covariance, _worth_fitting(fit, covariance, share), hypothesis)
+                hits = self._proposals.hits(
+                    calm, covariance, worth_fitting(fit, covariance, share), hypothesis
+                )
                 starts += [(calm.hypothesis, hit) for hit in hits]
         found: list[Hypothesis] = []
+        explained = False
         for start, hit in starts:
-            if not any(self._leads_to(each, start, hit) for each in found):
-                rival = self.evidence.settled(self._with_body(start, *hit[1:]), floor)
+            if explained and start is not hypothesis:
+                break
+            if not any(self._proposals.leads_to(each, start, hit) for each in found):
+                rival = self.evidence.settled(self._proposals.with_body(start, *hit[1:]), floor)
                 found.append(rival.hypothesis)
                 if rival.log_odds > floor:
+                    explained |= rival.log_odds > scene.log_odds + WITHIN_REACH and self._is_plain(rival)
                     yield rival
-        if not self.evidence.changes and not is_steep(hypothesis) and self.misfit(scene) < TOLERATED:
+        if (
+            not (explained or self.evidence.changes or is_steep(hypothesis))
+            and self.misfit(scene) < TOLERATED
+        ):
             # A deep body shows mainly in what the receivers share, where it passes for layers in the water.
             plain = self._over_a_seabed_alone(scene, calmed(hypothesis, HIDING))
             if larger := self._pursuit_step(plain, RIVALLING, hypothesis):
                 # Fitted again with any layering allowed, it would lose its place.
                 yield self.evidence.weighed(self._held(larger))
 
-    def _leads_to(self, found: Hypothesis, start: Hypothesis, hit: DipoleHit) -> bool:
-        """Whether a fit from that start would only find the last body of `found` again."""
-        place_m, sign = found.body(len(found.tracks) - 1)[PLACE], found.tracks[-1].sign
-        axes = PLACE[: 2 + self._survey.is_grid]
-        near = np.linalg.norm((place_m - hit.place_m)[axes]) < RESOLUTION * self._survey.distance_m(
-            place_m[DEPTH]
-        )
-        calm = not any(level and not start.levels[name] for name, level in found.levels.items())
-        return bool(near and calm and sign * hit.strength_m2 > 0)
-
     def with_one_more(self, scene: WeighedFit) -> WeighedFit:
         """With the best dipole as a body, however faint."""
-        for hit in self._hits(scene.fit, self.evidence.all_unknowns(scene.fit), 0.0, scene.hypothesis):
-            return self.evidence.settled(self._with_body(scene.hypothesis, *hit[1:]))
+        for hit in self._proposals.hits(
+            scene.fit, self.evidence.all_unknowns(scene.fit), 0.0, scene.hypothesis
+        ):
+            return self.evidence.settled(self._proposals.with_body(scene.hypothesis, *hit[1:]))
         return scene
-
-    def _hits(
-        self, fit: SceneFit, covariance: DataCovariance, least: float, sea: Hypothesis
-    ) -> Iterator[DipoleHit]:
-        """The best resistors and conductors above and below the receivers, that are not `sea`'s relief."""
-        candidates = self.scan.candidates(fit.observation.reading, covariance, fit.innovation)
-        candidates = [
-            each
-            for each in candidates
-            if not is_relief(self._survey, sea, each.place_m, each.strength_m2, each.chi_squared < SEEN)
-        ]
-        level_m = self._survey.levels[-1][0]
-        kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
-        for candidate in sorted(kinds.values(), key=lambda each: -each.chi_squared):
-            if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
-                yield candidate
 
     def _in_a_plain_sea(self, scene: WeighedFit) -> Iterator[WeighedFit]:
         """The bodies that a flat sea needs, found anew by matching pursuit. It is tried once.
@@ -205,9 +204,9 @@ class SceneSearch:
         Several bodies together can pass for a rough sea or a misshapen body, and then none gains alone.
         """
         hypothesis, evidence = scene.hypothesis, self.evidence
-        if self.pursued or self._is_plain(scene):
+        if self._pursued or self._is_plain(scene):
             return
-        self.pursued = True
+        self._pursued = True
         for body in reversed(range(len(hypothesis.tracks))):
             hypothesis = hypothesis if hypothesis.tracks[body].name else hypothesis.without_body(body)
         calm = replace(calmed(hypothesis, HIDING + RELIEF), faulty=())
@@ -231,8 +230,9 @@ class SceneSearch:
 
     def _is_plain(self, scene: WeighedFit) -> bool:
         hypothesis = scene.hypothesis
-        regular = is_flat(hypothesis) and not hypothesis.levels["shape"] and not hypothesis.faulty
-        return regular and self.misfit(scene) < TOLERATED
+        regular = is_flat(hypothesis) and not _is_misshapen(hypothesis) and not hypothesis.faulty
+        water = any(is_water(track, hypothesis.body(body)) for body, track in enumerate(hypothesis.tracks))
+        return regular and not water and self.misfit(scene) < TOLERATED
 
     def _over_a_seabed_alone(self, scene: WeighedFit, hypothesis: Hypothesis) -> SceneFit:
         layers = seabed_alone(self._survey, self.evidence.layering(scene).hypothesis.layers)
@@ -243,15 +243,25 @@ class SceneSearch:
         """With a body that explains that share of the misfit, in what the receivers share too."""
         if len(fit.hypothesis.tracks) == priors.MOST_BODIES:
             return None
-        lateral = DataCovariance.white(len(fit.residual)).plus(self.evidence.columns(fit.hypothesis))
+        lateral = self.evidence.layered(fit.hypothesis)
         covariance = lateral.plus(fit.freedoms)
-        for hit in self._hits(fit, covariance, _worth_fitting(fit, covariance, share), sea):
-            larger = self._with_body(fit.hypothesis, *hit[1:])
+        for hit in self._proposals.hits(fit, covariance, worth_fitting(fit, covariance, share), sea):
+            larger = self._proposals.with_body(fit.hypothesis, *hit[1:])
+            for body, track in enumerate(fit.hypothesis.tracks):
+                # A dipole of the other sign within a body is the gap between two.
+                if (
+                    not track.name
+                    and track.sign * hit.strength_m2 < 0
+                    and self._proposals.is_at(fit.hypothesis, body, hit)
+                ):
+                    larger = self._proposals.split(fit.hypothesis, body)
+            larger = _with_contrasts_within(larger, PURSUED_CONTRAST)
             return refine(evaluate(fit.observation, larger, fit.prediction.derivatives), lateral, ROUGHLY)
         return None
 
     def _held(self, fit: SceneFit) -> SceneFit:
-        held = with_held_layers(fit.hypothesis, fit.hypothesis.layers, self.evidence.background)
+        free = _with_contrasts_within(fit.hypothesis, priors.CONTRAST.deviation)
+        held = with_held_layers(free, free.layers, self.evidence.background)
         return SceneFit(fit.observation, held, fit.prediction)
 
     def _likeliest(self, rivals: list[WeighedFit]) -> WeighedFit:
@@ -312,7 +322,8 @@ class SceneSearch:
             start[STRENGTH] += np.log(felt_m[track.shape] / felt_m[shape])
             other = hypothesis.without_body(body).with_body(self._survey, replace(track, shape=shape), start)
             other = replace(other, levels=other.levels | {"shape": min(other.levels["shape"], 1)})
-            rivals.append((self.evidence.settled(other), len(other.tracks) - 1))
+            floor = max((rival.log_odds for rival, _ in rivals), default=-np.inf) - BESIDE_MISFIT
+            rivals.append((self.evidence.settled(other, floor), len(other.tracks) - 1))
         places_m, variances = [], []
         for rival, index in rivals:
             slots = rival.hypothesis.slots(index)[PLACE]
@@ -331,26 +342,24 @@ class SceneSearch:
         chosen = best.hypothesis.with_track(index, track)
         return WeighedFit(SceneFit(best.fit.observation, chosen, best.fit.prediction), best.log_odds)
 
-    def _with_body(
-        self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, name: str = ""
-    ) -> Hypothesis:
-        widest_m2 = 4 * self._survey.distance_m(place_m[DEPTH]) ** 2
-        start = usual_body(self._survey, place_m, np.clip(abs(strength_m2), 1.0, max(widest_m2, 1.0)))
-        buried = bool(place_m[DEPTH] > seabed_m(self._survey, hypothesis.layers))
-        track = BodyTrack(
-            1 if strength_m2 > 0 else -1, "sphere" if self._survey.is_grid else "long", buried, name
-        )
-        return hypothesis.with_body(self._survey, track, start)
-
 
 def calmed(hypothesis: Hypothesis, variations: tuple[str, ...]) -> Hypothesis:
     return replace(hypothesis, levels=hypothesis.levels | dict.fromkeys(variations, 0))
 
 
-def _worth_fitting(fit: SceneFit, covariance: DataCovariance, share: float) -> float:
-    """The χ² of a dipole that explains that share of the misfit."""
-    excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
-    return max(WORTH_FITTING, share * float(excess))
+def _is_misshapen(hypothesis: Hypothesis) -> bool:
+    """By more than what several bodies induce in one another."""
+    return hypothesis.levels["shape"] > (len(hypothesis.tracks) > 1)
+
+
+def _with_contrasts_within(hypothesis: Hypothesis, deviation: float) -> Hypothesis:
+    """Of the new bodies."""
+    slots = [
+        hypothesis.slots(body)[CONTRAST] for body, track in enumerate(hypothesis.tracks) if not track.name
+    ]
+    covariance = hypothesis.covariance.copy()
+    covariance[slots, slots] = deviation**2
+    return replace(hypothesis, covariance=covariance)
 
 
 def with_held_layers(hypothesis: Hypothesis, layers: Floats, background: Background) -> Hypothesis:

@@ -1,0 +1,81 @@
+"""Where a search might put one more body, and the numbers from which its fit would start."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from halocline.arrays import Floats
+from halocline.em.locating.bodies import (
+    DEPTH,
+    PLACE,
+    STRENGTH,
+    BodyTrack,
+    X,
+    usual_body,
+)
+from halocline.em.locating.covariance import DataCovariance
+from halocline.em.locating.fitting import SceneFit
+from halocline.em.locating.hypothesis import Hypothesis
+from halocline.em.locating.layers import seabed_m
+from halocline.em.locating.plausibility import RESOLUTION, is_relief
+from halocline.em.locating.scan import SEEN, DipoleHit, DipoleScan
+
+WORTH_FITTING = 15.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
+RIVALLING = 0.7  # of the best dipole's χ²
+
+
+class Proposals:
+    def __init__(self, scan: DipoleScan) -> None:
+        self._scan, self._survey = scan, scan.background.survey
+
+    def hits(
+        self, fit: SceneFit, covariance: DataCovariance, least: float, sea: Hypothesis
+    ) -> Iterator[DipoleHit]:
+        """The best resistors and conductors above and below the receivers, that are not `sea`'s relief."""
+        candidates = self._scan.candidates(fit.observation.reading, covariance, fit.innovation)
+        candidates = [
+            each
+            for each in candidates
+            if not is_relief(self._survey, sea, each.place_m, each.strength_m2, each.chi_squared < SEEN)
+        ]
+        level_m = self._survey.levels[-1][0]
+        kinds = {(each.place_m[DEPTH] > level_m, each.strength_m2 > 0): each for each in reversed(candidates)}
+        for candidate in sorted(kinds.values(), key=lambda each: -each.chi_squared):
+            if candidate.chi_squared > max(least, RIVALLING * candidates[0].chi_squared):
+                yield candidate
+
+    def with_body(
+        self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, name: str = ""
+    ) -> Hypothesis:
+        widest_m2 = 4 * self._survey.distance_m(place_m[DEPTH]) ** 2
+        start = usual_body(self._survey, place_m, np.clip(abs(strength_m2), 1.0, max(widest_m2, 1.0)))
+        buried = bool(place_m[DEPTH] > seabed_m(self._survey, hypothesis.layers))
+        track = BodyTrack(
+            1 if strength_m2 > 0 else -1, "sphere" if self._survey.is_grid else "long", buried, name
+        )
+        return hypothesis.with_body(self._survey, track, start)
+
+    def split(self, hypothesis: Hypothesis, body: int) -> Hypothesis:
+        track, numbers, halves = hypothesis.tracks[body], hypothesis.body(body), hypothesis.without_body(body)
+        for side, name in ((-1, track.name), (1, "")):
+            place_m = numbers[PLACE] * [1, 0.8, 1]
+            place_m[X] += side * RESOLUTION * self._survey.distance_m(numbers[DEPTH])
+            halves = self.with_body(halves, place_m, track.sign * np.exp(numbers[STRENGTH]) / 3, name)
+        return halves
+
+    def is_at(self, hypothesis: Hypothesis, body: int, hit: DipoleHit) -> bool:
+        place_m, axes = hypothesis.body(body)[PLACE], PLACE[: 2 + self._survey.is_grid]
+        apart_m = np.linalg.norm((place_m - hit.place_m)[axes])
+        return bool(apart_m < RESOLUTION * self._survey.distance_m(place_m[DEPTH]))
+
+    def leads_to(self, found: Hypothesis, start: Hypothesis, hit: DipoleHit) -> bool:
+        """Whether a fit from that start would only find the last body of `found` again."""
+        calm = not any(level and not start.levels[name] for name, level in found.levels.items())
+        alike = found.tracks[-1].sign * hit.strength_m2 > 0
+        return calm and alike and self.is_at(found, len(found.tracks) - 1, hit)
+
+
+def worth_fitting(fit: SceneFit, covariance: DataCovariance, share: float) -> float:
+    """The χ² of a dipole that explains that share of the misfit."""
+    excess = fit.innovation @ covariance.solve(fit.innovation) - fit.observation.reading.freedom
+    return max(WORTH_FITTING, share * float(excess))
