@@ -11,7 +11,7 @@ from halocline.site.bearings import UNSURVEYED, BearingTable, fit_bearings
 from halocline.site.geodesy import wrapped
 from halocline.site.lines import ALIKE, DOPPLER_SD
 from halocline.site.vessel import Vessel
-from halocline.site.voices import NOBODY, STRANGER_SD, Comparison, Voice, recognise, speakers, voices_of
+from halocline.site.voices import NOBODY, STRANGER_SD, ContactPairs, Voice, recognise, speakers, voices_of
 
 HOLD, JOIN = 4.0, -3.5  # log odds that a contact stays with its vessel, and that a stranger is this one
 GATE = -6.0  # with less evidence from its bearing, no likeness can hold a contact
@@ -30,7 +30,7 @@ Measurements = tuple[Floats, Floats, Floats]
 """Gradients, errors and weights, each with the vessels and the measurements as its first axes."""
 
 
-class Association:
+class DataAssociation:
     """Of the placed vessels and the current contacts at one time. Its masks are (vessels, contacts).
 
     A vessel owns at most one contact of each array, and a contact has at most one owner. A vessel with none
@@ -98,7 +98,7 @@ class Association:
         variances *= np.maximum(self._off**2 / fit.variance, 1)
         return self.holds / variances, np.sqrt(table.bias_sd**2 + pull + (LASTING * table.sd) ** 2)
 
-    def dopplers(self, pairs: Comparison, is_new: Mask) -> tuple[Measurements, Mask]:
+    def dopplers(self, pairs: ContactPairs, is_new: Mask) -> tuple[Measurements, Mask]:
         """The engine may change its pitch, so only the difference between two arrays counts.
 
         Also returns which vessels' motion they contradict.

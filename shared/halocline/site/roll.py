@@ -81,8 +81,9 @@ class Roll:
             one for one in self.gone + ended if one.lines_times and time - one.heard_time < RECALLED_S
         ]
 
-    def recall(self, vessel: Vessel) -> None:
+    def recall(self, vessel: Vessel, time: float) -> None:
         if vessel in self.gone:
+            vessel.first_time = time  # AIS needs its full time again before it can call it dark
             self.gone.remove(vessel)
             self.vessels.append(vessel)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from halocline.arrays import Floats
 from halocline.packing import State
-from halocline.site.association import SETTLED_S, Association
+from halocline.site.association import SETTLED_S, DataAssociation
 from halocline.site.bearings import BearingHistory, BearingTable
 from halocline.site.cross_fixes import TRACKED, CrossFix, cross_fixes
 from halocline.site.crossings import RANGE_KNOWN, Prior
@@ -103,10 +103,10 @@ class SiteTracker:
 
     def _measure(
         self, vessels: list[Vessel], motions: Motions, table: BearingTable, lines: Floats, *, listens: bool
-    ) -> tuple[Motions, Association]:
+    ) -> tuple[Motions, DataAssociation]:
         roll, contacts, motion = self.roll, table.contacts, motions.combined()
         held = np.array([[one.number] for one in vessels]) == [roll.owner[one.key].number for one in contacts]
-        found = Association(vessels, motion, table, lines, held, self.time)
+        found = DataAssociation(vessels, motion, table, lines, held, self.time)
         for column in np.flatnonzero((found.own != held).any(axis=0)).tolist():
             roll.move(contacts[column].key, None if (row := found.owners[column]) == NOBODY else vessels[row])
         is_new = np.array([one.taken_time > self._measured for one in contacts])
@@ -127,7 +127,7 @@ class SiteTracker:
         columns = (np.concatenate(parts, axis=1) for parts in zip(*measured, strict=True))
         return motions.corrected(motion[0], *columns), found
 
-    def _note_support(self, vessels: list[Vessel], found: Association, biases: Floats) -> None:
+    def _note_support(self, vessels: list[Vessel], found: DataAssociation, biases: Floats) -> None:
         support = zip(vessels, found.arrays(), found.are_masked(), *found.witnesses(), biases, strict=True)
         for row, (vessel, arrays, is_masked, witnesses, is_end_on, bias) in enumerate(support):
             vessel.arrays, vessel.witnesses = arrays, int(witnesses)
@@ -142,7 +142,7 @@ class SiteTracker:
             firmer = min(vessel.firmness + FIRMING[min(witnesses, 3)], FIRMEST)
             vessel.firmness = 0.0 if is_end_on and witnesses < 2 else firmer
 
-    def _note_echoes(self, table: BearingTable, lines: Floats, found: Association | None) -> None:
+    def _note_echoes(self, table: BearingTable, lines: Floats, found: DataAssociation | None) -> None:
         for contact in table.contacts:
             contact.is_echo = False
         if (spare := np.flatnonzero([self.roll.owner[one.key].state is None for one in table.contacts])).size:
@@ -152,7 +152,7 @@ class SiteTracker:
                 contact.is_echo, self.roll.shadowed[contact.key] = True, self.time
 
     def _search(
-        self, contacts: list[BearingHistory], lines: Floats, found: Association | None, prior: Prior
+        self, contacts: list[BearingHistory], lines: Floats, found: DataAssociation | None, prior: Prior
     ) -> None:
         """Bearings cross by chance too, so every track stays open to a better account of its contacts."""
         roll = self.roll
@@ -218,7 +218,7 @@ class SiteTracker:
             key=lambda one: (not one.was_placed, one.first_time, one.number),
         )
         vessel = heirs[0] if heirs else roll.new_vessel(self.time)
-        roll.recall(vessel)
+        roll.recall(vessel, self.time)
         for other in owners - {vessel}:
             is_left_short = sum(held.key not in keys for held in roll.bearings_of(other)) < 2
             if other.arrays > 1 and is_left_short and not other.lines_times:  # or its lines can hold it

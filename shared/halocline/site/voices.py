@@ -59,7 +59,7 @@ class Recognition(NamedTuple):
     """(vessels, contacts, 4): by its position and velocity."""
 
 
-class Comparison(NamedTuple):
+class ContactPairs(NamedTuple):
     """Of pairs of contacts that one vessel holds."""
 
     vessels: Integers
@@ -178,7 +178,7 @@ def are_echoes(
     )
 
 
-def compared(heard: Floats, spoken_by: Integers, holds: Mask) -> Comparison | None:
+def compared(heard: Floats, spoken_by: Integers, holds: Mask) -> ContactPairs | None:
     """Each vessel's richest contacts with each other; None if no vessel has two."""
     counts = np.isfinite(heard[:, 1]).sum(axis=1).tolist()
     pairs = [
@@ -195,10 +195,10 @@ def compared(heard: Floats, spoken_by: Integers, holds: Mask) -> Comparison | No
         only(heard[at], (spoken_by[at] == NOBODY) | (spoken_by[at] == rows[:, None]))
         for at in (first, second)
     )
-    return Comparison(rows, first, second, agreement(ours, theirs), ours)
+    return ContactPairs(rows, first, second, agreement(ours, theirs), ours)
 
 
-def learn(vessels: Sequence[Vessel], pairs: Comparison, doppler: Floats, time: float) -> None:
+def learn(vessels: Sequence[Vessel], pairs: ContactPairs, doppler: Floats, time: float) -> None:
     """Adds the lines that two of a vessel's contacts share to its signature."""
     confirmed: dict[int, list[list[float]]] = {}
     for pair in np.flatnonzero(pairs.found.evidence > ALIKE).tolist():
