@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 from halocline.packing import unpack
 from halocline.wire import topics
-from halocline.wire.batch_reader import Batch, BatchReader
+from halocline.wire.batch_reader import BatchReader, ReadOutcome
 from halocline.wire.connection import Packet
 from halocline.wire.status import ServiceStatus
 from halocline_services.host import link
@@ -103,7 +103,7 @@ class WorkerHandle:
         """Until it hangs up, or has been silent for too long."""
         inflow, hung_up, began_at = link.Inflow(worker), asyncio.Event(), time.monotonic()
 
-        def read() -> Batch:
+        def read() -> ReadOutcome:
             heard = 0
             try:
                 for _ in range(_READS_IN_A_TURN):
@@ -112,10 +112,10 @@ class WorkerHandle:
                         self._hear(envelope)
                         heard += 1
             except BlockingIOError:
-                return Batch(heard, caught_up=inflow.is_empty)
+                return ReadOutcome(heard, caught_up=inflow.is_empty)
             except (EOFError, ConnectionError):
                 hung_up.set()
-            return Batch(heard, caught_up=False)
+            return ReadOutcome(heard, caught_up=False)
 
         with closing(BatchReader(worker.fileno(), read)):
             while (patience_s := max(self._reported_at, began_at) + REPLACE_AFTER_S - time.monotonic()) > 0:

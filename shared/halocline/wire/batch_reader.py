@@ -8,7 +8,7 @@ GATHER_S = 0.02
 LEAST_BATCH = 2  # if a pause would gather fewer messages, each is read the moment it comes
 
 
-class Batch(NamedTuple):
+class ReadOutcome(NamedTuple):
     messages: int
     caught_up: bool
     """Not after half a message, which may mean a full socket that a pause would throttle."""
@@ -21,7 +21,7 @@ class BatchReader:
     wake-up.
     """
 
-    def __init__(self, descriptor: int, read: Callable[[], Batch], gather_s: float = GATHER_S) -> None:
+    def __init__(self, descriptor: int, read: Callable[[], ReadOutcome], gather_s: float = GATHER_S) -> None:
         self._descriptor, self._read, self._gather_s = descriptor, read, gather_s
         self._loop = asyncio.get_running_loop()
         self._pause: asyncio.Handle | None = None

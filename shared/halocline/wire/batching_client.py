@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import aiomqtt
 from paho.mqtt.client import Client, MQTTMessage
 
-from halocline.wire.batch_reader import Batch, BatchReader
+from halocline.wire.batch_reader import BatchReader, ReadOutcome
 from halocline.wire.message import Message
 
 log = logging.getLogger(__name__)
@@ -85,15 +85,15 @@ class BatchingClient(aiomqtt.Client):
         if self._is_open(sock):
             self._reader = BatchReader(sock.fileno(), lambda: self._read(sock), self._gather_s)
 
-    def _read(self, sock: Any) -> Batch:
+    def _read(self, sock: Any) -> ReadOutcome:
         first = before = self._packets
         while self._is_open(sock) and self._guarded(self._client.loop_read):
             decrypted = hasattr(sock, "pending") and sock.pending()  # the selector cannot see these bytes
             if not decrypted and (self._packets == before or self._packets - first >= MAX_BATCH):
                 caught_up = self._packets == before and not self._client._in_packet["command"]
-                return Batch(self._packets - first, caught_up)
+                return ReadOutcome(self._packets - first, caught_up)
             before = self._packets
-        return Batch(self._packets - first, caught_up=False)
+        return ReadOutcome(self._packets - first, caught_up=False)
 
     def _write(self, sock: Any) -> None:
         if not self._is_open(sock):
