@@ -27,7 +27,7 @@ DATA = Path(os.environ.get("HALOCLINE_TEST_DATA", Path(__file__).parents[2] / "s
 SHIPS = sorted(DATA.glob("ships/*"))
 AMBIENT = sorted(DATA.glob("ambient/*"))
 STEADY = [clip for clip in AMBIENT if "rain" in clip.name or "wind" in clip.name]
-FIRST_SEED = 900_000  # no threshold was set on these
+FIRST_SEED = 910_000  # no threshold was set on these
 ONE_BEAM = Beams(width=0.886, sidelobe_db=-13.26)  # its nulls fall on the other beams
 
 Sound = Callable[[float, np.random.Generator], dict[str, Any]]

@@ -36,9 +36,9 @@ class Installation:
             "pier", Assignment(SERVICES), settings, self.counters, ThreadPoolExecutor(1)
         )
 
-    def play(self, seconds, *targets, source="live", start=START, end=False):
+    def play(self, seconds, *targets, source="live", start=START, end=False, seed=5):
         changes = {"source": source, "stream_id": f"{source} {self.now}"}
-        feed = list(islice(frames(small_scene(*targets), 5, start), 2 * seconds))
+        feed = list(islice(frames(small_scene(*targets), seed, start), 2 * seconds))
         for frame in [*feed, *[feed[-1].model_copy(update={"end": True})] * end]:
             self._hear(
                 self.chain.deliver("raw", Arrival("sonar", frame.model_copy(update=changes), self.now))
@@ -143,8 +143,8 @@ def test_a_sensor_whose_checkpoints_are_corrupt_is_still_watched(site, tmp_path,
 def test_no_alarm_is_told_before_it_was_raised_when_the_sensors_clock_steps_back(site):
     site.play(16, vessel(9))
     site.wait(10)
-    site.play(10, vessel(9), start=START - 3600)
-    site.play(90, start=START - 3590)
+    site.play(10, vessel(9), start=START - 3600, seed=6)  # noise that repeats is a sound of its own
+    site.play(90, start=START - 3590, seed=7)
     assert not site.book.active()
     for event in site.events:
         assert (event.get("last_heard_time") or "") >= (event.get("first_heard_time") or "")

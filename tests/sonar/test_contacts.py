@@ -165,6 +165,12 @@ def test_a_ship_that_stops_ends_as_it_was_last_heard_and_leaves_no_ghost(snr_db)
     assert (last.beam, last.snr_db) == (pytest.approx(9, abs=0.5), pytest.approx(snr_db, abs=3))
 
 
+@pytest.mark.parametrize("seed", range(101, 107))
+def test_the_last_seconds_of_lines_that_stopped_are_no_new_contact_as_they_leave_the_window(seed):
+    ship = Target(beam=9.3, end_s=14 + seed % 4, tonals=lines(61.3 + seed / 10, 18, 6))
+    assert numbers(listen(small(ship), 48, seed)) == {1}
+
+
 @pytest.mark.parametrize(("fundamental_hz", "expected"), [(101.3, [1]), (77.7, [2])])
 def test_after_a_long_gap_only_the_same_lines_keep_a_contact(fundamental_hz, expected):
     before, after = (small(Target(beam=9, tonals=lines(hz, 15))) for hz in (101.3, fundamental_hz))

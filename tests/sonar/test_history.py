@@ -56,6 +56,14 @@ def test_where_frames_overlap_a_cut_keeps_the_phase_between_hydrophones_even_bes
     assert np.angle(second[overlapped] / first[overlapped]) == pytest.approx(1, abs=0.02)
 
 
+def test_a_sea_that_grows_louder_is_not_taken_for_hum_on_all_beams():
+    band, rng = SearchBand(1024), np.random.default_rng(0)
+    framer, whitener = Framer(band), Whitener(band, 64, across_beams=True)
+    for second in range(16):
+        frames, live = framer.push(rng.normal(size=(64, 1024)).astype(np.float32) * (1 if second < 9 else 2))
+        assert np.median(whitener.push(frames, power_of(frames), live).lift) < 1.05
+
+
 def test_noise_has_the_power_that_each_test_expects_even_between_correlated_beams():
     noise = np.random.default_rng(0).normal(size=(65, 31 * 512))
     history = history_of(noise[1:] + noise[:-1], 512)

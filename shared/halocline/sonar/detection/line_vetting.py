@@ -15,11 +15,13 @@ from halocline.sonar.detection.beam_profiles import excess_on_every_beam, power_
 from halocline.sonar.detection.coherent import SHORT_TESTS
 from halocline.sonar.detection.receiver import PLACING_POWER, LineCandidate
 from halocline.sonar.spectra.band import CELL_BINS, EDGE_BINS, SearchBand
+from halocline.sonar.spectra.frames import power_of
 from halocline.sonar.spectra.history import CUT_BINS, SpectrumHistory
 from halocline.sonar.spectra.whitening import WhitenedBeams
 
 STILL_PRIOR = 3.0  # in log odds: most targets are far off, and barely move
 SHORT_STILL_PRIOR = 5.0  # in 8 s, noise alone often tilts the path of a weak line by a beam
+STOPPED = 5.0  # in log odds, that a line has ended within its window
 BURST = 4.0  # times a line's median power
 HUMP = 0.12  # of a line's power; a resonance has more than this two bins off on both sides
 REPEATING = 1.25  # E[P²] / 2E[P]² of a spectrum, which is 1 ± 0.07 in noise that does not repeat
@@ -74,6 +76,10 @@ class LineVetting:
             signals[0] /= np.sqrt(gusts).repeat(CUT_BINS)
             by_second /= gusts
         if not _persists(by_second[0] - 1, sigma=1.0 if narrow else 0.5):
+            return None
+        # A test that may wander can end far from the line whose last seconds fed it, so the whole cut counts.
+        whole_cut = power_of(signals[0]).reshape(-1, CUT_BINS).mean(axis=1)
+        if max(_has_stopped(by_second[0]), CUT_BINS * _has_stopped(whole_cut)) > STOPPED:
             return None
         # The louder side counts, or the foot of a steep slope would vouch for its top.
         sides = [by_second[1:][side] for side in (beside < line.bin, beside > line.bin) if side.any()]
@@ -135,6 +141,14 @@ def _repetition(beside: Complexes, window_s: int) -> float:
     power = np.abs(fft.fft(beside)[:, np.r_[-window_s // 2 : window_s // 2]]) ** 2 / beside.shape[1]
     peakiness = float(np.median((power**2).mean(axis=1) / (2 * power.mean(axis=1) ** 2 + 1e-30)))
     return 2.5 * peakiness if peakiness > REPEATING else 1.0
+
+
+def _has_stopped(power: Floats) -> float:
+    """The log likelihood that only noise is left after some second, against a sound that lasts to the end."""
+    seconds = np.arange(1, len(power) + 1)
+    mean = np.maximum(power.cumsum() / seconds, 1)
+    until = seconds * (mean - 1 - np.log(mean))
+    return float(until.max() - until[-1])
 
 
 def _persists(excess: Floats, sigma: float) -> bool:

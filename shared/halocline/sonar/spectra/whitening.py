@@ -161,6 +161,9 @@ class Whitener(Restorable):
         self._mean += ((levels[0] + levels[-1]) / 2 - self._mean) * self._weight(SHAPE_MEMORY_S)
         if survey or not self._narrow.all():
             self._set_shape(self._mean)
+        else:  # a sea that has grown louder since the survey must not pass for hum
+            relief = np.sort((self._mean / self._shape).reshape(-1, CELL_BINS))[:, CELL_BINS // 2]
+            self._shape = self._shape * relief.repeat(CELL_BINS) + _TINY
         # Smoothing keeps a weak line from raising its own reference; hum on all beams still raises it.
         shared = [
             np.maximum(np.correlate(one, np.full(5, 0.2, np.float32), "same"), 0.8 * one) for one in levels
