@@ -43,12 +43,17 @@ class Trials:
 
 
 def empty_seas(trials: Trials) -> Iterator[Row]:
-    for count, snapshots in ((1000, 1), (100, 100)):
-        raised = [alarms(found) for _, found in trials.runs(table("empty"), count, snapshots, None)]
+    for name, count, snapshots in (("empty", 1000, 1), ("empty", 100, 100), ("grid", 40, 16)):
+        raised = [alarms(found) for _, found in trials.runs(table(name), count, snapshots, None)]
         bodies = sum(name.startswith("body") for names in raised for name in names)
         faults = sum("unexplained" in names for names in raised)
-        measure = f"empty seas, 0.1–3% noise: {len(raised):,} feeds of {snapshots}"
-        yield measure, f"1 in {count * snapshots:,}; no fault", f"{bodies} bodies, {faults} faults"
+        under = "a grid" if name == "grid" else "a line"
+        measure = f"empty seas under {under}, 0.1–3% noise: {len(raised):,} feeds of {snapshots}"
+        yield (
+            measure,
+            f"1 in {1000 if snapshots == 1 else 10_000:,}; no fault",
+            f"{bodies} bodies, {faults} faults",
+        )
 
 
 def placed(trials: Trials, measure: str, scenes: list[ReferenceScene]) -> Row:

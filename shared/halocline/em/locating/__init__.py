@@ -1,8 +1,8 @@
 """Finding and tracking submerged bodies in EM snapshots. `locate` and `Locator` are what users call.
 
 A scene is `layers`, a `background` of relief, fronts and gain errors, and `bodies`. `fitting` fits one to a
-`reading`, `search` chooses between them by their evidence, and `tracking` carries the chosen one through
-time.
+`reading`, `search` chooses between `proposals` by their `evidence`, and `tracking` carries the chosen one
+through time.
 """
 
 from halocline.em.locating.interpretation import Interpretation, LocatedBody

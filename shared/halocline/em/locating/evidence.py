@@ -182,8 +182,9 @@ class SceneEvidence:
         # Where the receivers plainly differ, the layers may say more about why: a body, or an uneven sea.
         if is_flat(rival.hypothesis) != is_flat(scene.hypothesis):
             most *= 2
-        steep = is_steep(rival.hypothesis) and is_steep(scene.hypothesis)
-        if self.changes or steep or rival is scene or abs(odds) > most + 2:
+        # The mean of an uneven sea is not layered, so between two such the layers have no say.
+        uneven = not is_flat(rival.hypothesis) and not is_flat(scene.hypothesis)
+        if self.changes or uneven or rival is scene or abs(odds) > most + 2:
             return odds
         return odds + float(
             np.clip(self.layering(rival).log_odds - self.layering(scene).log_odds, -most, most)

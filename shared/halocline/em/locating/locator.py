@@ -10,6 +10,8 @@ from functools import partial
 import numpy as np
 
 from halocline.arrays import Floats
+from halocline.em.locating import priors
+from halocline.em.locating.background import steepness
 from halocline.em.locating.bodies import BodyTrack, is_water
 from halocline.em.locating.choosing import (
     AMBIGUOUS_M2,
@@ -205,8 +207,11 @@ class Locator:
         # Rounding that noise does not scramble is the same in every snapshot.
         steps = rounding_steps(values)
         lasting = np.where(fit.observation.reading.noise.deviation == steps, steps, np.nan)
-        # Nor does the error of the bodies' models average away.
-        if (unmodelled := MODEL_ERROR * np.linalg.norm(fit.prediction.bodies)) > LEAST_NOISE:
+        # Nor do the errors of the models average away.
+        relief = priors.STEEPEST_ERROR * steepness(fit.hypothesis.levels)
+        if (
+            unmodelled := max(MODEL_ERROR * float(np.linalg.norm(fit.prediction.bodies)), relief)
+        ) > LEAST_NOISE:
             lasting = np.fmax(lasting, unmodelled)
         declared = np.fmax(declared / np.sqrt(pool.counts.clip(1)), lasting)
         model = fit.prediction.values + belief.background_values()

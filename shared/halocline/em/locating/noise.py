@@ -28,11 +28,6 @@ class NoiseEstimate(NamedTuple):
     level: float
     """The typical deviation, as measured."""
 
-    @property
-    def overall(self) -> float:
-        """The geometric mean of the deviations that a fit would use."""
-        return float(np.exp(np.log(self.deviation[np.isfinite(self.deviation)].clip(LEAST_NOISE)).mean()))
-
 
 def measure_noise(residual: Floats, frequency_hz: Floats) -> NoiseEstimate:
     """From (receivers, 2, frequencies) less any model: with dense frequencies, even none."""

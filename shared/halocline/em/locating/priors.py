@@ -90,4 +90,5 @@ WAVELENGTHS_M = {
 STEEPEST_TILT = 0.05  # how much a slope of 10° changes a body's anomaly
 LEAST_UNLAYERED = 3e-4  # in ln Z: no sea is so exactly layered that less could speak for a body
 STEEPEST_UNLAYERED = 5e-3  # in ln Z: what it adds at all receivers, beyond first order
+STEEPEST_ERROR = 1e-3  # and what that order leaves wrong at each
 ANY_CURVE = 0.1  # in ln Z: wide enough to stand for any layering, or any fault in one receiver

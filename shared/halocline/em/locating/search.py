@@ -37,12 +37,13 @@ from halocline.em.locating.evidence import (
 from halocline.em.locating.fitting import SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import layer_prior, seabed_alone
-from halocline.em.locating.plausibility import RELIEF, is_plausible
+from halocline.em.locating.plausibility import RELIEF, is_plausible, is_relief
 from halocline.em.locating.proposals import RIVALLING, WORTH_FITTING, Proposals, worth_fitting
 from halocline.em.locating.reading import parts
 from halocline.em.locating.scan import DipoleScan
 
 HIDING = ("front", "water", "gain", "phase", "shape")
+DECISIVE = 2 * priors.MOST_FROM_LAYERS
 BESIDE_MISFIT = 40.0  # in log odds
 BEYOND_DOUBT = 400.0  # in χ²: no background takes the place of such a body
 PURSUED = 0.2  # of the misfit: the strongest of several missing bodies explains this much
@@ -76,17 +77,20 @@ class SceneSearch:
         for step in (self._fewer, *adding, self._reshaped):
             rivals = [rival for rival in step(scene) if is_plausible(self._survey, rival.hypothesis)]
             best = max(rivals, key=lambda rival: self.evidence.odds(rival, scene), default=scene)
-            before, after = len(scene.hypothesis.tracks), len(best.hypothesis.tracks)
-            # What a misshapen body leaves unexplained, any second one would lessen.
-            crowded = after > max(before, 1) and best.hypothesis.levels["shape"] > 1
-            margin = BESIDE_MISFIT if crowded else self._needed if after > before else 1
-            if self.evidence.odds(best, scene) > margin:
-                if (
-                    after < before
-                ):  # Other layers change the odds, so a doubtful body could come and go for ever.
-                    self._needed = 2 * priors.MOST_FROM_LAYERS
+            if self.evidence.odds(best, scene) > self._margin(best.hypothesis, scene.hypothesis):
+                if len(best.hypothesis.tracks) < len(scene.hypothesis.tracks):
+                    self._needed = DECISIVE  # Other layers change the odds, so it could come and go for ever.
                 return best
         return None
+
+    def _margin(self, rival: Hypothesis, scene: Hypothesis) -> float:
+        """The log odds by which it must win."""
+        if len(rival.tracks) <= len(scene.tracks):
+            return 1.0
+        if len(rival.tracks) > 1 and rival.levels["shape"] > 1:
+            return BESIDE_MISFIT  # What a misshapen body leaves unexplained, any second one would lessen.
+        place_m = rival.body(len(rival.tracks) - 1)[PLACE]
+        return DECISIVE if is_relief(self._survey, scene, place_m, 0.0, vague=True) else self._needed
 
     def best(self, scene: WeighedFit) -> WeighedFit:
         for _ in range(2 * priors.MOST_BODIES):
