@@ -18,7 +18,7 @@ from halocline.sonar.detector import Detector
 from halocline.sonar.tracking.contact import Contact
 from halocline_simulators.sonar import Scene, Target
 
-FIRST_SEED = 800_000  # the detector was tuned on seeds below 1000
+FIRST_SEED = 810_000  # the detector was tuned on seeds below 1000
 Trial = Callable[[int], bool]
 
 
@@ -102,7 +102,7 @@ _UNDER_A_SURFACE, _IN_OPEN_WATER = (partial(scenes.lone_boat, surface=surface) f
 TRIALS: dict[str, Trial] = {
     "a boat at −25 dB on a line of 32, under a surface": partial(is_found, _UNDER_A_SURFACE, -25),
     "the same with no surface": partial(is_found, _IN_OPEN_WATER, -25),
-    "the same at −22 dB": partial(is_found, _IN_OPEN_WATER, -22),
+    "the same at −24 dB": partial(is_found, _IN_OPEN_WATER, -24),
     "35 dB under a merchant, 10° from it": partial(
         is_found, partial(scenes.beside_a_merchant, apart_deg=10), -15
     ),
@@ -130,18 +130,19 @@ def table(runs: int) -> Iterator[tuple[str, str]]:
 
 def day(runs: int) -> Iterator[tuple[str, str]]:
     """Half an hour each on a line, a ring and a tetrahedron in turn, with a merchant every other time."""
-    false = [0, 0]
+    false, duration_s = [0, 0], 1800 if runs > 3 else 60
     for run in range(48 if runs > 3 else 2):
         rng, loud = np.random.default_rng(FIRST_SEED + run), run % 2
         ships = [scenes.merchant(rng.uniform(0, 360), bearing_rate_deg_s=rng.uniform(-0.1, 0.1))] * loud
         scene = scenes.at_sea([scenes.LINE, scenes.RING, scenes.TETRAHEDRON][run % 3], ships, rng)
-        found = {
-            one.number for now in contacts(scene, FIRST_SEED + run, 1800 if runs > 3 else 60) for one in now
-        }
-        false[loud] += len(found) - loud
+        raised_s: dict[int, int] = {}
+        for time_s, found in enumerate(contacts(scene, FIRST_SEED + run, duration_s), 1):
+            raised_s = {contact.number: time_s for contact in found} | raised_s
+        extra_s = sorted(raised_s.values())[loud:]
+        false[loud] += len(extra_s)
         yield (
-            f"false contacts after run {run + 1}",
-            f"{false[0]} in an empty sea, {false[1]} beside a merchant",
+            f"false contacts after {(run + 1) * duration_s / 3600:.1f} h",
+            f"{false[0]} in an empty sea, {false[1]} beside a merchant; this run's at {extra_s} s",
         )
 
 

@@ -8,6 +8,7 @@ from benchmarks import array_scenes as scenes
 from benchmarks.detection_trials import contacts
 from halocline.packing import pack, unpack
 from halocline.sonar.array.beamformer import Beamformer
+from halocline.sonar.array.geometry import towards
 from halocline.sonar.detector import Detector
 from halocline_simulators.sonar import Broadband, Elements, Noise, Scene, Sea, Target, Turn
 from tests.sonar.listening import detector_for, lines, listen, numbers, seconds
@@ -30,7 +31,7 @@ def hiss(snr_db, band_hz=(32, 500), **fields):
     "name",
     [
         "a boat at −25 dB on a line of 32, under a surface",
-        "the same at −22 dB",
+        "the same at −24 dB",
         "35 dB under a merchant, 10° from it",
         "40 dB under a merchant, 30° from it",
         "25 dB under a merchant, on supplied beams",
@@ -118,9 +119,47 @@ def test_a_small_array_hears_a_loud_sound_that_has_nothing_above_300_hz(points_m
     assert trials.error_deg(scene, scene.targets[0], contact, 12) < 2 * contact.bearing_sd_deg < 40
 
 
-def test_the_band_of_a_broadband_sound_is_reported():
-    (contact,) = listen(quick(SLOW_LINE, Target(bearing_deg=20, broadband=hiss(5, (260, 350)))), 12)[-1]
-    assert contact.broadband_hz == pytest.approx((260, 350), abs=32)
+def test_the_band_of_a_broadband_sound_is_reported_and_outlasts_a_burst():
+    ship = Target(bearing_deg=20, broadband=hiss(5, (260, 350)))
+    burst = Target(bearing_deg=20, start_s=12, end_s=13, broadband=hiss(20, (100, 160)))
+    for (contact,) in listen(quick(SLOW_LINE, ship, burst), 16)[11:]:
+        assert contact.broadband_hz == pytest.approx((260, 350), abs=32)
+
+
+def test_a_faint_boat_keeps_its_contact_while_a_loud_one_crosses_it_in_shallow_water():
+    faint = Target(bearing_deg=10, bearing_rate_deg_s=0.1, range_m=1500, broadband=hiss(-3))
+    loud = Target(bearing_deg=30, bearing_rate_deg_s=-0.6, range_m=600, broadband=hiss(15))
+    scene = quick(SLOW_LINE, faint, loud, sea=Sea(depth_m=70))
+    history = listen(scene, 55)
+    assert numbers(history) == {1, 2}
+    own = min(history[9], key=lambda one: trials.error_deg(scene, faint, one, 10)).number - 1
+    for time_s, found in enumerate(history[9:], 10):
+        assert trials.error_deg(scene, faint, found[own], time_s) < 3 * found[own].bearing_sd_deg
+    assert history[-1][own].bearing_sd_deg < 1.5
+
+
+def test_a_large_ring_tells_apart_vessels_five_degrees_apart_and_gives_each_its_own_lines():
+    ring = 24 * towards(np.arange(24) * 15)
+    ships = [
+        Target(bearing_deg=bearing_deg, broadband=hiss(0), tonals=lines(hz, 20, 2))
+        for bearing_deg, hz in ((47, 190.3), (52, 223.7))
+    ]
+    history = listen(quick(ring, *ships), 20)
+    assert len(numbers(history)) == 2
+    for contact, ship in zip(sorted(history[-1], key=lambda one: one.bearing_deg), ships, strict=True):
+        assert contact.bearing_deg == pytest.approx(ship.bearing_deg, abs=0.5)
+        assert contact.tonals_hz == pytest.approx([one.frequency_hz for one in ship.tonals], abs=0.3)
+
+
+def test_the_beams_beside_a_loud_ship_have_no_comb_at_the_edges_of_the_cells():
+    scene = quick(SLOW_LINE, Target(bearing_deg=30, broadband=hiss(20)))
+    detector, power = detector_for(scene), 0
+    for index, second in enumerate(seconds(scene, 16)):
+        detector.push(second)
+        power += detector.display.power[40:55, 128:480] * (index >= 6)
+    by_offset = power.reshape(15, -1, 32).mean(axis=1)
+    edges = np.maximum(by_offset[:, :4].mean(axis=1), by_offset[:, -4:].mean(axis=1))
+    assert (edges / by_offset[:, 12:20].mean(axis=1)).max() < 1.5
 
 
 def test_a_silent_contact_grows_less_sure_of_its_bearing():
@@ -133,10 +172,12 @@ def test_a_silent_contact_grows_less_sure_of_its_bearing():
 
 @pytest.mark.parametrize("points_m", [SLOW_LINE, 4 * scenes.RING], ids=["line", "ring"])
 @pytest.mark.parametrize(("lasts_s", "expected"), [(1, {1}), (99, {1, 2})], ids=["knock", "engine"])
-def test_a_sudden_loud_sound_leaves_a_faint_boat_its_contact(points_m, lasts_s, expected):
+def test_a_sudden_loud_sound_leaves_a_faint_boat_its_contact_and_makes_no_third(points_m, lasts_s, expected):
     boat = Target(bearing_deg=330, broadband=hiss(-10))
-    scene = quick(points_m, boat, Target(bearing_deg=50, start_s=12, end_s=12 + lasts_s, broadband=hiss(40)))
-    for seed in (1, 2):
+    for seed, snr_db in ((1, 50), (2, 40)):
+        scene = quick(
+            points_m, boat, Target(bearing_deg=50, start_s=12, end_s=12 + lasts_s, broadband=hiss(snr_db))
+        )
         history = list(contacts(scene, seed, 22))
         assert trials.numbers(history) == expected
         assert max(trials.error_deg(scene, boat, found[0], 0) for found in history[10:]) < 5

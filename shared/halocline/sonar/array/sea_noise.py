@@ -65,7 +65,7 @@ class SeaNoise:
         octaves = np.log2(
             response.cell_hz / response.cell_hz[2 ** np.arange(len(looks).bit_length()) - 1, None]
         )
-        unresolved = 0.3 * (1 - self.contrast[0]) ** 4 * np.exp(-np.minimum(8 * octaves**2, 30))
+        unresolved = 0.15 * (1 - self.contrast[0]) ** 4 * np.exp(-np.minimum(8 * octaves**2, 30))
         self.weather: Floats = np.concatenate(
             [left, unresolved[..., None].repeat(rows.shape[1], axis=2)], dtype=np.float32
         )

@@ -31,6 +31,7 @@ WINDOWS = ((8, 1, (0.25, -0.25)), (KEPT_S, 3, (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))
 """Seconds summed, seconds between searches, and the rates of the moving paths in beams a second."""
 WHOLE_BAND_SHARE = 0.7  # of the false contacts; most ships are loud over all of it
 TRIES = 1.5  # independent ones per beam, band and second, as counted on noise
+OVERLAP_CREDIT = 0.17  # in σ: the short sums of hydrophones try half as often as that, as counted on noise
 MOVING_PROOF = 0.5  # in σ, before a source is taken to move
 AT_ONCE = 1.3  # times the threshold, in one second
 SHORTEST_S = 3.6  # each second's share of a sum is capped, so that a shorter burst cannot pass
@@ -66,12 +67,13 @@ class BroadbandSearch(Restorable):
         self._signal = signal = receiver.contrast[0] * receiver.gain
         self._efficiency = signal**2 / receiver.contrast[1]
         self._weights = self._bands * self._efficiency[:, None] / (self._efficiency @ self._bands)
-        # The worst of these fields is taken to lie two deviations out.
-        weather = (
-            np.square((receiver.weather / signal[:, None]).transpose(0, 2, 1) @ self._weights).max(axis=0) / 4
-        )
-        self._outside_duct = np.array([not receiver.in_duct(position) for position in self._grid.positions])
+        # The worst of these fields lies two deviations out, or one where no spread can be measured.
         looks = self._looks()
+        weather = np.square((receiver.weather / signal[:, None]).transpose(0, 2, 1) @ self._weights).max(
+            axis=0
+        )
+        weather[:, looks > 0] /= 4
+        self._outside_duct = np.array([not receiver.in_duct(position) for position in self._grid.positions])
         self.background = DirectionBias(weather, looks, np.arange(len(looks)) < count)
         self._sudden = Spread(looks, 1, 1)
         self._short, self._long = (Spread(looks, seconds, every_s) for seconds, every_s, _ in WINDOWS)
@@ -192,7 +194,9 @@ class BroadbandSearch(Restorable):
         sigma = np.sqrt(widened(variance, GUST_TAIL * gusts * variance, self._shared))
         shares *= 1 / (full * sigma)
         np.minimum(shares, self._thresholds / SHORTEST_S, out=shares)
-        thresholds = self._thresholds[sums.bands]
+        thresholds = self._thresholds[sums.bands] - OVERLAP_CREDIT * (
+            not (window or self._receiver.has_gains)
+        )
         scores = sums.scores(shares, median(self._shared), bias_variance / variance) / thresholds
         if not window:
             self.statistic = np.maximum(*scores).max(axis=1)

@@ -34,7 +34,6 @@ from halocline.sonar.spectra.whitening import INDEPENDENT_BEAMS, WhitenedBeams
 
 LOUD_LINE = 12.0  # times the bins around it, at one hydrophone; noise gets there in one bin in 300
 CANCELLING = 2.0  # ‖w‖² over that of plain weights; the sea's noise alone does not get there
-SCATTER = 12.0  # at this loading, sampling costs a faint source under 0.1 dB
 WORTH_A_NULL = 3.0  # times the noise; the sea's own unevenness stays under two thirds of it
 SHOWN_AIMED = 3.0  # a stronger source's own lines would be nulled with it
 _CELL_OFFSETS = np.linspace(-1, 1, CELL_BINS, dtype=np.float32)
@@ -77,9 +76,7 @@ class Hydrophones(Receiver):
     def _adapt(self) -> None:
         spectra, steering = self._spectra, self._response.grid_steering
         # Where there is nothing to null, the weights would only follow the scatter of too few snapshots.
-        self._loading = 1 + self._quiet * np.float32(
-            SCATTER * len(spectra.live) / spectra.snapshots_remembered
-        )
+        self._loading = 1 + self._quiet * np.float32(len(spectra.live) ** 2 / spectra.snapshots_remembered)
         weights = spectra.weights(np.arange(self.band.cells), spectra.noise * self._loading, steering)
         if (duct := self._response.duct) is not None:  # its coherent arrivals would cancel each other
             weights[duct] = steering[duct] * spectra.live
@@ -209,12 +206,10 @@ class Hydrophones(Receiver):
         if not found:
             return []
         # Adaptive beams are rough near a loud source, and a weak line has no sidelobes to be found by.
-        fix, strength = found[0]
-        near = np.r_[axis.around(line.beam), axis.around(fix.positions[0, 0])]
-        apart = min(axis.distance(line.beam, beam) for beam in fix.positions[:, 0])
-        doubtful = (
-            second.floor[near, cell].max() > SHOWN_AIMED or apart > 2 + fix.lobe + abs(line.rate) * seconds
-        )
+        (fix, strength), then = found[0], line.beam - line.rate * seconds / 2
+        near = axis.within(line.beam, 2.5) | axis.within(fix.positions[0, 0], 1.5)
+        apart = min(axis.distance(then, beam) for beam in fix.positions[fix.log_odds > -1.5, 0])
+        doubtful = second.floor[near, cell].max() > SHOWN_AIMED or apart > 2 + fix.lobe
         return [] if doubtful and strength < 3 + 16 / seconds else found
 
     def shared(self, bands: Floats) -> Floats:

@@ -157,7 +157,7 @@ class Whitener(Restorable):
         floor = self._floor[live]
         gains = (np.exp(np.log(floor).mean(axis=0)) / floor).repeat(CELL_BINS, axis=1)
         evens = ((power if live.all() else power[live]) * gains for power in powers)
-        levels = [self._across(even) if self._across_beams else even.mean(axis=0) for even in evens]
+        levels = [self._across(even, floor) if self._across_beams else even.mean(axis=0) for even in evens]
         self._mean += ((levels[0] + levels[-1]) / 2 - self._mean) * self._weight(SHAPE_MEMORY_S)
         if survey or not self._narrow.all():
             self._set_shape(self._mean)
@@ -170,12 +170,12 @@ class Whitener(Restorable):
         ]
         return np.where(self._narrow.repeat(CELL_BINS), shared, self._shape) + np.float32(self._empty_level)
 
-    def _across(self, even: Floats) -> Floats:
+    def _across(self, even: Floats, floor: Floats) -> Floats:
         """(bins,): the level of the noise, from all the beams of one frame."""
         loudest = even.max(axis=0)
         some = even[:: max(1, len(even) // 16)] + _TINY
-        np.minimum(even, OUTLIER * _LOG_BIAS * np.exp(np.log(some, out=some).mean(axis=0)), out=even)
-        level = np.full(len(even), 1 / len(even), np.float32) @ even
+        most = OUTLIER * _LOG_BIAS * np.exp(np.log(some, out=some).mean(axis=0))
+        level = np.full(len(even), 1 / len(even), np.float32) @ np.minimum(even, most)
         # The sidelobes of a loud line are no measure of the noise, and would flatten its peak.
         uneven = loudest > ONE_DIRECTION * level
         # Nor is a line that many ships share, which unlike hum leaves the beams between them quiet.
@@ -183,6 +183,9 @@ class Whitener(Restorable):
         if 0 < len(raised) < len(level) / 8:  # more is a gust
             quiet = np.sort(even[:, raised], axis=0)[len(even) // 4]
             uneven[raised] |= quiet < np.minimum(level[raised] / QUIET_BETWEEN, 2 * self._shape[raised])
+            # In a loud ship's own beam, its line has been divided by its broadband sound.
+            own = (even[:, raised] - 3 * self._shape[raised]) * floor[:, raised // CELL_BINS]
+            uneven[raised] |= own.max(axis=0) > 2 * ONE_DIRECTION * level[raised]
         return np.where(uneven, np.minimum(level, 2 * self._shape), level)
 
     def _find_strong_lines(self, lift: Floats, live: Mask) -> None:

@@ -12,11 +12,12 @@ from halocline.sonar.tracking.tonals import SURE
 MEMORY_S = (2.0, 30.0)  # for the loudest and the weakest
 SIGNIFICANT = 2.5  # σ
 CLEARLY_HEARD = 5.0  # σ in one second; a louder source may lose the rest and still be sounding
+LASTING_MEMORY_S = 8
 BAND_SHARE = 0.25  # of its greatest strength
 
 
 class BroadbandSound(Restorable):
-    SAVED = ("spectrum", "log_odds", "deflection", "_sums", "_precisions")
+    SAVED = ("spectrum", "log_odds", "deflection", "_sums", "_precisions", "lasting", "_lasted")
 
     def __init__(self, cells: int) -> None:
         self.spectrum: Floats = np.zeros(cells)
@@ -24,6 +25,9 @@ class BroadbandSound(Restorable):
         self.deflection = 0.0
         """How many σ it is expected to stand out by in one second."""
         self._sums, self._precisions = np.zeros((2, cells))
+        self.lasting: Floats = np.zeros(cells)
+        """Its log level over the last seconds, in which a burst counts for little."""
+        self._lasted = 0.0
 
     def __bool__(self) -> bool:
         return bool(np.count_nonzero(self.spectrum))
@@ -51,6 +55,8 @@ class BroadbandSound(Restorable):
         self.log_odds = min(max(self.log_odds + max(ratio, -1), -SURE), SURE)
         if ratio > 0 or self.deflection < CLEARLY_HEARD / 2:  # silence measures nothing
             self._learn(levels, heard)
+            self.lasting += (expected - self.lasting) / LASTING_MEMORY_S
+            self._lasted += (1 - self._lasted) / LASTING_MEMORY_S
         return ratio
 
     def stands_out(self, cells: Mask) -> bool:
@@ -59,10 +65,9 @@ class BroadbandSound(Restorable):
 
     def best_cells(self) -> slice:
         """The run of cells in which it stands out most."""
+        spectrum = np.expm1(self.lasting / self._lasted) if self._lasted else self.spectrum
         # A cell that says little has only been given its neighbours' strength.
-        spectrum = self.spectrum * np.minimum(
-            20 * self._precisions / (self._precisions.max() + 1e-9) + 0.01, 1
-        )
+        spectrum = spectrum * np.minimum(20 * self._precisions / (self._precisions.max() + 1e-9) + 0.01, 1)
         peak = int(spectrum.argmax())
         weak = [True, *(spectrum < BAND_SHARE * spectrum[peak]).tolist(), True]
         return slice(peak - weak[peak::-1].index(True), weak.index(True, peak + 2) - 1)

@@ -88,7 +88,7 @@ class Describer:
             * NOISE_BANDWIDTH
             * band.bin_hz
         )
-        loudest = max((track, *arrivals), key=lambda one: one.broadband.spectrum.max()).broadband
+        loudest = max((track, *arrivals), key=lambda one: one.broadband.lasting.max()).broadband
         broadband_hz = None
         if loudest and (loudest.log_odds > 0 or not snr):
             cells = loudest.best_cells()
