@@ -126,6 +126,15 @@ def test_under_a_grid_a_sphere_has_a_y():
     assert abs(body.y_m - scene.truth["bodies"][0]["y_m"]) < 3 * body.y_sd_m < 3
 
 
+def test_under_a_grid_a_long_body_is_no_row_of_spheres():
+    x_m, y_m = np.mgrid[-30:31:15, -15:16:15].reshape(2, -1)
+    body, random = Body(7, 20, 8, 6, 10), np.random.default_rng(0)
+    snapshot = forward([body], layers=[Layer(60, 1.5)], receiver_x_m=x_m, receiver_y_m=y_m)
+    (found,) = locate([(0, as_read(snapshot, random_gains(15, random), 1e-3, random))])
+    assert_found(found.bodies, [body], within_m=0.5)
+    assert found.bodies[0].length_m is None
+
+
 def test_receivers_moored_at_two_depths_find_a_body_below_them():
     depths_m = np.resize([10.0, 14.0], 11)
     snapshot = forward([Body(8, 35, 10, 8, 10)], layers=[Layer(70, 2)], receiver_depth_m=depths_m)

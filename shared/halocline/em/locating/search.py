@@ -11,6 +11,7 @@ from halocline.em.locating import priors
 from halocline.em.locating.background import Background
 from halocline.em.locating.bodies import (
     CONTRAST,
+    DEPTH,
     FITTED,
     LENGTH,
     PLACE,
@@ -20,6 +21,7 @@ from halocline.em.locating.bodies import (
     UNWEIGHED,
     Shape,
     X,
+    Y,
     is_water,
     usual_body,
 )
@@ -37,7 +39,7 @@ from halocline.em.locating.evidence import (
 from halocline.em.locating.fitting import SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import layer_prior, seabed_alone
-from halocline.em.locating.plausibility import RELIEF, is_plausible, is_relief
+from halocline.em.locating.plausibility import RELIEF, RESOLUTION, is_plausible, is_relief
 from halocline.em.locating.proposals import RIVALLING, WORTH_FITTING, Proposals, worth_fitting
 from halocline.em.locating.reading import parts
 from halocline.em.locating.scan import DipoleScan
@@ -48,6 +50,7 @@ BESIDE_MISFIT = 40.0  # in log odds
 BEYOND_DOUBT = 400.0  # in χ²: no background takes the place of such a body
 PURSUED = 0.2  # of the misfit: the strongest of several missing bodies explains this much
 PURSUED_CONTRAST = 0.2  # its deviation meanwhile, or one wide, faint body would stand in for several
+DEEPER = 1.3  # than a long body: where a sphere gives an anomaly as wide
 WITHIN_REACH = 8.0  # in log odds: what another shape may still gain
 PROGRESS = 0.93  # of the excess misfit, or 0.8 in χ²: a scene is given up unless each body cuts it to this
 
@@ -61,6 +64,7 @@ class SceneSearch:
         self._pursued: bool = earlier._pursued if earlier else evidence.changes
         self._needed: float = earlier._needed if earlier else 1.0
         """The log odds by which a scene with more bodies must win."""
+        self._refitted: set[int] = earlier._refitted if earlier else set()
         self._survey = evidence.background.survey
         self._reshapings: set[tuple[int, int]] = set()
 
@@ -116,7 +120,9 @@ class SceneSearch:
             # Departures that are large enough can cancel a body that has gone.
             if hypothesis.levels["shape"] > 1 or signal @ others.solve(signal) < BEYOND_DOUBT:
                 yield self.evidence.settled(hypothesis.without_body(body), scene.log_odds - BESIDE_MISFIT)
-        if hypothesis.levels["shape"] > 1:  # Its departures may have let a fit stop short.
+        # Its departures may have let a fit stop short.
+        if hypothesis.levels["shape"] > 1 and (count := len(hypothesis.tracks)) not in self._refitted:
+            self._refitted.add(count)
             yield self.evidence.settled(calmed(hypothesis, ("shape",)))
         for receiver in hypothesis.faulty:
             rest = tuple(each for each in hypothesis.faulty if each != receiver)
@@ -150,7 +156,8 @@ class SceneSearch:
                     break
         larger, body = self._likeliest(rivals or [scene]), len(hypothesis.tracks)
         if rivals and self.evidence.odds(larger, scene) > self._needed - WITHIN_REACH:
-            if self.misfit(larger) < TOLERATED:  # else more bodies are missing, and would bend its shape
+            # Under a line a misfit means that more bodies are missing, and they would bend its shape.
+            if self._survey.is_grid or self.misfit(larger) < TOLERATED:
                 shaped = self.best_shape(larger, body)
                 # What the layers say is capped, so the likelier of two shapes may do worse against none.
                 if not self.evidence.odds(shaped, scene) <= 1 < self.evidence.odds(larger, scene):
@@ -301,7 +308,7 @@ class SceneSearch:
     def best_shape(self, scene: WeighedFit, body: int) -> WeighedFit:
         """The body in its likeliest shape, with what the others leave in doubt about its place."""
         hypothesis, track, rivals = scene.hypothesis, scene.hypothesis.tracks[body], [(scene, body)]
-        usual = priors.CONTRAST.mean
+        usual, distance_m = priors.CONTRAST.mean, scene.fit.prediction.distances_m[body]
         options: list[tuple[Shape, float]] = [(each, usual) for each in FITTED if each != track.shape]
         if track.name:  # its own shape must not gain from what is known of it
             options, rivals = [(track.shape, hypothesis.body(body)[CONTRAST]), *options], []
@@ -320,8 +327,16 @@ class SceneSearch:
             start[CONTRAST] = contrast
             if track.name and not rivals:
                 start[: SPEED[0]] = hypothesis.body(body)[: SPEED[0]]
+            if not self._survey.is_grid and shape != "long":
+                start[Y] = min(start[Y], (RESOLUTION * distance_m) ** 2 / priors.OFFSET_UNIT_M)
+            if (track.shape, shape) == ("long", "sphere"):
+                level_m = min(
+                    (level_m for level_m, _ in self._survey.levels), key=lambda z: abs(z - start[DEPTH])
+                )
+                start[DEPTH] = max(level_m + DEEPER * (start[DEPTH] - level_m), start[DEPTH] / 2)
+                start[STRENGTH] += 3 * np.log(DEEPER)
             # A short body must be stronger to give the same anomaly.
-            reach_m = 2 * scene.fit.prediction.distances_m[body]
+            reach_m = 2 * distance_m
             felt_m = {"long": reach_m, "sphere": SPHERE_LENGTH_M, "hull": min(np.exp(start[LENGTH]), reach_m)}
             start[STRENGTH] += np.log(felt_m[track.shape] / felt_m[shape])
             other = hypothesis.without_body(body).with_body(self._survey, replace(track, shape=shape), start)
