@@ -232,6 +232,14 @@ def test_a_faulty_receiver_is_named_and_left_out_until_it_recovers():
     assert outcomes[-1].state == "locating"
 
 
+def test_a_receiver_with_its_phases_reversed_does_not_deafen_the_others():
+    ((_, snapshot),) = snapshots = feed([[resistor(12, 20)]], layers=(Layer(60, 2),))
+    reversal_deg = np.where(np.arange(11)[:, None] == 3, 2 * (45 - snapshot.phase_deg), 0)
+    outcome = last(altered(snapshots, phase_plus_deg=reversal_deg))
+    assert "at -20 m" in outcome.reason
+    assert outcome.bodies[0].depth_sd_m < 0.2
+
+
 def test_one_receivers_timing_error_is_a_fault_and_no_body_under_it():
     error_deg = np.zeros((11, 101))
     error_deg[7] = 3e-4 * np.array(PAPER_FREQUENCY_HZ)

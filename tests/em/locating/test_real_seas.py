@@ -127,12 +127,24 @@ def test_under_a_grid_a_sphere_has_a_y():
 
 
 def test_under_a_grid_a_long_body_is_no_row_of_spheres():
-    x_m, y_m = np.mgrid[-30:31:15, -15:16:15].reshape(2, -1)
-    body, random = Body(7, 20, 8, 6, 10), np.random.default_rng(0)
+    x_m, y_m = np.mgrid[-20:21:10, -20:21:10].reshape(2, -1)
+    body, random = Body(4, 16, 8, 6, 10), np.random.default_rng(0)
     snapshot = forward([body], layers=[Layer(60, 1.5)], receiver_x_m=x_m, receiver_y_m=y_m)
-    (found,) = locate([(0, as_read(snapshot, random_gains(15, random), 1e-3, random))])
+    (found,) = locate([(0, as_read(snapshot, random_gains(25, random), 1e-3, random))])
     assert_found(found.bodies, [body], within_m=0.5)
     assert found.bodies[0].length_m is None
+
+
+@pytest.mark.parametrize(
+    ("body", "level_m"),
+    [(Body(0, 12, 10, 10, 1e3, 10), 0), (Body(12, 40, 8, 8, 1e3, 8), 50)],
+    ids=["shallow", "over the receivers"],
+)
+def test_a_sphere_larger_than_the_skin_depth_is_placed_by_its_centre(body, level_m):
+    random, sea = np.random.default_rng(0), {"layers": [Layer(50, 1)], "receiver_depth_m": level_m}
+    snapshot = forward([body], 0.25, frequency_hz=np.geomspace(1, 1e4, 21), **sea)
+    (found,) = locate([(0, as_read(snapshot, random_gains(11, random), 1e-3, random))])
+    assert_found(found.bodies, [body], within_m=0.8)
 
 
 def test_receivers_moored_at_two_depths_find_a_body_below_them():

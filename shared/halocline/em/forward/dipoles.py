@@ -51,6 +51,16 @@ class DipoleField:
             k / np.sqrt(k**2 + gamma_squared(model.resistivity_at(depth_m), self._frequency_hz))
         )
 
+    def bulk(self, model: LayeredModel, depth_m: float, radius_m: float, *, beneath: bool) -> Complexes:
+        """What a ball's size adds to `spectrum`, as a share of it: (wavenumbers, frequencies).
+
+        The mean over the ball of the incident wave times the receiver's is 1 + Q/10 + Q²/280…
+        """
+        squared = gamma_squared(model.resistivity_at(depth_m), self._frequency_hz)
+        product = np.sqrt(np.tile(self.k, 2)[:, None] ** 2 + squared) * np.sqrt(squared)
+        q = 2 * radius_m**2 * (squared + product * (1 if beneath else -1))
+        return np.asarray(q / 10 + q**2 / 280)
+
     def weights(self, offset_m: Complexes, shares: Floats, *, long: bool, upright: bool = False) -> Floats:
         """What multiplies `spectrum` for a group of dipoles, along x or upright: (…, wavenumbers).
 
@@ -70,6 +80,11 @@ class DipoleField:
         return np.concatenate([first, 0 * first] if upright else [zeroth - second, zeroth + second], axis=-1)
 
 
+def induction(skins: Complexes) -> Complexes:
+    """What induction multiplies 1 − N by, in a sphere of depolarisation factor N and of that γ × radius."""
+    return np.asarray(3 * ive(1.5, skins) * kve(1.5, skins) * np.exp(-1j * skins.imag))
+
+
 def points_along(length_m: float, distance_m: float) -> int:
     """How many Gauss points sum a line of dipoles to about 0.1% at that distance."""
     return min(3 + int(1.7 * length_m / distance_m), MOST_POINTS)
@@ -81,7 +96,6 @@ def ellipsoid_anomaly(
     """What a body with a length adds to ln Z, if it is smaller across than the skin depth.
 
     The field inside is the plane wave's over 1 + N(σ_body/σ − 1), where N is the depolarisation factor.
-    Induction multiplies 1 − N by 3·I(γa)·K(γa), of order 3/2, as in a sphere of radius a.
     """
     a, c, b = body.width_m / 2, (body.length_m or 0.0) / 2, body.height_m / 2
     model = model.mixed(body.top_m, body.bottom_m)
@@ -89,7 +103,7 @@ def ellipsoid_anomaly(
     excess = host_ohm_m / body.resistivity_ohm_m - 1
     static = a * b * c / 3 * elliprd(b * b, c * c, a * a)
     skins = np.sqrt(gamma_squared(host_ohm_m, frequency_hz) * a * min(b, c))
-    depolarisation = 1 - (1 - static) * 3 * ive(1.5, skins) * kve(1.5, skins) * np.exp(-1j * skins.imag)
+    depolarisation = 1 - (1 - static) * induction(skins)
     density = -excess / (1 + depolarisation * excess)
 
     offset_m = receivers_m[:, 0] - body.x_m + 1j * (receivers_m[:, 1] - body.y_m)

@@ -1,7 +1,7 @@
 """A body as the locator fits it: its numbers, and what it adds to ln Z.
 
 A `long` body is a rectangle without end along y. A `hull` is a sheet of dipoles with a length and a width,
-and a `sphere` is one dipole.
+and a `sphere` is one dipole. Both are corrected for their bulk.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from halocline.arrays import Complexes, Floats
-from halocline.em.forward.dipoles import DipoleField, points_along
+from halocline.em.forward.dipoles import DipoleField, induction, points_along
 from halocline.em.forward.green import log_anomaly
 from halocline.em.forward.layered import LayeredModel, gamma_squared
 from halocline.em.forward.rectangle import Rectangle, Scatterer
@@ -28,6 +28,7 @@ FITTED: dict[Shape, list[int]] = {
     "sphere": [X, DEPTH, Y, STRENGTH, INDUCTION],
 }
 SPHERE_LENGTH_M = 10.0  # a sphere's strength is its polarisability over this
+INSULATOR_INDUCTION = 0.13
 SHAPE_REACH = 0.25  # of its distance: how far from its centre a body may depart from its model
 UNWEIGHED = (1.0, 1.0, 1.0)  # m²: the ambiguity of a body whose shape is still to be chosen
 CLEARANCE_M = priors.DEPTH_M.lowest
@@ -48,6 +49,8 @@ class BodyTrack:
     age: int = 0
     """In snapshots."""
     unseen_s: float = 0.0
+    sure: bool = False
+    """Whether it has ever been placed well. Until then it may stand in for something else."""
     lag: tuple[float, ...] = (0.0, 0.0, 0.0)
     """How steadily the readings have pulled its place one way, in deviations."""
     ambiguity_m2: tuple[float, ...] = UNWEIGHED
@@ -82,9 +85,12 @@ def is_water(track: BodyTrack, numbers: Floats) -> bool:
 
 
 def length_m(track: BodyTrack, numbers: Floats) -> float | None:
-    """A sphere's is that of an insulator of its strength."""
-    diameter_m = 2 * (np.exp(numbers[STRENGTH]) * SPHERE_LENGTH_M / (2 * np.pi)) ** (1 / 3)
-    return {"long": None, "sphere": float(diameter_m), "hull": float(np.exp(numbers[LENGTH]))}[track.shape]
+    return {"long": None, "sphere": _diameter_m(numbers), "hull": float(np.exp(numbers[LENGTH]))}[track.shape]
+
+
+def _diameter_m(numbers: Floats) -> float:
+    """Of an insulating sphere of that strength."""
+    return float(2 * (np.exp(numbers[STRENGTH]) * SPHERE_LENGTH_M / (2 * np.pi)) ** (1 / 3))
 
 
 class BodyResponse:
@@ -100,11 +106,20 @@ class BodyResponse:
         """(receivers, nodes)"""
         if self._track.shape == "long":
             return self._scatterer.anomaly(self.rectangle(numbers), model)
-        strength = np.exp(numbers[STRENGTH])
-        induced = gamma_squared(model.resistivity_at(numbers[DEPTH]), self._survey.node_hz) * strength
-        dispersion = 1 + numbers[INDUCTION] * induced / (1 + 0.1 * induced)
-        fields = self._fields(self._lateral(numbers), numbers[DEPTH], model)
-        return log_anomaly(*(self._track.sign * strength * dispersion * fields))
+        return log_anomaly(*(self._track.sign * np.exp(numbers[STRENGTH]) * self._finite(numbers, model)))
+
+    def _finite(self, numbers: Floats, model: LayeredModel) -> Complexes:
+        """δE/E and δH/H at unit strength. `INDUCTION` goes from a point to an insulator of that strength."""
+        depth_m, radius_m, survey = numbers[DEPTH], _diameter_m(numbers) / 2, self._survey
+        if self._track.shape == "hull":  # The ball that is as thick, in the mean square, as the cylinder.
+            radius_m = np.sqrt(1.25 * np.exp(numbers[STRENGTH]) / (2 * np.pi))
+        share, weights = numbers[INDUCTION] / INSULATOR_INDUCTION, self._lateral(numbers)
+        fields = np.empty((2, len(weights), len(survey.node_hz)), complex)
+        for (level_m, rows), spectrum in zip(survey.levels, self._spectra_at(depth_m, model), strict=True):
+            bulk = self._field.bulk(model, depth_m, radius_m, beneath=depth_m > level_m)
+            fields[:, rows] = weights[rows] @ (spectrum * (1 + share * bulk))
+        skins = np.sqrt(gamma_squared(model.resistivity_at(depth_m), survey.node_hz) * radius_m**2)
+        return np.asarray(fields * (1 + share * (induction(skins) ** -self._track.sign - 1)))
 
     def departures(self, model: LayeredModel) -> Complexes:
         """(receivers, nodes, n): dipoles as strong as the body in and around it, which make any shape."""
@@ -179,17 +194,21 @@ class BodyResponse:
             self._weights[key] = self._field.weights(offset_m, shares_m, long=long, upright=upright)
         return self._weights[key]
 
+    def _spectra_at(self, depth_m: float, model: LayeredModel) -> list[Complexes]:
+        if (model, depth_m) not in self._spectra:
+            levels, long = self._survey.levels, self._track.shape == "long"
+            spectra = [self._field.spectrum(model, level_m, depth_m, long=long) for level_m, _ in levels]
+            self._spectra[model, depth_m] = spectra
+        return self._spectra[model, depth_m]
+
     def _fields(
         self, weights: Floats, depth_m: float, model: LayeredModel, *, upright: bool = False
     ) -> Complexes:
         """δE/E and δH/H from (…, receivers, wavenumbers): (2, …, receivers, nodes)."""
         levels, long = self._survey.levels, self._track.shape == "long"
-        if (model, depth_m) not in self._spectra:
-            spectra = [self._field.spectrum(model, level_m, depth_m, long=long) for level_m, _ in levels]
-            self._spectra[model, depth_m] = spectra
         fields = np.empty((2, *weights.shape[:-1], len(self._survey.node_hz)), complex)
         factor = self._field.uprightness(model, depth_m, long=long) if upright else 1
-        for (_, rows), spectrum in zip(levels, self._spectra[model, depth_m], strict=True):
+        for (_, rows), spectrum in zip(levels, self._spectra_at(depth_m, model), strict=True):
             for field, each in zip(fields, spectrum * factor, strict=True):
                 field[..., rows, :] = weights[..., rows, :] @ each
         return fields

@@ -57,7 +57,9 @@ def is_steep(hypothesis: Hypothesis) -> bool:
 def log_prior(fit: SceneFit) -> float:
     """Of its bodies and faults. A new body may have either sign, and have come in any pooled snapshot."""
     hypothesis, arrival = fit.hypothesis, priors.BODY_LOG_ODDS + np.log(fit.observation.reading.pooled / 2)
-    prior = sum(priors.STAYING_LOG_ODDS if track.name else arrival for track in hypothesis.tracks)
+    prior = sum(
+        priors.STAYING_LOG_ODDS * track.sure if track.name else arrival for track in hypothesis.tracks
+    )
     prior += sum(np.log(priors.SHAPES[track.shape]) for track in hypothesis.tracks)
     return float(prior + len(hypothesis.faulty) * priors.FAULTY_RECEIVER_LOG_ODDS)
 
@@ -159,12 +161,14 @@ class SceneEvidence:
             )
 
         best = about(fit)
-        # Thin layers may only stand in for what a deep body adds at all receivers.
-        simple = seabed_alone(reading.survey, best.hypothesis.layers)
-        if len(simple) < best.hypothesis.layer_count and self._has_a_vague_body(fit):
+        if self._has_a_vague_body(fit):
+            # Thin layers may only stand in for what it adds at all receivers, and a linear model of it could
+            # add anything. So it is fitted over the seabed alone.
+            simple = seabed_alone(reading.survey, best.hypothesis.layers)
             start = hypothesis.with_layers(simple, *layer_prior(reading.survey, simple)[:2])
             rival = about(refine(evaluate(self.observation, start), plain, ROUGHLY))
-            best = max(best, rival, key=lambda each: each.log_odds)
+            layered = len(simple) < best.hypothesis.layer_count
+            best = best if layered and best.log_odds > rival.log_odds else rival
         anything = plain.plus(np.hstack([fit.freedoms, reading.of_nodes(self.background.any_layering)]))
         self._layerings[scene] = best._replace(log_odds=best.log_odds - anything.log_density(fit.innovation))
         return self._layerings[scene]

@@ -12,7 +12,7 @@ import numpy as np
 from halocline.arrays import Floats
 from halocline.em.locating import priors
 from halocline.em.locating.background import steepness
-from halocline.em.locating.bodies import BodyTrack, is_water
+from halocline.em.locating.bodies import DEPTH, BodyTrack, X, is_water
 from halocline.em.locating.choosing import (
     AMBIGUOUS_M2,
     Choice,
@@ -25,7 +25,7 @@ from halocline.em.locating.choosing import (
     unrest,
 )
 from halocline.em.locating.covariance import DataCovariance
-from halocline.em.locating.evidence import faults, is_flat, is_steep
+from halocline.em.locating.evidence import VAGUE, faults, is_flat, is_steep
 from halocline.em.locating.fitting import Prediction, SceneFit
 from halocline.em.locating.interpretation import Interpretation, LocatedBody, located
 from halocline.em.locating.layers import layer_prior, seabed_m
@@ -291,8 +291,13 @@ class Locator:
             assert belief is not None
             track = belief.hypothesis.tracks[body]
             unseen_s = 0.0 if seen[body] else track.unseen_s + self._memory.step_s
+            place = belief.hypothesis.slots(body)[[X, DEPTH]]
+            distance_m = belief.background.survey.distance_m(belief.hypothesis.body(body)[DEPTH])
+            sure = track.sure or bool(
+                belief.hypothesis.covariance[place, place].sum() < (VAGUE * distance_m) ** 2
+            )
             hypothesis = belief.hypothesis.with_track(
-                body, replace(track, age=track.age + 1, unseen_s=unseen_s)
+                body, replace(track, age=track.age + 1, unseen_s=unseen_s, sure=sure)
             )
             belief = (
                 belief.without_body(body) if unseen_s > UNSEEN_S else replace(belief, hypothesis=hypothesis)

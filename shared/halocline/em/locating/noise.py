@@ -9,6 +9,7 @@ from halocline.arrays import Floats, Integers, Mask
 
 LEAST_NOISE = 2e-4  # the forward models agree to about this, so cleaner data is no more telling
 MODEL_ERROR = 5e-4  # of an anomaly's norm: the fast model's error, which the noise must be able to hide
+ALONE = 2.0  # times the next one's anomaly: what one receiver has beyond this may be its own fault
 SPIKE = 6.0  # deviations; Gaussian noise gets there once in 500 million cells
 DENSE = 30  # frequencies; with fewer, signals are rough too
 NEIGHBOURS = 7  # along frequency, for a running median that three spikes cannot move
@@ -83,14 +84,15 @@ def rounding_steps(values: Floats) -> Floats:
 def floored(deviation: Floats, values: Floats) -> Floats:
     """No less than the model's own error, which grows with how much the receivers differ."""
     present = np.isfinite(values) & np.isfinite(deviation)
-    lateral = np.where(present, values, 0.0)
-    for axis in (0, 2):
-        mean = lateral.sum(axis, keepdims=True) / present.sum(axis, keepdims=True).clip(1)
-        lateral = (lateral - mean) * present
+    lateral = np.where(present, values, np.nan)
+    lateral = np.nan_to_num(lateral - _median(lateral - _median(lateral, -1), 0))
+    lateral = (lateral - lateral.sum(-1, keepdims=True) / present.sum(-1, keepdims=True).clip(1)) * present
     # A receiver gone wild must not deafen the rest, so each counts as far as its noise lets it.
     typical = np.median(deviation[present])
     lateral *= np.minimum(1, max(typical, LEAST_NOISE) / np.maximum(deviation, LEAST_NOISE))
-    return np.maximum(deviation, max(LEAST_NOISE, MODEL_ERROR * float(np.linalg.norm(lateral))))
+    norms = np.sort(np.linalg.norm(lateral, axis=(1, 2)))
+    norms = norms.clip(max=ALONE * norms[-2:][0])
+    return np.maximum(deviation, max(LEAST_NOISE, MODEL_ERROR * float(np.linalg.norm(norms))))
 
 
 def _decimal_step(numbers: Floats) -> float:

@@ -19,7 +19,7 @@ FIXED = 1e-5  # the deviation of a number that is not fitted
 
 # Under a true model, evidence of K to 1 for something that is absent comes less than once in K trials.
 BODY_LOG_ODDS = -log(10_000)  # that one comes in a given snapshot
-STAYING_LOG_ODDS = log(20)  # that one which was there still is
+STAYING_LOG_ODDS = log(20)  # that one which was surely there still is
 FAULTY_RECEIVER_LOG_ODDS = -log(1_000)
 INTERFACE_LOG_ODDS = -log(20)
 MOORED_LOG_ODDS = -log(20)  # that what reads like mud under submerged receivers is brackish water
@@ -49,7 +49,7 @@ METAL_CONTRAST, WATER_CONTRAST = 1.9, -1.6  # 800 times as conductive; and 20%, 
 LENGTH = Prior(3.6, 0.7, 2e-3, 1.0, 5.7)
 WIDTH = Prior(1.4, 0.8, 2e-3, -1.0, 4.8)
 INDUCTION = Prior(0.0, 0.06, 2e-4, -0.5, 0.5)
-"""The change in polarisability with γ² × strength. An insulating sphere has 0.13."""
+"""How much a finite body's bulk shows at high frequencies: 0 for a point, 0.13 for an insulator."""
 SPEED_M_S = Prior(0.0, 2.0, 0.01)
 
 

@@ -45,22 +45,21 @@ class Proposals:
                 yield candidate
 
     def with_body(
-        self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, name: str = ""
+        self, hypothesis: Hypothesis, place_m: Floats, strength_m2: float, long: bool, name: str = ""
     ) -> Hypothesis:
         widest_m2 = 4 * self._survey.distance_m(place_m[DEPTH]) ** 2
         start = usual_body(self._survey, place_m, np.clip(abs(strength_m2), 1.0, max(widest_m2, 1.0)))
         buried = bool(place_m[DEPTH] > seabed_m(self._survey, hypothesis.layers))
-        track = BodyTrack(
-            1 if strength_m2 > 0 else -1, "sphere" if self._survey.is_grid else "long", buried, name
-        )
+        track = BodyTrack(1 if strength_m2 > 0 else -1, "long" if long else "sphere", buried, name)
         return hypothesis.with_body(self._survey, track, start)
 
     def split(self, hypothesis: Hypothesis, body: int) -> Hypothesis:
         track, numbers, halves = hypothesis.tracks[body], hypothesis.body(body), hypothesis.without_body(body)
+        long = track.shape == "long" or not self._survey.is_grid
         for side, name in ((-1, track.name), (1, "")):
             place_m = numbers[PLACE] * [1, 0.8, 1]
             place_m[X] += side * RESOLUTION * self._survey.distance_m(numbers[DEPTH])
-            halves = self.with_body(halves, place_m, track.sign * np.exp(numbers[STRENGTH]) / 3, name)
+            halves = self.with_body(halves, place_m, track.sign * np.exp(numbers[STRENGTH]) / 3, long, name)
         return halves
 
     def is_at(self, hypothesis: Hypothesis, body: int, hit: DipoleHit) -> bool:

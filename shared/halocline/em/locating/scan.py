@@ -1,5 +1,6 @@
 """A matched filter of dipoles: where one more body would explain most, and how deep one could be seen."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,24 +31,26 @@ class DipoleHit(NamedTuple):
     """x, depth and y"""
     strength_m2: float
     """Negative for a conductor."""
+    long: bool
 
 
 class _Sheet:
-    """The dipoles at one depth. Their fields are tabulated by offset: along x, and for a grid along y too."""
+    """The dipoles at one depth. Their fields are tabulated along x, and for points along y too."""
 
-    def __init__(self, background: Background, field: DipoleField, depth_m: float) -> None:
-        survey, self.depth_m = background.survey, depth_m
+    def __init__(self, background: Background, field: DipoleField, depth_m: float, *, long: bool) -> None:
+        survey, self.depth_m, self.long = background.survey, depth_m, long
         self._survey, self._distance_m = survey, max(survey.distance_m(depth_m), DISTANCES_M[0])
         step_m = max(SIDEWAYS * self._distance_m, survey.spacing_m / 3)
-        most = int(MOST_PLACES**0.5) if survey.is_grid else MOST_PLACES
+        most = MOST_PLACES if long else int(MOST_PLACES**0.5)
         x_m, y_m = (
             np.linspace(low - step_m, high + step_m, min(int((high - low) / step_m) + 3, most))
             for low, high in np.sort(survey.receivers_m[:, :2], axis=0)[[0, -1]].T
         )
-        self.places_m = (x_m[:, None] + 1j * (y_m if survey.is_grid else np.zeros(1))).ravel()
+        self.places_m = (
+            x_m[:, None] + 1j * (survey.plan_m.imag.mean(keepdims=True) if long else y_m)
+        ).ravel()
         farthest = np.arcsinh(1.5 * (survey.span_m + 2 * step_m) / self._distance_m)
         offset_m = self._distance_m * np.sinh(np.arange(0, farthest + TABLE_STEP, TABLE_STEP))
-        long = not survey.is_grid
         weights = field.weights(
             np.outer([1 + 0j] if long else [1, 1j], offset_m)[..., None], np.ones(1), long=long
         )
@@ -75,6 +78,8 @@ class _Sheet:
 
     def _look_up(self, places_m: Complexes) -> tuple[Integers, Floats]:
         offset_m = self._survey.plan_m - places_m[:, None]
+        if self.long:
+            offset_m.imag = 0
         index = np.rint(np.arcsinh(np.abs(offset_m) / self._distance_m) / TABLE_STEP).astype(int)
         along = np.cos(np.angle(offset_m)) ** 2
         return index, np.array([along, 1 - along][: self._tables.shape[1]])
@@ -93,20 +98,27 @@ class DipoleScan:
         between_m = np.linspace(top_m, bottom_m, min(int((bottom_m - top_m) / 4), 12) + 1)[1:-1]
         depths_m = np.concatenate([top_m - DISTANCES_M[::-1], between_m, bottom_m + DISTANCES_M])
         field = DipoleField(survey.node_hz, DISTANCES_M[0], DISTANCES_M[-1] / 2, survey.span_m)
-        self._sheets = [_Sheet(background, field, depth_m) for depth_m in depths_m[depths_m > 1].tolist()]
+        self._sheets, *long = (
+            [_Sheet(background, field, depth_m, long=long) for depth_m in depths_m[depths_m > 1].tolist()]
+            for long in ((False, True) if survey.is_grid else (True,))
+        )
+        """Of the reference body's kind."""
+        self._all_sheets = list(chain(self._sheets, *long))
 
     def candidates(
         self, reading: WhitenedReading, covariance: DataCovariance, data: Floats
     ) -> list[DipoleHit]:
-        """Two at each depth, best first."""
+        """Two at each depth and of each kind, best first."""
         solved = covariance.solve(data)
         real, imaginary = reading.to_nodes(solved).transpose(1, 0, 2)
-        places_m = [sheet.strongest(real + 1j * imaginary) for sheet in self._sheets]
-        columns, information = self._weighed(reading, covariance, places_m)
+        places_m = [sheet.strongest(real + 1j * imaginary) for sheet in self._all_sheets]
+        columns, information = self._weighed(reading, covariance, self._all_sheets, places_m)
         strengths = (solved @ columns).reshape(information.shape) / information
         found = [
-            DipoleHit(strength**2 * weight, np.array([place.real, sheet.depth_m, place.imag]), strength)
-            for sheet, *pair in zip(self._sheets, places_m, strengths, information, strict=True)
+            DipoleHit(
+                strength**2 * weight, np.array([place.real, sheet.depth_m, place.imag]), strength, sheet.long
+            )
+            for sheet, *pair in zip(self._all_sheets, places_m, strengths, information, strict=True)
             for place, strength, weight in zip(*pair, strict=True)
         ]
         return sorted(found, key=lambda candidate: -candidate.chi_squared)
@@ -127,7 +139,7 @@ class DipoleScan:
         blindest_m = survey.furthest_from(precision > precision.max() - DEAF)
         places_m = np.union1d(plan_m[np.linspace(0, len(plan_m) - 1, 13).round().astype(int)], blindest_m)
         shares = [
-            self._weighed(reading, covariance, [places_m] * len(self._sheets))[1] / needed
+            self._weighed(reading, covariance, self._sheets, [places_m] * len(self._sheets))[1] / needed
             for covariance, needed in ((found, SEEN), (possible, TOLD_APART))
         ]
         margins = np.log(np.min(shares, axis=0) * REFERENCE_STRENGTHS_M2[survey.is_grid] ** 2)
@@ -141,10 +153,14 @@ class DipoleScan:
         return np.array(rows)
 
     def _weighed(
-        self, reading: WhitenedReading, covariance: DataCovariance, places_m: list[Complexes]
+        self,
+        reading: WhitenedReading,
+        covariance: DataCovariance,
+        sheets: list[_Sheet],
+        places_m: list[Complexes],
     ) -> tuple[Floats, Floats]:
         """The columns of dipoles at those places of each sheet, and their χ² at unit strength."""
-        dipoles = [sheet.dipoles(places) for sheet, places in zip(self._sheets, places_m, strict=True)]
+        dipoles = [sheet.dipoles(places) for sheet, places in zip(sheets, places_m, strict=True)]
         columns = reading.of_nodes(parts(np.concatenate(dipoles, axis=-1)))
         information = np.square(columns).sum(0) - np.square(covariance.factor.T @ columns).sum(0)
         return columns, information.clip(1e-30).reshape(len(places_m), -1)

@@ -197,7 +197,7 @@ class SceneSearch:
         ):
             # A deep body shows mainly in what the receivers share, where it passes for layers in the water.
             plain = self._over_a_seabed_alone(scene, calmed(hypothesis, HIDING))
-            if larger := self._pursuit_step(plain, RIVALLING, hypothesis):
+            for larger in self._pursuit_steps(plain, RIVALLING * (not is_flat(hypothesis)), hypothesis):
                 # Fitted again with any layering allowed, it would lose its place.
                 yield self.evidence.weighed(self._held(larger))
 
@@ -224,7 +224,7 @@ class SceneSearch:
         left = evidence.all_unknowns(scene.fit).solve(scene.fit.innovation)
         least = min(float(left @ left), scene.fit.observation.reading.freedom)
         fit = self._over_a_seabed_alone(scene, calm)
-        while larger := self._pursuit_step(fit, PURSUED, calm):
+        while larger := next(self._pursuit_steps(fit, PURSUED, calm), None):
             fit, held = larger, self._held(larger)
             unknowns = evidence.all_unknowns(held)
             # Not even a perfect fit could pay for these bodies.
@@ -250,10 +250,10 @@ class SceneSearch:
         free = hypothesis.with_layers(layers, *layer_prior(self._survey, layers)[:2])
         return evaluate(self.evidence.observation, free, scene.fit.prediction.derivatives)
 
-    def _pursuit_step(self, fit: SceneFit, share: float, sea: Hypothesis) -> SceneFit | None:
+    def _pursuit_steps(self, fit: SceneFit, share: float, sea: Hypothesis) -> Iterator[SceneFit]:
         """With a body that explains that share of the misfit, in what the receivers share too."""
         if len(fit.hypothesis.tracks) == priors.MOST_BODIES:
-            return None
+            return
         lateral = self.evidence.layered(fit.hypothesis)
         covariance = lateral.plus(fit.freedoms)
         for hit in self._proposals.hits(fit, covariance, worth_fitting(fit, covariance, share), sea):
@@ -267,8 +267,7 @@ class SceneSearch:
                 ):
                     larger = self._proposals.split(fit.hypothesis, body)
             larger = _with_contrasts_within(larger, PURSUED_CONTRAST)
-            return refine(evaluate(fit.observation, larger, fit.prediction.derivatives), lateral, ROUGHLY)
-        return None
+            yield refine(evaluate(fit.observation, larger, fit.prediction.derivatives), lateral, ROUGHLY)
 
     def _held(self, fit: SceneFit) -> SceneFit:
         free = _with_contrasts_within(fit.hypothesis, priors.CONTRAST.deviation)
