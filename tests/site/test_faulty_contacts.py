@@ -7,7 +7,8 @@ from dataclasses import replace
 import pytest
 
 from halocline.site.scans import Sighted
-from tests.site.drawn import EAST, NORTH, WEST, DrawnBoat, placed, watched
+from halocline.site.watch import SiteWatch
+from tests.site.drawn import EAST, NORTH, PLANE, T0, WEST, DrawnBoat, placed, scans, watched
 
 FERRY = DrawnBoat((-300, 300), (2, 3), (147, 294, 441), mmsi=7, shaft_hz=4.1)
 LAUNCH = DrawnBoat((-150, 700), (3.5, 1), (263, 526, 789), shaft_hz=9.3)
@@ -146,3 +147,21 @@ def test_a_vessel_that_was_lost_for_a_while_gets_its_number_back_by_its_signatur
 
     numbers = [sorted(placed(shown)) for _, shown in watched([WEST, EAST], [FERRY, FAR], 90, fault=fault)]
     assert (len(numbers[60]), numbers[-1]) == (1, [1, 2])
+
+
+@pytest.mark.parametrize("lingers", [None, "west"])
+def test_a_ship_that_stops_its_engine_is_not_dark_while_its_contacts_coast_on(lingers):
+    watch, berthing, seen = SiteWatch(PLANE), replace(FERRY, turn=(40, 0, 0)), set()
+    for second, arrived in scans([WEST, EAST], [FERRY], 110):
+        watch.hear_ais([berthing.report(second)] * (second % 10 == 1))
+        coasting = [
+            scan._replace(
+                contacts=tuple(
+                    one._replace(is_heard=second < 44 or scan.sensor == lingers) for one in scan.contacts
+                )
+            )
+            for scan in arrived
+        ]
+        shown = watch.push(T0 + second, coasting)
+        seen |= {identity.dark for _, _, identity in shown}
+    assert (True in seen, placed(shown)) == (False, {})

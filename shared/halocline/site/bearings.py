@@ -34,7 +34,7 @@ class BearingHistory:
     first_time: float
     time: float = 0.0
     taken_time: float = 0.0
-    """The site's time when it was last reported, which is later than `time` if the sensor is late."""
+    """The site's time when it was last heard, which is later than `time` if the sensor is late."""
     position_m: Sequence[float] = (0.0, 0.0)
     sd: float = 0.0
     bias_sd: float = 0.0
@@ -58,7 +58,9 @@ class BearingHistory:
         return line_table(self.tonals_hz, self.rhythms_hz)
 
     def take(self, sighted: Sighted, scan: Scan, now: float) -> None:
-        self.time, self.taken_time, self.position_m = scan.time, now, scan.position_m
+        self.time, self.position_m = scan.time, scan.position_m
+        if sighted.is_heard:
+            self.taken_time = now
         self.sd, self.bias_sd = max(sighted.sd, LEAST_SD), scan.bias_sd
         self.tonals_hz, self.rhythms_hz, self.peak_time = (
             sighted.tonals_hz,

@@ -73,11 +73,12 @@ class Identifier:
         rows = {mmsi: row for row, mmsi in enumerate(traffic.mmsi.tolist())}
         for vessel in roll.vessels:
             identity = self.identities[vessel.number]
-            # A bearing may be a second contact on a ship that is spoken for. A position cannot.
+            # A bearing may be a second contact on a ship that is spoken for. A position cannot, nor can
+            # a vessel that has already been told from that ship.
             candidates = [
                 value
                 for mmsi, value in identity.evidence.items()
-                if vessel.state is None or mmsi not in taken
+                if (vessel.state is None or mmsi not in taken) and not (identity.dark and mmsi in users)
             ]
             if identity.mmsi is not None:
                 identity.dark, identity.unexplained_since = False, time
@@ -93,7 +94,9 @@ class Identifier:
                 identity.dark, identity.unexplained_since = None, time
             else:
                 since, newest = reception
-                if _awaits_a_report(identity, traffic, rows, taken):
+                if not identity.dark and not roll.is_sensed(vessel, time):  # silence is no evidence
+                    identity.unexplained_since += 1
+                if _may_be_its_ship(vessel, identity, traffic, rows, taken):
                     identity.unexplained_since = max(
                         identity.unexplained_since, time - DARK_AFTER_S + PROOF_S
                     )
@@ -157,12 +160,20 @@ class Identifier:
         return users
 
 
-def _awaits_a_report(identity: Identity, traffic: Traffic, rows: dict[int, int], taken: set[int]) -> bool:
-    """Its ship has not reported since they parted, so it may only have turned."""
+def _may_be_its_ship(
+    vessel: Vessel, identity: Identity, traffic: Traffic, rows: dict[int, int], taken: set[int]
+) -> bool:
+    """Its ship has not reported since they parted, so it may only have turned.
+
+    Or that ship has stopped, and no two arrays hear anything go on: a contact can outlast its sound.
+    """
     if identity.dark or identity.last_report is None:
         return False
     mmsi, reported = int(identity.last_report[0]), identity.last_report[1]
-    return mmsi in rows and mmsi not in taken and bool(traffic.reported[rows[mmsi]] == reported)
+    if mmsi not in rows or mmsi in taken:
+        return False
+    has_stopped = vessel.arrays < 2 and _at_rest(traffic)[rows[mmsi]]
+    return bool(has_stopped or traffic.reported[rows[mmsi]] == reported)
 
 
 def _evidence(
@@ -170,7 +181,7 @@ def _evidence(
 ) -> list[Floats | None]:
     """For each vessel, of each ship. None where no sensor has news of it."""
     found: dict[Vessel, Floats] = {}
-    if placed := [one for one in roll.vessels if one.state is not None]:
+    if placed := [one for one in roll.vessels if one.state is not None and roll.is_sensed(one, time)]:
         found |= zip(placed, _of_tracks(placed, roll, traffic), strict=True)
     unplaced = [
         one

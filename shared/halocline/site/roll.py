@@ -93,6 +93,9 @@ class Roll:
     def is_current(self, contact: BearingHistory, time: float) -> bool:
         return time - contact.taken_time <= CURRENT_S
 
+    def is_sensed(self, vessel: Vessel, time: float) -> bool:
+        return any(key in self.bodies or self.is_current(self.contacts[key], time) for key in vessel.members)
+
     def sensor_of(self, key: str) -> str:
         if key in self.contacts:
             return self.contacts[key].sensor

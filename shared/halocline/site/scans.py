@@ -16,6 +16,8 @@ class Sighted(NamedTuple):
     """Its shaft and blade rates."""
     peak_time: float | None = None
     """When it was loudest so far."""
+    is_heard: bool = True
+    """Otherwise the sensor only expects it there."""
 
 
 class Sensed(NamedTuple):

@@ -14,6 +14,7 @@ from halocline.wire.sonar_contact import SonarContact
 
 USUAL_BEARING_SD_DEG = 1.0  # for a contact that gives none
 ABEAM_SD_M = 25.0  # one line cannot tell how far to the side a body is, but senses it only about this far
+UNHEARD_S = 4.0  # after which a bearing is only the detector's forecast
 SURVEY_SD_M = 3.0
 
 
@@ -41,7 +42,7 @@ class SensorPlace(NamedTuple):
         )
 
     def true_deg(self, bearing: float) -> float:
-        return round(math.degrees(bearing - self.north), 1) % 360
+        return round(math.degrees(bearing - self.north) % 360, 1) % 360
 
 
 def scan_of(findings: Findings, place: SensorPlace, *, is_array: bool) -> Scan:
@@ -51,7 +52,7 @@ def scan_of(findings: Findings, place: SensorPlace, *, is_array: bool) -> Scan:
         if finding.ended is not None:
             continue
         if isinstance(details, SonarContact) and details.sound_class in ("vessel", "unknown"):
-            contacts.append(_sighted(key, details, place))
+            contacts.append(_sighted(key, details, place, findings.time))
         elif isinstance(details, EmBody):
             bodies.append(_sensed(key, details, place))
     return Scan(
@@ -65,11 +66,12 @@ def scan_of(findings: Findings, place: SensorPlace, *, is_array: bool) -> Scan:
     )
 
 
-def _sighted(key: str, contact: SonarContact, place: SensorPlace) -> Sighted:
+def _sighted(key: str, contact: SonarContact, place: SensorPlace, time: float) -> Sighted:
     bearing, mirror = (
         None if degrees is None else math.radians(degrees) + place.north
         for degrees in (contact.bearing_deg, contact.mirror_bearing_deg)
     )
+    _, heard_time = contact.heard_span() or (time, time)
     return Sighted(
         key,
         bearing,
@@ -80,6 +82,7 @@ def _sighted(key: str, contact: SonarContact, place: SensorPlace) -> Sighted:
         datetime.fromisoformat(contact.peak_time).timestamp()
         if contact.peak_time and bearing is None
         else None,
+        bearing is None or time - heard_time < UNHEARD_S,
     )
 
 
