@@ -147,6 +147,15 @@ def test_a_sphere_larger_than_the_skin_depth_is_placed_by_its_centre(body, level
     assert_found(found.bodies, [body], within_m=0.8)
 
 
+def test_a_hull_along_the_line_has_error_bars_that_allow_for_its_ends():
+    random = np.random.default_rng(0)
+    snapshot = forward([Body(0, 20, 60, 8, 100, 8)], 0.25, frequency_hz=np.geomspace(1, 630, 15))
+    ((body,),) = (
+        found.bodies for found in locate([(0, as_read(snapshot, random_gains(11, random), 1e-3, random))])
+    )
+    assert abs(body.depth_m - 20) < 2 * body.depth_sd_m < 10
+
+
 def test_receivers_moored_at_two_depths_find_a_body_below_them():
     depths_m = np.resize([10.0, 14.0], 11)
     snapshot = forward([Body(8, 35, 10, 8, 10)], layers=[Layer(70, 2)], receiver_depth_m=depths_m)

@@ -14,6 +14,7 @@ from halocline.em.locating.bodies import (
     SHAPE_REACH,
     SPEED,
     STRENGTH,
+    WIDTH,
     X,
     Y,
     length_m,
@@ -26,6 +27,7 @@ from halocline.em.locating.survey import Survey
 # the rectangle's; a dipole's, for a body that has a size; and the rectangle's for metal, whose skin is too
 # thin.
 LONG_ERROR, FINITE_ERROR, METAL_ERROR = 0.005, 0.04, 0.2
+ENDS_ERROR = 0.03  # of width²/distance, for a hull along x: how its ends taper is not known
 RELIEF_ERROR = 0.01  # of its distance, where the body's own field meets a seabed or water that is not flat
 
 
@@ -146,9 +148,12 @@ def _model_error_m(survey: Survey, hypothesis: Hypothesis, body: int) -> float:
         share = np.interp(
             numbers[CONTRAST], (priors.CONTRAST.mean * 2, priors.METAL_CONTRAST), (share, METAL_ERROR)
         )
+    ends_m = ENDS_ERROR * np.exp(2 * numbers[WIDTH]) / max(distance_m, size_m) * (track.shape == "hull")
     uneven = not is_flat(hypothesis)
     misshapen = priors.VARIATIONS["shape"].levels[levels.get("shape", 0)] * SHAPE_REACH
-    return float(np.linalg.norm([share * size_m, uneven * RELIEF_ERROR * distance_m, misshapen * distance_m]))
+    return float(
+        np.linalg.norm([share * size_m, ends_m, uneven * RELIEF_ERROR * distance_m, misshapen * distance_m])
+    )
 
 
 def _on_true_seabed(survey: Survey, place_m: Floats) -> Floats:

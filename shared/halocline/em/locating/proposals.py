@@ -5,12 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from halocline.arrays import Floats
+from halocline.em.locating import priors
 from halocline.em.locating.bodies import (
+    CLEARANCE_M,
+    CONTRAST,
     DEPTH,
+    FITTED,
+    LENGTH,
     PLACE,
+    SPEED,
+    SPHERE_LENGTH_M,
     STRENGTH,
     BodyTrack,
+    Shape,
     X,
+    Y,
     usual_body,
 )
 from halocline.em.locating.covariance import DataCovariance
@@ -21,6 +30,7 @@ from halocline.em.locating.plausibility import RESOLUTION, is_relief
 from halocline.em.locating.scan import SEEN, DipoleHit, DipoleScan
 
 WORTH_FITTING = 15.0  # in χ²: a dipole that explains less will not become a body, whatever its shape
+DEEPER = 1.3  # than a long body: where a sphere gives an anomaly as wide
 RIVALLING = 0.7  # of the best dipole's χ²
 
 
@@ -61,6 +71,36 @@ class Proposals:
             place_m[X] += side * RESOLUTION * self._survey.distance_m(numbers[DEPTH])
             halves = self.with_body(halves, place_m, track.sign * np.exp(numbers[STRENGTH]) / 3, long, name)
         return halves
+
+    def shapes(self, hypothesis: Hypothesis, body: int) -> Iterator[tuple[Shape, Floats]]:
+        """What else the body may be, after its own shape if it is a known one."""
+        track, numbers = hypothesis.tracks[body], hypothesis.body(body)
+        if track.name:
+            yield track.shape, np.append(numbers[: SPEED[0]], np.zeros(len(SPEED)))
+        for shape in (each for each in FITTED if each != track.shape):
+            yield shape, self._recast(track, numbers, shape)
+        # A rectangle that fits neither ends up with a middling contrast.
+        if (hypothesis.levels["shape"] or hypothesis.levels["front"]) and numbers[CONTRAST] < 0.3:
+            for contrast in (priors.WATER_CONTRAST, priors.METAL_CONTRAST)[: 1 + (track.sign < 0)]:
+                start = self._recast(track, numbers, "long")
+                start[CONTRAST] = contrast
+                yield "long", start
+
+    def _recast(self, track: BodyTrack, numbers: Floats, shape: Shape) -> Floats:
+        """A usual body of that shape with much the same anomaly."""
+        survey, distance_m = self._survey, max(self._survey.distance_m(numbers[DEPTH]), CLEARANCE_M)
+        start = usual_body(survey, numbers[PLACE], np.exp(numbers[STRENGTH]))
+        if not survey.is_grid and shape != "long":
+            start[Y] = min(start[Y], (RESOLUTION * distance_m) ** 2 / priors.OFFSET_UNIT_M)
+        if (track.shape, shape) == ("long", "sphere"):
+            level_m = min((level_m for level_m, _ in survey.levels), key=lambda z: abs(z - start[DEPTH]))
+            start[DEPTH] = max(level_m + DEEPER * (start[DEPTH] - level_m), start[DEPTH] / 2)
+            start[STRENGTH] += 3 * np.log(DEEPER)
+        # A short body must be stronger.
+        reach_m = 2 * distance_m
+        felt_m = {"long": reach_m, "sphere": SPHERE_LENGTH_M, "hull": min(np.exp(start[LENGTH]), reach_m)}
+        start[STRENGTH] += np.log(felt_m[track.shape] / felt_m[shape])
+        return start
 
     def is_at(self, hypothesis: Hypothesis, body: int, hit: DipoleHit) -> bool:
         place_m, axes = hypothesis.body(body)[PLACE], PLACE[: 2 + self._survey.is_grid]

@@ -11,19 +11,11 @@ from halocline.em.locating import priors
 from halocline.em.locating.background import Background
 from halocline.em.locating.bodies import (
     CONTRAST,
-    DEPTH,
-    FITTED,
-    LENGTH,
     PLACE,
-    SPEED,
     SPHERE_LENGTH_M,
-    STRENGTH,
     UNWEIGHED,
-    Shape,
     X,
-    Y,
     is_water,
-    usual_body,
 )
 from halocline.em.locating.covariance import DataCovariance
 from halocline.em.locating.evidence import (
@@ -39,7 +31,7 @@ from halocline.em.locating.evidence import (
 from halocline.em.locating.fitting import SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import layer_prior, seabed_alone
-from halocline.em.locating.plausibility import RELIEF, RESOLUTION, is_plausible, is_relief
+from halocline.em.locating.plausibility import RELIEF, is_plausible, is_relief
 from halocline.em.locating.proposals import RIVALLING, WORTH_FITTING, Proposals, worth_fitting
 from halocline.em.locating.reading import parts
 from halocline.em.locating.scan import DipoleScan
@@ -50,7 +42,6 @@ BESIDE_MISFIT = 40.0  # in log odds
 BEYOND_DOUBT = 400.0  # in χ²: no background takes the place of such a body
 PURSUED = 0.2  # of the misfit: the strongest of several missing bodies explains this much
 PURSUED_CONTRAST = 0.2  # its deviation meanwhile, or one wide, faint body would stand in for several
-DEEPER = 1.3  # than a long body: where a sphere gives an anomaly as wide
 WITHIN_REACH = 8.0  # in log odds: what another shape may still gain
 PROGRESS = 0.93  # of the excess misfit, or 0.8 in χ²: a scene is given up unless each body cuts it to this
 
@@ -307,37 +298,13 @@ class SceneSearch:
     def best_shape(self, scene: WeighedFit, body: int) -> WeighedFit:
         """The body in its likeliest shape, with what the others leave in doubt about its place."""
         hypothesis, track, rivals = scene.hypothesis, scene.hypothesis.tracks[body], [(scene, body)]
-        usual, distance_m = priors.CONTRAST.mean, scene.fit.prediction.distances_m[body]
-        options: list[tuple[Shape, float]] = [(each, usual) for each in FITTED if each != track.shape]
         if track.name:  # its own shape must not gain from what is known of it
-            options, rivals = [(track.shape, hypothesis.body(body)[CONTRAST]), *options], []
-        # A rectangle that fits neither ends up with a middling contrast.
-        if (hypothesis.levels["shape"] or hypothesis.levels["front"]) and hypothesis.body(body)[
-            CONTRAST
-        ] < 0.3:
-            extremes = (priors.WATER_CONTRAST, priors.METAL_CONTRAST)[: 1 + (track.sign < 0)]
-            options += [("long", each) for each in extremes]
-        for shape, contrast in options:
+            rivals = []
+        for shape, start in self._proposals.shapes(hypothesis, body):
             if (shape, track.shape) == ("sphere", "long") and rivals[-1][0].log_odds < rivals[0][
                 0
             ].log_odds - WITHIN_REACH:
                 continue  # a short hull would have done as well
-            start = usual_body(self._survey, hypothesis.body(body), np.exp(hypothesis.body(body)[STRENGTH]))
-            start[CONTRAST] = contrast
-            if track.name and not rivals:
-                start[: SPEED[0]] = hypothesis.body(body)[: SPEED[0]]
-            if not self._survey.is_grid and shape != "long":
-                start[Y] = min(start[Y], (RESOLUTION * distance_m) ** 2 / priors.OFFSET_UNIT_M)
-            if (track.shape, shape) == ("long", "sphere"):
-                level_m = min(
-                    (level_m for level_m, _ in self._survey.levels), key=lambda z: abs(z - start[DEPTH])
-                )
-                start[DEPTH] = max(level_m + DEEPER * (start[DEPTH] - level_m), start[DEPTH] / 2)
-                start[STRENGTH] += 3 * np.log(DEEPER)
-            # A short body must be stronger to give the same anomaly.
-            reach_m = 2 * distance_m
-            felt_m = {"long": reach_m, "sphere": SPHERE_LENGTH_M, "hull": min(np.exp(start[LENGTH]), reach_m)}
-            start[STRENGTH] += np.log(felt_m[track.shape] / felt_m[shape])
             other = hypothesis.without_body(body).with_body(self._survey, replace(track, shape=shape), start)
             other = replace(other, levels=other.levels | {"shape": min(other.levels["shape"], 1)})
             floor = max((rival.log_odds for rival, _ in rivals), default=-np.inf) - BESIDE_MISFIT
