@@ -1,6 +1,6 @@
 """Runs `halocline up` through a simulated week as fast as it takes it, and prints its memory and its stores.
 
-    python -m benchmarks.soak [--hours 168] [--every-s 3600]
+    python -m benchmarks.soak [--hours 168] [--every-s 10800]
 
 The harbour demo's four sensors and its AIS play two minutes, every so often. `--every-s 120` leaves no gap.
 """
@@ -25,8 +25,8 @@ VISIT_S, SEEDS = 120, 3
 AHEAD_S = 20  # the feeds wait for their detectors, so that no queue grows
 ROWS = 14
 # So small that each store fills.
-QUOTAS = {"pictures_quota_mb": 5, "levels_quota_mb": 0.2, "history_quota_mb": 5, "evidence_quota_mb": 10}
-QUOTAS |= {"chart_history_h": 1}
+QUOTAS = {"pictures_quota_mb": 2, "levels_quota_mb": 0.1, "history_quota_mb": 2, "evidence_quota_mb": 3}
+QUOTAS |= {"chart_history_h": 0.5}
 STORES = {
     "history": "alarms.sqlite",
     "evidence": "evidence/*",
@@ -83,7 +83,7 @@ def size_mb(folder: Path, pattern: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=int, default=168)
-    parser.add_argument("--every-s", type=int, default=3600)
+    parser.add_argument("--every-s", type=int, default=3 * 3600)
     given = parser.parse_args()
     visits = given.hours * 3600 // given.every_s
     seqs: dict[str, Iterator[int]] = defaultdict(count)
