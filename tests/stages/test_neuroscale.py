@@ -3,8 +3,6 @@ import pytest
 
 from benchmarks.maps_scenes import filtered_block, filtered_seconds, sonar_scene
 from halocline.maps import movement, stress
-from halocline.maps.dissimilarities import NAMED
-from halocline.maps.learner import Learner
 from halocline.packing import pack, unpack
 from halocline.sonar.array.layout import Layout
 from halocline.stages import Context, Tick
@@ -137,14 +135,6 @@ def test_a_hydrophones_map_rests_while_its_lines_are_steady_and_follows_new_ones
     points = feed(stage, others, 51, layout=layout)[-1].points
     delayed = np.lib.stride_tricks.sliding_window_view(others.ravel(), 32)[-4096:]
     assert stress(delayed[::8], points[::8]) < 0.02
-
-
-@pytest.mark.parametrize("offset", [0, 1000])
-def test_the_quick_projection_is_the_exact_one(seconds, offset):
-    points = (seconds[0][:4001] + offset * seconds[0].std()).astype(np.float32)
-    network = Learner(NAMED["euclidean"], centres=32).fit(points).network
-    exact = network.project(points)
-    np.testing.assert_allclose(network.project_quickly(points), exact, atol=1e-3 * exact.std())
 
 
 @pytest.mark.parametrize(("rate_hz", "beams"), [(16_000, 256), (50, 2)])

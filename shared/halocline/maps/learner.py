@@ -75,7 +75,7 @@ class Learner:
     """The relative squared difference between batches that is not worth following."""
 
     def project(self, learned: Learned, inputs: Floats) -> Floats:
-        return learned.network.project_quickly(self.dissimilarity.chart(inputs))
+        return learned.network.project(self.dissimilarity.chart(inputs))
 
     def fit(self, inputs: Floats, variance: Floats | None = None) -> Learned:
         rng = np.random.default_rng(self.seed)

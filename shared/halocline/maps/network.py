@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from halocline.errors import InputError
 
 # Points are projected in padded batches of this size, which stay in the cache.
 _BATCH_POINTS = 512
-_QUICK_VALUES = 2**16  # in a batch of `project_quickly`, over the features or the centres
 # BLAS orders a sum differently for different points of a batch. So distances to centres are taken on
 # lattices with these steps per radius, where single precision is exact out to four radii and order is moot.
 _POINT_STEPS = 2.0**14
@@ -62,15 +60,10 @@ class Features:
     def radial(self, normalised: Floats, out: Floats) -> None:
         """Fill (centres, points) with φ."""
         terms = np.empty((len(self.axes) + 2, normalised.shape[1]), np.float32)
-        np.matmul(self.axes[:, None] * _POINT_STEPS, normalised, out=terms[:-2, None])
-        np.rint(terms[:-2], out=terms[:-2])
-        self.radial_on_lattice(terms, out)
-
-    def radial_on_lattice(self, terms: Floats, out: Floats) -> None:
-        """`terms` holds the points' steps along the axes, and two more rows to work in."""
-        np.einsum("ij,ij->j", terms[:-2], terms[:-2], out=terms[-2])
-        terms[-2] *= _CENTRE_STEPS / 2 / _POINT_STEPS
-        np.rint(terms[-2], out=terms[-2])
+        lattice = terms[:-2]
+        np.matmul(self.axes[:, None] * _POINT_STEPS, normalised, out=lattice[:, None])
+        np.rint(lattice, out=lattice)
+        terms[-2] = np.rint(np.einsum("ij,ij->j", lattice, lattice) * (_CENTRE_STEPS / 2 / _POINT_STEPS))
         terms[-1] = 1
         BASES[self.basis].in_place(np.matmul(self._factors, terms, out=out))
 
@@ -111,31 +104,8 @@ class Network:
                 self.features.radial(hidden[:features], hidden[features:])
                 # A component at a time: quicker than one thin product, and alike for every point.
                 np.matmul(self.weights[:, None], hidden, out=images[:, number])
-            return self._scaled(images.reshape(components, -1)[:, : len(points)], points.dtype)
-
-    def project_quickly(self, points: Floats) -> Floats:
-        """Twice as quick for float32 columns, but a point's last digits depend on its place among them."""
-        hidden, (components, _), (count, features) = self.features, self.weights.shape, points.shape
-        linear = np.vstack([self.weights[:, :features], hidden.axes * _POINT_STEPS])
-        radial = np.ascontiguousarray(self.weights[:, features:])
-        size = min(_QUICK_VALUES // max(features, len(hidden.centres)), count)
-        images = np.empty((components, count), np.float32)
-        steps, terms, units = (
-            np.empty((rows, size), np.float32) for rows in (features, len(linear) + 2, len(hidden.centres))
-        )
-        with np.errstate(over="ignore", invalid="ignore"):
-            linear *= np.float32(1 / hidden.radius)
-            for first in (*range(0, count - size, size), count - size):
-                np.subtract(points[first : first + size].T, hidden.origin[:, None], out=steps)
-                np.matmul(linear, steps, out=terms[:-2])
-                hidden.radial_on_lattice(terms[components:], units)
-                np.add(radial @ units, terms[:components], out=images[:, first : first + size])
-            return self._scaled(images, points.dtype)
-
-    def _scaled(self, images: Floats, dtype: np.dtype[Any]) -> Floats:
-        scaled = np.empty(images.shape[::-1], dtype)
-        for column, row, constant in zip(scaled.T, images, self.constant, strict=True):
-            np.multiply(row + constant, self.unit, out=column)
+            moved = images.reshape(components, -1)[:, : len(points)] + self.constant[:, None]
+            scaled: Floats = (moved * self.unit).T.astype(points.dtype, order="C")
         if not np.isfinite(scaled).all():
             raise InputError("the input holds NaN, infinity, or a value far too large for this map")
         return scaled
