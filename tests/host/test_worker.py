@@ -3,6 +3,8 @@ import threading
 import time
 from contextlib import suppress
 
+import pytest
+
 from halocline.packing import pack, unpack
 from halocline.wire import topics
 from halocline.wire.connection import Packet
@@ -14,8 +16,13 @@ from halocline_simulators.sonar import Beams, Scene, Target, Tonal, frames
 SENSORS = "abc"
 
 
+@pytest.fixture(autouse=True)
+def no_watchdog(monkeypatch):
+    monkeypatch.setattr(worker, "Watchdog", lambda: type("Asleep", (), {"feed": int}))
+
+
 def said(folder):
-    """By a worker that finds six seconds of each of three hydrophones waiting, and then a tick for each."""
+    """By a worker that finds six seconds of each of three hydrophones waiting."""
     scene = Scene(beams=Beams(count=1), targets=[Target(beam=0, tonals=[Tonal(frequency_hz=97, snr_db=30)])])
     feeds = [frames(scene, seed, 1.8e9, duration_s=6) for seed in range(len(SENSORS))]
     waiting = [
@@ -23,7 +30,6 @@ def said(folder):
         for together in zip(*feeds, strict=True)
         for sensor, frame in zip(SENSORS, together, strict=True)
     ]
-    waiting += [link.Envelope(Packet(topics.stage(sensor, link.TICK), b""), 1.0) for sensor in SENSORS]
     ours, theirs = socket.socketpair()
     runner = worker.Worker(theirs, Assignment(("ingest", "detect", "views")), Settings(data_dir=folder))
 
@@ -46,7 +52,6 @@ def said(folder):
 
 
 def test_sensors_that_go_through_the_stages_together_get_the_same_maps_as_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(worker, "Watchdog", lambda: type("Asleep", (), {"feed": int}))
     together = said(tmp_path / "together")
     monkeypatch.setattr(worker, "ABREAST_FRAME_BYTES", 0)
     alone = said(tmp_path / "alone")
@@ -54,4 +59,4 @@ def test_sensors_that_go_through_the_stages_together_get_the_same_maps_as_alone(
     for sensor in SENSORS:
         own = [[one for one in run if one[0].sensor == sensor] for run in (together, alone)]
         assert own[0] == own[1]
-        assert unpack(own[0][-1][1])["time"] == 1.8e9 + 6
+        assert unpack(own[0][-1][1])["time"] == 1.8e9 + 6  # though the host hung up right after that frame

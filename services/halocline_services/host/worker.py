@@ -56,13 +56,14 @@ class Worker:
         self._lag_s = 0.0
         self._caught_up_at, self._overloaded = time.monotonic(), False
         self._watchdog = Watchdog()
+        self._hung_up = False
 
     def run(self) -> None:
         """Until the host hangs up."""
         report_at = trim_at = 0.0
         inflow = link.Inflow(self._host)
         with suppress(EOFError, ConnectionError):
-            while True:
+            while not self._hung_up:
                 if time.monotonic() >= report_at:
                     report_at = time.monotonic() + HEARTBEAT_S
                     self._report()
@@ -80,6 +81,7 @@ class Worker:
                     self._has_input(_POLL_FOR_JOBS_S if self._jobs.busy else _POLL_S)
                     if inflow.is_empty:
                         self._caught_up_at, self._overloaded = time.monotonic(), False
+        self._finish_frames()  # or the checkpoints would pass over sound that no detector has heard
         self._jobs.close()
         for chain in self._chains.values():
             chain.checkpoint_changes(all_now=True)
@@ -171,8 +173,11 @@ class Worker:
                 self._send([Packet.of(output)], bulk=output.BULK)
 
     def _send(self, packets: Iterable[Packet], *, bulk: bool) -> None:
-        for packet in packets:
-            link.send(self._host, link.Envelope(packet, bulk=bulk))
+        try:
+            for packet in packets:
+                link.send(self._host, link.Envelope(packet, bulk=bulk))
+        except ConnectionError:
+            self._hung_up = True
 
     def _collect_jobs(self) -> None:
         for (chain, service), done in self._jobs.collect(overloaded=self._overloaded):

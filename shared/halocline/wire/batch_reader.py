@@ -37,7 +37,11 @@ class BatchReader:
             self._pause.cancel()
 
     def _take_turn(self) -> None:
-        messages, caught_up = self._read()
+        try:
+            messages, caught_up = self._read()
+        except Exception:
+            self._listen(not self._closed)  # the loop logs the error, which must not end a pause for good
+            raise
         self._messages += messages
         if self._closed:
             return
