@@ -34,7 +34,7 @@ def _checked(text: str) -> str:
     return text
 
 
-class Naming(Model, extra="forbid"):
+class Naming(Model, extra="forbid", defer_build=False):  # FastAPI warns of a body that is built late
     """What an operator says of a contact. It holds for later contacts that match it."""
 
     name: Name | None = None
@@ -53,7 +53,7 @@ class NamedExample(Naming):
     """Base64 of little-endian float32. It holds no sound."""
 
 
-class Names(Model):
+class Names(Model, defer_build=False):
     """A sensor's names, as they are exported and imported."""
 
     format: Literal["halocline.names"] = "halocline.names"
