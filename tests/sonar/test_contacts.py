@@ -171,6 +171,25 @@ def test_the_last_seconds_of_lines_that_stopped_are_no_new_contact_as_they_leave
     assert numbers(listen(small(ship), 48, seed)) == {1}
 
 
+@pytest.mark.parametrize(("snr_db", "beam"), [(-8, 10), (-8, 30), (15, 32)])
+def test_on_shaded_beams_that_share_their_noise_a_boat_is_one_contact_that_ends(snr_db, beam):
+    rng, seconds_, rate_hz = np.random.default_rng(101), 56, 1024
+    sound = signal.lfilter([1], [1, -0.6], rng.normal(size=seconds_ * rate_hz)) * 0.8 * 10 ** (snr_db / 20)
+    sound[20 * rate_hz :] = 0
+    turns = 2j * np.pi * np.outer(1.4 * np.arange(24) / 1500, np.fft.rfftfreq(len(sound), 1 / rate_hz))
+    sines = np.linspace(-1, 1, 48)
+    heard = np.fft.rfft(rng.normal(size=(24, len(sound)))) + np.fft.rfft(sound) * np.exp(turns * sines[beam])
+    heard *= np.hanning(26)[1:-1, None] * np.exp(-turns * sines[0])
+    step, beams = np.exp(-turns * (sines[1] - sines[0])), []
+    for _ in sines:
+        beams.append(np.fft.irfft(heard.sum(axis=0)))
+        heard *= step
+    detector = detector_for(Scene(sample_rate_hz=rate_hz, beams=Beams(count=48)))
+    history = list(map(detector.push, np.hsplit(np.array(beams), seconds_)))
+    assert [contact.beam for contact in history[18]] == pytest.approx([beam], abs=1)
+    assert (numbers(history), history[-1]) == ({1}, [])
+
+
 @pytest.mark.parametrize(("fundamental_hz", "expected"), [(101.3, [1]), (77.7, [2])])
 def test_after_a_long_gap_only_the_same_lines_keep_a_contact(fundamental_hz, expected):
     before, after = (small(Target(beam=9, tonals=lines(hz, 15))) for hz in (101.3, fundamental_hz))

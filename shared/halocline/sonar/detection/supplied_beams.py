@@ -11,7 +11,7 @@ import numpy as np
 from halocline.arrays import Complexes, Floats, Integers, Mask
 from halocline.sonar.array.directions import BeamAxis, DirectionGrid
 from halocline.sonar.detection.background import median
-from halocline.sonar.detection.beam_profiles import BIAS, NARROWEST_LOBE, line_sources
+from halocline.sonar.detection.beam_profiles import BIAS, NARROWEST_LOBE, OVERLAPPING, line_sources
 from halocline.sonar.detection.detections import Fix, KnownSource
 from halocline.sonar.detection.receiver import (
     BLIND,
@@ -31,6 +31,7 @@ from halocline.sonar.spectra.whitening import WhitenedBeams
 CANCELLED = 2.0  # the strength from which a source's sidelobes could pass for another source
 CANCELLED_WITH_NEIGHBOURS = 15.0  # and from which its motion within one second could
 MAX_REFERENCES = 8  # each uses up one of a cell's 32 degrees of freedom
+FEWEST_LOBES = 3.0  # that are clear of sources, in a cell that is searched
 COHERENCE_MEMORY_S = 4
 CLEAR = 15.0  # d² from which no source masks or bends another, however loud it is
 END_DOUBT = 0.25  # of a log level
@@ -53,7 +54,7 @@ class SuppliedBeams(Receiver):
         self._seconds = 0
         self._coherence: Complexes = np.zeros((self._axis.count, self.band.cells), np.complex64)
         """Between each beam and the next."""
-        self._bases: dict[bytes, tuple[Complexes, Complexes]] = {}
+        self._bases: dict[bytes, tuple[Complexes, Complexes, Floats]] = {}
 
     def push(self, frames: Complexes, live: Mask, kept: Mask, log_gains: Floats) -> None:
         self.keep(kept, frames)
@@ -85,7 +86,7 @@ class SuppliedBeams(Receiver):
             references = references[np.abs(self._axis.offsets(references, source.position[0])) > lobe + 1]
         frames, levels = np.ascontiguousarray(self._frames[:, beams]), self._levels[beams]
         if references.size:
-            basis, projector = self._basis(references)
+            basis, projector, _ = self._basis(references)
             cells = _by_cell(frames)  # a view of them
             cells -= _response(frames, projector) @ basis
             levels = self.level_of(power_of(frames).mean(axis=0)) * self._unbiased(len(references))
@@ -116,14 +117,21 @@ class SuppliedBeams(Receiver):
             beams, wide = np.arange(self._axis.count), self._noise_sharpness[:, None]
             doubt += END_DOUBT * (wide < WIDE) / (1 + wide * np.minimum(beams, beams[::-1]) ** 2)
         if references.size:
-            amounts = _response(self._frames, self._basis(references)[1])
-            predicted = power_of(amounts) @ np.ones(len(references), np.float32)
-            left = np.maximum(levels - predicted, 1e-6 * levels) * self._unbiased(len(references))[:, None]
+            _, projector, powers = self._basis(references)
+            # Where beams share the sea's noise, what a reference holds of it must stay in the others.
+            coherence = np.sort(np.abs(self._coherence[:-1]), axis=0)[len(self._live) // 8]
+            shared = np.minimum(coherence / OVERLAPPING, 1)[:, None] ** 2
+            shares = np.maximum(1 - shared * self._noise[:, None] / powers, 0)
+            amounts = power_of(_response(self._frames, projector))
+            predicted = (amounts @ shares[..., None])[..., 0]
+            left = np.maximum(levels - predicted, 1e-6 * levels) * self._unbiased(shares.sum(axis=1))[:, None]
             by_chance = left * len(references) / np.maximum(self.counts, 1)[:, None]
-            response = np.maximum(predicted - by_chance, 0) / self._levels[references].max(axis=0)[:, None]
+            response = np.maximum(amounts.sum(axis=2) - by_chance, 0)
+            response /= self._levels[references].max(axis=0)[:, None]
             levels = left
             # The references bring their own noise along, or take some out if the beams share it.
             doubt += 0.3 * response
+            doubt += 0.6 * (amounts.sum(axis=2) - predicted) / levels  # what stayed may be the source's
             weight *= response < 0.5
             weight[:, references] = 0
         for source in sources:
@@ -134,9 +142,13 @@ class SuppliedBeams(Receiver):
             doubt += strength * (0.2 * overlap + 0.04 / (1 + distance2))
             weight *= clearance(source, overlap, distance2)
         log_level = np.log(levels / (1 + leak))
-        quiet = weight.sum(axis=0) > len(weight) / 2
-        quiet = quiet if np.count_nonzero(quiet) > 2 else self._live
-        background = median(log_level.T[quiet] - np.log(self._gains[quiet]))
+        clear = np.count_nonzero(quiet := weight > 0.5, axis=1)
+        lobes = clear * np.sqrt(self._noise_sharpness)
+        filled = (clear < 3) | ((clear < np.count_nonzero(trusted) / 2) & (lobes < FEWEST_LOBES))
+        weight[filled], quiet[filled], clear[filled] = 0, self._live, np.count_nonzero(self._live)
+        ordered = np.sort(np.where(quiet, log_level - np.log(self._gains.T), np.inf))
+        cells = np.arange(len(clear))
+        background = (ordered[cells, clear // 2] + ordered[cells, (clear - 1) // 2]) / 2
         background -= 1 / (6 * np.maximum(self.counts, 4))  # from a log level's median to its mean
         return Residual(
             np.where(weight > 0, log_level, background[:, None]),
@@ -194,22 +206,25 @@ class SuppliedBeams(Receiver):
             beams += [self._axis.nearest(source.position[0] + one) for one in steps]
         return np.array([beam for beam in dict.fromkeys(beams) if self._live[beam]][:MAX_REFERENCES], np.intp)
 
-    def _basis(self, references: Integers) -> tuple[Complexes, Complexes]:
+    def _basis(self, references: Integers) -> tuple[Complexes, Complexes, Floats]:
         """(frames, cells, references, bins): their sound, made orthonormal on the bins that are kept.
 
-        Then its transpose, weighted to measure how much of each is in a beam.
+        Then its transpose, weighted to measure how much of each is in a beam; and (cells, references), the
+        power that each adds to those before it.
         """
         if (key := references.tobytes()) not in self._bases:
             known = _by_cell(self._frames[:, references]).astype(complex, order="C")
             weighted = known.conj() * (self._shares[:, None] / len(known))
             gram = (known @ weighted.swapaxes(2, 3)).sum(axis=0)
             gram += (1e-7 * np.einsum("cii->c", gram) + 1e-12)[:, None, None] * np.eye(len(references))
-            basis = (np.linalg.inv(np.linalg.cholesky(gram)) @ known).astype(np.complex64)
+            factor = np.linalg.cholesky(gram)
+            basis = (np.linalg.inv(factor) @ known).astype(np.complex64)
             shares = self._shares[..., None] / len(known)
-            self._bases[key] = basis, np.multiply(basis.conj().swapaxes(2, 3), shares, order="C")
+            projector = np.multiply(basis.conj().swapaxes(2, 3), shares, order="C")
+            self._bases[key] = basis, projector, np.einsum("cii->ci", factor).real.astype(np.float32) ** 2
         return self._bases[key]
 
-    def _unbiased(self, references: int) -> Floats:
+    def _unbiased(self, references: Floats | int) -> Floats:
         return np.asarray(1 / (1 - references / np.maximum(1.1 * self.counts, references + 2)))
 
 

@@ -186,7 +186,7 @@ class Whitener(Restorable):
             # In a loud ship's own beam, its line has been divided by its broadband sound.
             own = (even[:, raised] - 3 * self._shape[raised]) * floor[:, raised // CELL_BINS]
             uneven[raised] |= own.max(axis=0) > 2 * ONE_DIRECTION * level[raised]
-        return np.where(uneven, np.minimum(level, 2 * self._shape), level)
+        return np.asarray(np.where(uneven, np.minimum(level, 2 * self._shape), level))
 
     def _find_strong_lines(self, lift: Floats, live: Mask) -> None:
         gains = (live[:, None] / self._floor).repeat(CELL_BINS, axis=1)
