@@ -162,6 +162,39 @@ def test_the_beams_beside_a_loud_ship_have_no_comb_at_the_edges_of_the_cells():
     assert (edges / by_offset[:, 12:20].mean(axis=1)).max() < 1.5
 
 
+@pytest.mark.parametrize(
+    "sounds",
+    [
+        [{"broadband": hiss(-8)}, {"broadband": hiss(8, (10, 130))}],
+        [{"broadband": hiss(-10), "tonals": lines(101.3, 3)}],
+    ],
+    ids=["falling spectrum", "faint lines"],
+)
+def test_a_contact_ends_soon_after_its_source_stops(sounds):
+    parts = [Target(bearing_deg=320, end_s=15, **fields) for fields in sounds]
+    history = listen(quick(4 * scenes.RING, *parts), 42)
+    assert (numbers(history), len(history[14]), history[-1]) == ({1}, 1, [])
+
+
+@pytest.mark.parametrize("points_m", [SLOW_LINE, 4 * scenes.RING], ids=["line", "ring"])
+def test_hum_on_one_hydrophone_is_no_contact_and_no_ships_line(points_m):
+    scene = quick(points_m, Target(bearing_deg=20, start_s=8, broadband=hiss(5)))
+    detector, history = detector_for(scene), []
+    for second in seconds(scene, 16):
+        second[5] += 3 * scene.noise.rms * np.sin(2 * np.pi * 50 * np.arange(1024) / 1024)
+        history.append(detector.push(second))
+    assert (numbers(history), history[7], history[-1][0].tonals_hz) == ({1}, [], [])
+
+
+def test_at_100_samples_a_second_a_ships_line_and_its_broadband_sound_are_one_contact():
+    ship = Target(bearing_deg=300, broadband=hiss(-3, (20, 45)), tonals=lines(42, 15, 1))
+    scene = quick(40 * scenes.LINE[12:20], ship).model_copy(update={"sample_rate_hz": 100})
+    history = listen(scene, 30)
+    (contact,) = history[-1]
+    assert numbers(history) == {1}
+    assert trials.error_deg(scene, ship, contact, 30) < min(2 * contact.bearing_sd_deg, 5)
+
+
 def test_a_silent_contact_grows_less_sure_of_its_bearing():
     ship = Target(bearing_deg=340, bearing_rate_deg_s=0.5, end_s=15, broadband=hiss(0))
     history = listen(quick(SLOW_LINE, ship), 27)

@@ -117,8 +117,12 @@ class ArrayResponse:
 
     def bias_variance(self, position: Floats, lobe: float) -> float:
         """Of a source's beam, from what is not known of the array and the water."""
-        off_broadside = 0 if self.axis.circular else position[0] - (self.axis.count - 1) / 2
-        return float((PHASE_ERROR * lobe) ** 2 / self.elements + (SLOWNESS_ERROR * off_broadside) ** 2)
+        slowness_error = SLOWNESS_ERROR * self.off_broadside(position)
+        return float((PHASE_ERROR * lobe) ** 2 / self.elements + slowness_error**2)
+
+    def off_broadside(self, position: Floats) -> float:
+        """In beams. A line's errors of scale grow with it, and those of other arrays keep the bearing."""
+        return 0.0 if self.axis.circular else float(position[0] - (self.axis.count - 1) / 2)
 
     def in_duct(self, position: Floats, lobe: float = 0.0) -> bool:
         """A vertical line hears all distant sources in one flat fan, which a wide lobe widens."""

@@ -15,6 +15,7 @@ from halocline.restorable import Restorable
 from halocline.sonar.array.directions import vertex
 from halocline.sonar.detection.background import (
     KEPT_S,
+    MEMORY_S,
     DirectionBias,
     Spread,
     median,
@@ -32,6 +33,7 @@ WINDOWS = ((8, 1, (0.25, -0.25)), (KEPT_S, 3, (0.1, -0.1, 0.2, -0.2, 0.3, -0.3))
 WHOLE_BAND_SHARE = 0.7  # of the false contacts; most ships are loud over all of it
 TRIES = 1.5  # independent ones per beam, band and second, as counted on noise
 OVERLAP_CREDIT = 0.17  # in σ: the short sums of hydrophones try half as often as that, as counted on noise
+UNRESOLVED_SD = 0.3  # of a log level, between an aimed beam and the search's where the array resolves nothing
 MOVING_PROOF = 0.5  # in σ, before a source is taken to move
 AT_ONCE = 1.3  # times the threshold, in one second
 SHORTEST_S = 3.6  # each second's share of a sum is capped, so that a shorter burst cannot pass
@@ -130,17 +132,14 @@ class BroadbandSearch(Restorable):
         self._unsteady_bands = (self._sudden.mean > 1 + 5 / len(total) ** 0.5) & receiver.has_gains
         self._precision = 1 / widened(1 / theory, (1 + self._gusts) / total - 1 / theory, self._shared)
 
-    def noise_towards(self, position: Floats) -> tuple[Floats, Floats, float]:
-        """By cell, the log level of the noise and the precision of a level; and the error that all share."""
+    def noise_towards(self, position: Floats) -> tuple[Floats, Floats, Floats]:
+        """By cell: the noise's log level, the precision of a level, and the error that does not average."""
         direction = self._grid.nearest(position)
         skew = 0.5 / np.maximum(self._receiver.counts, 4)  # a logarithm's mean is under that of the mean
         log_noise = self._residual.background[:, direction] + self._signal * self._bias[direction, 0] + skew
         precision = self._cell_precision / (self._receiver.gain**2 * (1 + self._gusts[0]))
-        return (
-            log_noise,
-            precision,
-            float(self._bias_variance[direction, 0] ** 0.5 * (self._signal @ self._weights[:, 0])),
-        )
+        bias_sd = self._bias_variance[direction, 0] ** 0.5 * (self._signal @ self._weights[:, 0])
+        return log_noise, precision, bias_sd + UNRESOLVED_SD * (1 - self._receiver.contrast[0]) ** 3
 
     def loudest(self) -> BroadbandDetection | None:
         """The source that stands out most in the newest second alone, if one does."""
@@ -170,7 +169,9 @@ class BroadbandSearch(Restorable):
         for ring, newest in ((self._levels, self._level), (self._precisions, self._precision)):
             ring[-self._seconds % KEPT_S] = newest
         self._past_doubt = np.maximum(self._doubt, self._past_doubt * np.float32(0.9))
-        self.background.learn(self._level, self._precision, turn_deg)
+        # What a known source may leave is the same in every second, and would be missed when it stops.
+        doubt = 0 if self._receiver.has_gains else MEMORY_S * self._precision * self._doubt**2
+        self.background.learn(self._level, self._precision / (1 + doubt), turn_deg)
         found = list(self._peaks(0, self._short))
         if self._seconds % WINDOWS[1][1] == 0 and self._seconds > WINDOWS[0][0]:
             found += self._peaks(1, self._long)
@@ -288,7 +289,8 @@ class BroadbandSearch(Restorable):
             log_odds,
             age_s=0 if rate or seconds == 1 else seconds / 3,
             lobe=source.lobe or float(lobes[0]),
-            bias_variance=receiver.bias_variance(positions[0], lobes[0]),
+            bias_variance=receiver.bias_variance(positions[0], lobes[0])
+            + receiver.pitch_variance(positions[0], sharpness * weights / (sharpness @ weights)),
         )
         return BroadbandDetection(fix, rate, seconds, spectrum)
 

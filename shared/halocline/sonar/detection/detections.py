@@ -58,8 +58,8 @@ class Measurement:
     """(cells,): of the log of `floor`, in noise. It is 0 where a neighbour masks it."""
     clear: Floats
     """(cells,): from 0 where a neighbour masks it, to 1."""
-    bias_sd: float
-    """How far the log of `noise` may be off, in all cells at once."""
+    bias_sd: Floats
+    """(cells,): how far the log of `noise` may be off, in all of them at once."""
 
 
 @dataclass(frozen=True, eq=False)

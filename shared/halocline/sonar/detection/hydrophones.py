@@ -35,6 +35,7 @@ from halocline.sonar.spectra.whitening import INDEPENDENT_BEAMS, WhitenedBeams
 LOUD_LINE = 12.0  # times the bins around it, at one hydrophone; noise gets there in one bin in 300
 CANCELLING = 2.0  # ‖w‖² over that of plain weights; the sea's noise alone does not get there
 WORTH_A_NULL = 3.0  # times the noise; the sea's own unevenness stays under two thirds of it
+PITCH_ERROR_HZ = 4.0  # from a cell's middle, where it is steered, to that of a sloping spectrum in it
 SHOWN_AIMED = 3.0  # a stronger source's own lines would be nulled with it
 _CELL_OFFSETS = np.linspace(-1, 1, CELL_BINS, dtype=np.float32)
 _BESIDE_BINS = np.array([0, -6.5, -4, 4, 6.5])
@@ -217,6 +218,10 @@ class Hydrophones(Receiver):
 
     def bias_variance(self, position: Floats, lobe: float) -> float:
         return self._response.bias_variance(position, lobe)
+
+    def pitch_variance(self, position: Floats, information: Floats) -> float:
+        errors = information * PITCH_ERROR_HZ / self.band.cell_hz * self._response.off_broadside(position)
+        return float(errors @ errors)
 
     def in_duct(self, position: Floats, lobe: float = 0.0) -> bool:
         return self._response.in_duct(position, lobe)

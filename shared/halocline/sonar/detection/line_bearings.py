@@ -66,9 +66,11 @@ class LineSpectrum:
             each = strength * seconds / self._snapshots.shape[1]
             fix, fit = self._fix(excess, strength * seconds * each / (1 + each), seconds)
             position = fix.positions[0]
-            in_phase = self._excess(np.ones((1, response.elements), np.complex64))[0][0]
-            if fit <= 0 or in_phase > fit * (1 + 3 * MISFIT + 3 / (strength * seconds)):
-                break  # no wave explains it as well as hum in the cables does
+            hum = self._excess(
+                np.vstack([np.ones(len(self._inverse)), np.eye(len(self._inverse))], dtype=np.complex64)
+            )[0].max()
+            if fit <= 0 or hum > fit * (1 + 3 * MISFIT + 3 / (strength * seconds)):
+                break  # no wave explains it as well as hum does, in all the cables or in one
             if not any(self._is_part_of(other.positions[0], position) for other, _ in fixes):
                 fixes.append((fix, strength))
             elif response.may_be_one_path(fixes[0][0].positions[0], position):
@@ -91,7 +93,7 @@ class LineSpectrum:
     def _excess(self, steering: Complexes) -> tuple[Floats, Floats]:
         """The line's power in each direction, and that of the broadband sound under it."""
         weights = steering @ self._inverse
-        gain = np.vecdot(steering, weights).real
+        gain = np.vecdot(steering, weights).real + 1e-30
         noise = np.vecdot(weights, weights @ self._covariance).real / gain
         return power_of(weights @ self._snapshots).mean(axis=1) / gain - noise, noise
 

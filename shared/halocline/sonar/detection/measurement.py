@@ -14,7 +14,7 @@ from halocline.sonar.spectra.frames import power_of
 LINE_COUNT = 1.5  # independent values of a line in a second's two frames
 LOUDEST = 30.0  # a strength beyond it places no better, since the response is not known that well
 STEADIEST = 0.03  # d: the least that one second's position scatters
-STOPPED = 0.25  # of its log level
+FADING, STOPPED = 0.75, 0.25  # of its log level
 
 
 class Look:
@@ -37,7 +37,9 @@ class Look:
         height, lobes = float(heights.sum()), _lobes(heights + 1e-9 * (strengths + 1e-9), sharpness, metric)
         scale = 1 / (1 + 2 * height * (STEADIEST + 0.1 * source.blur / lobes[0]) ** 2)
         self._variance = lobes**2 / (2 * scale * height) if height > 0.02 else None
+        information = (heights * sharpness)[: len(aim.placing)] / (heights @ sharpness + 1e-30)
         self._bias_variance = receiver.bias_variance(source.position, lobes[0])
+        self._bias_variance += receiver.pitch_variance(source.position, information)
         # The logarithm makes a loud source's lobe a parabola, and leaves a weak one's as it is.
         pedestal = 2 + np.minimum(strengths, np.maximum(aim.excess.max(axis=0), LOUDEST))
         posterior = np.log(np.maximum(pedestal + aim.excess, 0.3)) @ (2 * scale * counts * tempered)
@@ -70,15 +72,16 @@ class Look:
         if (louder := now > np.maximum(spectrum, 1.5)).any() and spectrum.any():
             spectrum = np.where(louder & (self._clear == 1), now, spectrum)
         # To take out a loud sound that has stopped would leave a hollow, in which noise passes for it.
-        least = STOPPED * np.log1p(source.spectrum).sum() - cells / 10
-        if least > 0 and np.log1p(now).sum() < least:
-            spectrum, best, step = np.minimum(spectrum, now), patch.middle, 0 * step
+        level, expected = np.log1p(now).sum() + cells / 10, np.log1p(source.spectrum * aim.placing).sum()
+        if level < FADING * expected:  # nor does such a second say where it is
+            spectrum = np.minimum(spectrum, now / np.maximum(aim.placing, 0.1))
+            best, step, self._variance = patch.middle, 0 * step, None
+        if level < STOPPED * expected:
             aim = receiver.aim(replace(source, spectrum=spectrum), patch.positions, others)
-            self._variance = None
         self.frames, self._gains = aim.signal(best)
         self.source = replace(source, position=source.position + step, spectrum=spectrum)
 
-    def measurement(self, log_noise: Floats, precision: Floats, bias_sd: float) -> Measurement:
+    def measurement(self, log_noise: Floats, precision: Floats, bias_sd: Floats) -> Measurement:
         """Against the background in its direction, by cell."""
         receiver, power = self._receiver, power_of(self.frames)
         return Measurement(

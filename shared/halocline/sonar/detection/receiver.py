@@ -147,6 +147,10 @@ class Receiver(Restorable, ABC):
     def shared(self, bands: Floats) -> Floats:
         """(directions, bands): how coherent each direction's sound is with its neighbours'."""
 
+    def pitch_variance(self, position: Floats, information: Floats) -> float:
+        """Of a broadband sound's beam, as it may lie anywhere in each cell. `information` sums to 1."""
+        return 0.0
+
     def may_mask(self, source: KnownSource, position: Floats) -> bool:
         """False only where it is plain that this position is clear of all the source's lobes."""
         return True

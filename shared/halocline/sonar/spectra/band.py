@@ -49,8 +49,11 @@ class SearchBand:
         self.cells = -(-(last - self.first_bin) // CELL_BINS)
         self.bins = self.cells * CELL_BINS
         self.in_band = self.within(self.band_hz)
-        self.cell_hz = self.frequency_hz((np.arange(self.cells) + 0.5) * CELL_BINS - 0.5)
-        """The middle of each cell."""
+        searched = self.in_band.reshape(-1, CELL_BINS) + 1e-9
+        self.cell_hz = self.frequency_hz(
+            np.average(np.arange(self.bins).reshape(searched.shape), 1, searched)
+        )
+        """The middle of each cell's part of the band."""
 
     def frequency_hz(self, bins: Floats | Integers) -> Floats:
         return np.asarray((self.first_bin + bins) * self.bin_hz)

@@ -7,7 +7,7 @@ import numpy as np
 from halocline.arrays import Floats, Integers, Mask
 from halocline.restorable import Restorable
 from halocline.sonar.detection.detections import BroadbandDetection, Measurement
-from halocline.sonar.tracking.tonals import SURE
+from halocline.sonar.tracking.tonals import SOUNDING, SURE
 
 MEMORY_S = (2.0, 30.0)  # for the loudest and the weakest
 SIGNIFICANT = 2.5  # σ
@@ -46,14 +46,15 @@ class BroadbandSound(Restorable):
         """Returns the log likelihood ratio of this second, from a filter that is matched to the spectrum."""
         levels, expected = np.log(np.maximum(heard.floor / heard.noise, 0.1)), np.log1p(self.spectrum)
         weights = heard.precision * expected
-        sigma = float(np.sqrt(weights @ expected + (heard.bias_sd * weights.sum()) ** 2)) + 1e-9
+        sigma = float(np.sqrt(weights @ expected + (heard.bias_sd @ weights) ** 2)) + 1e-9
         self.deflection = float(weights @ expected) / sigma
         tested = min(self.deflection, CLEARLY_HEARD)
         ratio = tested * (float(weights @ levels) / sigma - tested / 2)
         if not np.count_nonzero(weights) and heard.clear @ expected >= expected.sum() / 2:
             ratio = -SURE  # it lay under a line, and was that line's skirt
         self.log_odds = min(max(self.log_odds + max(ratio, -1), -SURE), SURE)
-        if ratio > 0 or self.deflection < CLEARLY_HEARD / 2:  # silence measures nothing
+        # Silence measures nothing, or a sound that has stopped would live on as a faint one.
+        if ratio > 0 or (self.deflection < CLEARLY_HEARD / 2 and self.log_odds > SOUNDING):
             self._learn(levels, heard)
             self.lasting += (expected - self.lasting) / LASTING_MEMORY_S
             self._lasted += (1 - self._lasted) / LASTING_MEMORY_S

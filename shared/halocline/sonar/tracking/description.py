@@ -34,7 +34,7 @@ class Describer:
     ) -> Contact:
         """`heading_deg` is the array's at the time of the evidence. A silent source stays as it was."""
         place = self._place(track, heading_deg)
-        if track.contact is None or track.audible:
+        if track.contact is None or (track.audible and (track.tonals or track.broadband)):
             track.contact = Contact(**place, **self._sounds(track, arrivals, excluded))
         then_deg, now_deg, sd_deg = track.contact.bearing_deg, place["bearing_deg"], place["bearing_sd_deg"]
         if sd_deg is not None and then_deg is not None and now_deg is not None:

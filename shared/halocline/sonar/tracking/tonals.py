@@ -18,6 +18,7 @@ WEAKEST = 0.5  # of the noise in a bin; no weaker line can be found, so one that
 OFFSET_MEMORY_S = 6
 SURE = 6.0
 """The log odds of each sound are kept within ±this, and fall by at most 1 a second."""
+SOUNDING = 3.5  # the log odds above which a faint sound's strength is learned
 _OFFSETS = np.arange(-5, 6) / 2  # bins
 
 
@@ -102,9 +103,9 @@ class Tonals(Restorable):
             ratios.append(LINE_COUNT * (power * strength / (1 + strength) - math.log1p(strength)))
             log_odds = _clamp(log_odds + max(ratios[-1], -1), -SURE, SURE)
 
-            gain = _clamp(strength / 12, 0.06, 0.7) * (
-                ratios[-1] > 0 or strength < 5
-            )  # silence measures nothing
+            # Silence measures nothing, or a line that has stopped would live on as a faint one.
+            sounding = ratios[-1] > 0 if strength > 5 else log_odds > SOUNDING
+            gain = _clamp(strength / 12, 0.06, 0.7) * sounding
             error = 0.45 * (upper - lower) / max(strength, power - 1, 1)
             bin_ = _clamp(bin_ + jump + gain * _clamp(error, -1, 1), EDGE_BINS, last)
             # A line that another ship's noise has drowned is not getting weaker.

@@ -125,8 +125,10 @@ class SonarTrack(Restorable):
         best = max(log_odds, default=-SURE)
         # A sound that has stopped while another goes on says nothing against the source.
         evidence = sum(ratio for ratio, odds in zip(ratios, log_odds, strict=True) if odds > best - SURE / 2)
-        self.masked = expected < 0.3
-        self.existence.update(evidence if ratios and (self.number or not self.masked) else -SURE)
+        # A source of which nothing is expected is behind another, or it has faded away.
+        faded = expected < 0.3
+        self.masked = faded and self._is_behind_another(heard)
+        self.existence.update(evidence if ratios and (not faded or (self.masked and self.number)) else -SURE)
         self.lost &= evidence < SURE
         if self.audible and heard.variance is not None:
             self.motion.update(heard.position, heard.variance)
@@ -137,6 +139,11 @@ class SonarTrack(Restorable):
             if self.broadband.log_odds <= -SURE and self.broadband:
                 self.broadband.forget()
         self._listen(heard, frames)
+
+    def _is_behind_another(self, heard: Measurement) -> bool:
+        spectrum, lines = self.broadband.spectrum, self.tonals
+        drowned = (lines.unmasked > 1.5 * lines.strengths).any()
+        return bool(drowned or heard.clear @ spectrum < 0.7 * spectrum.sum())
 
     def interrupt(self) -> None:
         self.propeller.skip()
