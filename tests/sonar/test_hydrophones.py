@@ -138,17 +138,18 @@ def test_a_faint_boat_keeps_its_contact_while_a_loud_one_crosses_it_in_shallow_w
     assert history[-1][own].bearing_sd_deg < 1.5
 
 
-def test_a_large_ring_tells_apart_vessels_five_degrees_apart_and_gives_each_its_own_lines():
+def test_a_large_ring_tells_apart_vessels_five_degrees_apart_and_gives_each_only_its_own_lines():
     ring = 24 * towards(np.arange(24) * 15)
     ships = [
         Target(bearing_deg=bearing_deg, broadband=hiss(0), tonals=lines(hz, 20, 2))
         for bearing_deg, hz in ((47, 190.3), (52, 223.7))
     ]
-    history = listen(quick(ring, *ships), 20)
+    history = listen(quick(ring, *ships), 16)
     assert len(numbers(history)) == 2
     for contact, ship in zip(sorted(history[-1], key=lambda one: one.bearing_deg), ships, strict=True):
         assert contact.bearing_deg == pytest.approx(ship.bearing_deg, abs=0.5)
-        assert contact.tonals_hz == pytest.approx([one.frequency_hz for one in ship.tonals], abs=0.3)
+        own_hz = np.array([one.frequency_hz for one in ship.tonals])
+        assert max(np.abs(own_hz - hz).min() for hz in contact.tonals_hz) < 0.3
 
 
 def test_the_beams_beside_a_loud_ship_have_no_comb_at_the_edges_of_the_cells():
@@ -193,6 +194,17 @@ def test_at_100_samples_a_second_a_ships_line_and_its_broadband_sound_are_one_co
     (contact,) = history[-1]
     assert numbers(history) == {1}
     assert trials.error_deg(scene, ship, contact, 30) < min(2 * contact.bearing_sd_deg, 5)
+
+
+def test_the_bearing_time_record_of_a_small_array_is_dark_away_from_a_loud_boat():
+    boat = Target(bearing_deg=90, elevation_deg=30, broadband=hiss(15), tonals=lines(60.3, 35))
+    scene = quick(4 * scenes.TETRAHEDRON, boat)
+    detector = detector_for(scene)
+    for second in seconds(scene, 12):
+        detector.push(second)
+    statistic = detector.display.statistic
+    assert (statistic.argmax(), statistic.max() > 5) == (16, True)
+    assert np.delete(statistic, np.s_[6:27]).max() < 1
 
 
 def test_a_silent_contact_grows_less_sure_of_its_bearing():

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from halocline.arrays import Complexes, Floats, Mask
-from halocline.sonar.array.directions import ELEVATION_STEP_DEG, BeamAxis, DirectionGrid
+from halocline.sonar.array.directions import ELEVATION_STEP_DEG, WIDEST_STEP, BeamAxis, DirectionGrid
 from halocline.sonar.array.geometry import Geometry, towards
 from halocline.sonar.array.layout import Layout
 
@@ -26,7 +26,6 @@ DUCT_SINE = (
 SOURCE_WIDTH_DEG = 2.2  # from a ship's engine to its propeller, 30 m, at 800 m
 PHASE_ERROR = 0.1  # radians at each hydrophone, from gain, phase and position together
 SLOWNESS_ERROR = 0.01  # from the speed of sound, and from the slant of the rays that reach a line
-_STEPS = 0.005 * np.vstack([np.eye(2), -np.eye(2)])
 
 
 class ArrayResponse:
@@ -112,8 +111,10 @@ class ArrayResponse:
         """C for each axis, such that a small step Δ along it has d² = f²·Δ²·C."""
         if self.dimensions == 1:
             return self._line_metric
-        delays_s = self.delays_s(position + _STEPS)
-        return np.asarray(np.square(2 * np.pi * (delays_s[:2] - delays_s[2:])).mean(axis=1) * 1e4)
+        # A level array's slope vanishes at the horizon, so it is taken over a step away from it.
+        up = math.copysign(WIDEST_STEP if self._geometry.is_level else 0.01, position[1])
+        here_s, *there_s = self.delays_s(position + np.array([[0, 0], [0.01, 0], [0, up]]))
+        return np.asarray(np.square(2 * np.pi * (there_s - here_s)).mean(axis=1) / np.square([0.01, up]))
 
     def bias_variance(self, position: Floats, lobe: float) -> float:
         """Of a source's beam, from what is not known of the array and the water."""

@@ -141,7 +141,8 @@ class LineSearch(Restorable):
         """The best cells, and then more lines for the likeliest beam."""
         best, axis = sums.best(second.overlap), self._axis
         if sums is self._short:
-            self.statistic = best.max(axis=1) / np.float32(SHORT_SIGMAS * sums.sigma)
+            bearing_only = (best - best.min(axis=0)) * searched  # what is on all beams marks none
+            self.statistic = bearing_only.max(axis=1) / np.float32(SHORT_SIGMAS * sums.sigma)
         heights = best.max(axis=0) * searched - np.float32(NOMINEE_SIGMAS * sums.sigma)
         inner, count = heights[1:-1], round(count * self._scale)
         bins = 1 + np.flatnonzero((inner > np.maximum(heights[:-2], 0)) & (inner >= heights[2:]))

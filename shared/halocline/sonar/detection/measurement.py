@@ -38,7 +38,8 @@ class Look:
         scale = 1 / (1 + 2 * height * (STEADIEST + 0.1 * source.blur / lobes[0]) ** 2)
         self._variance = lobes**2 / (2 * scale * height) if height > 0.02 else None
         information = (heights * sharpness)[: len(aim.placing)] / (heights @ sharpness + 1e-30)
-        self._bias_variance = receiver.bias_variance(source.position, lobes[0])
+        self.lobe = float(lobes[0])
+        self._bias_variance = receiver.bias_variance(source.position, self.lobe)
         self._bias_variance += receiver.pitch_variance(source.position, information)
         # The logarithm makes a loud source's lobe a parabola, and leaves a weak one's as it is.
         pedestal = 2 + np.minimum(strengths, np.maximum(aim.excess.max(axis=0), LOUDEST))
@@ -73,11 +74,13 @@ class Look:
             spectrum = np.where(louder & (self._clear == 1), now, spectrum)
         # To take out a loud sound that has stopped would leave a hollow, in which noise passes for it.
         level, expected = np.log1p(now).sum() + cells / 10, np.log1p(source.spectrum * aim.placing).sum()
-        if level < FADING * expected:  # nor does such a second say where it is
+        if level < (STOPPED if receiver.has_gains else FADING) * expected:  # nor can such a second place it
             spectrum = np.minimum(spectrum, now / np.maximum(aim.placing, 0.1))
             best, step, self._variance = patch.middle, 0 * step, None
         if level < STOPPED * expected:
             aim = receiver.aim(replace(source, spectrum=spectrum), patch.positions, others)
+        if not receiver.has_gains:  # what cannot be learned behind a neighbour still has sidelobes
+            spectrum = np.where((self._clear < 1) & (now > np.maximum(spectrum, 1)), now, spectrum)
         self.frames, self._gains = aim.signal(best)
         self.source = replace(source, position=source.position + step, spectrum=spectrum)
 

@@ -31,7 +31,7 @@ class Search(Restorable):
         self.broadband = BroadbandSearch(receiver, BROADBAND_SHARE * false_per_s)
         self._lines = LineSearch(receiver, LINE_SHARE * false_per_s)
         self._second: WhitenedBeams | None = None
-        self._known: list[tuple[KnownSource, Measurement]] = []
+        self._known: list[tuple[KnownSource, float, Measurement]] = []
 
     def push(
         self,
@@ -65,7 +65,9 @@ class Search(Restorable):
             found.append(faint)
             looks.append(Look(receiver, faint.source(), known))
         heard = [look.measurement(*broadband.noise_towards(look.source.position)) for look in looks]
-        self._known = [(look.source, one) for look, one in zip(looks, heard[: len(sources)], strict=False)]
+        self._known = [
+            (look.source, look.lobe, one) for look, one in zip(looks, heard[: len(sources)], strict=False)
+        ]
         beams, power, live_beams = receiver.beams(aimed)
         self._second = self._whitener.push(beams, power, live_beams)
         return heard[: len(sources)], [
@@ -78,17 +80,18 @@ class Search(Restorable):
             return None
         grid, band = self._receiver.grid, self._band
         statistic = np.maximum(self._lines.statistic, self.broadband.statistic[grid.beams])
-        for source, heard in self._known:  # the search itself no longer sees them
+        for source, lobe, heard in self._known:  # the search itself no longer sees them
             weights = heard.precision * np.log1p(source.spectrum) * source.audible
-            overlap = self._receiver.pattern(source)[0][:, grid.beams]
-            if source.line_bins.size:
-                power, below = self._second.power, source.line_bins.astype(np.intp)
-                own = (power[:, below] + power[:, below + 1] - 2) / 1.2 * overlap[below // CELL_BINS].T
-                statistic = np.maximum(statistic, own.max(axis=1) / LINE_AT_THRESHOLD)
-            if weights.any():
-                levels = np.log1p(np.maximum(heard.floor / heard.noise - 1, 0)[:, None] * overlap**2)
-                sigmas = weights @ levels / np.sqrt(weights @ np.log1p(source.spectrum))
-                statistic = np.maximum(statistic, sigmas * self.broadband.statistic_per_sigma)
+            sigmas = (
+                weights
+                @ np.log(heard.floor / heard.noise)
+                / np.sqrt(weights @ np.log1p(source.spectrum) + 1e-9)
+            )
+            lines = source.line_strengths.max(initial=0) * source.audible / LINE_AT_THRESHOLD
+            # Only its main lobe is drawn, or a small array's record would be bright all round.
+            lobes = self._axis.offsets(np.arange(self._axis.count), source.position[0]) / max(lobe, 1)
+            peak = max(sigmas * self.broadband.statistic_per_sigma, lines)
+            statistic = np.maximum(statistic, peak * np.exp(-2 * lobes**2), dtype=np.float32)
         return Display(self._second.power, statistic, self._second.live, band.first_bin, band.bin_hz)
 
     def _without_lines(self, sources: Sequence[KnownSource]) -> Mask:
