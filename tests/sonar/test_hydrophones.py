@@ -42,6 +42,10 @@ def test_a_row_of_the_table_is_met(name):
     assert all(map(trials.TRIALS[name], (101, 102)))
 
 
+def test_a_boat_halfway_between_two_beams_with_unequal_gains_keeps_its_track():
+    assert trials.TRIALS["25 dB under a merchant, on supplied beams"](107)
+
+
 def test_five_vessels_keep_their_own_lines_and_propellers_through_a_crossing():
     assert trials.five_are_apart(True, 101)
 

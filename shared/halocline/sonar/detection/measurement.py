@@ -82,6 +82,8 @@ class Look:
         if not receiver.has_gains:  # what cannot be learned behind a neighbour still has sidelobes
             spectrum = np.where((self._clear < 1) & (now > np.maximum(spectrum, 1)), now, spectrum)
         self.frames, self._gains = aim.signal(best)
+        self.aimed_at = patch.positions[best]
+        """Between two beams with unequal gains, it says which one's noise is in `frames`."""
         self.source = replace(source, position=source.position + step, spectrum=spectrum)
 
     def measurement(self, log_noise: Floats, precision: Floats, bias_sd: Floats) -> Measurement:

@@ -64,7 +64,7 @@ class Search(Restorable):
         for faint in broadband.search(turn_deg):
             found.append(faint)
             looks.append(Look(receiver, faint.source(), known))
-        heard = [look.measurement(*broadband.noise_towards(look.source.position)) for look in looks]
+        heard = [look.measurement(*broadband.noise_towards(look.aimed_at)) for look in looks]
         self._known = [
             (look.source, look.lobe, one) for look, one in zip(looks, heard[: len(sources)], strict=False)
         ]
