@@ -165,3 +165,19 @@ def test_a_ship_that_stops_its_engine_is_not_dark_while_its_contacts_coast_on(li
         shown = watch.push(T0 + second, coasting)
         seen |= {identity.dark for _, _, identity in shown}
     assert (True in seen, placed(shown)) == (False, {})
+
+
+@pytest.mark.parametrize(("snr_db", "dark"), [(-8, set()), (12, {"west/1"})])
+def test_on_one_array_a_sound_with_no_line_is_dark_unless_it_is_faint_beside_a_loud_ship(snr_db, dark):
+    def fault(_, scan):
+        return [one._replace(snr_db=db) for one, db in zip(scan.contacts, (35, snr_db), strict=True)]
+
+    assert ever_dark([WEST], [FERRY, replace(FAR, tonals_hz=(), shaft_hz=None)], 60, fault) == dark
+
+
+def test_lines_that_do_not_shift_with_the_vessel_do_not_bend_its_track():
+    def fault(_, scan):
+        return [one._replace(tonals_hz=(400, 800, 1200), rhythms_hz=()) for one in scan.contacts]
+
+    (misses,) = misses_m([WEST, EAST], [replace(FERRY, start_m=(-300, 500), velocity_m_s=(7, 0))], 70, fault)
+    assert (len(misses) > 60, max(misses) < 15) == (True, True)

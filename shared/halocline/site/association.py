@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from halocline.arrays import Floats, Integers, Mask
 from halocline.site.bearings import UNSURVEYED, BearingTable, fit_bearings
 from halocline.site.geodesy import wrapped
-from halocline.site.lines import ALIKE, DOPPLER_SD
+from halocline.site.lines import ALIKE, DOPPLER_SD, may_be_still
 from halocline.site.vessel import Vessel
 from halocline.site.voices import NOBODY, STRANGER_SD, ContactPairs, Voice, recognise, speakers, voices_of
 
@@ -117,6 +117,7 @@ class DataAssociation:
             & is_new[first]
             & is_new[second]
         )
+        is_its &= ~may_be_still(found.shift, found.shift_sd)
         return (is_its[..., None] * gradient, is_its * error, is_its / variance), is_its @ (
             misfit > CONTRADICTS
         )

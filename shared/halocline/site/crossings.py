@@ -7,7 +7,14 @@ import numpy as np
 
 from halocline.arrays import Floats, Integers, Mask
 from halocline.site.bearings import SOUND_SPEED_M_S, BearingTable
-from halocline.site.lines import DOPPLER, DOPPLER_SD, are_other_propellers, log_normal, log_normal_2d
+from halocline.site.lines import (
+    DOPPLER,
+    DOPPLER_SD,
+    are_other_propellers,
+    log_normal,
+    log_normal_2d,
+    may_be_still,
+)
 from halocline.site.voices import STRANGER_SD
 
 USUAL_SPEED_M_S = 7.0  # one deviation on each axis
@@ -131,7 +138,11 @@ def _doppler(
         pull = (covariance @ opening[..., None])[..., 0]
         error, variance = shift - np.vecdot(velocity, opening), np.vecdot(pull, opening) + heard
         ratio += chance * np.exp(np.minimum(log_normal(error, variance) - by_chance, 3))
-    gain = pull / variance[:, None]
+    is_still = may_be_still(*shifts.T)
+    gain, ratio = (
+        pull * (~is_still / variance)[:, None],
+        np.where(is_still, 1.0, ratio),
+    )
     return np.log(ratio), velocity + gain * error[:, None], covariance - gain[:, None] * pull[..., None]
 
 

@@ -28,6 +28,7 @@ AUDIBLE_M = 6000.0  # half the ships under way are heard at this range
 PASSAGE_M = 4000.0  # the same, for a rise and fall on one hydrophone
 MISPLACED_M = 2000.0  # how far a wrong crossing lies from the right one
 PULLED_ASIDE = math.radians(4.0)  # one deviation of a contact that covers two vessels, or has strayed
+LEAKS_DB = 30.0  # a sound with no line, so far under the loudest, may be that one's
 AT_REST = -2.5  # a ship at rest is seldom what is heard
 DARK_AFTER_S = 20.0
 LISTEN_FIRST_S = 35.0  # a class B transponder under way reports every 30 s
@@ -211,15 +212,19 @@ def _of_bearings(contacts: list[BearingHistory], time: float, traffic: Traffic) 
 def _may_be_no_vessel(vessel: Vessel, roll: Roll, time: float) -> bool:
     """A loud ship leaks into other directions, with some of its lines or with none.
 
-    A contact with no line could be either, so it counts only where no other array could confirm it.
+    A contact with no line could be either, so it does not count beside a far louder one, or where another
+    array could have confirmed it.
     """
     if vessel.state is not None or not (contacts := roll.bearings_of(vessel)):
         return False
     if all(one.is_echo for one in contacts):
         return True
     first, *others = contacts
-    is_bare = not (others or first.tonals_hz or first.rhythms_hz)
-    return is_bare and len(roll.arrays_m(time)) > 1 and len(roll.scans[first.sensor][1].contacts) > 1
+    if others or first.tonals_hz or first.rhythms_hz:
+        return False
+    snrs_db = {one.key: one.snr_db for one in roll.scans[first.sensor][1].contacts}
+    is_unconfirmed = len(snrs_db) > 1 and len(roll.arrays_m(time)) > 1
+    return is_unconfirmed or max(snrs_db.values()) - snrs_db[first.key] > LEAKS_DB
 
 
 def _may_be_a_ship(

@@ -72,6 +72,11 @@ def are_harmonics(log_hz: Floats) -> Mask:
     )
 
 
+def may_be_still(shift: Floats, shift_sd: Floats) -> Mask:
+    """The lines are the same on both arrays. So is hum or a pump ashore, which says nothing of a vessel."""
+    return np.asarray(shift**2 < 2.5**2 * (shift_sd**2 + DOPPLER_SD**2))
+
+
 def are_other_propellers(first_hz: Floats, second_hz: Floats) -> Mask:
     """The last axis is the shaft and blade rate, or NaN. One array may find a multiple of the other's rate.
 

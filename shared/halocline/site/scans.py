@@ -18,6 +18,7 @@ class Sighted(NamedTuple):
     """When it was loudest so far."""
     is_heard: bool = True
     """Otherwise the sensor only expects it there."""
+    snr_db: float = 0.0
 
 
 class Sensed(NamedTuple):

@@ -83,6 +83,7 @@ def _sighted(key: str, contact: SonarContact, place: SensorPlace, time: float) -
         if contact.peak_time and bearing is None
         else None,
         bearing is None or time - heard_time < UNHEARD_S,
+        contact.snr_db,
     )
 
 
