@@ -66,7 +66,7 @@ class _Sheet:
         """The places of the best resistor and the best conductor, roughly."""
         matched = np.empty((len(residual), *self._tables.shape[1:3]))
         for table, (_, rows) in zip(self._tables, self._survey.levels, strict=True):
-            matched[rows] = np.moveaxis((table @ residual[rows].conj().T).real, -1, 0)
+            matched[rows] = (table @ residual[rows].conj().T).real.transpose(2, 0, 1)
         score = self._summed(matched) / self._norms.clip(1e-100)
         return np.asarray(self.places_m[[score.argmax(), score.argmin()]])
 
@@ -74,15 +74,17 @@ class _Sheet:
         """(receivers, nodes, places)"""
         index, shares = self._look_up(places_m)
         fields = [share[..., None] * self._tables[self._level, i, index] for i, share in enumerate(shares)]
-        return np.asarray(np.moveaxis(np.sum(fields, axis=0), 0, -1))
+        return np.asarray(sum(fields[1:], fields[0]).transpose(1, 2, 0))
 
     def _look_up(self, places_m: Complexes) -> tuple[Integers, Floats]:
         offset_m = self._survey.plan_m - places_m[:, None]
         if self.long:
             offset_m.imag = 0
         index = np.rint(np.arcsinh(np.abs(offset_m) / self._distance_m) / TABLE_STEP).astype(int)
+        if self.long:
+            return index, np.ones((1, *index.shape))
         along = np.cos(np.angle(offset_m)) ** 2
-        return index, np.array([along, 1 - along][: self._tables.shape[1]])
+        return index, np.array([along, 1 - along])
 
     def _summed(self, by_receiver: Floats) -> Floats:
         """(receivers, directions, offsets), summed over the receivers for each place."""
