@@ -14,11 +14,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import array_scenes as scenes
 from benchmarks.detection_trials import contacts, layout_of, seconds
+from halocline.arrays import Floats
 from halocline.sonar.detector import Detector
 from halocline.sonar.tracking.contact import Contact
 from halocline_simulators.sonar import Scene, Target
 
-FIRST_SEED = 810_000  # the detector was tuned on seeds below 1000
+FIRST_SEED = 820_000  # the detector was tuned on seeds below 1000
 Trial = Callable[[int], bool]
 
 
@@ -70,11 +71,9 @@ def five_are_apart(with_tonals: bool, seed: int) -> bool:
     return True
 
 
-def pass_is_one_contact(seed: int) -> bool:
-    points_m = [scenes.LINE, scenes.RING, scenes.TETRAHEDRON][seed % 3]
-    return (
-        len(numbers(list(contacts(scenes.close_pass(np.random.default_rng(seed), points_m), seed, 80)))) == 1
-    )
+def pass_is_one_contact(arrays: list[Floats], seed: int) -> bool:
+    scene = scenes.close_pass(np.random.default_rng(seed), arrays[seed % len(arrays)])
+    return len(numbers(list(contacts(scene, seed, 80)))) == 1
 
 
 def tetrahedron_places_it(seed: int) -> bool:
@@ -112,15 +111,17 @@ TRIALS: dict[str, Trial] = {
     "25 dB under a merchant, on supplied beams": partial(is_found, scenes.on_supplied_beams, -5),
     "five vessels with tonals": partial(five_are_apart, True),
     "five vessels without": partial(five_are_apart, False),
-    "20 knots at 50 m": pass_is_one_contact,
+    "20 knots at 50 m, past the line": partial(pass_is_one_contact, [scenes.LINE]),
+    "the same past a ring or a tetrahedron": partial(pass_is_one_contact, [scenes.RING, scenes.TETRAHEDRON]),
     "a boat above a tetrahedron": tetrahedron_places_it,
 }
 
 
 def table(runs: int) -> Iterator[tuple[str, str]]:
-    seeds = range(FIRST_SEED, FIRST_SEED + runs)
     for name, trial in TRIALS.items():
-        tried = seeds[: runs // 2] if name.startswith("five") else seeds  # these take the longest
+        tried = range(
+            FIRST_SEED, FIRST_SEED + runs * (4 if "no surface" in name else 1)
+        )  # it is near the limit
         yield name, f"{sum(map(trial, tried))} of {len(tried)}"
     within = [
         one for seed in range(FIRST_SEED, FIRST_SEED + 5 * runs) for one in bearings_within_two_sd(seed)

@@ -51,7 +51,7 @@ def test_five_vessels_keep_their_own_lines_and_propellers_through_a_crossing():
 
 
 def test_twenty_knots_at_fifty_metres_is_one_contact():
-    assert trials.pass_is_one_contact(102)
+    assert trials.pass_is_one_contact([scenes.LINE], 102)
 
 
 def test_the_true_bearing_is_within_two_deviations_and_they_are_no_wider_than_they_need_be():
