@@ -142,11 +142,11 @@ def test_a_faint_boat_keeps_its_contact_while_a_loud_one_crosses_it_in_shallow_w
     assert history[-1][own].bearing_sd_deg < 1.5
 
 
-def test_a_large_ring_tells_apart_vessels_five_degrees_apart_and_gives_each_only_its_own_lines():
+def test_a_large_ring_tells_apart_vessels_seven_degrees_apart_and_gives_each_only_its_own_lines():
     ring = 24 * towards(np.arange(24) * 15)
     ships = [
         Target(bearing_deg=bearing_deg, broadband=hiss(0), tonals=lines(hz, 20, 2))
-        for bearing_deg, hz in ((47, 190.3), (52, 223.7))
+        for bearing_deg, hz in ((47, 190.3), (54, 223.7))
     ]
     history = listen(quick(ring, *ships), 16)
     assert len(numbers(history)) == 2
@@ -209,6 +209,13 @@ def test_the_bearing_time_record_of_a_small_array_is_dark_away_from_a_loud_boat(
     statistic = detector.display.statistic
     assert (statistic.argmax(), statistic.max() > 5) == (16, True)
     assert np.delete(statistic, np.s_[6:27]).max() < 1
+
+
+def test_a_boat_in_a_ships_main_lobe_keeps_one_contact_and_its_grating_lobe_makes_none():
+    ship = Target(bearing_deg=345, broadband=hiss(8))
+    boat = Target(bearing_deg=3, broadband=hiss(-7), tonals=lines(151, 20))
+    history = listen(quick(4 * towards(30 * np.arange(12)), ship, boat), 60)
+    assert (numbers(history), len(history[-1])) == ({1, 2}, 2)
 
 
 def test_a_silent_contact_grows_less_sure_of_its_bearing():

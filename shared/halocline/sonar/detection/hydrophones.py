@@ -211,6 +211,8 @@ class Hydrophones(Receiver):
         near = axis.within(line.beam, 2.5) | axis.within(fix.positions[0, 0], 1.5)
         apart = min(axis.distance(then, beam) for beam in fix.positions[fix.log_odds > -1.5, 0])
         doubtful = second.floor[near, cell].max() > SHOWN_AIMED or apart > 2 + fix.lobe
+        # So are those at a line's ends, where the sea's noise stops and their level slopes across each cell.
+        doubtful |= not axis.circular and min(then, axis.count - 1 - then) < (1 + fix.lobe) / 2
         return [] if doubtful and strength < 3 + 16 / seconds else found
 
     def shared(self, bands: Floats) -> Floats:

@@ -14,6 +14,7 @@ from halocline.sonar.spectra.frames import power_of
 LINE_COUNT = 1.5  # independent values of a line in a second's two frames
 LOUDEST = 30.0  # a strength beyond it places no better, since the response is not known that well
 STEADIEST = 0.03  # d: the least that one second's position scatters
+SHOWS = 0.4  # a strength two deviations over one cell's noise
 FADING, STOPPED = 0.75, 0.25  # of its log level
 
 
@@ -80,7 +81,7 @@ class Look:
         if level < STOPPED * expected:
             aim = receiver.aim(replace(source, spectrum=spectrum), patch.positions, others)
         if not receiver.has_gains:  # what cannot be learned behind a neighbour still has sidelobes
-            spectrum = np.where((self._clear < 1) & (now > np.maximum(spectrum, 1)), now, spectrum)
+            spectrum = np.where((self._clear < 1) & (now > np.maximum(spectrum, SHOWS)), now, spectrum)
         self.frames, self._gains = aim.signal(best)
         self.aimed_at = patch.positions[best]
         """Between two beams with unequal gains, it says which one's noise is in `frames`."""

@@ -212,7 +212,10 @@ class Tracker:
 
     def _on_one_bearing(self, track: SonarTrack, other: SonarTrack) -> bool:
         """Surface and seabed keep a sound's bearing, so these are nearly always arrivals from one source."""
-        doubt = sum(one.motion.variance[0] + one.bias_variance for one in (track, other)) ** 0.5
+        doubt = (
+            sum(min(one.motion.variance[0], one.lobe**2 / 9) + one.bias_variance for one in (track, other))
+            ** 0.5
+        )
         reach = self._receiver.source_width + min(3 * doubt, 1.2)
         apart = self._axis.distance(track.motion.position[0], other.motion.position[0])
         return bool(self.dimensions == 2 and track.broadband and apart < reach)
