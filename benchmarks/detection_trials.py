@@ -111,7 +111,7 @@ class Curve:
             score = (self.snr_db - step[0]) / np.exp(step[1])
             return float(0.5 * step[1] ** 2 - special.log_ndtr(np.where(self.hits, score, -score)).sum())
 
-        middle, log_width = optimize.minimize(cost, [self.snr_db.mean(), 0], method="Nelder-Mead").x
+        middle, log_width = optimize.minimize(cost, [self.snr_db.mean(), 0]).x
         return float(middle), float(np.exp(log_width))
 
     @property
