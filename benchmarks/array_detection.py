@@ -19,7 +19,7 @@ from halocline.sonar.detector import Detector
 from halocline.sonar.tracking.contact import Contact
 from halocline_simulators.sonar import Scene, Target
 
-FIRST_SEED = 820_000  # the detector was tuned on seeds below 1000
+FIRST_SEED = 840_000  # the detector was tuned on seeds below 1000
 Trial = Callable[[int], bool]
 
 

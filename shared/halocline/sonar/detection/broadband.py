@@ -58,7 +58,17 @@ def band_cells(cells: int) -> Floats:
 class BroadbandSearch(Restorable):
     """Arrays are (directions, bands). A band's level estimates ln(1 + s) for a source of strength s."""
 
-    SAVED = ("background", "_sudden", "_short", "_long", "_levels", "_precisions", "_past_doubt", "_seconds")
+    SAVED = (
+        "background",
+        "_sudden",
+        "_short",
+        "_long",
+        "_levels",
+        "_precisions",
+        "_past_doubt",
+        "_doubts",
+        "_seconds",
+    )
 
     def __init__(self, receiver: Receiver, false_per_s: float) -> None:
         self._receiver, self._grid = receiver, receiver.grid
@@ -84,7 +94,7 @@ class BroadbandSearch(Restorable):
         tries = TRIES * max(looks.max(), len(self._grid.positions) / 2.5)
         self._thresholds = -special.ndtri(false_per_s * shares / tries).astype(np.float32)
         self._levels = np.zeros((KEPT_S, *weather.shape), np.float32)
-        self._precisions = np.zeros_like(self._levels)
+        self._precisions, self._doubts = np.zeros_like(self._levels), np.zeros_like(self._levels)
         self._past_doubt: Floats = np.zeros_like(self._levels[0])
         self._seconds = 0
         self._sums = [BandSums(self._grid, seconds, rates, len(looks)) for seconds, _, rates in WINDOWS]
@@ -168,6 +178,7 @@ class BroadbandSearch(Restorable):
         self._seconds += 1
         for ring, newest in ((self._levels, self._level), (self._precisions, self._precision)):
             ring[-self._seconds % KEPT_S] = newest
+        self._doubts[-self._seconds % KEPT_S] = self._doubt
         self._past_doubt = np.maximum(self._doubt, self._past_doubt * np.float32(0.9))
         # What a known source may leave is the same in every second, and would be missed when it stops.
         doubt = 0 if self._receiver.has_gains else MEMORY_S * self._precision * self._doubt**2
@@ -185,7 +196,10 @@ class BroadbandSearch(Restorable):
         excess -= bias
         # A second that is missing or masked adds nothing, so a sum that is not yet full only errs low.
         full = np.maximum(precisions.sum(axis=0), seconds * 0.9 * self._precision) + np.float32(1e-9)
-        variance = 1 / full + bias_variance + self._past_doubt**2
+        doubt = self._past_doubt
+        if window and not self._receiver.has_gains:  # a close pass stays in the long sums after it is over
+            doubt = np.maximum(doubt, 1.5 * self._doubts.mean(axis=0))
+        variance = 1 / full + bias_variance + doubt**2
         shares = excess * precisions
         means = shares.sum(axis=0) / full
         if self._receiver.has_gains:  # faint sources raise a second's median, but hardly that of the sums

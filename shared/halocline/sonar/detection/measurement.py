@@ -80,8 +80,11 @@ class Look:
             best, step, self._variance = patch.middle, 0 * step, None
         if level < STOPPED * expected:
             aim = receiver.aim(replace(source, spectrum=spectrum), patch.positions, others)
-        if not receiver.has_gains:  # what cannot be learned behind a neighbour still has sidelobes
-            spectrum = np.where((self._clear < 1) & (now > np.maximum(spectrum, SHOWS)), now, spectrum)
+        if not (receiver.has_gains or source.spectrum.any()):
+            # What cannot be learned behind a neighbour still has sidelobes. It is bounded, since taking out
+            # too much would lower the background, and so raise it further.
+            shows = (self._clear < 1) & (now > SHOWS) & (receiver.contrast[0] > 0.5)
+            spectrum = np.minimum(now, 5 * SHOWS) * shows
         self.frames, self._gains = aim.signal(best)
         self.aimed_at = patch.positions[best]
         """Between two beams with unequal gains, it says which one's noise is in `frames`."""

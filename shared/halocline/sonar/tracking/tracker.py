@@ -28,6 +28,7 @@ from halocline.sonar.tracking.track import LASTING_S, SonarTrack
 
 MAX_TRACKS = 32
 STRAYED_BEAMS = 5.0  # a known line that is found this near its track is not another ship's
+NEAR_RATE = 0.4  # beams a second; a source that moves so fast is near, and has steep echoes
 KNOCK_S = 2  # the frames of so many seconds hold one knock, which must not take a contact away
 LOUDEST_ARRIVAL = 100.0  # times a contact's power; what is louder shares sound with it only by leaking in
 SETTLING_S = 20  # a younger track that lies on an older one is its double
@@ -64,6 +65,7 @@ class Tracker:
         if self.tracks:
             sounds = synthesised(self._band, [heard.frames for heard in measurements])
             for track, heard, frames in zip(self.tracks, measurements, sounds, strict=True):
+                track.echoes |= abs(track.motion.sides[0].rate) > NEAR_RATE and not self._receiver.has_gains
                 track.follow(heard, frames)
         self.tracks = [
             track
@@ -151,6 +153,8 @@ class Tracker:
             track.move_to(found)
             track.add(found)
             track.found_after_s = found.window_s
+            if track.broadband and not self._receiver.has_gains and any(one.echoes for one in self.tracks):
+                track.unproven_s = LASTING_S  # one second may not show that it is another echo
 
     def _merge_doubles(self) -> None:
         for first, second in combinations(
