@@ -22,6 +22,7 @@ MAX_NEIGHBOURS = 3  # the data's own nulls reject the rest
 DOMINANT = 0.8  # of all the power; such a source needs no nulls
 UNMODELLED = 0.1  # of a source's strength, at most, is not a plane wave from its direction
 SPILL = 16.0  # d²: how far that reaches
+CONFUSED = 0.3  # of its strength, within its main lobe, where two places for the pair fit alike
 
 
 def aim_at(
@@ -109,4 +110,5 @@ def _spill(response: ArrayResponse, source: KnownSource, position: Floats) -> Fl
     filled = np.maximum(
         source.spectrum, ndimage.uniform_filter1d(source.spectrum, 9)
     )  # echoes fill its nulls
-    return np.asarray(UNMODELLED * filled * np.maximum(1 - distance2 / SPILL, 0) ** 3)
+    beside = UNMODELLED * np.maximum(1 - distance2 / SPILL, 0) ** 3
+    return np.asarray(filled * (beside + CONFUSED * np.exp(-distance2)))
