@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.locator import SEED, alarms, worst_speed_error
+from benchmarks.locator import SEED, alarms, crowd_is_resolved, worst_speed_error
 from benchmarks.locator_scenes import SeaScene
 from halocline.em import PAPER_FREQUENCY_HZ, Body, Layer, Snapshot
 from halocline.em.locating import Locator, locate
@@ -85,6 +85,11 @@ def test_two_bodies_pass_neither_for_a_rough_sea_nor_for_one_between_them(noise,
 def test_a_row_of_conductors_is_neither_a_front_nor_a_patch_of_water():
     bodies = [conductor(-34, 33), conductor(-7, 30), conductor(28, 35)]
     assert_found(last(feed([bodies], layers=(Layer(74, 10),))).bodies, bodies, within_m=3)
+
+
+@pytest.mark.parametrize("run", [1, 12], ids=["false thin layers", "a false body that cancels another"])
+def test_three_bodies_are_found_after_a_wrong_first_guess(run):
+    assert crowd_is_resolved(3, np.random.default_rng([SEED, 3, run]))
 
 
 def test_a_plain_body_lying_on_the_seabed_is_still_a_body():

@@ -1,5 +1,6 @@
 """Which bodies cannot be told from the seabed, or from a part of another body, and so are never raised."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -46,3 +47,17 @@ def is_plausible(survey: Survey, hypothesis: Hypothesis) -> bool:
         if apart_m < max(RESOLUTION * distance_m, SPHERE_LENGTH_M / 2) and not all(t.name for t in tracks):
             return False
     return True
+
+
+def cancelling(survey: Survey, hypothesis: Hypothesis) -> Iterator[int]:
+    """The new bodies that lie within the anomaly of a stronger one of the other sign."""
+    bodies = [(track, hypothesis.body(body)) for body, track in enumerate(hypothesis.tracks)]
+    axes = PLACE[: 2 + survey.is_grid]
+    for body, (track, own) in enumerate(bodies):
+        if not track.name and any(
+            other.sign != track.sign
+            and numbers[STRENGTH] > own[STRENGTH]
+            and np.linalg.norm((numbers - own)[axes]) < survey.distance_m(numbers[DEPTH])
+            for other, numbers in bodies
+        ):
+            yield body

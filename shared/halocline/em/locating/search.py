@@ -31,7 +31,7 @@ from halocline.em.locating.evidence import (
 from halocline.em.locating.fitting import SceneFit, evaluate, refine
 from halocline.em.locating.hypothesis import Hypothesis
 from halocline.em.locating.layers import layer_prior, seabed_alone
-from halocline.em.locating.plausibility import RELIEF, is_plausible, is_relief
+from halocline.em.locating.plausibility import RELIEF, cancelling, is_plausible, is_relief
 from halocline.em.locating.proposals import RIVALLING, WORTH_FITTING, Proposals, worth_fitting
 from halocline.em.locating.reading import parts
 from halocline.em.locating.scan import DipoleScan
@@ -56,6 +56,7 @@ class SceneSearch:
         self._needed: float = earlier._needed if earlier else 1.0
         """The log odds by which a scene with more bodies must win."""
         self._refitted: set[int] = earlier._refitted if earlier else set()
+        self._first_layers: Floats | None = earlier._first_layers if earlier else None
         self._survey = evidence.background.survey
         self._reshapings: set[tuple[int, int]] = set()
 
@@ -64,6 +65,8 @@ class SceneSearch:
 
     def improved(self, scene: WeighedFit) -> WeighedFit | None:
         """The likeliest scene that is one step away, if it is likelier."""
+        if self._first_layers is None:
+            self._first_layers = scene.hypothesis.layers
         adding = (
             (self._in_a_plain_sea, self._more)
             if scene.hypothesis.tracks
@@ -214,9 +217,15 @@ class SceneSearch:
         calm = replace(calmed(hypothesis, HIDING + RELIEF), faulty=())
         left = evidence.all_unknowns(scene.fit).solve(scene.fit.innovation)
         least = min(float(left @ left), scene.fit.observation.reading.freedom)
-        fit = self._over_a_seabed_alone(scene, calm)
-        while larger := next(self._pursuit_steps(fit, PURSUED, calm), None):
-            fit, held = larger, self._held(larger)
+        # Layers that were chosen beside bodies that do not fit stand in for the missing ones.
+        misled = scene.hypothesis.tracks and self.misfit(scene) > TOLERATED
+        fit = self._over_a_seabed_alone(scene, calm, self._first_layers if misled else None)
+        for _ in range(priors.MOST_BODIES):
+            if (larger := next(self._pursuit_steps(fit, PURSUED, calm), None)) is None:
+                return
+            # This sorts out the bodies of a sea that has some, and must not help relief to pass for any.
+            fit = self._without_ghosts(larger) if scene.hypothesis.tracks else larger
+            held = self._held(fit)
             unknowns = evidence.all_unknowns(held)
             # Not even a perfect fit could pay for these bodies.
             ceiling = log_prior(held) - (unknowns.log_determinant + least) / 2
@@ -230,14 +239,31 @@ class SceneSearch:
             ):
                 return  # It is building the relief out of bodies.
 
+    def _without_ghosts(self, fit: SceneFit) -> SceneFit:
+        """One body that stood in for two stays too strong, if a later one of the other sign cancels it."""
+
+        def log_odds(fit: SceneFit) -> float:
+            held = self._held(fit)
+            return log_prior(held) + self.evidence.all_unknowns(held).log_density(held.innovation)
+
+        for body in cancelling(self._survey, fit.hypothesis):
+            fewer = evaluate(fit.observation, fit.hypothesis.without_body(body), fit.prediction.derivatives)
+            fewer = refine(fewer, self.evidence.layered(fit.hypothesis), ROUGHLY)
+            if log_odds(fewer) > log_odds(fit):
+                return fewer
+        return fit
+
     def _is_plain(self, scene: WeighedFit) -> bool:
         hypothesis = scene.hypothesis
         regular = is_flat(hypothesis) and not _is_misshapen(hypothesis) and not hypothesis.faulty
         water = any(is_water(track, hypothesis.body(body)) for body, track in enumerate(hypothesis.tracks))
         return regular and not water and self.misfit(scene) < TOLERATED
 
-    def _over_a_seabed_alone(self, scene: WeighedFit, hypothesis: Hypothesis) -> SceneFit:
-        layers = seabed_alone(self._survey, self.evidence.layering(scene).hypothesis.layers)
+    def _over_a_seabed_alone(
+        self, scene: WeighedFit, hypothesis: Hypothesis, layers: Floats | None = None
+    ) -> SceneFit:
+        layers = self.evidence.layering(scene).hypothesis.layers if layers is None else layers
+        layers = seabed_alone(self._survey, layers)
         free = hypothesis.with_layers(layers, *layer_prior(self._survey, layers)[:2])
         return evaluate(self.evidence.observation, free, scene.fit.prediction.derivatives)
 
