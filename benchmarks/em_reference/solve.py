@@ -139,8 +139,10 @@ def seabed_receivers(index, random):
     body = {"x_m": 0.0, "depth_m": depth_m, "width_m": 6, "height_m": 4, "resistivity_ohm_m": ohm_m}
     half = padded(padded(np.arange(0, 4.1, 0.5), 0.5, 1.08, 80), 6, 1.5, 4e3)
     x_m = np.append(-half[:0:-1], half)
-    up_m = padded(np.arange(0, 13, 0.5), 0.5, 1.2, 200)
-    down_m = padded(np.arange(0, 8, 0.5), 0.5, 1.3, 4e3)
+    # SimPEG interpolates fields across the seabed, so a body would look deeper by about the cells' height.
+    thin_m = [0.03, 0.1, 0.25]
+    up_m = padded(np.union1d(thin_m, np.arange(0, 13, 0.5)), 0.5, 1.2, 200)
+    down_m = padded(np.union1d(thin_m, np.arange(0, 8, 0.5)), 0.5, 1.3, 4e3)
     z_m = np.concatenate([[0], floor_m - up_m[up_m < floor_m - 1][:0:-1], floor_m + down_m])
     column = np.where(z_m[1:] <= floor_m, sea, ground)
     along_m = LINE_M + 10 * random.integers(-3, 3) + (5 if kind == "resting" else random.uniform(0, 10))
