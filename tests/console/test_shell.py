@@ -25,7 +25,7 @@ def test_the_first_page_says_what_where_since_when_and_whether_all_works(tab):
     expect(page.locator(".card", has_text="Body")).to_contain_text(
         re.compile(r"x (19|20|21) m · (29|30|31) m deep")
     )
-    expect(page.locator(".cleared", has_text="array")).to_be_visible()
+    expect(page.locator(".cleared", has_text=re.compile(r"array.*\d{3}° · beam"))).to_be_visible()
     tab.picture("Cross-section").label("Depth (m)")
     tab.picture("Bearing-time record").canvas.click()
     assert (tab.route["view"], tab.route["sensor"]) == ("sonar", "array")

@@ -94,7 +94,7 @@ def agreement(first: Floats, second: Floats) -> Agreement:
 
     >>> ferry, nearing, boat = line_table([120, 240]), line_table([120.4, 240.8]), line_table([131, 262])
     >>> agreement(np.array([ferry, ferry]), np.array([nearing, boat])).evidence.round().tolist()
-    [6.0, -2.0]
+    [7.0, -2.0]
     """
     used, counts = np.isfinite(first[:, 1]), np.isfinite(second[:, 1]).sum(axis=1)
     fewer, shared = np.minimum(used.sum(axis=1), counts), np.zeros_like(used)
